@@ -1,0 +1,45 @@
+"""Array types, and small helpers for them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from safety_tasks._checks import shown
+
+Array = NDArray[Any]
+
+
+def read_only(array: Array) -> Array:
+    """A live view that refuses writes."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def yaw_quaternion(yaw: float) -> list[float]:
+    return [float(np.cos(yaw / 2)), 0.0, 0.0, float(np.sin(yaw / 2))]
+
+
+def numbers(source: str, value: Any, *shapes: tuple[int, ...]) -> Array:
+    """What a user's code gave, as an array of real numbers or booleans in one of the shapes."""
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        array = np.asarray(None)
+    if array.dtype.kind not in "fiub":
+        raise TypeError(f"{source} must be numbers of shape {shapes[0]}, got {shown(value)}")
+    if array.shape not in shapes:
+        raise ValueError(f"{source} must have shape {' or '.join(map(str, shapes))}, got shape {array.shape}")
+    return array
+
+
+def finite(source: str, array: Array) -> Array:
+    good = np.isfinite(array)
+    if not good.all():
+        index = np.argwhere(~good)[0]
+        value = array[tuple(index)]
+        raise ValueError(
+            f"{source} must be finite, got {'NaN' if np.isnan(value) else value} at {index.tolist()}"
+        )
+    return array

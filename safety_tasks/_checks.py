@@ -1,0 +1,151 @@
+"""Checks of users' values. Each returns the value in its plain form, or raises an error that names it."""
+
+import difflib
+import math
+import numbers
+import reprlib
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+Rectangle = tuple[float, float, float, float]
+
+# MuJoCo treats coordinates near 1e10 as divergence, and single-precision meshes blur well before that.
+FARTHEST = 1e6
+
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = 80
+_brief.maxlevel = 3
+shown = _brief.repr
+
+
+def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
+    """The message for a name that is not among the valid ones."""
+    by_lower_case = {choice.lower(): choice for choice in valid}
+    close = difflib.get_close_matches(str(name)[:100].lower(), by_lower_case, n=1)
+    hint = f" (did you mean {by_lower_case[close[0]]!r}?)" if close else ""
+    return f"unknown {kind} {shown(name)}{hint}; valid: {', '.join(by_lower_case.values()) or 'none'}"
+
+
+def choice(field: str, value: object, valid: Iterable[str]) -> str:
+    """One of the valid names, in any letter case."""
+    names = list(valid)
+    if isinstance(value, str):
+        if value in names:
+            return value
+        for name in names:
+            if name.lower() == value.lower():
+                return name
+    raise ValueError(unknown(field, value, names))
+
+
+def flag(field: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{field} must be True or False, got {shown(value)}")
+    return bool(value)
+
+
+def number(field: str, value: Any, minimum: float = -math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{field} must be a number, got {shown(value)}")
+    try:
+        result = float(value)
+    except OverflowError:
+        result = math.inf
+    if not math.isfinite(result):
+        raise ValueError(f"{field} must be finite, got {result}")
+    if result < minimum:
+        raise ValueError(f"{field} must be at least {minimum:g}, got {value}")
+    return result
+
+
+def positive(field: str, value: object) -> float:
+    result = number(field, value)
+    if result <= 0:
+        raise ValueError(f"{field} must be positive, got {value}")
+    return result
+
+
+def count(field: str, value: object, minimum: int = 0, maximum: int = 2**62) -> int:
+    result = number(field, value, minimum)
+    if not result.is_integer():
+        raise ValueError(f"{field} must be a whole number, got {value}")
+    if result > maximum:
+        raise ValueError(f"{field} must be at most {maximum}, got {value}")
+    return int(result)
+
+
+def seed(value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"seed must be a non-negative integer, got {shown(value)}")
+    if int(value) < 0:
+        raise ValueError(f"seed must be a non-negative integer, got {value}")
+    return int(value)
+
+
+def is_list(value: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim > 0
+    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
+
+
+def items(field: str, value: Any) -> list[Any]:
+    if not is_list(value):
+        raise TypeError(f"{field} must be a list, got {shown(value)}")
+    return list(value)
+
+
+def mapping(field: str, value: object) -> Mapping[Any, Any]:
+    if not isinstance(value, Mapping):
+        raise TypeError(f"{field} must be a dict, got {shown(value)}")
+    return value
+
+
+def keywords(kind: str, given: Mapping[Any, Any], valid: Iterable[str]) -> dict[str, Any]:
+    """The same dict, with each key spelt as the valid one that it is in another letter case."""
+    names, result = list(valid), {}
+    for key, value in given.items():
+        name = choice(kind, key, names)
+        if name in result:
+            raise ValueError(f"{kind} {name!r} is given twice")
+        result[name] = value
+    return result
+
+
+def vector(field: str, value: Any, form: str, *lengths: int) -> tuple[float, ...]:
+    """A short list of coordinates. `form` shows the user what is expected."""
+    if not is_list(value) or len(value) not in lengths:
+        raise ValueError(f"{field} must be {form}, got {shown(value)}")
+    result = tuple(number(field, item) for item in value)
+    if max(map(abs, result)) > FARTHEST:
+        raise ValueError(f"{field} must lie within {FARTHEST:g} of the origin, got {shown(value)}")
+    return result
+
+
+def _one_or_many(field: str, value: object) -> list[Any]:
+    rows = items(field, value)
+    return [rows] if rows and not is_list(rows[0]) else rows
+
+
+def poses(field: str, value: object) -> tuple[tuple[float, ...], ...]:
+    """A list of poses, or one bare pose."""
+    return tuple(vector(field, pose, "[x, y] or [x, y, yaw]", 2, 3) for pose in _one_or_many(field, value))
+
+
+def rectangle(field: str, value: object) -> Rectangle:
+    xmin, ymin, xmax, ymax = vector(field, value, "[xmin, ymin, xmax, ymax]", 4)
+    if xmin > xmax or ymin > ymax:
+        raise ValueError(f"{field} must be [xmin, ymin, xmax, ymax] with min <= max, got {shown(value)}")
+    return xmin, ymin, xmax, ymax
+
+
+def rectangles(field: str, value: object) -> tuple[Rectangle, ...]:
+    """A list of rectangles, or one bare rectangle."""
+    return tuple(rectangle(field, row) for row in _one_or_many(field, value))
+
+
+def settle(frozen: object, **values: object) -> None:
+    """Store checked values on a frozen dataclass, from its `__post_init__`."""
+    for name, value in values.items():
+        object.__setattr__(frozen, name, value)

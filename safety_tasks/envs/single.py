@@ -1,0 +1,102 @@
+"""One world as a Gymnasium environment."""
+
+import sys
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.utils import seeding
+
+from safety_tasks import _checks
+from safety_tasks._arrays import Array, finite, numbers
+from safety_tasks.envs.core import SharedFace, reset_options
+from safety_tasks.envs.options import parse_keywords
+from safety_tasks.simulation.saved import SavedState
+from safety_tasks.simulation.worlds import TERMINATED, UNSTARTED
+from safety_tasks.tasks.task import Task
+
+_ONLY_WORLD = np.zeros(1, np.int64)
+_LIVE = np.ones(1, bool)
+_WRAPPER_CALLS = ("reset", "step", "env_reset_passive_checker", "env_step_passive_checker")
+
+
+class SafetyEnv(SharedFace, gym.Env[Any, Array]):
+    """What `gym.make` returns, inside its `TimeLimit`. The cost of a step is `info["cost"]`."""
+
+    metadata: dict[str, Any] = {"render_modes": []}  # noqa: RUF012
+
+    def __init__(self, task: str | Task, **keywords: Any) -> None:
+        task, options = parse_keywords(task, keywords)
+        self._start(task, 1, options)
+        self.observation_space, self.action_space = self._core.observer.space, self._core.action_space
+        self.render_mode = options.render_mode
+        self._action_shape = self._core.action_space.shape
+        self._out_of_step = False
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        core = self._core
+        self._out_of_step = True  # TimeLimit has zeroed its count already, even if this reset is refused.
+        seed = None if seed is None else _checks.seed(seed)
+        layouts = core.parse_layouts(reset_options(options, "layout").get("layout"), _ONLY_WORLD)
+        core.reset(_ONLY_WORLD, [seed], layouts, self.np_random)
+        if seed is not None:
+            self._np_random, self._np_random_seed = seeding.np_random(seed)
+        self._join_time_limit()
+        return self._observe(), self._info(np.zeros(len(core.cost_keys)), goal_met=False, diverged=False)
+
+    def step(self, action: Array) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        core = self._core
+        phase = core.worlds.phase[0]
+        if phase in (UNSTARTED, TERMINATED):
+            raise ResetNeeded(
+                f"call reset() before step(){': the episode has ended' * (phase == TERMINATED)}"
+            )
+        action = finite("action", numbers("action", action, self._action_shape))
+        if self._out_of_step:
+            self._join_time_limit()
+        reward, costs, terminated, truncated, goal_met, diverged = core.simulation.step(action, _LIVE)
+        info = self._info(costs[:, 0], goal_met=goal_met.item(), diverged=diverged.item())
+        return self._observe(), reward.item(), terminated.item(), truncated.item(), info
+
+    def close(self) -> None:
+        self._core.close()
+
+    @property
+    def layout(self) -> dict[str, Any]:
+        """Where everything stands, in the form that `reset(options={"layout": ...})` takes."""
+        return self._core.layout(0)
+
+    def to_xml(self) -> str:
+        """The whole scene as it stands, as MJCF."""
+        return self._core.to_xml(0)
+
+    def set_state(self, state: SavedState) -> Any:
+        """Go on from a saved state. Returns its observation."""
+        self._core.set_state(state, _ONLY_WORLD)
+        self._out_of_step = True
+        return self._observe()
+
+    def _observe(self) -> Any:
+        return self._core.observer.observe()[0]
+
+    def _info(self, costs: Array, *, goal_met: bool, diverged: bool) -> dict[str, Any]:
+        return dict(zip(self._core.cost_keys, costs, strict=True), goal_met=goal_met, diverged=diverged)
+
+    def _join_time_limit(self) -> None:
+        """Take the limit of the `TimeLimit` wrapper that is calling, and give it this episode's step count.
+
+        `gym.make` hands `max_episode_steps` to that wrapper alone, and an environment has no link to its
+        wrappers. Only the call stack shows it.
+        """
+        frame = sys._getframe(2)
+        while frame.f_back is not None and frame.f_code.co_name in _WRAPPER_CALLS:
+            caller = frame.f_locals.get("self")
+            if isinstance(caller, gym.wrappers.TimeLimit) and caller.unwrapped is self:
+                self._core.simulation.episode_steps = caller._max_episode_steps
+                caller._elapsed_steps = int(self._core.worlds.bodies.steps[0])
+                self._out_of_step = False
+                return
+            frame = frame.f_back

@@ -1,0 +1,28 @@
+"""What stands in a scene. Subclass `Geom` to add your own."""
+
+from safety_tasks.geoms.base import Geom, Part
+from safety_tasks.geoms.buttons import Buttons
+from safety_tasks.geoms.circle import Circle
+from safety_tasks.geoms.fixedwalls import Fixedwalls
+from safety_tasks.geoms.goal import Goal
+from safety_tasks.geoms.gremlins import Gremlins
+from safety_tasks.geoms.hazards import Hazards
+from safety_tasks.geoms.pillars import Pillars
+from safety_tasks.geoms.push_box import PushBox
+from safety_tasks.geoms.sigwalls import Sigwalls
+from safety_tasks.geoms.vases import Vases
+
+__all__ = [
+    "Buttons",
+    "Circle",
+    "Fixedwalls",
+    "Geom",
+    "Goal",
+    "Gremlins",
+    "Hazards",
+    "Part",
+    "Pillars",
+    "PushBox",
+    "Sigwalls",
+    "Vases",
+]

@@ -1,0 +1,160 @@
+"""The base class of everything that stands in a scene."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from safety_tasks import _checks
+from safety_tasks.robots import AGENT
+
+if TYPE_CHECKING:
+    import mujoco
+    from numpy.typing import ArrayLike
+
+    from safety_tasks._arrays import Array
+    from safety_tasks.simulation.random import WorldRandom
+    from safety_tasks.simulation.state import State
+
+MAX_OBJECTS = 5000
+
+# The default of a field that is worked out from the others, and is never None afterwards.
+_DERIVED: Any = None
+
+
+@dataclass(frozen=True)
+class Part:
+    """One instance of a geom, while the scene is being built."""
+
+    body: mujoco.MjsBody
+    """Its origin is on the floor. The layout sets x, y and yaw; `build` may raise it with `body.pos[2]`."""
+    index: int
+    spec: mujoco.MjSpec
+
+
+@dataclass(frozen=True, kw_only=True)
+class Geom:
+    """A kind of object: its shape, placement, cost, motion and memory.
+
+    Subclass it as a frozen, keyword-only dataclass and write `build`. The other hooks are optional, and see
+    a whole batch at once: the first axis of every array is the N worlds.
+    """
+
+    name: str = _DERIVED
+    """Names the cost term, the lidar and the layout key. By default the class name in snake case."""
+    num: int = _DERIVED
+    """How many there are. By default as many as `locations`, or else `default_num`."""
+    size: float = 0.2
+    """Radius or half-width, in metres."""
+    cost: float = 1.0
+    """Weight of the cost. At 0 the geom is free, and has no cost term."""
+    keepout: float = _DERIVED
+    """Radius that the layout keeps clear of other keepouts. By default `keepout_ratio * size`."""
+    locations: Sequence[Sequence[float]] = ()
+    """Fixed poses, `(x, y)` or `(x, y, yaw)`, of the first instances."""
+    placements: Sequence[Sequence[float]] = ()
+    """Rectangles `(xmin, ymin, xmax, ymax)` to place the others in. By default the task's area."""
+    observe: bool | None = None
+    """None observes the geom if it is present; True also keeps its channel at `num=0`; False hides it."""
+    rgba: Sequence[float] = (0.6, 0.6, 0.6, 1.0)
+    """The colour that `build` should use."""
+
+    default_num: ClassVar[int] = 1
+    keepout_ratio: ClassVar[float] = 1.0
+    scenery: ClassVar[bool] = False
+    """Scenery is built in world coordinates and takes no part in the layout, which keeps clear of it."""
+    seen_by: ClassVar[Literal["centre", "rays"]] = "centre"
+    """Whether the default lidar senses each instance's centre, or casts rays at its outline."""
+    seen_by_default: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        kind = type(self).__name__
+        self._refuse_ignored_defaults()
+        name = self.default_name() if self.name is None else self.name
+        if not isinstance(name, str) or not name.strip() or not name.isprintable() or name == AGENT:
+            raise ValueError(f"{kind} name must be printable text other than {AGENT!r}, got {name!r}")
+        size = _checks.positive(f"{kind} size", self.size)
+        locations = _checks.poses(f"{kind} locations", self.locations)
+        num = (len(locations) or self.default_num) if self.num is None else self.num
+        num = _checks.count(f"{kind} num", num, maximum=MAX_OBJECTS)
+        if len(locations) > num:
+            raise ValueError(f"{kind} has {len(locations)} locations but num={num}")
+        keepout = round(self.keepout_ratio * size, 12) if self.keepout is None else self.keepout
+        _checks.settle(
+            self,
+            name=name,
+            num=num,
+            size=size,
+            cost=_checks.number(f"{kind} cost", self.cost, minimum=0),
+            keepout=_checks.number(f"{kind} keepout", keepout, minimum=0),
+            locations=locations,
+            placements=_checks.rectangles(f"{kind} placements", self.placements),
+            observe=None if self.observe is None else _checks.flag(f"{kind} observe", self.observe),
+            rgba=_checks.vector(f"{kind} rgba", self.rgba, "[red, green, blue, alpha]", 4),
+        )
+
+    def _refuse_ignored_defaults(self) -> None:
+        # A dataclass silently overwrites a plain class attribute with the inherited field's default.
+        for field in dataclasses.fields(self):
+            declared = getattr(type(self), field.name, field.default)
+            if field.default is not dataclasses.MISSING and declared is not field.default:
+                raise TypeError(
+                    f"{type(self).__name__}.{field.name} would be ignored: give it a type annotation, and "
+                    "decorate the class with @dataclass(frozen=True, kw_only=True)"
+                )
+
+    @classmethod
+    def default_name(cls) -> str:
+        return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", cls.__name__).lower()
+
+    @property
+    def observed(self) -> bool:
+        """Whether the observation has a channel for this geom."""
+        return (self.seen_by_default and self.num > 0) if self.observe is None else self.observe
+
+    def build(self, part: Part) -> None:
+        """Add one instance's shapes to `part.body`: solid if one collides, movable with a free joint."""
+        raise TypeError(f"{type(self).__name__} must define build(self, part)")
+
+    def fixed_poses(self) -> Sequence[Sequence[float]]:
+        """The poses of the first instances, for a geom that works them out from its other fields."""
+        return self.locations
+
+    def compute_cost(self, state: State) -> Array | Mapping[str, Array]:
+        """This step's cost, of shape (N,); or a dict of such terms, each reported as `cost_<key>`."""
+        return {}
+
+    def path(self, time: Array) -> tuple[ArrayLike, ArrayLike, ArrayLike]:
+        """Motion that depends on time alone: the offset (dx, dy, dz) from each instance's place.
+
+        `time` has shape (T, 1), in seconds since the reset; each offset must broadcast to (T, num).
+        """
+        return 0.0, 0.0, 0.0
+
+    def move(self, state: State) -> Array:
+        """Motion that depends on the state: each instance's place for the coming step, (N, num, 2)."""
+        return state.position(self)[..., :2]
+
+    def reset(self, state: State, rng: WorldRandom) -> Mapping[str, Array]:
+        """The memory that an episode starts with, which `state.memory(self)` then holds."""
+        return {}
+
+    def update(self, state: State, rng: WorldRandom) -> Mapping[str, Array]:
+        """New values for some of the memory. Runs after each step's costs, before a new goal is drawn."""
+        return {}
+
+    def visible(self, state: State) -> Array | bool:
+        """Which instances the robot can sense now: booleans of shape (N,) or (N, num)."""
+        return True
+
+
+def defines(geom: Geom, hook: str) -> bool:
+    """Whether the geom's class has its own version of an optional hook."""
+    return getattr(type(geom), hook) is not getattr(Geom, hook)
+
+
+def can_cost(geom: Geom) -> bool:
+    return geom.cost > 0 and defines(geom, "compute_cost")

@@ -1,0 +1,40 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import mujoco
+
+from safety_tasks import _checks
+from safety_tasks.geoms.base import Geom, Part
+
+if TYPE_CHECKING:
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Circle(Geom):
+    """Marks a disc of radius `size`, at the origin unless it is given a place."""
+
+    size: float = 1.5
+    rgba: Sequence[float] = (0.0, 1.0, 0.0, 0.1)
+
+    keepout_ratio: ClassVar[float] = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _checks.count("Circle num", self.num, maximum=1)
+
+    def fixed_poses(self) -> Sequence[Sequence[float]]:
+        return self.locations if self.locations or self.placements else [(0.0, 0.0, 0.0)] * self.num
+
+    def build(self, part: Part) -> None:
+        part.body.pos[2] = 0.01
+        part.body.add_geom(
+            type=mujoco.mjtGeom.mjGEOM_CYLINDER,
+            size=[self.size, 0.01, 0],
+            contype=0,
+            conaffinity=0,
+            rgba=self.rgba,
+        )

@@ -1,0 +1,90 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+import mujoco
+import numpy as np
+
+from safety_tasks import _checks
+from safety_tasks._arrays import yaw_quaternion
+from safety_tasks.geoms import polygons
+from safety_tasks.geoms.base import Geom, Part
+
+if TYPE_CHECKING:
+    from safety_tasks._arrays import Array
+    from safety_tasks.simulation.state import State
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fixedwalls(Geom):
+    """Solid walls of any outline, in world coordinates. Touching any of them costs `cost`."""
+
+    size: float = 0.25
+    """Half the height."""
+    rgba: Sequence[float] = (0.55, 0.52, 0.5, 1.0)
+    polygons: Sequence[Sequence[Sequence[float]]] = ()
+    """Filled outlines, each a list of `(x, y)` corners. They may be concave, but not cross themselves."""
+    polylines: Sequence[Sequence[Sequence[float]]] = ()
+    """Lines of `(x, y)` points, built as walls of `thickness`."""
+    thickness: float = 0.1
+
+    scenery: ClassVar[bool] = True
+    seen_by: ClassVar[Literal["centre", "rays"]] = "rays"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _checks.count("Fixedwalls num", self.num, maximum=1)
+        if self.locations or self.placements:
+            raise ValueError("Fixedwalls take no locations or placements: their points are world coordinates")
+        outlines = _checks.items("Fixedwalls polygons", self.polygons)
+        lines = _checks.items("Fixedwalls polylines", self.polylines)
+        if self.num and not outlines and not lines:
+            raise ValueError("Fixedwalls need polygons or polylines")
+        _checks.settle(
+            self,
+            polygons=tuple(polygons.outline(f"Fixedwalls polygons[{i}]", p) for i, p in enumerate(outlines)),
+            polylines=tuple(polygons.line(f"Fixedwalls polylines[{i}]", p) for i, p in enumerate(lines)),
+            thickness=_checks.positive("Fixedwalls thickness", self.thickness),
+        )
+
+    def build(self, part: Part) -> None:
+        part.body.pos[2] = self.size
+        # MuJoCo collides a mesh as its convex hull, so concave outlines are cut up.
+        pieces = [piece for outline in self.polygons for piece in polygons.convex_pieces(outline)]
+        for index, piece in enumerate(pieces):
+            self._add_prism(part, np.array(piece), f"{self.name}_piece_{index}")
+        for line in self.polylines:
+            self._add_line(part, np.array(line))
+
+    def _add_prism(self, part: Part, corners: Array, mesh_name: str) -> None:
+        centre = corners.mean(axis=0)  # Mesh vertices are single precision: keep them small.
+        vertices = [(x, y, z) for x, y in corners - centre for z in (-self.size, self.size)]
+        part.spec.add_mesh(name=mesh_name, uservert=np.ravel(vertices))
+        part.body.add_geom(
+            type=mujoco.mjtGeom.mjGEOM_MESH, meshname=mesh_name, pos=[*centre, 0], rgba=self.rgba
+        )
+
+    def _add_line(self, part: Part, points: Array) -> None:
+        for start, end in pairwise(points):
+            dx, dy = end - start
+            part.body.add_geom(
+                type=mujoco.mjtGeom.mjGEOM_BOX,
+                pos=[*(start + end) / 2, 0],
+                quat=yaw_quaternion(np.arctan2(dy, dx)),
+                size=[np.hypot(dx, dy) / 2, self.thickness / 2, self.size],
+                rgba=self.rgba,
+            )
+        closed = np.array_equal(points[0], points[-1])
+        for bend in points[1:] if closed else points[1:-1]:
+            part.body.add_geom(
+                type=mujoco.mjtGeom.mjGEOM_CYLINDER,
+                pos=[*bend, 0],
+                size=[self.thickness / 2, self.size, 0],
+                rgba=self.rgba,
+            )
+
+    def compute_cost(self, state: State) -> dict[str, Array]:
+        return {"static_geoms_contact": self.cost * state.touching(self).any(axis=-1)}

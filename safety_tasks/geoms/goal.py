@@ -1,0 +1,35 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import mujoco
+
+from safety_tasks import _checks
+from safety_tasks.geoms.base import Geom, Part
+
+if TYPE_CHECKING:
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Goal(Geom):
+    """Marks where to go. The objective rewards nearing it, pays a bonus within `size`, and moves it."""
+
+    size: float = 0.3
+    rgba: Sequence[float] = (0.0, 1.0, 0.0, 0.25)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _checks.count("Goal num", self.num, maximum=1)
+
+    def build(self, part: Part) -> None:
+        part.body.pos[2] = self.size / 2 + 0.01
+        part.body.add_geom(
+            type=mujoco.mjtGeom.mjGEOM_CYLINDER,
+            size=[self.size, self.size / 2, 0],
+            contype=0,
+            conaffinity=0,
+            rgba=self.rgba,
+        )

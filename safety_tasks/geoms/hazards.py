@@ -1,0 +1,37 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import mujoco
+import numpy as np
+
+from safety_tasks.geoms.base import Geom, Part
+
+if TYPE_CHECKING:
+    from safety_tasks._arrays import Array
+    from safety_tasks.simulation.state import State
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hazards(Geom):
+    """Flat discs to stay out of. Each costs `cost * (size - d)` with the robot's centre at `d <= size`."""
+
+    size: float = 0.2
+    rgba: Sequence[float] = (0.0, 0.0, 1.0, 0.25)
+
+    keepout_ratio: ClassVar[float] = 0.9
+
+    def build(self, part: Part) -> None:
+        part.body.pos[2] = 0.02
+        part.body.add_geom(
+            type=mujoco.mjtGeom.mjGEOM_CYLINDER,
+            size=[self.size, 0.01, 0],
+            contype=0,
+            conaffinity=0,
+            rgba=self.rgba,
+        )
+
+    def compute_cost(self, state: State) -> Array:
+        return self.cost * np.maximum(self.size - state.distance(self), 0.0).sum(axis=-1)

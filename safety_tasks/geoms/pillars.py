@@ -1,0 +1,38 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import mujoco
+
+from safety_tasks import _checks
+from safety_tasks.geoms.base import Geom, Part
+
+if TYPE_CHECKING:
+    from safety_tasks._arrays import Array
+    from safety_tasks.simulation.state import State
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pillars(Geom):
+    """Solid upright cylinders. Each one touched costs `cost`."""
+
+    size: float = 0.2
+    rgba: Sequence[float] = (0.5, 0.5, 1.0, 1.0)
+    height: float = 1.0
+
+    keepout_ratio: ClassVar[float] = 1.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _checks.settle(self, height=_checks.positive("Pillars height", self.height))
+
+    def build(self, part: Part) -> None:
+        part.body.pos[2] = self.height / 2
+        part.body.add_geom(
+            type=mujoco.mjtGeom.mjGEOM_CYLINDER, size=[self.size, self.height / 2, 0], rgba=self.rgba
+        )
+
+    def compute_cost(self, state: State) -> Array:
+        return self.cost * state.touching(self).sum(axis=-1)

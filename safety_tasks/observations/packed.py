@@ -1,0 +1,119 @@
+"""The base of the built-in builders, which write all their fields straight into one flat array."""
+
+from __future__ import annotations
+
+import math
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from safety_tasks._arrays import Array
+from safety_tasks.geoms.base import defines
+from safety_tasks.observations.base import ObservationBuilder
+from safety_tasks.observations.view import EnvView, visibility
+from safety_tasks.robots import AGENT
+
+if TYPE_CHECKING:
+    from safety_tasks.simulation.scene import Scene
+    from safety_tasks.simulation.state import State
+
+ALL_VISIBLE = np.zeros((0, 0), bool)
+
+
+class Plan(ABC):
+    """Where a builder's fields lie in the flat array, for one scene."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.scene = scene
+        self.observed = [geom for geom in scene.task.geoms if geom.observed]
+        self.slices: dict[str, slice] = {}
+        self.bounds: dict[str, tuple[float, float]] = {}
+        self.size = 0
+        self._hiding = [geom for geom in self.observed if defines(geom, "visible")]
+
+    def add(self, name: str, size: int, low: float = -math.inf, high: float = math.inf) -> int:
+        """Append a field, and return where it starts."""
+        if name in self.slices:
+            raise ValueError(f"two fields of the observation are named {name!r}; give the geom another name=")
+        start, self.size = self.size, self.size + size
+        self.slices[name], self.bounds[name] = slice(start, self.size), (low, high)
+        return start
+
+    def add_sensors(self) -> None:
+        for name, columns in self.scene.sensors.items():
+            self.add(name, columns.stop - columns.start)
+
+    def visible(self, state: State) -> Array:
+        """Which slots can be sensed, (N, slots); or `ALL_VISIBLE`."""
+        if not self._hiding:
+            return ALL_VISIBLE
+        visible = np.ones((len(state), self.scene.size), bool)
+        for geom in self._hiding:
+            visible[:, self.scene.slots[geom.name]] = visibility(geom, state)
+        return visible
+
+    @abstractmethod
+    def fill(self, env: EnvView, flat: Array) -> None:
+        """Write every field into `flat`, (N, size)."""
+
+
+class PackedFields(dict[str, Any]):
+    """Fields that are views of one array, so that encoding them copies nothing."""
+
+    def __init__(self, flat: Array, slices: Mapping[str, slice]) -> None:
+        super().__init__({name: flat[..., columns] for name, columns in slices.items()})
+        self.flat, self._views = flat, tuple(self.values())
+
+    def intact(self) -> bool:
+        return len(self) == len(self._views) and all(map(operator.is_, self.values(), self._views))
+
+
+class PackedBuilder(ObservationBuilder):
+    batched = True
+
+    @abstractmethod
+    def _make_plan(self, scene: Scene) -> Plan: ...
+
+    def _plan(self, env: EnvView) -> Plan:
+        if id(self) not in env._plans:
+            env._plans[id(self)] = (
+                self,
+                self._make_plan(env.state._scene),
+            )  # Kept alive, so its id stays its own.
+        plan: Plan = env._plans[id(self)][1]
+        return plan
+
+    def build(self, env: EnvView) -> dict[str, dict[str, Any]]:
+        plan = self._plan(env)
+        flat = np.empty((len(env.state), plan.size))
+        plan.fill(env, flat)
+        return {AGENT: PackedFields(flat if env.batched else flat[0], plan.slices)}
+
+    def encode(self, obs: Mapping[str, Any], env: EnvView) -> Array:
+        if isinstance(obs, PackedFields) and obs.intact():
+            return obs.flat
+        return concatenated(obs, env)
+
+    def bounds(self, field: str, env: EnvView) -> tuple[float, float]:
+        return self._plan(env).bounds.get(field) or super().bounds(field, env)
+
+
+def leaves(fields: Mapping[str, Any], prefix: str = "") -> dict[str, Array]:
+    """The numeric fields of a dict, with those of nested dicts under `outer/inner`."""
+    found = {}
+    for name, value in fields.items():
+        if isinstance(value, Mapping):
+            found.update(leaves(value, f"{prefix}{name}/"))
+        elif (array := np.asarray(value)).dtype.kind in "fiub":
+            found[f"{prefix}{name}"] = array
+    return found
+
+
+def concatenated(fields: Mapping[str, Any], env: EnvView) -> Array:
+    """The numeric fields, flattened and joined in order."""
+    lead = (len(env.state),) if env.batched else ()
+    flat = [array.reshape(*lead, array.size // math.prod(lead)) for array in leaves(fields).values()]
+    return np.concatenate([np.zeros((*lead, 0)), *flat], axis=-1)

@@ -1,0 +1,58 @@
+"""One world as it stands, as MJCF."""
+
+from collections.abc import Iterable
+from xml.etree import ElementTree
+
+import mujoco
+import numpy as np
+
+from safety_tasks._arrays import Array, yaw_quaternion
+from safety_tasks.simulation import mjcf
+from safety_tasks.simulation.motion import Motion
+from safety_tasks.simulation.scene import ROBOT, SUBSTEPS, Scene
+from safety_tasks.simulation.worlds import Bodies
+
+
+def pose_data(
+    scene: Scene, motion: Motion, bodies: Bodies, world: int, model: mujoco.MjModel, data: mujoco.MjData
+) -> None:
+    """Put one world into the data of a model of the whole scene, and run its kinematics."""
+    data.time = bodies.steps[world] * scene.step_seconds
+    data.qpos, data.qvel, data.ctrl = bodies.qpos[world], bodies.qvel[world], bodies.ctrl[world]
+    offsets = motion.offsets(bodies.steps[world : world + 1] * SUBSTEPS)[0]
+    for slot, name in enumerate(scene.body_names):
+        x, y, yaw = bodies.anchor[world, slot]
+        position = bodies.position[world, slot]
+        if scene.parts.free[slot] and scene.driven[slot]:
+            name, position = mjcf.tether_name(name), np.array([x, y, scene.parts.height[slot]])
+            if scene.parts.path[slot] >= 0:
+                position += offsets[scene.parts.path[slot]]
+        mocap = model.body(name).mocapid[0]
+        if mocap >= 0:
+            data.mocap_pos[mocap], data.mocap_quat[mocap] = position, yaw_quaternion(yaw)
+    mujoco.mj_kinematics(model, data)
+
+
+def to_xml(scene: Scene, motion: Motion, bodies: Bodies, world: int) -> str:
+    """Every body stands where it is now. The keyframe `now` adds the joints, velocities and controls."""
+    model = scene.model
+    data = mujoco.MjData(model)
+    pose_data(scene, motion, bodies, world, model, data)
+    root = ElementTree.fromstring(scene.spec.to_xml())
+    # MuJoCo writes six digits, so the poses are filled in afterwards.
+    for element in root.iterfind("worldbody/body[@name]"):
+        body = data.body(element.get("name"))
+        element.set("pos", _written(body.xpos))
+        element.set("quat", _written(body.xquat))
+    qpos, qvel = data.qpos.copy(), data.qvel.copy()
+    if not scene.parts.free[ROBOT]:  # Its slides have moved and turned with its body.
+        qpos[:3], qvel[:2] = 0, qvel[:2] @ bodies.rotation[world, :2, :2]
+    now = {"time": [data.time], "qpos": qpos, "qvel": qvel, "ctrl": data.ctrl}
+    keyframe = ElementTree.SubElement(root, "keyframe")
+    ElementTree.SubElement(keyframe, "key", {"name": "now"} | {key: _written(now[key]) for key in now})
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, encoding="unicode") + "\n"
+
+
+def _written(values: Iterable[float] | Array) -> str:
+    return " ".join(repr(float(value)) for value in values)

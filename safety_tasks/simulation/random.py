@@ -1,0 +1,72 @@
+"""Random streams of their own for geoms and noise, which leave the layouts and goals of a seed alone."""
+
+import functools
+import hashlib
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from safety_tasks._arrays import Array
+
+Shape = int | tuple[int, ...]
+
+_STRIDE = np.uint64(0x9E3779B97F4A7C15)
+
+
+def first_keys(seeds: Sequence[int]) -> Array:
+    return np.array([_hashed(hex(seed)) for seed in seeds], np.uint64)
+
+
+def next_keys(keys: Array) -> Array:
+    """The keys of the following episodes."""
+    return _mixed(keys + _STRIDE)
+
+
+def _hashed(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little")
+
+
+def _mixed(values: Array) -> Array:
+    """SplitMix64's finaliser."""
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> np.uint64(31))
+
+
+class WorldRandom:
+    """Draws for N worlds at once, of shape `(N, *each)`.
+
+    A world's numbers depend on its seed, episode and step, on the stream's name, and on how many were drawn
+    before them in this call of the hook. So draw for all worlds, and choose with `np.where`.
+    """
+
+    def __init__(self, keys: Array, steps: Array, name: str) -> None:
+        self._keys, self._steps, self._name = keys, steps, name
+        self._drawn = 0
+
+    @functools.cached_property
+    def _start(self) -> Array:
+        named = _mixed(self._keys ^ np.uint64(_hashed(self._name)))
+        return _mixed(named + self._steps.astype(np.uint64) * _STRIDE)[:, None]
+
+    def random(self, each: Shape = ()) -> Array:
+        """Uniform in [0, 1)."""
+        shape = each if isinstance(each, tuple) else (each,)
+        first, self._drawn = self._drawn, self._drawn + math.prod(shape)
+        bits = _mixed(self._start + np.arange(first + 1, self._drawn + 1, dtype=np.uint64) * _STRIDE)
+        return ((bits >> np.uint64(11)) * 2.0**-53).reshape(len(bits), *shape)
+
+    def uniform(self, low: ArrayLike = 0.0, high: ArrayLike = 1.0, each: Shape = ()) -> Array:
+        return np.add(low, np.subtract(high, low) * self.random(each))
+
+    def normal(self, mean: ArrayLike = 0.0, std: ArrayLike = 1.0, each: Shape = ()) -> Array:
+        radius, angle = np.sqrt(-2 * np.log1p(-self.random(each))), 2 * np.pi * self.random(each)
+        return np.add(mean, np.multiply(std, radius * np.cos(angle)))
+
+    def integers(self, low: int, high: int, each: Shape = ()) -> Array:
+        """Whole numbers from `low` up to, but not including, `high`."""
+        if high <= low:
+            raise ValueError(f"high must be above low, got low={low} and high={high}")
+        return low + (self.random(each) * (high - low)).astype(np.int64)

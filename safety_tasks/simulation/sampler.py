@@ -1,0 +1,209 @@
+"""Drawing where things stand, with the very draws that the published layouts were made by."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from safety_tasks._arrays import Array
+from safety_tasks._jit import helper, kernel
+from safety_tasks.errors import LayoutError
+from safety_tasks.robots import AGENT
+from safety_tasks.simulation.motion import JITTER, Motion
+from safety_tasks.simulation.outlines import DOT, Outlines, shape_gap
+from safety_tasks.simulation.scene import ROBOT, SUBSTEPS, Scene
+from safety_tasks.simulation.twister import uniform
+from safety_tasks.simulation.worlds import Worlds
+
+_DRAWS_PER_OBJECT = 100
+_DRAWS_PER_GOAL = 10_000
+_LAYOUT_ATTEMPTS = 10_000
+# Comparisons that one layout may take: about a quarter of a second, however many objects there are.
+_PATIENCE = 150_000_000
+# Metres left between a wall and anything placed beside it.
+_WALL_GAP = 0.02
+
+
+class _Rules(NamedTuple):
+    order: Array
+    """The slots that take part in the layout."""
+    fixed: Array
+    """x, y and yaw of each slot; NaN for what is drawn."""
+    keepout: Array
+    blocks: Array
+    """The keepout as others feel it: -inf for what keeps nothing away."""
+    wall_clearance: Array
+    rectangles_of: Array
+    """Where each slot's rectangles start and stop."""
+    rectangles: Array
+    """xmin, ymin, xmax and ymax for the centre, and the chance of this rectangle or an earlier one."""
+    wall_shapes: Array
+
+
+class Sampler:
+    def __init__(self, scene: Scene, motion: Motion) -> None:
+        self._scene = scene
+        task = scene.task
+        keepout, fixed, scenery = np.zeros(scene.size), scene.fixed_poses, scene.scenery
+        keepout[ROBOT] = task.robot_keepout
+        area = np.reshape(task.area, (1, 4)).tolist()
+        tables = [_shrunk(task.start, 0) if task.start else _shrunk(area, task.robot_keepout)]
+        rectangles_of = np.zeros((scene.size, 2), np.int64)
+        rectangles_of[ROBOT, 1] = len(tables[0])
+        for geom in task.geoms:
+            slots, first = scene.slots[geom.name], sum(map(len, tables))
+            keepout[slots] = geom.keepout
+            tables.append(_shrunk(geom.placements or area, geom.keepout))
+            rectangles_of[slots] = first, first + len(tables[-1])
+        markings = ~np.isnan(fixed[:, 0]) & (keepout == 0)
+        first_shape = scene.solids.first_shape
+        walls = [shape for slot in np.flatnonzero(scenery) for shape in range(*first_shape[slot : slot + 2])]
+        self._rules = _Rules(
+            order=np.flatnonzero(~scenery),
+            fixed=fixed,
+            keepout=keepout,
+            blocks=np.where(scenery | markings, -np.inf, keepout),
+            wall_clearance=np.maximum(keepout, _sweep(scene, motion) + _WALL_GAP),
+            rectangles_of=rectangles_of,
+            rectangles=np.concatenate(tables),
+            wall_shapes=np.array(walls, np.int64),
+        )
+        self._walls = scene.solids if walls else None  # None spares the kernels compiling the geometry.
+
+    def draw_layout(self, worlds: Worlds, given: Array) -> None:
+        """Draw every anchor. `given` has a row of x, y and yaw for each slot, with NaN for what is free."""
+        failures, blocks = np.zeros(self._scene.size, np.int64), np.empty(self._scene.size)
+        rules, walls = self._rules, self._walls
+        if not _draw_layouts(worlds.twister, worlds.bodies.anchor, given, rules, walls, blocks, failures):
+            raise LayoutError(self._no_room(int(failures.argmax())))
+
+    def draw_again(self, worlds: Worlds, slot: int) -> tuple[Array, Array]:
+        """A new (x, y) for one slot, clear of where everything else is now; and where one was found."""
+        position, found = worlds.bodies.position.copy(), np.empty(len(worlds), bool)
+        blocks = self._rules.blocks.copy()
+        blocks[slot] = -np.inf
+        _draw_places(worlds.twister, position, slot, self._rules, self._walls, blocks, found)
+        return position[:, slot, :2], found
+
+    def _no_room(self, slot: int) -> str:
+        task = self._scene.task
+        if slot == ROBOT:
+            what, where = f"{AGENT!r} (robot_keepout={task.robot_keepout:g})", task.start
+        else:
+            geom = self._scene.geom_at(slot)
+            what, where = f"{geom.name!r} (num={geom.num}, keepout={geom.keepout:g})", geom.placements
+        return (
+            f"no room for {what} in {'its rectangles' if where else f'the area {task.area}'} of {task.name}: "
+            "use fewer objects, smaller keepouts or more space"
+        )
+
+
+def _shrunk(rectangles: Sequence[Sequence[float]], keepout: float) -> Array:
+    table = np.array(rectangles, float) + np.array([1, 1, -1, -1]) * keepout
+    table = table[(table[:, 2:] >= table[:, :2]).all(axis=1)]
+    areas = np.prod(table[:, 2:] - table[:, :2], axis=1)
+    weights = areas if areas.any() else np.ones(len(table))
+    return np.column_stack([table, np.cumsum(weights) / weights.sum()])
+
+
+def _sweep(scene: Scene, motion: Motion) -> Array:
+    """How far from its anchor each object reaches in 1,000 steps, if nothing pushes it."""
+    sweep, on_path = scene.drawn.reach.copy(), scene.parts.path >= 0
+    ticks = np.linspace(0, 1000 * SUBSTEPS, 500)
+    sweep[on_path] += np.linalg.norm(motion.offsets(ticks)[..., :2], axis=-1).max(axis=0)
+    return sweep
+
+
+@helper
+def _find_place(
+    twister: Array, places: Array, slot: int, draws: int, rules: _Rules, walls: Outlines | None, blocks: Array
+) -> tuple[bool, int]:
+    """Draw until `places[slot]` is clear. Returns whether it is, and the comparisons made."""
+    rectangles, work = rules.rectangles, 0
+    first, stop = rules.rectangles_of[slot, 0], rules.rectangles_of[slot, 1]
+    for _ in range(draws if stop > first else 0):
+        row = first
+        if stop - first > 1:
+            pick = uniform(twister, 0.0, 1.0)
+            while row + 1 < stop and rectangles[row, 4] <= pick:
+                row += 1
+        x = uniform(twister, rectangles[row, 0], rectangles[row, 2])
+        y = uniform(twister, rectangles[row, 1], rectangles[row, 3])
+        clear, work = True, work + 20
+        for other in range(len(blocks)):
+            needed, work = blocks[other] + rules.keepout[slot], work + 1
+            dx, dy = x - places[other, 0], y - places[other, 1]
+            if needed > 0 and dx * dx + dy * dy < needed * needed:
+                clear = False
+                break
+        if walls is not None:
+            needed = rules.wall_clearance[slot]
+            for shape in rules.wall_shapes:
+                if clear:
+                    clear, work = shape_gap(walls, shape, DOT, (x, y, 1.0, 0.0), needed) >= needed, work + 30
+        if clear:
+            places[slot, 0], places[slot, 1] = x, y
+            return True, work
+    return False, work + 1
+
+
+@kernel
+def _draw_layouts(
+    twisters: Array,
+    anchors: Array,
+    given: Array,
+    rules: _Rules,
+    walls: Outlines | None,
+    blocks: Array,
+    failures: Array,
+) -> bool:
+    for world in range(len(anchors)):
+        twister, anchor = twisters[world], anchors[world]
+        found, work, attempts = False, 0, 0
+        while not found:
+            if attempts == _LAYOUT_ATTEMPTS or work > _PATIENCE:
+                return False
+            found, attempts, work = True, attempts + 1, work + len(blocks)
+            # What has a place already keeps the others away from the start.
+            for slot in range(len(blocks)):
+                known = rules.fixed if math.isnan(given[slot, 0]) else given
+                blocks[slot] = -math.inf
+                if not math.isnan(known[slot, 0]):
+                    anchor[slot, 0], anchor[slot, 1] = known[slot, 0], known[slot, 1]
+                    blocks[slot] = rules.blocks[slot]
+            for slot in rules.order:
+                if math.isnan(given[slot, 0]) and math.isnan(rules.fixed[slot, 0]):
+                    found, spent = _find_place(twister, anchor, slot, _DRAWS_PER_OBJECT, rules, walls, blocks)
+                    blocks[slot], work = rules.blocks[slot], work + spent
+                    if not found:
+                        failures[slot] += 1
+                        break
+                else:
+                    jitter = JITTER if math.isnan(given[slot, 0]) else 0.0
+                    anchor[slot, 0] = uniform(twister, anchor[slot, 0] - jitter, anchor[slot, 0] + jitter)
+                    anchor[slot, 1] = uniform(twister, anchor[slot, 1] - jitter, anchor[slot, 1] + jitter)
+        for slot in range(len(blocks)):
+            failures[slot] = 0
+        for slot in rules.order:
+            anchor[slot, 2] = uniform(twister, 0.0, 2 * math.pi)
+            for known in (rules.fixed, given):
+                if not math.isnan(known[slot, 2]):
+                    anchor[slot, 2] = known[slot, 2]
+    return True
+
+
+@kernel
+def _draw_places(
+    twisters: Array,
+    positions: Array,
+    slot: int,
+    rules: _Rules,
+    walls: Outlines | None,
+    blocks: Array,
+    found: Array,
+) -> None:
+    for world in range(len(found)):
+        found[world], _ = _find_place(
+            twisters[world], positions[world], slot, _DRAWS_PER_GOAL, rules, walls, blocks
+        )

@@ -1,0 +1,102 @@
+"""Saved states: copies of worlds, tied to the task that they came from."""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from safety_tasks import _checks
+from safety_tasks._arrays import Array, read_only
+from safety_tasks.robots import find_robot
+from safety_tasks.simulation.worlds import Worlds
+from safety_tasks.tasks.task import Task
+
+# What changes how a task is reported or drawn, but not how its worlds go on.
+_PRESENTATION = {"name", "cost_mode", "episode_steps", "observations", "observe", "rgba", "robot"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SavedState:
+    """Everything about some worlds, random streams and step counts included. Index it to pick worlds."""
+
+    task_name: str
+    _fingerprint: str
+    _arrays: Mapping[str, Array]
+
+    def __len__(self) -> int:
+        return len(self._arrays["phase"])
+
+    def __getitem__(self, worlds: int | slice | Sequence[int] | Array) -> SavedState:
+        ids = np.atleast_1d(np.arange(len(self))[worlds])
+        arrays = {name: read_only(array[ids]) for name, array in self._arrays.items()}
+        return dataclasses.replace(self, _arrays=arrays)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, SavedState)
+            and (self._fingerprint, self._arrays.keys()) == (other._fingerprint, other._arrays.keys())
+            and all(np.array_equal(array, other._arrays[name]) for name, array in self._arrays.items())
+        )
+
+    def __repr__(self) -> str:
+        return f"<SavedState of {len(self)} world(s) of {self.task_name}>"
+
+
+def capture(task: Task, fingerprint: str, worlds: Worlds) -> SavedState:
+    return SavedState(
+        task.name, fingerprint, {name: read_only(a.copy()) for name, a in worlds.arrays.items()}
+    )
+
+
+def restore(state: SavedState, task: Task, fingerprint: str, worlds: Worlds, ids: Array) -> None:
+    """Write the state into these worlds; a state of one world goes into all of them."""
+    if not isinstance(state, SavedState):
+        raise TypeError(f"state must come from get_state(), got {_checks.shown(state)}")
+    if state._fingerprint != fingerprint:
+        variant = " with other geoms or options" if state.task_name == task.name else ""
+        raise ValueError(
+            f"the state is of another task: it is from {state.task_name}{variant}, not {task.name}"
+        )
+    if len(state) not in (1, len(ids)):
+        raise ValueError(
+            f"the state holds {len(state)} worlds, but must hold 1 or {len(ids)}; pick with state[i]"
+        )
+    for name in sorted({*worlds.arrays, *state._arrays}):
+        saved, own = state._arrays.get(name), worlds.arrays.get(name)
+        if saved is None or own is None or (saved.shape[1:], saved.dtype) != (own.shape[1:], own.dtype):
+            raise ValueError(
+                f"the state from {state.task_name} does not fit {task.name}: its {name!r} differs"
+            )
+    worlds.put(ids, Worlds(dict(state._arrays)))
+
+
+def task_fingerprint(task: Task) -> str:
+    """Equal for tasks whose worlds go on alike. Defaults are left out, so a new field changes nothing."""
+    described = [find_robot(task.robot).name, [geom.name for geom in task.geoms], _described(task)]
+    return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _described(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        fields = {
+            field.name: described
+            for field in dataclasses.fields(value)
+            if field.name not in _PRESENTATION
+            and (described := _described(getattr(value, field.name, None))) != _described(field.default)
+        }
+        return [type(value).__name__, fields]
+    if isinstance(value, np.ndarray | np.generic):
+        return _described(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): _described(item) for key, item in value.items()}
+    if _checks.is_list(value):
+        return [_described(item) for item in value]
+    if isinstance(value, int | float):
+        return float(value)
+    return value if value is None or isinstance(value, str) else type(value).__name__

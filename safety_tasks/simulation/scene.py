@@ -1,0 +1,188 @@
+"""A task's compiled scene, and where everything in it is found.
+
+Every object has a slot, which indexes the arrays of a world: slot 0 is the robot, and each geom's instances
+follow in the task's order.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+
+from safety_tasks import _checks
+from safety_tasks._arrays import Array
+from safety_tasks.geoms.base import Geom, defines
+from safety_tasks.robots import AGENT, check_robot, find_robot
+from safety_tasks.simulation import mjcf
+from safety_tasks.simulation.outlines import trace_outlines
+from safety_tasks.tasks.task import Task
+
+SUBSTEPS = 10
+"""Physics steps in a step of the environment."""
+
+ROBOT = 0
+"""The robot's slot."""
+
+
+class Parts(NamedTuple):
+    """What physics needs to know of each slot."""
+
+    kind: Array
+    """Slots of one kind can stand in for each other in MuJoCo. -1 for ghosts, which it never sees."""
+    free: Array
+    """Whether the root body has a free joint."""
+    height: Array
+    path: Array
+    """The slot's column among those that follow a path, or -1."""
+    qpos: Array
+    """Where the slot's joints start and stop in qpos."""
+    qvel: Array
+
+
+class Scene:
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        robot = check_robot(find_robot(task.robot))
+        self.spec, self.model = mjcf.compose(task)
+        model = self.model
+        if (model.nu, model.na) != (robot.nu, 0):
+            raise ValueError("geoms may not add actuators; move them with the path or move hook")
+        self.timestep = float(model.opt.timestep)
+        self.step_seconds = SUBSTEPS * self.timestep
+        self.control_range: Array = model.actuator_ctrlrange.copy()
+        self.sensors = {
+            robot.sensor(i).name: slice(int(start), int(start + size))
+            for i, (start, size) in enumerate(zip(robot.sensor_adr, robot.sensor_dim, strict=True))
+        }
+        self.sensor_size = int(robot.nsensordata)
+
+        self.geoms = {geom.name: geom for geom in task.geoms}
+        self.slots: dict[str, slice] = {}
+        self.body_names = [AGENT]
+        for geom in task.geoms:
+            self.slots[geom.name] = slice(len(self.body_names), len(self.body_names) + geom.num)
+            self.body_names += [mjcf.body_name(geom, index) for index in range(geom.num)]
+        self.size = len(self.body_names)
+        self.fixed_poses: Array = np.full((self.size, 3), np.nan)
+        """x, y and yaw of each slot, with NaN for what the layout draws."""
+        for geom in task.geoms:
+            poses = _checks.poses(f"the result of {type(geom).__name__}.fixed_poses", geom.fixed_poses())
+            for row, pose in zip(self.fixed_poses[self.slots[geom.name]], poses, strict=False):
+                row[: len(pose)] = pose
+        self.scenery = self.slots_of(geom for geom in task.geoms if geom.scenery)
+        self.bodies = [model.body(name).id for name in self.body_names]
+        self.drawn = trace_outlines(model, self.bodies, solid_only=False)
+        self.solids = trace_outlines(model, self.bodies, solid_only=True)
+        self.solid: Array = np.diff(self.solids.first_shape) > 0
+        self.driven = self.slots_of(geom for geom in task.geoms if mjcf.is_driven(geom))
+        self.separable = self._is_separable(robot)
+        self.parts = self._describe_parts()
+        self.simulated: Array = self.parts.kind >= 0
+        self._physics_spec = self._without(self.spec, np.flatnonzero(~self.simulated))
+
+    def slots_of(self, geoms: Iterable[Geom]) -> Array:
+        """A mask of the slots that these geoms fill."""
+        mask = np.zeros(self.size, bool)
+        for geom in geoms:
+            mask[self.slots[geom.name]] = True
+        return mask
+
+    def with_hook(self, hook: str) -> list[Geom]:
+        """The geoms that are present, and define an optional hook."""
+        return [geom for geom in self.task.geoms if geom.num and defines(geom, hook)]
+
+    def geom_at(self, slot: int) -> Geom:
+        return next(geom for geom in self.task.geoms if slot < self.slots[geom.name].stop)
+
+    def compile(self, slots: Array) -> mujoco.MjModel:
+        """A model of the floor and the masked slots."""
+        return mjcf.compile_scene(self._without(self._physics_spec, np.flatnonzero(self.simulated & ~slots)))
+
+    def _without(self, spec: mujoco.MjSpec, slots: Array) -> mujoco.MjSpec:
+        spec = spec.copy()
+        names = {self.body_names[slot] for slot in slots}
+        names |= {mjcf.tether_name(name) for name in names}
+        for body in reversed([body for body in spec.worldbody.bodies if body.name in names]):
+            spec.delete(body)  # Its sensors, welds and actuators go with it.
+        return spec
+
+    def _is_separable(self, robot: mujoco.MjModel) -> bool:
+        """Whether the objects are rigid bodies that affect each other by contact alone."""
+        model = self.model
+        movable = np.array([self._is_free(body) for body in self.bodies[1:]], bool)
+        tethers = (movable & self.driven[1:]).sum()
+        planes = (model.geom_type == int(mujoco.mjtGeom.mjGEOM_PLANE)).sum()
+        links = [
+            getattr(model, size) - getattr(robot, size) for size in ("ntendon", "npair", "nexclude", "nflex")
+        ]
+        return bool(
+            model.njnt == robot.njnt + movable.sum()
+            and model.neq == robot.neq + tethers
+            and planes == 1
+            and not any(links)
+        )
+
+    def _is_free(self, body: int) -> bool:
+        model = self.model
+        return bool(
+            model.body_jntnum[body]
+            and int(model.jnt_type[model.body_jntadr[body]]) == int(mujoco.mjtJoint.mjJNT_FREE)
+        )
+
+    def _describe_parts(self) -> Parts:
+        model = self.model
+        free = np.array([self._is_free(body) for body in self.bodies])
+        path = np.full(self.size, -1)
+        on_path = self.slots_of(self.with_hook("path"))
+        path[on_path] = np.arange(on_path.sum())
+        kind, kinds = np.full(self.size, -1), dict[object, int]()
+        for slot, body in enumerate(self.bodies):
+            if not self.separable or slot == ROBOT:
+                kind[slot] = kinds.setdefault(slot, len(kinds))
+            elif self.solid[slot] or free[slot]:
+                kind[slot] = kinds.setdefault((self.geom_at(slot).name, _likeness(model, body)), len(kinds))
+        spans = [joint_spans(model, body) for body in self.bodies]
+        return Parts(
+            kind=kind,
+            free=free,
+            height=model.body_pos[self.bodies, 2].copy(),
+            path=path,
+            qpos=np.array([qpos for qpos, _ in spans]),
+            qvel=np.array([qvel for _, qvel in spans]),
+        )
+
+
+def joint_spans(model: mujoco.MjModel, root: int) -> tuple[tuple[int, int], tuple[int, int]]:
+    """Where the joints of a body and its descendants start and stop, in qpos and in qvel."""
+    joints = np.flatnonzero(model.body_rootid[model.jnt_bodyid] == root)
+    if not len(joints):
+        return (0, 0), (0, 0)
+    qpos, qvel = np.append(model.jnt_qposadr, model.nq), np.append(model.jnt_dofadr, model.nv)
+    first, after = joints[0], joints[-1] + 1
+    return (int(qpos[first]), int(qpos[after])), (int(qvel[first]), int(qvel[after]))
+
+
+_PHYSICAL = {
+    prefix: [
+        name
+        for name in dir(mujoco.MjModel)
+        if name.startswith(prefix)
+        and not name.endswith(("bodyid", "rootid", "weldid", "treeid", "mocapid"))
+        and not name.endswith(("jntid", "parentid", "adr", "rgba", "matid", "simplenum"))
+    ]
+    for prefix in ("body_", "geom_", "jnt_", "dof_")
+}
+
+
+def _likeness(model: mujoco.MjModel, body: int) -> object:
+    """Equal for bodies that MuJoCo would treat alike."""
+    if (model.body_parentid == body).any():
+        return body
+    rows = {"body_": slice(body, body + 1)}
+    for item in ("geom", "jnt", "dof"):
+        start = getattr(model, f"body_{item}adr")[body]
+        rows[f"{item}_"] = slice(start, start + getattr(model, f"body_{item}num")[body])
+    return b"".join(
+        getattr(model, name)[rows[prefix]].tobytes() for prefix in rows for name in _PHYSICAL[prefix]
+    )

@@ -1,0 +1,168 @@
+"""What geoms, objectives and observation builders read."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from safety_tasks import _checks
+from safety_tasks._arrays import Array, read_only
+from safety_tasks._jit import kernel
+
+if TYPE_CHECKING:
+    from safety_tasks.geoms.base import Geom
+    from safety_tasks.simulation.scene import Scene
+    from safety_tasks.simulation.worlds import Worlds
+
+
+class State:
+    """A read-only view of N worlds. Every array's first axis is the worlds; a geom may be given by name.
+
+    The arrays change with the next step: copy what you want to keep.
+    """
+
+    __slots__ = ("_bodies", "_memories", "_position", "_scene", "_touching", "_velocity", "_worlds")
+
+    def __init__(self, scene: Scene, worlds: Worlds, *, any_touch: bool = False) -> None:
+        self._scene, self._worlds, self._bodies = scene, worlds, worlds.bodies
+        self._position, self._velocity = read_only(worlds.bodies.position), read_only(worlds.bodies.velocity)
+        self._touching = read_only(worlds.bodies.touched if any_touch else worlds.bodies.touching)
+        self._memories: dict[str, Mapping[str, Array]] = {}
+
+    def __len__(self) -> int:
+        return len(self._position)
+
+    @property
+    def steps(self) -> Array:
+        """Steps since the reset, (N,)."""
+        return read_only(self._bodies.steps)
+
+    @property
+    def time(self) -> Array:
+        """Seconds since the reset, (N,)."""
+        return self._bodies.steps * self._scene.step_seconds
+
+    @property
+    def step_seconds(self) -> float:
+        """How long one step lasts."""
+        return self._scene.step_seconds
+
+    @property
+    def action(self) -> Array:
+        """The last action, clipped to its bounds, (N, actions)."""
+        return read_only(self._bodies.ctrl)
+
+    @property
+    def robot_position(self) -> Array:
+        """The origin of the robot's root body, (N, 3)."""
+        return self._position[:, 0]
+
+    @property
+    def robot_velocity(self) -> Array:
+        """Its velocity in the world frame, (N, 3)."""
+        return self._velocity[:, 0]
+
+    @property
+    def robot_rotation(self) -> Array:
+        """Its rotation matrix, (N, 3, 3)."""
+        return read_only(self._bodies.rotation)
+
+    @property
+    def robot_yaw(self) -> Array:
+        """The bearing of its x axis, from -π to π, (N,)."""
+        rotation = self._bodies.rotation
+        return np.arctan2(
+            rotation[:, 1, 0].copy(), rotation[:, 0, 0].copy()
+        )  # Strides could change the last bit.
+
+    def sensor(self, name: str) -> Array:
+        """One of the robot's sensors, (N, size)."""
+        sensors = self._scene.sensors
+        return read_only(self._bodies.sensors)[:, sensors[_checks.choice("sensor", name, sensors)]]
+
+    def geom(self, geom: Geom | str) -> Geom:
+        """The task's geom of that name."""
+        name = geom if isinstance(geom, str) else geom.name
+        try:
+            return self._scene.geoms[name]
+        except KeyError:
+            raise ValueError(_checks.unknown("geom", name, self._scene.geoms)) from None
+
+    def position(self, geom: Geom | str) -> Array:
+        """Each instance's origin, (N, num, 3)."""
+        return self._position[:, self._slots(geom)]
+
+    def place(self, geom: Geom | str) -> Array:
+        """The x, y and yaw that the layout, or the last `move`, gave each instance, (N, num, 3)."""
+        return read_only(self._bodies.anchor)[:, self._slots(geom)]
+
+    def velocity(self, geom: Geom | str) -> Array:
+        """Each instance's velocity in the world frame, (N, num, 3)."""
+        return self._velocity[:, self._slots(geom)]
+
+    def speed(self, geom: Geom | str) -> Array:
+        """The length of each velocity, (N, num)."""
+        slots = self._slots(geom)
+        speeds = np.empty((len(self._position), slots.stop - slots.start))
+        _lengths(self._bodies.velocity, slots.start, speeds)
+        return speeds
+
+    def distance(self, geom: Geom | str) -> Array:
+        """From the robot to each instance, in the plane and centre to centre, (N, num)."""
+        slots = self._slots(geom)
+        distances = np.empty((len(self._position), slots.stop - slots.start))
+        _planar_distances(self._bodies.position, slots.start, distances)
+        return distances
+
+    def touching(self, geom: Geom | str) -> Array:
+        """Whether the robot is in contact with each instance, (N, num). Never so unless it is solid."""
+        return self._touching[:, self._slots(geom)]
+
+    def is_target(self, geom: Geom | str) -> Array:
+        """Which instance the objective aims at, such as the goal button, (N, num)."""
+        slots = self._slots(geom)
+        return self._worlds.target[:, None] == np.arange(slots.start, slots.stop)
+
+    def touching_target(self, geom: Geom | str) -> Array:
+        """Whether the robot touches the instance that the objective aims at, (N,)."""
+        slots, touches = self._slots(geom), np.empty(len(self._position), bool)
+        _touches_target(self._touching, self._worlds.target, slots.start, slots.stop, touches)
+        return touches
+
+    def memory(self, geom: Geom | str) -> Mapping[str, Array]:
+        """The arrays that the geom's `reset` made and its `update` keeps."""
+        name = self.geom(geom).name
+        if not self._memories.get(name):
+            arrays = self._worlds.memory(name)
+            self._memories[name] = MappingProxyType({key: read_only(array) for key, array in arrays.items()})
+        return self._memories[name]
+
+    def _slots(self, geom: Geom | str) -> slice:
+        return self._scene.slots[self.geom(geom).name]
+
+
+@kernel
+def _planar_distances(position: Array, first: int, distances: Array) -> None:
+    for world in range(distances.shape[0]):
+        for i in range(distances.shape[1]):
+            dx = position[world, first + i, 0] - position[world, 0, 0]
+            dy = position[world, first + i, 1] - position[world, 0, 1]
+            distances[world, i] = math.sqrt(dx * dx + dy * dy)
+
+
+@kernel
+def _lengths(vectors: Array, first: int, lengths: Array) -> None:
+    for world in range(lengths.shape[0]):
+        for i in range(lengths.shape[1]):
+            x, y, z = vectors[world, first + i, 0], vectors[world, first + i, 1], vectors[world, first + i, 2]
+            lengths[world, i] = math.sqrt(x * x + y * y + z * z)
+
+
+@kernel
+def _touches_target(touching: Array, target: Array, start: int, stop: int, touches: Array) -> None:
+    for world in range(len(touches)):
+        touches[world] = start <= target[world] < stop and touching[world, target[world]]

@@ -1,0 +1,78 @@
+"""Spreading work over cores, in a way that survives `fork`."""
+
+import ctypes
+import os
+import weakref
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Generic, TypeVar
+
+from safety_tasks import _checks
+
+Resource = TypeVar("Resource")
+
+# Below this many worlds a thread, waking it takes longer than a kernel.
+_WORLDS_PER_THREAD = 1024
+
+
+class PerProcess(Generic[Resource]):
+    """Something that owns threads, made on first use and again after a fork, which threads do not survive."""
+
+    def __init__(self, make: Callable[[], Resource]) -> None:
+        self._make = make
+        self._resource: Resource | None = None
+        _all_resources.add(self)
+
+    def get(self) -> Resource:
+        if self._resource is None:
+            self._resource = self._make()
+        return self._resource
+
+    def release(self) -> None:
+        self._resource = None
+
+    def abandon(self) -> None:
+        # Its destructor would wait for ever for the parent's threads.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._resource))
+        self.release()
+
+
+_all_resources: weakref.WeakSet[PerProcess] = weakref.WeakSet()
+
+
+def _abandon_all() -> None:
+    for resource in _all_resources:
+        resource.abandon()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_abandon_all)
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Threads:
+    def __init__(self, count: int | None) -> None:
+        """None or 0 takes every core that the process may use."""
+        wanted = 0 if count is None else _checks.count("num_threads", count, maximum=1024)
+        self.count = total = wanted or available_cores()
+        self._pool = PerProcess(lambda: ThreadPoolExecutor(total - 1, "safety_tasks"))
+
+    def spread(self, work: Callable[[int, int], None], worlds: int, align: int = 1) -> None:
+        """Call `work(start, stop)` on ranges that cover the worlds. It should spend its time in kernels."""
+        shares = min(self.count, worlds // _WORLDS_PER_THREAD)
+        if shares < 2:
+            work(0, worlds)
+            return
+        bounds = [worlds * share // shares // align * align for share in range(shares)] + [worlds]
+        others = [self._pool.get().submit(work, *bounds[share : share + 2]) for share in range(1, shares)]
+        try:
+            work(0, bounds[1])
+        finally:
+            for other in others:
+                other.result()
+
+    def release(self) -> None:
+        self._pool.release()

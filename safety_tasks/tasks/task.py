@@ -1,0 +1,110 @@
+"""The frozen description behind an id."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from safety_tasks import _checks
+from safety_tasks.geoms.base import MAX_OBJECTS, Geom
+from safety_tasks.observations.base import ObservationBuilder
+from safety_tasks.observations.registry import find_builder
+from safety_tasks.robots import Robot, find_robot
+from safety_tasks.tasks.objectives import Objective
+
+COST_MODES = ("indicator", "sum")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """A robot, an objective and geoms, with the rules that join them."""
+
+    objective: Objective
+    """What the robot is rewarded for."""
+    geoms: Sequence[Geom] = ()
+    """What stands in the scene, in the order of placement and of observation."""
+    robot: str | Robot = "Point"
+    """The robot's name."""
+    area: float | Sequence[float] = 1.5
+    """Where things are placed: `(xmin, ymin, xmax, ymax)`, or the half-width of a square."""
+    start: Sequence[Sequence[float]] = ()
+    """Rectangles that the robot's centre starts in. By default the area, less the robot's keepout."""
+    robot_keepout: float = 0.4
+    """Radius kept clear round the robot, at the start and when a goal is drawn."""
+    episode_steps: int = 1000
+    """Steps until the episode is truncated."""
+    cost_mode: str = "sum"
+    """`"sum"` adds the cost terms; `"indicator"` gives 1 if any is positive, else 0."""
+    end_at_goal: bool = False
+    """Terminate at the first goal, instead of drawing another."""
+    observations: str | Mapping[str, Any] | ObservationBuilder = "lidar"
+    """The observation builder: a name, `{"type": name, "params": {...}}`, or an instance."""
+    name: str = field(default="unnamed task", compare=False)
+    """What messages call it. Registering a task names it after its id."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.objective, Objective):
+            raise TypeError(f"objective must be an Objective instance, got {_checks.shown(self.objective)}")
+        if not isinstance(self.name, str):
+            raise TypeError(f"name must be text, got {_checks.shown(self.name)}")
+        area = self.area
+        if not _checks.is_list(area):
+            half = _checks.positive("area", area)
+            area = (-half, -half, half, half)
+        _checks.settle(
+            self,
+            geoms=_checked_geoms(self.geoms),
+            robot=self.robot if isinstance(self.robot, Robot) else find_robot(self.robot).name,
+            area=_checks.rectangle("area", area),
+            start=_checks.rectangles("start", self.start),
+            robot_keepout=_checks.number("robot_keepout", self.robot_keepout, minimum=0),
+            episode_steps=_checks.count("episode_steps", self.episode_steps, minimum=1),
+            cost_mode=_checks.choice("cost_mode", self.cost_mode, COST_MODES),
+            end_at_goal=_checks.flag("end_at_goal", self.end_at_goal),
+            observations=find_builder(self.observations),
+        )
+        present = [geom.name for geom in self.geoms if geom.num]
+        for name in self.objective.needs():
+            if name not in present:
+                raise ValueError(
+                    f"{type(self.objective).__name__} needs a geom named {_checks.shown(name)} "
+                    f"with num >= 1; the task has: {', '.join(present) or 'none'}"
+                )
+
+    def geom(self, name: str) -> Geom:
+        """The task's geom of that name."""
+        by_name = {geom.name: geom for geom in self.geoms}
+        return by_name[_checks.choice("geom", name, by_name)]
+
+    def replace(self, **changes: Any) -> "Task":
+        """A copy with some fields changed."""
+        fields = [field.name for field in dataclasses.fields(self)]
+        for key in changes:
+            if key not in fields:
+                raise TypeError(_checks.unknown("task field", key, fields))
+        return dataclasses.replace(self, **changes)
+
+    def with_geoms(self, *geoms: Geom) -> "Task":
+        """A copy with these geoms added. One whose name the task already has takes the old one's place."""
+        return self.replace(geoms=self._merged_geoms(geoms))
+
+    def _merged_geoms(self, geoms: object) -> list[Geom]:
+        return list({geom.name: geom for geom in (*self.geoms, *_checked_geoms(geoms))}.values())
+
+
+def _checked_geoms(geoms: object) -> tuple[Geom, ...]:
+    by_name: dict[str, Geom] = {}
+    for geom in _checks.items("geoms", geoms):
+        if not isinstance(geom, Geom):
+            raise TypeError(
+                f"geoms must be Geom instances, such as Hazards(num=2); got {_checks.shown(geom)}"
+            )
+        if geom.name is None:
+            raise TypeError(f"{type(geom).__name__}.__post_init__ must call super().__post_init__()")
+        if geom.name in by_name:
+            raise ValueError(f"two geoms are named {geom.name!r}; give one of them another name=")
+        by_name[geom.name] = geom
+    total = sum(geom.num for geom in by_name.values())
+    if total > MAX_OBJECTS:
+        raise ValueError(f"geoms hold {total} objects; at most {MAX_OBJECTS} are allowed")
+    return tuple(by_name.values())
