@@ -38,9 +38,9 @@ class Observer:
             flat = np.asarray(self._builder.encode(fields, view))
         lead = (len(example),) if view.batched else ()
         numbers(self._source, flat, (*lead, flat.size // math.prod(lead)))
-        self._size = flat.shape[-1]
+        self.size = flat.shape[-1]
         self.slices = _name_slices(fields, flat, view)
-        low, high = np.full(self._size, -np.inf), np.full(self._size, np.inf)
+        low, high = np.full(self.size, -np.inf), np.full(self.size, np.inf)
         for name, columns in self.slices.items():
             low[columns], high[columns] = self._builder.bounds(name, view)
         self.space = spaces.Box(low.astype(dtype), high.astype(dtype), dtype=dtype.type)
@@ -61,9 +61,9 @@ class Observer:
         """A new array with a row for each of these worlds, by default all."""
         if self._builder.batched:
             view = self._own_view(None) if ids is None else self.view(self._worlds.take(ids))
-            return self._encode(view, (len(view.state), self._size))
+            return self._encode(view, (len(view.state), self.size))
         worlds = range(len(self._worlds)) if ids is None else ids.tolist()
-        return np.stack([self._encode(self._own_view(world), (self._size,)) for world in worlds])
+        return np.stack([self._encode(self._own_view(world), (self.size,)) for world in worlds])
 
     def _own_view(self, world: int | None) -> EnvView:
         if world not in self._views:

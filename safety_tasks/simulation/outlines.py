@@ -139,49 +139,53 @@ def relative(a: Pose, b: Pose) -> Pose:
 
 
 @helper
-def _lowest(corners: Array, start: int, stop: int, nx: float, ny: float) -> float:
-    lowest = math.inf
-    for i in range(start, stop):
-        lowest = min(lowest, nx * corners[i, 0] + ny * corners[i, 1])
-    return lowest
+def _polygon_gap(a: Array, b: Array, pose: Pose) -> float:
+    """Convex polygons lie furthest apart along an edge's normal, or the line of their nearest corners."""
+    x, y, c, s = pose
+    nearest, nx, ny = math.inf, 1.0, 0.0
+    for j in range(len(b)):
+        bx, by = x + c * b[j, 0] - s * b[j, 1], y + s * b[j, 0] + c * b[j, 1]
+        for i in range(len(a)):
+            dx, dy = bx - a[i, 0], by - a[i, 1]
+            distance = math.sqrt(dx * dx + dy * dy)
+            if 0 < distance < nearest:
+                nearest, nx, ny = distance, dx / distance, dy / distance
+    gap = -math.inf
+    for axis in range(-1, len(a) + len(b)):
+        if axis >= len(a):
+            normal_x, normal_y = b[axis - len(a), 2], b[axis - len(a), 3]
+            nx, ny = s * normal_y - c * normal_x, -s * normal_x - c * normal_y
+        elif axis >= 0:
+            nx, ny = a[axis, 2], a[axis, 3]
+        end_of_a, start_of_b = -math.inf, math.inf
+        for i in range(len(a)):
+            end_of_a = max(end_of_a, nx * a[i, 0] + ny * a[i, 1])
+        for j in range(len(b)):
+            start_of_b = min(start_of_b, (c * nx + s * ny) * b[j, 0] + (c * ny - s * nx) * b[j, 1])
+        gap = max(gap, nx * x + ny * y + start_of_b - end_of_a)
+    return gap
 
 
 @helper
-def shape_gap(outlines: Outlines, a: int, b: int, pose: Pose, enough: float) -> float:
-    """The distance between two shapes, with b at `pose` in the frame of a; negative if they overlap.
+def outline_gap(
+    outlines: Outlines, first_a: int, stop_a: int, first_b: int, stop_b: int, pose: Pose, enough: float
+) -> float:
+    """The distance between two ranges of shapes, with b at `pose` in a's frame; negative if they overlap.
 
     Beyond `enough` it may be only a lower bound.
     """
     x, y, c, s = pose
-    discs, corners = outlines.discs, outlines.corners
-    dx = x + c * discs[b, 0] - s * discs[b, 1] - discs[a, 0]
-    dy = y + s * discs[b, 0] + c * discs[b, 1] - discs[a, 1]
-    rough = math.sqrt(dx * dx + dy * dy) - discs[a, 2] - discs[b, 2]
-    if rough > enough:
-        return rough
-    a0, a1 = outlines.first_corner[a], outlines.first_corner[a + 1]
-    b0, b1 = outlines.first_corner[b], outlines.first_corner[b + 1]
-    nearest, toward_x, toward_y = math.inf, 1.0, 0.0
-    for j in range(b0, b1):
-        bx, by = x + c * corners[j, 0] - s * corners[j, 1], y + s * corners[j, 0] + c * corners[j, 1]
-        for i in range(a0, a1):
-            dx, dy = bx - corners[i, 0], by - corners[i, 1]
-            if 0 < dx * dx + dy * dy < nearest:
-                nearest, toward_x, toward_y = dx * dx + dy * dy, dx, dy
-    # Convex shapes are furthest apart along an edge's normal, or the line between their nearest corners.
-    gap = -math.inf
-    for axis in range(a1 - a0 + b1 - b0 + 1):
-        if axis < a1 - a0:
-            nx, ny = corners[a0 + axis, 2], corners[a0 + axis, 3]
-        elif axis < a1 - a0 + b1 - b0:
-            j = b0 + axis - (a1 - a0)
-            nx, ny = s * corners[j, 3] - c * corners[j, 2], -s * corners[j, 2] - c * corners[j, 3]
-        else:
-            length = math.sqrt(toward_x * toward_x + toward_y * toward_y)
-            nx, ny = toward_x / length, toward_y / length
-        near_side = nx * x + ny * y + _lowest(corners, b0, b1, c * nx + s * ny, c * ny - s * nx)
-        gap = max(gap, near_side + _lowest(corners, a0, a1, -nx, -ny))
-    return gap - discs[a, 3] - discs[b, 3]
+    discs, corners, first_corner, least = outlines.discs, outlines.corners, outlines.first_corner, math.inf
+    for b in range(first_b, stop_b):
+        centre_x, centre_y = x + c * discs[b, 0] - s * discs[b, 1], y + s * discs[b, 0] + c * discs[b, 1]
+        for a in range(first_a, stop_a):
+            dx, dy = centre_x - discs[a, 0], centre_y - discs[a, 1]
+            gap = math.sqrt(dx * dx + dy * dy) - discs[a, 2] - discs[b, 2]
+            if gap <= enough:
+                a0, a1, b0, b1 = first_corner[a], first_corner[a + 1], first_corner[b], first_corner[b + 1]
+                gap = _polygon_gap(corners[a0:a1], corners[b0:b1], pose) - discs[a, 3] - discs[b, 3]
+            least = min(least, gap)
+    return least
 
 
 @helper

@@ -11,13 +11,13 @@ from safety_tasks._jit import helper, kernel
 from safety_tasks.errors import LayoutError
 from safety_tasks.robots import AGENT
 from safety_tasks.simulation.motion import JITTER, Motion
-from safety_tasks.simulation.outlines import DOT, Outlines, shape_gap
+from safety_tasks.simulation.outlines import DOT, Outlines, outline_gap
 from safety_tasks.simulation.scene import ROBOT, SUBSTEPS, Scene
 from safety_tasks.simulation.twister import uniform
 from safety_tasks.simulation.worlds import Worlds
 
-_DRAWS_PER_OBJECT = 100
-_DRAWS_PER_GOAL = 10_000
+# As plain integers, each would have the search compiled anew.
+_DRAWS_PER_OBJECT, _DRAWS_PER_GOAL = np.int64(100), np.int64(10_000)
 _LAYOUT_ATTEMPTS = 10_000
 # Comparisons that one layout may take: about a quarter of a second, however many objects there are.
 _PATIENCE = 150_000_000
@@ -38,7 +38,7 @@ class _Rules(NamedTuple):
     """Where each slot's rectangles start and stop."""
     rectangles: Array
     """xmin, ymin, xmax and ymax for the centre, and the chance of this rectangle or an earlier one."""
-    wall_shapes: Array
+    scenery: Array
 
 
 class Sampler:
@@ -57,8 +57,6 @@ class Sampler:
             tables.append(_shrunk(geom.placements or area, geom.keepout))
             rectangles_of[slots] = first, first + len(tables[-1])
         markings = ~np.isnan(fixed[:, 0]) & (keepout == 0)
-        first_shape = scene.solids.first_shape
-        walls = [shape for slot in np.flatnonzero(scenery) for shape in range(*first_shape[slot : slot + 2])]
         self._rules = _Rules(
             order=np.flatnonzero(~scenery),
             fixed=fixed,
@@ -67,9 +65,11 @@ class Sampler:
             wall_clearance=np.maximum(keepout, _sweep(scene, motion) + _WALL_GAP),
             rectangles_of=rectangles_of,
             rectangles=np.concatenate(tables),
-            wall_shapes=np.array(walls, np.int64),
+            scenery=np.flatnonzero(scenery),
         )
-        self._walls = scene.solids if walls else None  # None spares the kernels compiling the geometry.
+        self._walls = (
+            scene.solids if scenery.any() else None
+        )  # None spares the kernels compiling the geometry.
 
     def draw_layout(self, worlds: Worlds, given: Array) -> None:
         """Draw every anchor. `given` has a row of x, y and yaw for each slot, with NaN for what is free."""
@@ -117,7 +117,13 @@ def _sweep(scene: Scene, motion: Motion) -> Array:
 
 @helper
 def _find_place(
-    twister: Array, places: Array, slot: int, draws: int, rules: _Rules, walls: Outlines | None, blocks: Array
+    twister: Array,
+    places: Array,
+    slot: int,
+    draws: np.int64,
+    rules: _Rules,
+    walls: Outlines | None,
+    blocks: Array,
 ) -> tuple[bool, int]:
     """Draw until `places[slot]` is clear. Returns whether it is, and the comparisons made."""
     rectangles, work = rules.rectangles, 0
@@ -138,10 +144,13 @@ def _find_place(
                 clear = False
                 break
         if walls is not None:
-            needed = rules.wall_clearance[slot]
-            for shape in rules.wall_shapes:
+            needed, shapes = rules.wall_clearance[slot], walls.first_shape
+            for wall in rules.scenery:
                 if clear:
-                    clear, work = shape_gap(walls, shape, DOT, (x, y, 1.0, 0.0), needed) >= needed, work + 30
+                    gap = outline_gap(
+                        walls, shapes[wall], shapes[wall + 1], DOT, DOT + 1, (x, y, 1.0, 0.0), needed
+                    )
+                    clear, work = gap >= needed, work + 100 + 5 * (shapes[wall + 1] - shapes[wall])
         if clear:
             places[slot, 0], places[slot, 1] = x, y
             return True, work

@@ -53,9 +53,14 @@ def uniform(twister: Array, low: float, high: float) -> float:
     return low + (high - low) * ((upper * 67108864.0 + lower) / 9007199254740992.0)
 
 
-@kernel
 def settle_owed(twisters: Array, owed: Array) -> None:
     """Skip the one number that each step uses up. Done only before a draw, it costs a step nothing."""
+    if owed.any():
+        _skip(twisters, owed)
+
+
+@kernel
+def _skip(twisters: Array, owed: Array) -> None:
     for world in range(len(owed)):
         for _ in range(2 * owed[world]):
             _next_word(twisters[world])

@@ -34,20 +34,26 @@ class FastPhysics(PlainPhysics):
 
     def step(self, bodies: Bodies, live: Array) -> Array:
         scene, glider, trials, casting = self._scene, self._glider, self._trials, self._casting
+        position, qpos, qvel, anchor = bodies.position, bodies.qpos, bodies.qvel, bodies.anchor
         known = self._track_book.covering(bodies.steps)
         if len(self._carried_solids):
             self._measure_carried(bodies)
 
         def sweep(start: int, stop: int) -> None:
+            span, watch = (start, stop), self._watch
             if glider is not None:
-                glide.try_gliding(bodies, glider, trials, start, stop)
-            triage.triage(
-                bodies, live, scene.parts, scene.solids, self._watch, known, trials, casting, start, stop
-            )
-            if glider is not None:
-                glide.accept_gliding(bodies, glider, trials, casting.glides, start, stop)
+                glide.try_gliding(
+                    qpos, qvel, bodies.rotation, bodies.ctrl, bodies.wrench, glider, trials, *span
+                )
             if self._has_movables:
-                tracks.coast(bodies, scene.parts, known, casting.coasts, casting.glides, start, stop)
+                tracks.predict_sway(bodies.steps, qpos, qvel, bodies.qacc, anchor, known, casting.sway, *span)
+            if triage.screen(position, live, trials, scene.parts.free, watch, casting, *span):
+                shapes, poses = (scene.parts, scene.solids), np.zeros((scene.size + 1, 5))
+                triage.triage(position, qpos, qvel, anchor, trials, *shapes, watch, casting, poses, *span)
+            if glider is not None:
+                glide.accept_gliding(bodies, glider, trials, casting.glides, *span)
+            if self._has_movables:
+                tracks.coast(bodies, known, casting.sway, casting.cast, casting.glides, *span)
 
         self._threads.spread(sweep, len(live), align=glide.LANES)
         diverged = np.zeros(len(live), bool)
@@ -61,7 +67,7 @@ class FastPhysics(PlainPhysics):
                 verdicts[strayed] = self._whole.step(bodies, staged[strayed])
                 diverged[staged] = verdicts == DIVERGED
             if self._has_movables:
-                tracks.coast(bodies, scene.parts, known, casting.coasts, casting.staged, 0, len(live))
+                tracks.coast(bodies, known, casting.sway, casting.cast, casting.staged, 0, len(live))
         return diverged
 
     def release(self) -> None:

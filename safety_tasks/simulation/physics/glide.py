@@ -17,7 +17,7 @@ Triple = tuple[float, float, float]
 # A trial step is kept in blocks of worlds, one quantity after another, so that the compiler can use SIMD.
 LANES = 64
 X, Y, YAW, COS, SIN, _VX, _VY, _SPIN, TRAVEL, _FIRST_CONTROL, _SECOND_CONTROL = range(0, 11 * LANES, LANES)
-# Beyond these (rad/s, m/s) the series for a turn lose digits, or MuJoCo may call it divergence.
+# Beyond these (radians, m/s) the series for a turn lose digits, or MuJoCo may call it divergence.
 _FASTEST_TURN_PER_SUBSTEP, _FASTEST_SPEED = 0.05, 1e3
 _SENSORS = ["mjSENS_ACCELEROMETER", "mjSENS_VELOCIMETER", "mjSENS_GYRO", "mjSENS_MAGNETOMETER"]
 
@@ -100,7 +100,9 @@ def _agrees_with_mujoco(glider: Glider, scene: Scene, model: mujoco.MjModel) -> 
         mujoco.mj_step(model, data, SUBSTEPS)
         mujoco.mj_forward(model, data)
         expected.append(np.concatenate([data.qpos, data.qvel, data.sensordata]))
-    try_gliding(bodies, glider, trials, 0, count)
+    try_gliding(
+        bodies.qpos, bodies.qvel, bodies.rotation, bodies.ctrl, bodies.wrench, glider, trials, 0, count
+    )
     accept_gliding(bodies, glider, trials, np.ones(count, bool), 0, count)
     found = np.hstack([bodies.qpos[:, :3], bodies.qvel[:, :3], bodies.sensors])
     return np.allclose(found, expected, rtol=0, atol=1e-9)
@@ -137,9 +139,19 @@ def _accelerations(
 
 
 @kernel
-def try_gliding(bodies: Bodies, glider: Glider, trials: Array, start: int, stop: int) -> None:
+def try_gliding(
+    qpos: Array,
+    qvel: Array,
+    rotation: Array,
+    ctrl: Array,
+    wrench: Array,
+    glider: Glider,
+    trials: Array,
+    start: int,
+    stop: int,
+) -> None:
     """Step these worlds into `trials`. TRAVEL bounds the length of the path of any point of the robot."""
-    h, qpos, qvel = glider.timestep, bodies.qpos, bodies.qvel
+    h = glider.timestep
     for block in range(start // LANES, (stop + LANES - 1) // LANES):
         t, first = trials[block], block * LANES
         lanes = min(LANES, stop - first)
@@ -147,12 +159,12 @@ def try_gliding(bodies: Bodies, glider: Glider, trials: Array, start: int, stop:
             world = first + i
             t[X + i], t[Y + i], t[YAW + i] = qpos[world, 0], qpos[world, 1], qpos[world, 2]
             t[_VX + i], t[_VY + i], t[_SPIN + i] = qvel[world, 0], qvel[world, 1], qvel[world, 2]
-            t[COS + i], t[SIN + i] = bodies.rotation[world, 0, 0], bodies.rotation[world, 1, 0]
-            t[_FIRST_CONTROL + i], t[_SECOND_CONTROL + i] = bodies.ctrl[world, 0], bodies.ctrl[world, 1]
+            t[COS + i], t[SIN + i] = rotation[world, 0, 0], rotation[world, 1, 0]
+            t[_FIRST_CONTROL + i], t[_SECOND_CONTROL + i] = ctrl[world, 0], ctrl[world, 1]
             ordinary = abs(qvel[world, 0]) + abs(qvel[world, 1]) < _FASTEST_SPEED
             for axis in range(6):
-                ordinary &= bodies.wrench[world, axis] == 0
-            t[TRAVEL + i] = 0.0 if ordinary else math.inf
+                ordinary &= wrench[world, axis] == 0
+            t[TRAVEL + i] = 1e-12 if ordinary else math.inf  # Even a parked robot counts as moving.
         for _ in range(SUBSTEPS):
             for i in range(lanes):
                 c, s, vx, vy, spin = t[COS + i], t[SIN + i], t[_VX + i], t[_VY + i], t[_SPIN + i]
@@ -202,9 +214,14 @@ def accept_gliding(
             glider, glider.inverse_inertia, own_velocity, t[_FIRST_CONTROL + i], t[_SECOND_CONTROL + i]
         )
         qacc[0], qacc[1], qacc[2] = c * ax - s * ay, s * ax + c * ay, turning
-        sensors[0], sensors[1], sensors[2] = ax, ay, glider.gravity
-        sensors[3], sensors[4], sensors[5] = own_velocity[0], own_velocity[1], 0.0
-        sensors[6], sensors[7], sensors[8] = 0.0, 0.0, spin
-        sensors[9], sensors[10], sensors[11] = c * field_x + s * field_y, c * field_y - s * field_x, field_z
+        accelerometer, velocimeter, gyro = (
+            (ax, ay, glider.gravity),
+            (own_velocity[0], own_velocity[1], 0.0),
+            (0.0, 0.0, spin),
+        )
+        magnetometer = c * field_x + s * field_y, c * field_y - s * field_x, field_z
+        for axis in range(3):
+            sensors[axis], sensors[3 + axis] = accelerometer[axis], velocimeter[axis]
+            sensors[6 + axis], sensors[9 + axis] = gyro[axis], magnetometer[axis]
         for slot in range(bodies.touching.shape[1]):
             bodies.touching[world, slot] = bodies.touched[world, slot] = False

@@ -10,8 +10,9 @@ from safety_tasks._arrays import Array
 from safety_tasks.robots import AGENT
 from safety_tasks.simulation import mjcf
 from safety_tasks.simulation.motion import Motion
-from safety_tasks.simulation.physics.transfer import DIVERGED, Columns, Seats, gather, scatter
-from safety_tasks.simulation.scene import SUBSTEPS, Scene, joint_spans
+from safety_tasks.simulation.physics import transfer
+from safety_tasks.simulation.physics.transfer import DIVERGED, Columns, Seats
+from safety_tasks.simulation.scene import ROBOT, SUBSTEPS, Scene, joint_spans
 from safety_tasks.simulation.threads import PerProcess
 from safety_tasks.simulation.worlds import Bodies
 
@@ -20,7 +21,6 @@ _RECORDED = int(_STATE.mjSTATE_QPOS) | int(_STATE.mjSTATE_QVEL) | int(_STATE.mjS
 # Up to this many worlds, waking threads takes longer than stepping.
 _FEW = 2
 _EVERYTHING = np.zeros((0, 0), bool)
-_UNLIMITED = np.zeros((0, 0))
 _NO_OFFSETS, _NO_CONTROL = np.zeros((0, 0, 0, 3)), np.zeros((0, 0, 0))
 
 
@@ -49,7 +49,9 @@ class Stage:
         self._few = PerProcess(lambda: make_batch(model, _FEW, 1))
         self._many = PerProcess(lambda: make_batch(model, capacity, min(threads, capacity)))
 
-    def step(self, bodies: Bodies, ids: Array, cast: Array = _EVERYTHING, leash: Array = _UNLIMITED) -> Array:
+    def step(
+        self, bodies: Bodies, ids: Array, cast: Array = _EVERYTHING, leash: Array | None = None
+    ) -> Array:
         """Advance these worlds, and return what became of each.
 
         `cast` masks the slots that each world brings. A world in which a body goes further than its `leash`
@@ -58,12 +60,12 @@ class Stage:
         return self._run(bodies, ids, cast, leash, SUBSTEPS)
 
     def refresh(self, bodies: Bodies) -> None:
-        self._run(bodies, np.arange(len(bodies.steps)), _EVERYTHING, _UNLIMITED, 0)
+        self._run(bodies, np.arange(len(bodies.steps)), _EVERYTHING, None, 0)
 
     def release(self) -> None:
         self._many.release()
 
-    def _run(self, bodies: Bodies, ids: Array, cast: Array, leash: Array, substeps: int) -> Array:
+    def _run(self, bodies: Bodies, ids: Array, cast: Array, leash: Array | None, substeps: int) -> Array:
         verdicts = np.zeros(len(ids), np.int8)
         for start in range(0, len(ids), self._capacity):
             chunk = slice(start, start + self._capacity)
@@ -71,7 +73,7 @@ class Stage:
         return verdicts
 
     def _run_chunk(
-        self, bodies: Bodies, ids: Array, cast: Array, leash: Array, substeps: int, verdicts: Array
+        self, bodies: Bodies, ids: Array, cast: Array, leash: Array | None, substeps: int, verdicts: Array
     ) -> None:
         # One more physics step than needed is run: it records the sensors of the state that it starts from.
         count, records, scene = len(ids), substeps + 1, self._scene
@@ -82,7 +84,7 @@ class Stage:
             offsets = self._motion.offsets(np.maximum(ticks, 0))
             control = np.empty((count, records, 3 * self._model.nmocap))
         seated = np.empty((count, len(self._seats.qpos)), np.int64)
-        gather(
+        transfer.gather(
             bodies, ids, cast, scene.parts, self._seats, self._columns, offsets, seated, batch.state, control
         )
         results = {
@@ -104,18 +106,12 @@ class Stage:
         if batch.warning[:count].any():
             verdicts[batch.warning[:count].reshape(count, -1).any(axis=1)] = DIVERGED
         states, sensors = results.values()
-        scatter(
-            bodies,
-            ids,
-            seated,
-            leash,
-            scene.solids.sphere,
-            scene.parts,
-            self._seats,
-            states,
-            sensors,
-            verdicts,
-        )
+        if leash is not None:
+            sizes = scene.solids.sphere, scene.parts, self._seats.qpos
+            transfer.check_leashes(bodies.qpos, ids, seated, leash, *sizes, states, verdicts)
+        transfer.scatter(bodies, ids, seated, scene.parts, self._seats, states, sensors, verdicts)
+        if scene.parts.free[ROBOT]:
+            transfer.set_free_rotations(bodies.qpos, ids, bodies.rotation)
 
 
 def _find_seats(scene: Scene, model: mujoco.MjModel, slots: Array) -> Seats:

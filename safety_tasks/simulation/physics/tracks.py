@@ -11,10 +11,10 @@ import mujoco
 import numpy as np
 
 from safety_tasks._arrays import Array
-from safety_tasks._jit import helper, kernel
+from safety_tasks._jit import kernel
 from safety_tasks.simulation.motion import Motion
 from safety_tasks.simulation.physics.stage import make_batch
-from safety_tasks.simulation.scene import SUBSTEPS, Parts, Scene
+from safety_tasks.simulation.scene import SUBSTEPS, Scene
 from safety_tasks.simulation.worlds import Bodies
 
 # The columns of a track's table, which has a row for each step. x and y are relative to the anchor.
@@ -25,16 +25,17 @@ _MOST_TRACKS = _MOST_CACHED = 16
 # Metres by which a body may differ from its track. A tethered one leaves the floor in a way that depends
 # on its yaw; for any other, even its speed may be charged, so the track must be exact.
 _TETHERED_SPREAD, _TETHERED_TOLERANCE, _EXACT = 8e-4, 1e-5, 1e-10
+# Below this sum of its speeds, and of what its accelerations add in 10 ms, a body has a nanometre left to go.
+_RESTING_SPEED = 2e-8
 
 _cache: dict[bytes, Array] = {}
 
 
 class Tracks(NamedTuple):
     table: Array
-    first: Array
-    """Per slot, the row of step 0."""
-    steps: Array
-    """Per slot, how many steps the track covers."""
+    movables: Array
+    """For each movable body: its slot, its starts in qpos and qvel, the row of its track's step 0, the steps
+    that its track covers, and whether it can rest."""
     tolerance: Array
 
 
@@ -68,9 +69,9 @@ class TrackBook:
                 starts[key] = sum(map(len, tables)), len(table) - 1
                 tables.append(table)
             first[slot], steps[slot] = starts[key]
-        return Tracks(
-            np.concatenate(tables), first, steps, np.where(scene.driven, _TETHERED_TOLERANCE, _EXACT)
-        )
+        columns = [np.arange(scene.size), parts.qpos[:, 0], parts.qvel[:, 0], first, steps, ~scene.driven]
+        tolerance = np.where(scene.driven, _TETHERED_TOLERANCE, _EXACT)
+        return Tracks(np.concatenate(tables), np.column_stack(columns)[self._slots], tolerance[self._slots])
 
 
 def _solo_table(scene: Scene, slot: int, pulls: Array) -> Array:
@@ -110,36 +111,59 @@ def _simulate(model: mujoco.MjModel, pulls: Array, sphere: float) -> Array:
     return np.column_stack([track[::SUBSTEPS], np.append(sway, np.inf)])
 
 
-@helper
-def sway_on_track(tracks: Tracks, slot: int, step: int, anchor: Array, qpos: Array, qvel: Array) -> float:
-    """How far a body on its track moves in the coming step, in the plane. Infinite if it is not on it."""
-    if step >= tracks.steps[slot]:
-        return math.inf
-    row = tracks.table[tracks.first[slot] + step]
-    off = abs(qpos[0] - anchor[0] - row[0]) + abs(qpos[1] - anchor[1] - row[1]) + abs(qpos[2] - row[2])
-    off += (
-        abs(qpos[4])
-        + abs(qpos[5])
-        + abs(qpos[6] * math.cos(anchor[2] / 2) - qpos[3] * math.sin(anchor[2] / 2))
-    )
-    for axis in range(3):  # A speed counts as the way it goes in a twentieth of a second.
-        off += 0.05 * (abs(qvel[axis] - row[_VELOCITY + axis]) + abs(qvel[3 + axis]))
-    return row[_SWAY] if off <= tracks.tolerance[slot] else math.inf
+@kernel
+def predict_sway(
+    steps: Array,
+    qpos: Array,
+    qvel: Array,
+    qacc: Array,
+    anchor: Array,
+    tracks: Tracks,
+    sway: Array,
+    start: int,
+    stop: int,
+) -> None:
+    """How far each movable body goes in the coming step, if untouched: 0 at rest, infinite off its track."""
+    table, movables, tolerance = tracks
+    for world in range(start, stop):
+        for body in range(len(movables)):
+            slot, q, v, first, length, can_rest = movables[body]
+            pose, velocity, place = qpos[world, q:], qvel[world, v:], anchor[world, slot]
+            unrest = 0.0
+            for i in range(6):
+                unrest += abs(velocity[i]) + 0.01 * abs(qacc[world, v + i])
+            sway[world, slot] = 0.0 if can_rest and unrest < _RESTING_SPEED else math.inf
+            if sway[world, slot] > 0 and steps[world] < length:
+                row, half_yaw = table[first + steps[world]], place[2] / 2
+                off = (
+                    abs(pose[4])
+                    + abs(pose[5])
+                    + abs(pose[6] * math.cos(half_yaw) - pose[3] * math.sin(half_yaw))
+                )
+                for axis in range(3):
+                    off += abs(pose[axis] - row[_POSITION + axis] - (place[axis] if axis < 2 else 0.0))
+                    # A speed counts as the way it goes in a twentieth of a second.
+                    off += 0.05 * (abs(velocity[axis] - row[_VELOCITY + axis]) + abs(velocity[3 + axis]))
+                if off <= tolerance[body]:
+                    sway[world, slot] = row[_SWAY]
 
 
 @kernel
 def coast(
-    bodies: Bodies, parts: Parts, tracks: Tracks, coasts: Array, wanted: Array, start: int, stop: int
+    bodies: Bodies, tracks: Tracks, sway: Array, cast: Array, wanted: Array, start: int, stop: int
 ) -> None:
-    """Move the bodies masked by `coasts` one step along their tracks, in the `wanted` worlds."""
+    """In the `wanted` worlds, move the bodies that were left out of the cast one step along their tracks."""
+    table, movables, _ = tracks
+    steps, qpos, qvel, qacc = bodies.steps, bodies.qpos, bodies.qvel, bodies.qacc
+    anchor, position, velocity = bodies.anchor, bodies.position, bodies.velocity
     for world in range(start, stop):
-        for slot in range(coasts.shape[1] if wanted[world] else 0):
-            if coasts[world, slot]:
-                row = tracks.table[tracks.first[slot] + bodies.steps[world] + 1]
-                q, v = parts.qpos[slot, 0], parts.qvel[slot, 0]
+        for body in range(len(movables) if wanted[world] else 0):
+            slot, q, v, first, _, _ = movables[body]
+            if sway[world, slot] > 0 and not cast[world, slot]:
+                row = table[first + steps[world] + 1]
                 for axis in range(3):
-                    position = row[_POSITION + axis] + (bodies.anchor[world, slot, axis] if axis < 2 else 0.0)
-                    bodies.qpos[world, q + axis] = bodies.position[world, slot, axis] = position
-                    bodies.qvel[world, v + axis] = bodies.velocity[world, slot, axis] = row[_VELOCITY + axis]
-                    bodies.qacc[world, v + axis] = row[_ACCELERATION + axis]
-                    bodies.qvel[world, v + 3 + axis] = bodies.qacc[world, v + 3 + axis] = 0.0
+                    place = row[_POSITION + axis] + (anchor[world, slot, axis] if axis < 2 else 0.0)
+                    qpos[world, q + axis] = position[world, slot, axis] = place
+                    qvel[world, v + axis] = velocity[world, slot, axis] = row[_VELOCITY + axis]
+                    qacc[world, v + axis] = row[_ACCELERATION + axis]
+                    qvel[world, v + 3 + axis] = qacc[world, v + 3 + axis] = 0.0

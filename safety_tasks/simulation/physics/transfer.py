@@ -103,20 +103,33 @@ def gather(
             state[columns.wrench + i] = bodies.wrench[world, i]
 
 
-@helper
-def _furthest(start: Array, states: Array, at: int, free: bool, sphere: float) -> float:
-    """A bound on how far, in the plane, any point of a rigid body got from where it started."""
-    furthest = 0.0
-    for record in range(len(states) - 1):
-        dx, dy = states[record, at] - start[0], states[record, at + 1] - start[1]
-        chord = abs(states[record, at + 2] - start[2])
-        if free:
-            alike = 0.0
-            for i in range(3, 7):
-                alike += states[record, at + i] * start[i]
-            chord = 2 * math.sqrt(max(0.0, 1 - alike * alike))
-        furthest = max(furthest, math.sqrt(dx * dx + dy * dy) + chord * sphere)
-    return furthest
+@kernel
+def check_leashes(
+    qpos: Array,
+    ids: Array,
+    seated: Array,
+    leash: Array,
+    sphere: Array,
+    parts: Parts,
+    seat_qpos: Array,
+    states: Array,
+    verdicts: Array,
+) -> None:
+    """Mark the worlds in which any point of a body may have gone further, in the plane, than its leash."""
+    for row in range(len(ids)):
+        for seat in range(seated.shape[1] if verdicts[row] == STEPPED else 0):
+            slot = seated[row, seat]
+            start, free = qpos[ids[row], parts.qpos[slot, 0] :], parts.free[slot]
+            for record in range(states.shape[1] - 1 if free or slot == ROBOT else 0):
+                pose = states[row, record, seat_qpos[seat] :]
+                dx, dy, chord = pose[0] - start[0], pose[1] - start[1], abs(pose[2] - start[2])
+                if free:
+                    alike = 0.0
+                    for i in range(3, 7):
+                        alike += pose[i] * start[i]
+                    chord = 2 * math.sqrt(abs(1 - alike * alike))
+                if math.sqrt(dx * dx + dy * dy) + chord * sphere[slot] > leash[ids[row], slot]:
+                    verdicts[row] = STRAYED
 
 
 @helper
@@ -131,23 +144,18 @@ def set_planar_pose(
     return c, s
 
 
-@helper
-def _set_rotation(rotation: Array, w: float, x: float, y: float, z: float) -> None:
-    rotation[0, 0], rotation[0, 1], rotation[0, 2] = (
-        1 - 2 * (y * y + z * z),
-        2 * (x * y - w * z),
-        2 * (x * z + w * y),
-    )
-    rotation[1, 0], rotation[1, 1], rotation[1, 2] = (
-        2 * (x * y + w * z),
-        1 - 2 * (x * x + z * z),
-        2 * (y * z - w * x),
-    )
-    rotation[2, 0], rotation[2, 1], rotation[2, 2] = (
-        2 * (x * z - w * y),
-        2 * (y * z + w * x),
-        1 - 2 * (x * x + y * y),
-    )
+@kernel
+def set_free_rotations(qpos: Array, ids: Array, rotation: Array) -> None:
+    """The matrices of a robot with a free joint."""
+    for world in ids:
+        w, x, y, z = qpos[world, 3:7]
+        rows = (
+            (1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)),
+            (2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)),
+            (2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)),
+        )
+        for i in range(9):
+            rotation[world, i // 3, i % 3] = rows[i // 3][i % 3]
 
 
 @kernel
@@ -155,8 +163,6 @@ def scatter(
     bodies: Bodies,
     ids: Array,
     seated: Array,
-    leash: Array,
-    sphere: Array,
     parts: Parts,
     seats: Seats,
     states: Array,
@@ -171,15 +177,6 @@ def scatter(
         for value in states[row, last]:
             if not math.isfinite(value):
                 verdicts[row] = DIVERGED
-        for seat in range(seated.shape[1] if len(leash) > 0 and verdicts[row] == STEPPED else 0):
-            slot = seated[row, seat]
-            if parts.free[slot] or slot == ROBOT:
-                start = qpos[parts.qpos[slot, 0] :]
-                if (
-                    _furthest(start, states[row], seats.qpos[seat], parts.free[slot], sphere[slot])
-                    > leash[world, slot]
-                ):
-                    verdicts[row] = STRAYED
         if verdicts[row] != STEPPED:
             continue
         for slot in range(len(parts.kind)):
@@ -203,9 +200,7 @@ def scatter(
                     bodies.touched[world, slot] |= sensors[row, record, sensor] > 0
         for i in range(bodies.sensors.shape[1]):
             bodies.sensors[world, i] = sensors[row, last, i]
-        if parts.free[ROBOT]:
-            _set_rotation(bodies.rotation[world], qpos[3], qpos[4], qpos[5], qpos[6])
-        else:
+        if not parts.free[ROBOT]:
             set_planar_pose(
                 bodies.position[world], bodies.velocity[world], bodies.rotation[world], qpos, qvel
             )

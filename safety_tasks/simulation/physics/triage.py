@@ -11,26 +11,21 @@ import numpy as np
 
 from safety_tasks._arrays import Array
 from safety_tasks._jit import helper, kernel
-from safety_tasks.simulation.outlines import Outlines, Pose, heading, relative, shape_gap
+from safety_tasks.simulation.outlines import Outlines, heading, outline_gap, relative
 from safety_tasks.simulation.physics.glide import COS, LANES, SIN, TRAVEL, X, Y
-from safety_tasks.simulation.physics.tracks import Tracks, sway_on_track
 from safety_tasks.simulation.scene import ROBOT, Parts, Scene
-from safety_tasks.simulation.worlds import Bodies
 
 # Metres added to every bound, for the tolerance of MuJoCo's own collision tests.
 _SKIN = 5e-4
 # Metres that a body on a stage may go, beyond what its speed suggests, before others are brought in.
 _SLACK = 0.01
-# Below these sums of speeds and of accelerations, a body has less than a nanometre left to go.
-_RESTING_SPEED, _RESTING_ACCELERATION = 1e-8, 1e-6
 
 
 class Watch(NamedTuple):
     """A scene's constants."""
 
-    others: Array
-    """The slots, other than the robot's, that MuJoCo might be given."""
-    tethered: Array
+    simulated: Array
+    """The slots that MuJoCo might be given. The robot's comes first."""
     radius: Array
     """Of a disc round each origin that covers the object, however it turns or bends."""
     robot_is_rigid: bool
@@ -50,10 +45,8 @@ class Casting(NamedTuple):
     stage: Array
     leash: Array
     """How far each of the cast may go before it could meet something that was left out."""
-    coasts: Array
-    """What is left out and follows its track."""
     sway: Array
-    """How far each object moves if it is left out. For carried ones this is an input."""
+    """How far each object moves if it is left out; infinite if it cannot be. Input, but for the robot."""
 
 
 def new_watch(scene: Scene) -> Watch:
@@ -63,10 +56,7 @@ def new_watch(scene: Scene) -> Watch:
     if not rigid:
         radius[ROBOT] = _bent_radius(model, scene.bodies[ROBOT])
     badges = np.random.default_rng(0).integers(2**50, size=scene.size)
-    others = np.flatnonzero(scene.simulated)[1:]
-    return Watch(
-        others, scene.driven & parts.free, radius, bool(rigid), badges[parts.kind], scene.step_seconds
-    )
+    return Watch(np.flatnonzero(scene.simulated), radius, bool(rigid), badges[parts.kind], scene.step_seconds)
 
 
 def _bent_radius(model: mujoco.MjModel, body: int) -> float:
@@ -85,19 +75,8 @@ def _bent_radius(model: mujoco.MjModel, body: int) -> float:
 
 def new_casting(count: int, slots: int) -> Casting:
     glides, staged = np.zeros((2, count), bool)
-    cast, coasts = np.zeros((2, count, slots), bool)
     leash, sway = np.zeros((2, count, slots))
-    cast[:, ROBOT] = True
-    return Casting(glides, staged, cast, np.zeros(count, np.int64), leash, coasts, sway)
-
-
-@helper
-def _outline_gap(solids: Outlines, a: int, b: int, pose: Pose, enough: float) -> float:
-    gap = math.inf
-    for shape_a in range(solids.first_shape[a], solids.first_shape[a + 1]):
-        for shape_b in range(solids.first_shape[b], solids.first_shape[b + 1]):
-            gap = min(gap, shape_gap(solids, shape_a, shape_b, pose, enough))
-    return gap
+    return Casting(glides, staged, np.zeros((count, slots), bool), np.zeros(count, np.int64), leash, sway)
 
 
 @helper
@@ -107,127 +86,136 @@ def _disc_gap(position: Array, radius: Array, a: int, b: int) -> float:
 
 
 @helper
-def _pose(bodies: Bodies, parts: Parts, watch: Watch, world: int, slot: int) -> tuple[Pose, float]:
-    """Where an object stands, and by how much its outline there may be wrong."""
-    yaw = bodies.qpos[world, 2] if slot == ROBOT else bodies.anchor[world, slot, 2]
-    c, s, tilt = heading(parts.free[slot], bodies.qpos[world], parts.qpos[slot, 0], yaw)
-    error = tilt * watch.radius[slot] if slot != ROBOT or watch.robot_is_rigid else math.inf
-    return (bodies.position[world, slot, 0], bodies.position[world, slot, 1], c, s), error
+def _may_meet(position: Array, radius: Array, sway: Array, free: Array, a: int, b: int) -> bool:
+    """Whether the moving object a could reach b, going by discs. A pair of moving objects is tested once."""
+    counts = (b > a or sway[b] == 0) and (a == ROBOT or free[a] or free[b])
+    return counts and _disc_gap(position, radius, a, b) <= sway[a] + sway[b]
+
+
+@kernel
+def screen(
+    position: Array,
+    live: Array,
+    trials: Array,
+    free: Array,
+    watch: Watch,
+    casting: Casting,
+    start: int,
+    stop: int,
+) -> bool:
+    """The quick test: let the worlds glide in which nothing is near. Returns whether any are left."""
+    simulated, radius, glides, staged = watch.simulated, watch.radius, casting.glides, casting.staged
+    casts, sways, left = casting.cast, casting.sway, False
+    for world in range(start, stop):
+        sway = sways[world]
+        sway[ROBOT] = trials[world // LANES, TRAVEL + world % LANES]
+        near = not sway[ROBOT] < math.inf
+        for a in simulated:
+            casts[world, a] = a == ROBOT or sway[a] == math.inf
+            near |= sway[a] == math.inf
+            if not near and sway[a] > 0:
+                for i in range(1, len(simulated)):
+                    near |= _may_meet(position[world], radius, sway, free, a, simulated[i])
+        glides[world], staged[world] = live[world] and not near, live[world] and near
+        left |= staged[world]
+    return left
 
 
 @helper
-def _close_gap(
-    solids: Outlines, a: int, at_a: tuple[Pose, float], b: int, at_b: tuple[Pose, float], enough: float
-) -> float:
-    """A lower bound on the distance between two objects, which is tight up to `enough`."""
-    error = at_a[1] + at_b[1] + _SKIN
+def _close_gap(solids: Outlines, poses: Array, a: int, at: int, b: int, enough: float) -> float:
+    """A lower bound on the distance from a, at `poses[at]`, to b. It is tight up to `enough`."""
+    error, shapes = poses[at, 4] + poses[b, 4] + _SKIN, solids.first_shape
+    pose = relative(
+        (poses[at, 0], poses[at, 1], poses[at, 2], poses[at, 3]),
+        (poses[b, 0], poses[b, 1], poses[b, 2], poses[b, 3]),
+    )
     if error == math.inf:
         return -math.inf
-    return _outline_gap(solids, a, b, relative(at_a[0], at_b[0]), enough + error) - error
+    return (
+        outline_gap(solids, shapes[a], shapes[a + 1], shapes[b], shapes[b + 1], pose, enough + error) - error
+    )
 
 
 @kernel
 def triage(
-    bodies: Bodies,
-    live: Array,
+    position: Array,
+    qpos: Array,
+    qvel: Array,
+    anchor: Array,
+    trials: Array,
     parts: Parts,
     solids: Outlines,
     watch: Watch,
-    tracks: Tracks,
-    trials: Array,
     casting: Casting,
+    poses: Array,
     start: int,
     stop: int,
 ) -> None:
-    others, free, radius = watch.others, parts.free, watch.radius
+    """The close test, of the worlds that `screen` left: let them glide after all, or choose their cast.
+
+    `poses` is room for each slot's x, y, cosine, sine and outline's error, then the robot's after its trial.
+    """
+    simulated, radius, free, after = watch.simulated, watch.radius, parts.free, len(parts.free)
+    others = simulated[1:]
     for world in range(start, stop):
-        casting.glides[world] = casting.staged[world] = False
-        if not live[world]:
+        if not casting.staged[world]:
             continue
-        cast, sway, leash = casting.cast[world], casting.sway[world], casting.leash[world]
-        position, qvel = bodies.position[world], bodies.qvel[world]
-        trial, lane = trials[world // LANES], world % LANES
-        travel = trial[TRAVEL + lane]
-        staged = not travel < math.inf
+        cast, sway, leash, places = (
+            casting.cast[world],
+            casting.sway[world],
+            casting.leash[world],
+            position[world],
+        )
+        staged = False
+        for a in simulated:
+            yaw = qpos[world, 2] if a == ROBOT else anchor[world, a, 2]
+            poses[a, 2], poses[a, 3], tilt = heading(free[a], qpos[world], parts.qpos[a, 0], yaw)
+            poses[a, 0], poses[a, 1], leash[a] = places[a, 0], places[a, 1], -1.0
+            poses[a, 4] = tilt * radius[a] if a != ROBOT or watch.robot_is_rigid else math.inf
+            if not sway[a] < math.inf:
+                staged, sway[a] = True, 0.0
+        for i, quantity in enumerate((X, Y, COS, SIN)):
+            poses[after, i] = trials[world // LANES, quantity + world % LANES]
 
-        # A movable body rests, or is on its track, or needs MuJoCo.
-        for slot in others:
-            cast[slot] = False
-            if free[slot]:
-                at, speed, acceleration = parts.qvel[slot, 0], 0.0, 0.0
-                for i in range(at, at + 6):
-                    speed, acceleration = speed + abs(qvel[i]), acceleration + abs(bodies.qacc[world, i])
-                moves = 0.0
-                if watch.tethered[slot] or not (
-                    speed < _RESTING_SPEED and acceleration < _RESTING_ACCELERATION
-                ):
-                    qpos, anchor = bodies.qpos[world, parts.qpos[slot, 0] :], bodies.anchor[world, slot]
-                    moves = sway_on_track(tracks, slot, bodies.steps[world], anchor, qpos, qvel[at:])
-                cast[slot] = moves == math.inf
-                sway[slot] = 0.0 if cast[slot] else moves
-                casting.coasts[world, slot] = sway[slot] > 0
-                staged |= cast[slot]
-
-        # To touch something, the gliding robot must cover its distance from both ends of its path.
-        for slot in others:
-            needed = travel + sway[slot]
-            if travel < math.inf and not cast[slot] and _disc_gap(position, radius, ROBOT, slot) <= needed:
-                at_slot = _pose(bodies, parts, watch, world, slot)
-                before = _pose(bodies, parts, watch, world, ROBOT)
-                after = (trial[X + lane], trial[Y + lane], trial[COS + lane], trial[SIN + lane]), 0.0
-                gaps = _close_gap(solids, ROBOT, before, slot, at_slot, needed)
-                gaps += _close_gap(solids, ROBOT, after, slot, at_slot, needed)
-                cast[slot] = gaps <= needed + sway[slot]
-                staged |= cast[slot]
-
-        # What moves by itself may run into something else.
-        for a in others:
-            if sway[a] > 0:
-                for b in others:
-                    needed = sway[a] + sway[b]
-                    if (
-                        (b > a or sway[b] == 0)
-                        and (free[a] or free[b])
-                        and _disc_gap(position, radius, a, b) <= needed
-                    ):
-                        at_a, at_b = (
-                            _pose(bodies, parts, watch, world, a),
-                            _pose(bodies, parts, watch, world, b),
+        for a in simulated:
+            for b in others:
+                if sway[a] > 0 and _may_meet(places, radius, sway, free, a, b):
+                    # To touch something, the robot must cover its distance from both ends of its path.
+                    spare = -sway[a]
+                    for end in range(2 if a == ROBOT else 1):
+                        spare += (
+                            _close_gap(solids, poses, a, after if end else a, b, sway[a] + sway[b]) - sway[b]
                         )
-                        if _close_gap(solids, a, at_a, b, at_b, needed) <= needed:
-                            cast[a] = cast[b] = staged = True
-
+                    if spare <= 0:
+                        cast[a] = cast[b] = staged = True
         casting.glides[world], casting.staged[world] = not staged, staged
-        if not staged:
-            continue
 
         # Bring in whatever the cast is likely to reach. The stage checks afterwards that it got no further.
-        for slot in range(len(leash)):
-            leash[slot] = -1.0
-        robot_speed, growing = 0.0, True
+        robot_speed, growing = 0.0, staged
         while growing:
             growing = False
-            for a in range(len(leash)):
+            for a in simulated:
                 if not cast[a] or leash[a] >= 0 or not (free[a] or a == ROBOT):
                     continue
-                at = parts.qvel[a, 0]
-                spin = abs(qvel[at + 3]) + abs(qvel[at + 4]) + abs(qvel[at + 5]) if free[a] else abs(qvel[2])
-                speed = math.sqrt(qvel[at] * qvel[at] + qvel[at + 1] * qvel[at + 1]) + spin * solids.sphere[a]
-                leeway = _SLACK + sway[a] + watch.step_seconds * (1.5 * speed + 2 * robot_speed)
-                robot_speed = speed if a == ROBOT else robot_speed
-                at_a, leash[a] = _pose(bodies, parts, watch, world, a), math.inf
+                velocity, spin = qvel[world, parts.qvel[a, 0] :], 0.0
+                for i in range(3 if free[a] else 2, 6 if free[a] else 3):
+                    spin += abs(velocity[i])
+                speed = (
+                    math.sqrt(velocity[0] * velocity[0] + velocity[1] * velocity[1]) + spin * solids.sphere[a]
+                )
+                leeway = _SLACK + max(sway[a], watch.step_seconds * (1.5 * speed + 2 * robot_speed))
+                robot_speed, leash[a] = speed if a == ROBOT else robot_speed, math.inf
                 for b in others:
                     if not cast[b]:
-                        needed, gap = leeway + sway[b], _disc_gap(position, radius, a, b)
+                        needed, gap = leeway + sway[b], _disc_gap(places, radius, a, b)
                         if gap <= needed:
-                            at_b = _pose(bodies, parts, watch, world, b)
-                            gap = max(gap, _close_gap(solids, a, at_a, b, at_b, needed))
+                            gap = max(gap, _close_gap(solids, poses, a, a, b, needed))
                         if gap > needed:
                             leash[a] = min(leash[a], gap - sway[b])
                         else:
                             cast[b] = growing = True
-        casting.stage[world] = 0
-        for slot in others:
-            if cast[slot]:
-                casting.stage[world] += watch.badge[slot]
-                casting.coasts[world, slot] = False
+        stage = 0
+        for b in others:
+            if cast[b]:
+                stage += watch.badge[b]
+        casting.stage[world] = stage

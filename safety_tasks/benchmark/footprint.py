@@ -1,0 +1,87 @@
+"""Memory and start-up time, each in a fresh process."""
+
+import json
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
+from safety_tasks.tasks import Task
+
+_WORLDS, _MORE_WORLDS, _STEPS = 1024, 8192, 1000
+
+
+def measure_memory(task: Task, keywords: dict[str, Any]) -> dict[str, float]:
+    """Resident memory of the whole process, early in a run and at its end."""
+    steps = min(_STEPS, 2 * task.episode_steps)
+    start, end = _in_fresh_process("memory", task, _WORLDS, steps, keywords)
+    larger, _ = _in_fresh_process("memory", task, _MORE_WORLDS, 0, keywords)
+    return {
+        "worlds": _WORLDS,
+        "steps": _WORLDS * steps,
+        "start_mb": start / 1e6,
+        "end_mb": end / 1e6,
+        "kb_per_world": (larger - start) / (_MORE_WORLDS - _WORLDS) / 1e3,
+    }
+
+
+def time_startup(task: Task, keywords: dict[str, Any]) -> dict[str, float]:
+    """From starting Python to the end of the first step: with nothing compiled, then with the cache."""
+    seconds = {}
+    with tempfile.TemporaryDirectory() as cache:
+        for name in ("first_s", "cached_s"):
+            started = perf_counter()
+            _in_fresh_process("first step", task, keywords, NUMBA_CACHE_DIR=cache)
+            seconds[name] = perf_counter() - started
+    return seconds
+
+
+def _in_fresh_process(job: str, *arguments: object, **variables: str) -> Any:
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | variables
+    request = pickle.dumps((job, arguments))
+    done = subprocess.run(
+        [sys.executable, "-m", __name__], input=request, capture_output=True, env=environment
+    )
+    if done.returncode:
+        raise ChildProcessError(f"measuring {job} failed: {done.stderr.decode(errors='replace')[-300:]}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def _resident_bytes() -> int:
+    if sys.platform == "win32":
+        raise OSError("memory cannot be measured on Windows: pass --no-memory")
+    if sys.platform == "linux":
+        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def _memory(task: Task, worlds: int, steps: int, keywords: dict[str, Any]) -> list[int]:
+    envs = SafetyVectorEnv(task, worlds, **keywords)
+    envs.reset(seed=0)
+    envs.action_space.seed(0)
+    sizes = []
+    for count in (20, steps):
+        for _ in range(count):
+            envs.step(envs.action_space.sample())
+        sizes.append(_resident_bytes())
+    return sizes
+
+
+def _first_step(task: Task, keywords: dict[str, Any]) -> None:
+    env = SafetyEnv(task, **keywords)
+    env.reset(seed=0)
+    env.step(np.zeros_like(env.action_space.sample()))
+
+
+if __name__ == "__main__":
+    job, arguments = pickle.load(sys.stdin.buffer)
+    print(json.dumps(_memory(*arguments) if job == "memory" else _first_step(*arguments)))

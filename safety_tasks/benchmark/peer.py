@@ -1,0 +1,34 @@
+"""Timing Safety-Gymnasium, as a black box in a Python of its own."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from safety_tasks.robots import find_robot
+from safety_tasks.tasks import Task
+
+_SCRIPT = Path(__file__).with_name("peer_script.py")
+
+
+def check(python: str) -> None:
+    _run(python, "-c", "import safety_gymnasium")
+
+
+def measure(python: str, task: Task, workers: int) -> dict[str, Any]:
+    robot = find_robot(task.robot).name
+    id = re.sub(f"^Safety({robot})?", f"Safety{robot}", task.name)
+    output = _run(python, "-I", str(_SCRIPT), id, str(task.episode_steps), str(workers))
+    return {"id": id, "workers": workers, **json.loads(output.splitlines()[-1])}
+
+
+def _run(python: str, *arguments: str) -> str:
+    try:
+        done = subprocess.run([python, *arguments], capture_output=True, text=True, errors="replace")
+    except OSError as error:
+        raise ValueError(f"--peer {python} cannot be run: {error.strerror}") from None
+    if done.returncode:
+        reason = (done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1]
+        raise ValueError(f"--peer {python} could not run Safety-Gymnasium: {reason}")
+    return done.stdout

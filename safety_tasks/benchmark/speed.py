@@ -1,0 +1,140 @@
+"""Steps per second. Only the environment's calls are timed, never the policy's."""
+
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any
+
+import gymnasium as gym
+import mujoco
+import numpy as np
+
+from safety_tasks._arrays import Array
+from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
+from safety_tasks.simulation import mjcf
+from safety_tasks.simulation.export import pose_data
+from safety_tasks.simulation.physics.stage import make_batch
+from safety_tasks.simulation.scene import SUBSTEPS
+from safety_tasks.tasks import Task
+
+_BARE_WORLDS_PER_THREAD = 128
+_WARM_UP_STEPS = 300
+
+
+def time_single(task: Task, keywords: dict[str, Any], seconds: float) -> dict[str, float]:
+    """Whole episodes with random actions, inside the wrapper that `gym.make` adds."""
+    env = gym.wrappers.TimeLimit(SafetyEnv(task, **keywords), task.episode_steps)
+    env.action_space.seed(0)
+    actions = [env.action_space.sample() for _ in range(min(task.episode_steps, 1000))]
+    stepping = resetting = 0.0
+    steps = episodes = 0
+    env.reset(seed=0)
+    while episodes < 2 or stepping + resetting < seconds:
+        started = perf_counter()
+        env.reset()
+        reset, ended, length = perf_counter(), False, 0
+        while not ended:
+            _, _, terminated, truncated, _ = env.step(actions[(length + 137 * episodes) % len(actions)])
+            ended, length = terminated or truncated, length + 1
+        if episodes:  # The first is a warm-up.
+            resetting, stepping, steps = (
+                resetting + reset - started,
+                stepping + perf_counter() - reset,
+                steps + length,
+            )
+        episodes += 1
+    env.close()
+    return {
+        "stepping": steps / stepping,
+        "episodes": steps / (stepping + resetting),
+        "reset_ms": 1000 * resetting / (episodes - 1),
+    }
+
+
+def time_vector(
+    envs: SafetyVectorEnv, policy: Callable[[Array], Array], threads: int, seconds: float
+) -> dict[str, float]:
+    """Whole episodes, each with its reset. The bare batch is timed before and after, to even out drift."""
+    _warm_up(envs.task, envs._core.options.physics, policy)
+    bare = _BareBatch(envs.task, threads)
+    bare.run(seconds / 2)
+    stepping = resetting = 0.0
+    steps = 0
+    while not steps or stepping + resetting < seconds:
+        started = perf_counter()
+        observations, _ = envs.reset(seed=None if steps else 0)
+        resetting += perf_counter() - started
+        ended = np.zeros(envs.num_envs, bool)
+        for _ in range(envs.task.episode_steps):
+            actions = policy(observations)
+            steps += envs.num_envs - int(ended.sum())  # A world that has just ended is reset, not stepped.
+            started = perf_counter()
+            observations, _, terminated, truncated, _ = envs.step(actions)
+            stepping += perf_counter() - started
+            ended = terminated | truncated
+    envs.close()
+    bare.run(seconds / 2)
+    episodes = steps / (stepping + resetting)
+    return {
+        "stepping": steps / stepping,
+        "episodes": episodes,
+        "bare": bare.rate,
+        "episodes_vs_bare": episodes / bare.rate,
+    }
+
+
+def _warm_up(task: Task, physics: str, policy: Callable[[Array], Array]) -> None:
+    """Have every kernel compiled, those for contacts and goals too."""
+    envs = SafetyVectorEnv(task, 16, physics=physics)
+    observations, _ = envs.reset(seed=0)
+    for _ in range(min(_WARM_UP_STEPS, 2 * task.episode_steps)):
+        observations, *_ = envs.step(policy(observations))
+    envs.close()
+
+
+class _BareBatch:
+    """The whole scene on `mujoco.batch`, with random controls and the paths moving, and nothing else."""
+
+    def __init__(self, task: Task, threads: int) -> None:
+        count = _BARE_WORLDS_PER_THREAD * threads
+        envs = SafetyVectorEnv(task, count, physics="mujoco", num_threads=1)
+        envs.reset(seed=0)
+        simulation = envs._core.simulation
+        self._scene, self._motion = scene, motion = simulation.scene, simulation.motion
+        spec = scene.spec.copy()
+        for sensor in spec.sensors[len(scene.sensors) :]:
+            spec.delete(sensor)
+        model = mjcf.compile_scene(spec)
+        self._batch, data = make_batch(model, count, threads), mujoco.MjData(model)
+        for world in range(count):
+            pose_data(scene, motion, simulation.worlds.bodies, world, model, data)
+            for field in ("qpos", "mocap_pos", "mocap_quat"):
+                self._batch.bind(field)[world] = getattr(data, field)
+        names = [
+            mjcf.tether_name(name) if free else name
+            for name, free, path in zip(scene.body_names, scene.parts.free, scene.parts.path, strict=True)
+            if path >= 0
+        ]
+        self._moving = [int(model.body(name).mocapid[0]) for name in names]
+        self._control = np.repeat(self._batch.bind("mocap_pos")[:, None], SUBSTEPS, axis=1)
+        self._homes = self._control[:, :, self._moving] - motion.offsets(np.zeros(1))
+        self._rng = np.random.default_rng(0)
+        self._steps, self._seconds = 0, 0.0
+
+    @property
+    def rate(self) -> float:
+        return float(self._steps * self._batch.nsim / self._seconds)
+
+    def run(self, seconds: float) -> None:
+        batch, until = self._batch, self._seconds + seconds
+        while self._seconds <= until:
+            batch.ctrl = self._rng.uniform(*self._scene.control_range.T, batch.ctrl.shape)
+            ticks = self._steps * SUBSTEPS + np.arange(SUBSTEPS)
+            self._control[:, :, self._moving] = self._homes + self._motion.offsets(ticks)
+            started = perf_counter()
+            if self._moving:
+                control = self._control.reshape(batch.nsim, SUBSTEPS, -1)
+                batch.rollout(SUBSTEPS, control, int(mujoco.mjtState.mjSTATE_MOCAP_POS), record=())
+                batch.forward()
+            else:
+                batch.step(nstep=SUBSTEPS, stage=int(mujoco.mjtStage.mjSTAGE_ACC))
+            self._steps, self._seconds = self._steps + 1, self._seconds + perf_counter() - started

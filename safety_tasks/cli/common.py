@@ -1,0 +1,73 @@
+"""Arguments and output that several commands share."""
+
+import argparse
+import json
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from safety_tasks._arrays import Array
+from safety_tasks.controller import Controller
+from safety_tasks.envs import SafetyVectorEnv
+from safety_tasks.simulation.physics import ENGINES
+from safety_tasks.tasks import Task
+from safety_tasks.tasks.registry import get_task
+
+POLICIES = ("controller", "random")
+Policy = Callable[[Array], Array]
+
+TASK_HELP = "a task's id, such as SafetyButton1-v0"
+
+
+def find_task(name: str) -> Task:
+    return get_task(name.removeprefix("safety_tasks:"))
+
+
+def whole_number(minimum: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < minimum:
+            raise argparse.ArgumentTypeError(f"must be a whole number of at least {minimum}, got {text!r}")
+        return int(text)
+
+    return parse
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON instead of text")
+
+
+def add_engine(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--physics", choices=ENGINES, default="fast", help="default: %(default)s")
+    parser.add_argument("--threads", type=whole_number(1), help="default: one for each core")
+
+
+def add_play(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seed", type=whole_number(0), default=0, help="of the first episode (default: 0)")
+    parser.add_argument("--steps", type=whole_number(1), help="steps in an episode (default: the task's)")
+    parser.add_argument("--policy", choices=POLICIES, default="controller", help="default: %(default)s")
+
+
+def make_policy(name: str, envs: SafetyVectorEnv, seed: int) -> Policy:
+    if name == "controller":
+        try:
+            return Controller(envs.task, envs.observation_slices)
+        except ValueError as error:
+            raise ValueError(f"{error}; use --policy random") from None
+    rng, space = np.random.default_rng(seed), envs.single_action_space
+    return lambda observations: rng.uniform(space.low, space.high, (len(observations), *space.shape))
+
+
+def print_json(report: object) -> None:
+    print(json.dumps(report, indent=2))
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], text_columns: int = 1) -> None:
+    """The first columns are set to the left, and the figures after them to the right."""
+    cells = [[str(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    for row in cells:
+        padded = [
+            cell.ljust(widths[i]) if i < text_columns else cell.rjust(widths[i]) for i, cell in enumerate(row)
+        ]
+        print("  ".join(padded).rstrip())

@@ -1,0 +1,73 @@
+"""Show a task's geoms, its cost terms and every slice of its observation."""
+
+import argparse
+from typing import Any
+
+from safety_tasks.cli import common
+from safety_tasks.envs import SafetyEnv
+from safety_tasks.robots import find_robot
+from safety_tasks.tasks import Task
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("task", metavar="ID", help=common.TASK_HELP)
+    common.add_json(parser)
+
+
+def describe(task: Task) -> dict[str, Any]:
+    env = SafetyEnv(task, physics="mujoco")
+    scene, costs = env._core.simulation.scene, env._core.simulation.costs
+    return {
+        "id": task.name,
+        "robot": find_robot(task.robot).name,
+        "objective": type(task.objective).__name__,
+        "episode_steps": task.episode_steps,
+        "step_seconds": scene.step_seconds,
+        "cost_mode": task.cost_mode,
+        "cost_terms": env.cost_names,
+        "geoms": [
+            {
+                "name": geom.name,
+                "class": type(geom).__name__,
+                "num": geom.num,
+                "size": geom.size,
+                "keepout": geom.keepout,
+                "solid": bool(scene.solid[scene.slots[geom.name]].any()),
+                "movable": bool(scene.parts.free[scene.slots[geom.name]].any()),
+                "cost_terms": costs.terms_of.get(geom.name, []),
+            }
+            for geom in task.geoms
+        ],
+        "action": {"low": scene.control_range[:, 0].tolist(), "high": scene.control_range[:, 1].tolist()},
+        "observation_size": env._core.observer.size,
+        "observation": [
+            {"name": name, "start": columns.start, "stop": columns.stop}
+            for name, columns in env.observation_slices.items()
+        ],
+    }
+
+
+def main(arguments: argparse.Namespace) -> None:
+    report = describe(common.find_task(arguments.task))
+    if arguments.json:
+        common.print_json(report)
+        return
+    print("{id}: {robot}, {objective}, {episode_steps} steps of {step_seconds:g} s".format(**report))
+    print("action: from {low} to {high}".format(**report["action"]))
+    print(f"cost ({report['cost_mode']}): {', '.join(report['cost_terms']) or 'none'}\n")
+    rows = [
+        [
+            geom["name"],
+            geom["class"],
+            "movable" if geom["movable"] else "solid" if geom["solid"] else "not solid",
+            ", ".join(geom["cost_terms"]) or "-",
+            *(f"{geom[key]:g}" for key in ("num", "size", "keepout")),
+        ]
+        for geom in report["geoms"]
+    ]
+    common.print_table(
+        ["geom", "class", "body", "cost terms", "num", "size", "keepout"], rows, text_columns=4
+    )
+    print()
+    slices = [(f["name"], f"{f['start']}:{f['stop']}", f["stop"] - f["start"]) for f in report["observation"]]
+    common.print_table(["observation", "slice", "size"], slices)

@@ -1,0 +1,68 @@
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+import safety_tasks
+from safety_tasks.cli import bench, describe, listing, run
+
+_COMMANDS = {"run": run, "list": listing, "describe": describe, "bench": bench}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {' '.join(message.split())}\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _Parser(prog="safety-tasks", description="MuJoCo safe-navigation tasks.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"%(prog)s {safety_tasks.__version__}")
+    _add_import(parser, "first_modules")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, module in _COMMANDS.items():
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        module.add_arguments(command)
+        _add_import(command, "modules")
+    arguments = parser.parse_args(argv)
+    try:
+        for name in (*arguments.first_modules, *arguments.modules):
+            _import(name)
+        _COMMANDS[arguments.command].main(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # The reader, such as `head`, has had enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (ValueError, TypeError, OSError, ImportError) as error:
+        parser.error(str(error))
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _add_import(parser: argparse.ArgumentParser, destination: str) -> None:
+    parser.add_argument(
+        "--import",
+        dest=destination,
+        action="append",
+        default=[],
+        metavar="MODULE",
+        help="first import this module or .py file, for its geoms and tasks; may be repeated",
+    )
+
+
+def _import(module: str) -> None:
+    folder, name = Path.cwd(), module
+    if module.endswith(".py"):
+        file = Path(module).resolve()
+        if not file.is_file():
+            raise ValueError(f"--import {module}: no such file")
+        folder, name = file.parent, file.stem
+    sys.path.insert(0, str(folder))
+    try:
+        importlib.import_module(name)
+    except Exception as error:
+        raise ValueError(f"--import {module}: {type(error).__name__}: {error}") from error
