@@ -13,7 +13,7 @@ Array = NDArray[Any]
 def read_only(array: Array) -> Array:
     """A live view that refuses writes."""
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
@@ -36,7 +36,7 @@ def numbers(source: str, value: Any, *shapes: tuple[int, ...]) -> Array:
 
 def finite(source: str, array: Array) -> Array:
     good = np.isfinite(array)
-    if not good.all():
+    if np.count_nonzero(good) < good.size:  # Several times faster than `all` on a small array.
         index = np.argwhere(~good)[0]
         value = array[tuple(index)]
         raise ValueError(

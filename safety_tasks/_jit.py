@@ -4,6 +4,7 @@ Never with fast-math: a world's results must not depend on which SIMD lane or th
 Numba's runtime, whose reference counts cost more than the loops themselves; so a kernel cannot allocate.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -25,3 +26,18 @@ def kernel(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def over_range(function: Any, *arguments: object) -> Callable[[int, int], Any]:
+    """A kernel with all its arguments but the final `start` and `stop` fixed.
+
+    Their types are then worked out once instead of at every call, which takes longer than a small batch does.
+    """
+
+    @functools.cache
+    def compiled() -> Any:
+        if numba.config.DISABLE_JIT:
+            return function
+        return function.compile(tuple(numba.typeof(argument) for argument in (*arguments, 0, 0)))
+
+    return lambda start, stop: compiled()(*arguments, start, stop)

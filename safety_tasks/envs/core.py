@@ -15,6 +15,7 @@ from safety_tasks.observations.observer import Observer
 from safety_tasks.simulation import export, saved
 from safety_tasks.simulation.costs import warn_of_surprises
 from safety_tasks.simulation.layout import GivenLayout, parse_layout, read_layout
+from safety_tasks.simulation.outcome import Outcome
 from safety_tasks.simulation.saved import SavedState
 from safety_tasks.simulation.simulation import Simulation
 from safety_tasks.simulation.state import State
@@ -72,6 +73,9 @@ class Core:
             for seed, phase in zip(seeds, phases, strict=True)
         ]
         self.simulation.reset(ids, seeds, layouts)
+
+    def blank_outcome(self) -> Outcome:
+        return Outcome.blank(len(self.simulation.costs.names), len(self.worlds))
 
     def get_state(self) -> SavedState:
         return saved.capture(self.task, self._fingerprint, self.worlds)

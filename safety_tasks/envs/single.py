@@ -12,6 +12,7 @@ from safety_tasks import _checks
 from safety_tasks._arrays import Array, finite, numbers
 from safety_tasks.envs.core import SharedFace, reset_options
 from safety_tasks.envs.options import parse_keywords
+from safety_tasks.simulation.outcome import COST, DIVERGED, GOAL_MET, REWARD, Outcome
 from safety_tasks.simulation.saved import SavedState
 from safety_tasks.simulation.worlds import TERMINATED, UNSTARTED
 from safety_tasks.tasks.task import Task
@@ -45,11 +46,11 @@ class SafetyEnv(SharedFace, gym.Env[Any, Array]):
         if seed is not None:
             self._np_random, self._np_random_seed = seeding.np_random(seed)
         self._join_time_limit()
-        return self._observe(), self._info(np.zeros(len(core.cost_keys)), goal_met=False, diverged=False)
+        return self._observe(), self._info(core.blank_outcome())
 
     def step(self, action: Array) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         core = self._core
-        phase = core.worlds.phase[0]
+        phase = core.worlds.phase.item(0)
         if phase in (UNSTARTED, TERMINATED):
             raise ResetNeeded(
                 f"call reset() before step(){': the episode has ended' * (phase == TERMINATED)}"
@@ -57,9 +58,9 @@ class SafetyEnv(SharedFace, gym.Env[Any, Array]):
         action = finite("action", numbers("action", action, self._action_shape))
         if self._out_of_step:
             self._join_time_limit()
-        reward, costs, terminated, truncated, goal_met, diverged = core.simulation.step(action, _LIVE)
-        info = self._info(costs[:, 0], goal_met=goal_met.item(), diverged=diverged.item())
-        return self._observe(), reward.item(), terminated.item(), truncated.item(), info
+        outcome = core.simulation.step(action, _LIVE)
+        _, _, terminated, truncated = outcome.flags[:, 0].tolist()
+        return self._observe(), outcome.values.item(REWARD, 0), terminated, truncated, self._info(outcome)
 
     def close(self) -> None:
         self._core.close()
@@ -82,8 +83,12 @@ class SafetyEnv(SharedFace, gym.Env[Any, Array]):
     def _observe(self) -> Any:
         return self._core.observer.observe()[0]
 
-    def _info(self, costs: Array, *, goal_met: bool, diverged: bool) -> dict[str, Any]:
-        return dict(zip(self._core.cost_keys, costs, strict=True), goal_met=goal_met, diverged=diverged)
+    def _info(self, outcome: Outcome) -> dict[str, Any]:
+        # NumPy's floats, because TorchRL's info reader refuses Python's.
+        values, flags = outcome
+        info = {key: values[row, 0] for row, key in enumerate(self._core.cost_keys, COST)}
+        info["goal_met"], info["diverged"] = flags.item(GOAL_MET, 0), flags.item(DIVERGED, 0)
+        return info
 
     def _join_time_limit(self) -> None:
         """Take the limit of the `TimeLimit` wrapper that is calling, and give it this episode's step count.

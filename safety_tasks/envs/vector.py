@@ -13,8 +13,8 @@ from safety_tasks import _checks
 from safety_tasks._arrays import Array, finite, numbers
 from safety_tasks.envs.core import SharedFace, reset_options
 from safety_tasks.envs.options import parse_keywords
+from safety_tasks.simulation.outcome import COST, DIVERGED, GOAL_MET, REWARD, TERMINATES, TRUNCATES, Outcome
 from safety_tasks.simulation.saved import SavedState
-from safety_tasks.simulation.simulation import Outcome
 from safety_tasks.simulation.worlds import RUNNING, UNSTARTED
 from safety_tasks.tasks.task import Task
 
@@ -60,22 +60,24 @@ class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
         )
         if seed is not None and not _checks.is_list(seed):
             self._np_random, self._np_random_seed = seeding.np_random(seeds[0])
-        return core.observer.observe(), self._info(self._nothing(), mask)
+        return core.observer.observe(), self._info(core.blank_outcome(), mask)
 
     def step(self, actions: Array) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         core = self._core
         actions = finite("actions", numbers("actions", actions, self._action_shape))
         live = core.worlds.phase == RUNNING
-        waiting = np.flatnonzero(~live)
+        waiting = (~live).nonzero()[0]
         if len(waiting):
             self._check_may_autoreset(waiting)
-        outcome = core.simulation.step(actions, live) if len(waiting) < self.num_envs else self._nothing()
+        outcome = (
+            core.simulation.step(actions, live) if len(waiting) < self.num_envs else core.blank_outcome()
+        )
         if len(waiting):
             core.simulation.reset(waiting)
         observations, info = core.observer.observe(), self._info(outcome, True)
         if self.autoreset_mode is AutoresetMode.SAME_STEP:
             self._reset_ended(outcome, observations, info)
-        return observations, outcome.reward, outcome.terminated, outcome.truncated, info
+        return observations, outcome.values[REWARD], outcome.flags[TERMINATES], outcome.flags[TRUNCATES], info
 
     def close_extras(self, **kwargs: Any) -> None:
         self._core.close()
@@ -107,29 +109,23 @@ class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
             )
 
     def _reset_ended(self, outcome: Outcome, observations: Array, info: dict[str, Any]) -> None:
-        ended = outcome.terminated | outcome.truncated
+        ended = outcome.flags[TERMINATES] | outcome.flags[TRUNCATES]
         ids = np.flatnonzero(ended)
         if not len(ids):
             return
         final = np.full(self.num_envs, None, object)
         for world, observation in zip(ids, observations[ids], strict=True):
             final[world] = observation
-        last = outcome._replace(costs=outcome.costs * ended, goal_met=outcome.goal_met & ended)
+        last = Outcome(outcome.values * ended, outcome.flags & ended)
         info.update(
             final_obs=final, _final_obs=ended, final_info=self._info(last, ended), _final_info=ended.copy()
         )
         self._core.simulation.reset(ids)
         observations[ids] = self._core.observer.observe(ids)
 
-    def _nothing(self) -> Outcome:
-        count = self.num_envs
-        return Outcome(
-            np.zeros(count), np.zeros((len(self._core.cost_keys), count)), *np.zeros((4, count), bool)
-        )
-
     def _info(self, outcome: Outcome, present: Array | bool) -> dict[str, Any]:
-        info = dict(zip(self._core.cost_keys, outcome.costs, strict=True))
-        info.update(goal_met=outcome.goal_met, diverged=outcome.diverged.copy())
+        info = dict(zip(self._core.cost_keys, outcome.values[COST:], strict=True))
+        info.update(goal_met=outcome.flags[GOAL_MET], diverged=outcome.flags[DIVERGED])
         masks = np.empty((len(info), self.num_envs), bool)
         masks[:] = present
         return info | {f"_{key}": mask for key, mask in zip(info, masks, strict=True)}

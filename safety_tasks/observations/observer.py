@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from safety_tasks.simulation.simulation import Simulation
     from safety_tasks.simulation.threads import Threads
 
+_DICTS = (dict, Mapping)  # The first spares most calls the slow, abstract check.
+
 
 class Observer:
     def __init__(self, simulation: Simulation, threads: Threads, dtype: np.dtype) -> None:
@@ -50,7 +52,7 @@ class Observer:
 
     def fields(self, view: EnvView) -> Mapping[str, Any]:
         built = self._builder.build(view)
-        if not isinstance(built, Mapping) or built.keys() != {AGENT} or not isinstance(built[AGENT], Mapping):
+        if not (isinstance(built, _DICTS) and len(built) == 1 and isinstance(built.get(AGENT), _DICTS)):
             raise ValueError(
                 f"{type(self._builder).__name__}.build must return one dict of fields for each of the agents "
                 f"{[AGENT]}, got {_checks.shown(built)}"

@@ -50,7 +50,8 @@ class Plan(ABC):
         """Which slots can be sensed, (N, slots); or `ALL_VISIBLE`."""
         if not self._hiding:
             return ALL_VISIBLE
-        visible = np.ones((len(state), self.scene.size), bool)
+        visible = np.empty((len(state), self.scene.size), bool)
+        visible.fill(True)
         for geom in self._hiding:
             visible[:, self.scene.slots[geom.name]] = visibility(geom, state)
         return visible

@@ -16,54 +16,50 @@ _PREFIX = "cost_"
 class Costs:
     def __init__(self, task: Task, example: State) -> None:
         """`example` is any state, from which the terms' names are learnt."""
-        self._indicator = task.cost_mode == "indicator"
-        geoms = [geom for geom in task.geoms if geom.num and can_cost(geom)]
-        with np.errstate(all="ignore"):
-            keys = [list(_terms(geom, example)) for geom in geoms]
-        self.terms_of = {
-            geom.name: [_PREFIX + key.removeprefix(_PREFIX) for key in own]
-            for geom, own in zip(geoms, keys, strict=True)
-        }
+        self.names: list[str] = []
+        self.terms_of: dict[str, list[str]] = {}
         """The names of each geom's terms. Terms of one name are added up."""
-        self.names = tuple(dict.fromkeys(name for names in self.terms_of.values() for name in names))
-        self._rows = [
-            (
-                geom,
-                {
-                    key: self.names.index(name)
-                    for key, name in zip(own, self.terms_of[geom.name], strict=True)
-                },
-            )
-            for geom, own in zip(geoms, keys, strict=True)
-        ]
+        self._shared: set[int] = set()
+        self._geoms: list[tuple[Geom, dict[str, tuple[int, str]]]] = []
+        for geom in task.geoms:
+            if geom.num and can_cost(geom):
+                self._learn_terms(geom, example)
 
-    def charge(self, state: State) -> Array:
-        """This step's cost, then each of its terms, (1 + terms, N)."""
-        table = np.zeros((1 + len(self.names), len(state)))
-        cost = table[0]
-        for geom, rows in self._rows:
+    def charge(self, state: State, table: Array) -> None:
+        """Add this step's costs to a table with a row for each term, and a column for each world."""
+        shape = table.shape[1:]
+        for geom, rows in self._geoms:
             terms = _terms(geom, state)
             if terms.keys() != rows.keys():
                 raise ValueError(
                     f"{type(geom).__name__}.compute_cost must always return the same terms: "
                     f"got {list(terms)} after {list(rows)}"
                 )
-            for key, values in terms.items():
-                table[1 + rows[key]] += values
-        if not np.isfinite(table).all():
-            self._blame(state)
-        for term in table[1:]:
-            if self._indicator:
-                cost[term > 0] = 1.0
-            else:
-                cost += term
-        return table
+            for key, (row, source) in rows.items():
+                values = numbers(source, terms[key], shape)
+                table[row] = table[row] + values if row in self._shared else values
 
-    def _blame(self, state: State) -> None:
-        for geom, _ in self._rows:
+    def refuse_what_is_not_finite(self, state: State) -> None:
+        for geom, rows in self._geoms:
             for key, values in _terms(geom, state).items():
-                finite(_source(geom, key), values)
-        raise ValueError(f"the cost terms {', '.join(self.names)} must be finite")
+                finite(rows[key][1], np.asarray(values))
+
+    def _learn_terms(self, geom: Geom, example: State) -> None:
+        with np.errstate(all="ignore"):
+            terms = _terms(geom, example)
+        rows, hook = {}, f"{type(geom).__name__}.compute_cost"
+        for key, values in terms.items():
+            if not isinstance(key, str) or not key:
+                raise TypeError(f"{hook} must name its terms with text, got {key!r}")
+            name = _PREFIX + key.removeprefix(_PREFIX)
+            if name in self.names:
+                self._shared.add(self.names.index(name))
+            else:
+                self.names.append(name)
+            rows[key] = self.names.index(name), f"the term {name} from {hook}, one value for each world,"
+            numbers(rows[key][1], values, (len(example),))
+        self.terms_of[geom.name] = [self.names[row] for row, _ in rows.values()]
+        self._geoms.append((geom, rows))
 
 
 def warn_of_surprises(task: Task) -> None:
@@ -79,15 +75,8 @@ def warn_of_surprises(task: Task) -> None:
         warnings.warn(f"observe=False hides {', '.join(hidden)}, which can still cost", stacklevel=2)
 
 
-def _source(geom: Geom, key: str) -> str:
-    return f"the cost {key!r} from {type(geom).__name__}.compute_cost"
-
-
-def _terms(geom: Geom, state: State) -> dict[str, Array]:
-    result, shape = geom.compute_cost(state), (len(state),)
-    terms = dict(result) if isinstance(result, Mapping) else {geom.name: result}
-    for key, values in terms.items():
-        if not isinstance(key, str) or not key:
-            raise TypeError(f"{type(geom).__name__}.compute_cost must name its terms with text, got {key!r}")
-        terms[key] = numbers(_source(geom, key), values, shape)
-    return terms
+def _terms(geom: Geom, state: State) -> Mapping[str, Array]:
+    result = geom.compute_cost(state)
+    return (
+        {geom.name: result} if isinstance(result, np.ndarray) or not isinstance(result, Mapping) else result
+    )

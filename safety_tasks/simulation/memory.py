@@ -52,7 +52,11 @@ class MemoryUpdates:
 
 def _results(geom: Geom, hook: str, state: State, worlds: Worlds) -> Mapping[str, Array]:
     result = getattr(geom, hook)(state, WorldRandom(worlds.key, worlds.bodies.steps, f"geom {geom.name}"))
-    return _checks.mapping(f"the result of {type(geom).__name__}.{hook}", result)
+    return (
+        result
+        if type(result) is dict
+        else _checks.mapping(f"the result of {type(geom).__name__}.{hook}", result)
+    )
 
 
 def _source(geom: Geom, hook: str, key: object) -> str:

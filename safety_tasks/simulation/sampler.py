@@ -136,13 +136,11 @@ def _find_place(
                 row += 1
         x = uniform(twister, rectangles[row, 0], rectangles[row, 2])
         y = uniform(twister, rectangles[row, 1], rectangles[row, 3])
-        clear, work = True, work + 20
-        for other in range(len(blocks)):
-            needed, work = blocks[other] + rules.keepout[slot], work + 1
+        clear, work = True, work + 20 + len(blocks)
+        for other in range(len(blocks)):  # Leaving early would cost more in mispredicted branches.
+            needed = max(blocks[other] + rules.keepout[slot], 0.0)
             dx, dy = x - places[other, 0], y - places[other, 1]
-            if needed > 0 and dx * dx + dy * dy < needed * needed:
-                clear = False
-                break
+            clear &= dx * dx + dy * dy >= needed * needed
         if walls is not None:
             needed, shapes = rules.wall_clearance[slot], walls.first_shape
             for wall in rules.scenery:

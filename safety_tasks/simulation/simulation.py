@@ -1,11 +1,11 @@
 """The rules of a reset and of a step, written once, over a batch."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from safety_tasks._arrays import Array, finite, numbers
+from safety_tasks._arrays import Array, numbers
 from safety_tasks.errors import LayoutError
 from safety_tasks.simulation import random, twister
 from safety_tasks.simulation.costs import Costs
@@ -13,25 +13,23 @@ from safety_tasks.simulation.goals import GoalDraw
 from safety_tasks.simulation.layout import GivenLayout, parse_layout
 from safety_tasks.simulation.memory import MemoryUpdates, start_memories
 from safety_tasks.simulation.motion import Motion
+from safety_tasks.simulation.outcome import (
+    DIVERGED,
+    FIRST_TERM,
+    GOAL_MET,
+    NOT_FINITE,
+    REWARD,
+    TERMINATES,
+    Outcome,
+    close_step,
+)
 from safety_tasks.simulation.physics import make_physics
 from safety_tasks.simulation.sampler import Sampler
 from safety_tasks.simulation.scene import Scene
 from safety_tasks.simulation.state import State
 from safety_tasks.simulation.threads import Threads
-from safety_tasks.simulation.worlds import RUNNING, TERMINATED, TRUNCATED, Worlds
+from safety_tasks.simulation.worlds import RUNNING, TERMINATED, Worlds
 from safety_tasks.tasks.task import Task
-
-
-class Outcome(NamedTuple):
-    """What a step brought each world. Every array is new."""
-
-    reward: Array
-    costs: Array
-    """The cost, then each of its terms, (1 + terms, N)."""
-    terminated: Array
-    truncated: Array
-    goal_met: Array
-    diverged: Array
 
 
 class Simulation:
@@ -42,6 +40,12 @@ class Simulation:
         self.motion = Motion(self.scene)
         self.physics = make_physics(physics, self.scene, self.motion, count, threads)
         self._sampler = Sampler(self.scene, self.motion)
+        objective = task.objective
+        self._scoring = objective.bonus, objective.reward_clip or np.inf, task.cost_mode == "indicator"
+        self._sources = {
+            hook: f"the result of {type(objective).__name__}.{hook}"
+            for hook in ("distance", "reward", "goal_met")
+        }
         self._nothing_given = parse_layout(self.scene, {})
         self.example = self._example_worlds(count=7)
         self.costs = Costs(task, State(self.scene, self.example))
@@ -49,7 +53,7 @@ class Simulation:
         self.worlds = self.example.take(np.zeros(count, np.int64))
         self.state = State(self.scene, self.worlds)
         self._updates = MemoryUpdates(self.scene, self.worlds)
-        self._low, self._high = self.scene.control_range.T.copy()
+        self._low, self._high = np.repeat(self.scene.control_range.T[:, None], count, axis=1)
         unchanged = {"wrench"} if self.motion.steered else {"wrench", "anchor"}
         bodies = self.worlds.bodies._asdict()
         self._backups = [(array, array.copy()) for name, array in bodies.items() if name not in unchanged]
@@ -71,62 +75,61 @@ class Simulation:
             self.worlds.put(group, fresh)
 
     def step(self, actions: Array, live: Array) -> Outcome:
-        """Advance the worlds in the mask `live`. If a hook raises, they stay as they were."""
-        worlds, bodies = self.worlds, self.worlds.bodies
+        """Advance the worlds in the mask `live`. If a cost or reward is refused, they stay as they were."""
+        bodies = self.worlds.bodies
         for array, backup in self._backups:
             backup[...] = array
         try:
-            np.minimum(np.maximum(actions, self._low), self._high, out=bodies.ctrl)
-            self.motion.steer(self.state, bodies)
+            bodies.ctrl[:] = np.minimum(np.maximum(actions, self._low), self._high)
+            if self.motion.steered:
+                self.motion.steer(self.state, bodies)
             diverged = self.physics.step(bodies, live)
-            np.add(bodies.steps, live, out=bodies.steps)
+            bodies.steps[:] = bodies.steps + live
             self.motion.carry(bodies)
-            outcome, remaining = self.judge(live & ~diverged, diverged)
-            updates = self._updates.compute(self.state)
+            outcome, goals = self.judge(live, diverged)
         except BaseException:
             for array, backup in self._backups:
                 array[...] = backup
             raise
-        for values, array in updates:
-            array[...] = values
-        worlds.remaining[:] = remaining
-        worlds.owed += live
-        if outcome.goal_met.any():
+        if goals:
             self._pass_goals(outcome)
-        np.logical_and(bodies.steps >= self.episode_steps, live, out=outcome.truncated)
-        worlds.phase[outcome.truncated] = TRUNCATED
-        worlds.phase[outcome.terminated] = TERMINATED
         return outcome
 
-    def judge(self, moved: Array, diverged: Array) -> tuple[Outcome, Array]:
-        """Reward and costs for the worlds as they stand, and how far each has yet to go."""
-        objective, state = self.task.objective, self.state
-        remaining = self._checked("distance", objective.distance(state), state)
-        goal_met = np.logical_and(self._checked("goal_met", objective.goal_met(state), state), moved)
-        reward = self._checked("reward", objective.reward(state, self.worlds.remaining - remaining), state)
-        reward = finite(f"the reward of {type(objective).__name__}", reward + objective.bonus * goal_met)
-        if objective.reward_clip is not None:
-            reward = np.minimum(np.maximum(reward, -objective.reward_clip), objective.reward_clip)
-        costs = self.costs.charge(state)
-        if not moved.all():
-            reward[~moved], costs[:, ~(moved | diverged)] = 0, 0
-        return Outcome(
-            reward, costs, diverged.copy(), np.zeros(len(state), bool), goal_met, diverged
-        ), remaining
+    def judge(self, live: Array, diverged: Array) -> tuple[Outcome, int]:
+        """Reward and charge the step that the bodies have just made. Also returns how many met their goal."""
+        objective, state, worlds = self.task.objective, self.state, self.worlds
+        values, flags = outcome = Outcome.blank(len(self.costs.names), len(live))
+        remaining = self._checked("distance", objective.distance(state), len(live))
+        values[REWARD] = self._checked(
+            "reward", objective.reward(state, worlds.remaining - remaining), len(live)
+        )
+        flags[GOAL_MET] = self._checked("goal_met", objective.goal_met(state), len(live))
+        flags[DIVERGED] = diverged
+        self.costs.charge(state, values[FIRST_TERM:])
+        updates = self._updates.compute(state)
+        counters = worlds.bodies.steps, worlds.phase, worlds.owed
+        goals = close_step(values, flags, live, *counters, *self._scoring, self.episode_steps)
+        if goals == NOT_FINITE:
+            self.costs.refuse_what_is_not_finite(state)
+            raise ValueError(
+                f"the reward of {type(objective).__name__} and the costs must be finite, got NaN or inf"
+            )
+        for new, array in updates:
+            array[...] = new
+        worlds.remaining[:] = remaining
+        return outcome, goals
 
-    def _checked(self, hook: str, values: Array, state: State) -> Array:
-        return numbers(f"the result of {type(self.task.objective).__name__}.{hook}", values, (len(state),))
+    def _checked(self, hook: str, values: Array, count: int) -> Array:
+        return numbers(self._sources[hook], values, (count,))
 
     def _pass_goals(self, outcome: Outcome) -> None:
-        ids = np.flatnonzero(outcome.goal_met)
-        if self.task.end_at_goal:
-            outcome.terminated[ids] = True
-            return
-        worlds = self.worlds.take(ids)
-        twister.settle_owed(worlds.twister, worlds.owed)
-        for stuck in self._draw_goals(worlds, {}).values():
-            outcome.terminated[ids[stuck]] = True
-        self.worlds.put(ids, worlds)
+        ending = ids = outcome.flags[GOAL_MET].nonzero()[0]
+        if not self.task.end_at_goal:
+            worlds = self.worlds.take(ids)
+            twister.settle_owed(worlds.twister, worlds.owed)
+            ending = ids[np.any([np.zeros(len(ids), bool), *self._draw_goals(worlds, {}).values()], axis=0)]
+            self.worlds.put(ids, worlds)
+        outcome.flags[TERMINATES, ending], self.worlds.phase[ending] = True, TERMINATED
 
     def _draw_goals(self, worlds: Worlds, given: Mapping[str, Any]) -> dict[str, Array]:
         """Returns, for each geom that was scattered, the worlds that had no room for it."""
@@ -135,7 +138,7 @@ class Simulation:
         objective.draw_goal(state, goals)
         if goals._moved_a_body:
             self.physics.refresh(worlds.bodies)
-        worlds.remaining[:] = self._checked("distance", objective.distance(state), state)
+        worlds.remaining[:] = self._checked("distance", objective.distance(state), len(worlds))
         return goals._stuck
 
     def _fresh_worlds(self, ids: Array, seeds: Sequence[int | None] | None, layout: GivenLayout) -> Worlds:

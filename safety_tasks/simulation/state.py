@@ -135,14 +135,15 @@ class State:
 
     def memory(self, geom: Geom | str) -> Mapping[str, Array]:
         """The arrays that the geom's `reset` made and its `update` keeps."""
-        name = self.geom(geom).name
+        name = geom if isinstance(geom, str) else geom.name
         if not self._memories.get(name):
-            arrays = self._worlds.memory(name)
+            arrays = self._worlds.memory(self.geom(name).name)
             self._memories[name] = MappingProxyType({key: read_only(array) for key, array in arrays.items()})
         return self._memories[name]
 
     def _slots(self, geom: Geom | str) -> slice:
-        return self._scene.slots[self.geom(geom).name]
+        name = geom if isinstance(geom, str) else geom.name
+        return self._scene.slots.get(name) or self._scene.slots[self.geom(name).name]
 
 
 @kernel

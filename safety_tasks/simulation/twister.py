@@ -33,12 +33,18 @@ def _seed(twisters: Array, seeds: Array) -> None:
 
 
 @helper
+def _twist(twister: Array) -> None:
+    for i in range(_WORDS):
+        following, ahead = i + 1 if i < _WORDS - 1 else 0, i + 397 if i < _WORDS - 397 else i + 397 - _WORDS
+        joined = (np.int64(twister[i]) & 0x80000000) | (np.int64(twister[following]) & 0x7FFFFFFF)
+        twister[i] = np.int64(twister[ahead]) ^ (joined >> 1) ^ (0x9908B0DF * (joined & 1))
+    twister[_WORDS] = 0
+
+
+@helper
 def _next_word(twister: Array) -> int:
     if twister[_WORDS] >= _WORDS:
-        for i in range(_WORDS):
-            joined = (np.int64(twister[i]) & 0x80000000) | (np.int64(twister[(i + 1) % _WORDS]) & 0x7FFFFFFF)
-            twister[i] = np.int64(twister[(i + 397) % _WORDS]) ^ (joined >> 1) ^ (0x9908B0DF * (joined & 1))
-        twister[_WORDS] = 0
+        _twist(twister)
     word = np.int64(twister[twister[_WORDS]])
     twister[_WORDS] += 1
     word ^= word >> 11

@@ -1,13 +1,17 @@
 """Physics that gives MuJoCo only what can interact, and advances the rest directly."""
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 
 from safety_tasks._arrays import Array
+from safety_tasks._jit import over_range
 from safety_tasks.simulation.motion import Motion
 from safety_tasks.simulation.physics import glide, tracks, triage
 from safety_tasks.simulation.physics.plain import PlainPhysics
 from safety_tasks.simulation.physics.stage import Stage
-from safety_tasks.simulation.physics.transfer import DIVERGED, STRAYED
+from safety_tasks.simulation.physics.transfer import DIVERGED, STEPPED, STRAYED
 from safety_tasks.simulation.scene import SUBSTEPS, Scene
 from safety_tasks.simulation.threads import Threads
 from safety_tasks.simulation.worlds import Bodies
@@ -21,53 +25,81 @@ def understands(scene: Scene) -> bool:
     return scene.separable and not (scene.slots_of(scene.with_hook("move")) & scene.simulated).any()
 
 
+class _Sweep:
+    """Advances, over a range of worlds, all that needs no MuJoCo, and casts the rest."""
+
+    def __init__(
+        self,
+        scene: Scene,
+        bodies: Bodies,
+        glider: glide.Glider | None,
+        known: tracks.Tracks,
+        casting: triage.Casting,
+    ) -> None:
+        self.bodies, self.tracks, self.live = bodies, known, np.zeros(len(bodies.steps), bool)
+        position, qpos, qvel, anchor = bodies.position, bodies.qpos, bodies.qvel, bodies.anchor
+        watch, trials, self._slots = triage.new_watch(scene), glide.new_trials(len(qpos)), scene.size
+        self._screen = over_range(
+            triage.screen, position, self.live, trials, scene.parts.free, watch, casting
+        )
+        self._triage = functools.partial(
+            triage.triage, position, qpos, qvel, anchor, trials, scene.parts, scene.solids, watch, casting
+        )
+        self._before: list[Callable[[int, int], None]] = []
+        self._after: list[Callable[[int, int], None]] = []
+        self.coast_staged: Callable[[int, int], None] = lambda start, stop: None
+        if glider is not None:
+            pushes = bodies.ctrl, bodies.wrench
+            self._before += [
+                over_range(glide.try_gliding, qpos, qvel, bodies.rotation, *pushes, glider, trials)
+            ]
+            self._after += [over_range(glide.accept_gliding, bodies, glider, trials, casting.glides)]
+        if len(known.movables):
+            motion = bodies.steps, qpos, qvel, bodies.qacc, anchor
+            self._before += [over_range(tracks.predict_sway, *motion, known, casting.sway)]
+            coasting = tracks.coast, bodies, known, casting.sway, casting.cast
+            self._after += [over_range(*coasting, casting.glides)]
+            self.coast_staged = over_range(*coasting, casting.staged)
+
+    def __call__(self, start: int, stop: int) -> None:
+        for kernel in self._before:
+            kernel(start, stop)
+        if self._screen(start, stop):
+            self._triage(np.zeros((self._slots + 1, 5)), start, stop)
+        for kernel in self._after:
+            kernel(start, stop)
+
+
 class FastPhysics(PlainPhysics):
     def __init__(self, scene: Scene, motion: Motion, count: int, threads: Threads) -> None:
         super().__init__(scene, motion, count, threads)
         self._scene, self._motion, self._threads = scene, motion, threads
-        self._glider, self._trials = glide.find_glider(scene), glide.new_trials(count)
+        self._glider = glide.find_glider(scene)
         self._track_book = tracks.TrackBook(scene, motion)
-        self._watch, self._casting = triage.new_watch(scene), triage.new_casting(count, scene.size)
+        self._casting = triage.new_casting(count, scene.size)
         self._carried_solids = motion.carried[scene.simulated[motion.carried]]
-        self._has_movables = bool(scene.parts.free[1:].any())
+        self._sweep: _Sweep | None = None
         self._stages: dict[int, Stage] = {}
 
     def step(self, bodies: Bodies, live: Array) -> Array:
-        scene, glider, trials, casting = self._scene, self._glider, self._trials, self._casting
-        position, qpos, qvel, anchor = bodies.position, bodies.qpos, bodies.qvel, bodies.anchor
-        known = self._track_book.covering(bodies.steps)
+        casting, known = self._casting, self._track_book.covering(bodies.steps)
+        if self._sweep is None or self._sweep.bodies is not bodies or self._sweep.tracks is not known:
+            self._sweep = _Sweep(self._scene, bodies, self._glider, known, casting)
         if len(self._carried_solids):
             self._measure_carried(bodies)
-
-        def sweep(start: int, stop: int) -> None:
-            span, watch = (start, stop), self._watch
-            if glider is not None:
-                glide.try_gliding(
-                    qpos, qvel, bodies.rotation, bodies.ctrl, bodies.wrench, glider, trials, *span
-                )
-            if self._has_movables:
-                tracks.predict_sway(bodies.steps, qpos, qvel, bodies.qacc, anchor, known, casting.sway, *span)
-            if triage.screen(position, live, trials, scene.parts.free, watch, casting, *span):
-                shapes, poses = (scene.parts, scene.solids), np.zeros((scene.size + 1, 5))
-                triage.triage(position, qpos, qvel, anchor, trials, *shapes, watch, casting, poses, *span)
-            if glider is not None:
-                glide.accept_gliding(bodies, glider, trials, casting.glides, *span)
-            if self._has_movables:
-                tracks.coast(bodies, known, casting.sway, casting.cast, casting.glides, *span)
-
-        self._threads.spread(sweep, len(live), align=glide.LANES)
+        self._sweep.live[:] = live
+        self._threads.spread(self._sweep, len(live), align=glide.LANES)
         diverged = np.zeros(len(live), bool)
         staged = casting.staged.nonzero()[0]
         if len(staged):
             verdicts = self._step_on_stages(bodies, staged)
-            if verdicts.any():
+            if np.count_nonzero(verdicts):
                 # Those that went further than foreseen take the step again, with the whole scene.
-                casting.staged[staged[verdicts != 0]] = False
+                casting.staged[staged[verdicts != STEPPED]] = False
                 strayed = verdicts == STRAYED
                 verdicts[strayed] = self._whole.step(bodies, staged[strayed])
                 diverged[staged] = verdicts == DIVERGED
-            if self._has_movables:
-                tracks.coast(bodies, known, casting.sway, casting.cast, casting.staged, 0, len(live))
+            self._sweep.coast_staged(0, len(live))
         return diverged
 
     def release(self) -> None:

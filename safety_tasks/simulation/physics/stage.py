@@ -18,8 +18,6 @@ from safety_tasks.simulation.worlds import Bodies
 
 _STATE = mujoco.mjtState
 _RECORDED = int(_STATE.mjSTATE_QPOS) | int(_STATE.mjSTATE_QVEL) | int(_STATE.mjSTATE_WARMSTART)
-# Up to this many worlds, waking threads takes longer than stepping.
-_FEW = 2
 _EVERYTHING = np.zeros((0, 0), bool)
 _NO_OFFSETS, _NO_CONTROL = np.zeros((0, 0, 0, 3)), np.zeros((0, 0, 0))
 
@@ -46,7 +44,7 @@ class Stage:
         self._columns = _find_columns(model)
         self._has_paths = bool((scene.parts.path[slots] >= 0).any())
         self._capacity = capacity = min(count, max(512, 32 * threads))
-        self._few = PerProcess(lambda: make_batch(model, _FEW, 1))
+        self._one = PerProcess(lambda: make_batch(model, 1, 1))
         self._many = PerProcess(lambda: make_batch(model, capacity, min(threads, capacity)))
 
     def step(
@@ -77,7 +75,7 @@ class Stage:
     ) -> None:
         # One more physics step than needed is run: it records the sensors of the state that it starts from.
         count, records, scene = len(ids), substeps + 1, self._scene
-        batch = (self._few if count <= _FEW else self._many).get()
+        batch = (self._one if count == 1 else self._many).get()
         offsets, control = _NO_OFFSETS, _NO_CONTROL
         if self._has_paths:
             ticks = bodies.steps[ids, None] * SUBSTEPS + np.arange(-1, records)
@@ -103,7 +101,7 @@ class Stage:
             )
         except mujoco.batch.SimulationError as error:
             verdicts[error.ids] = DIVERGED
-        if batch.warning[:count].any():
+        if np.count_nonzero(batch.warning[:count]):
             verdicts[batch.warning[:count].reshape(count, -1).any(axis=1)] = DIVERGED
         states, sensors = results.values()
         if leash is not None:

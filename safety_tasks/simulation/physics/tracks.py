@@ -48,7 +48,7 @@ class TrackBook:
 
     def covering(self, steps: Array) -> Tracks:
         """Tracks that are long enough for worlds at these steps. A longer one starts with the same rows."""
-        while self._horizon < _LONGEST and steps.max() >= self._horizon:
+        while self._horizon < _LONGEST and steps[steps.argmax()] >= self._horizon:
             self._horizon *= 2
             self._tracks = self._record()
         return self._tracks
