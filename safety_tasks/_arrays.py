@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from safety_tasks._checks import shown
 
@@ -17,8 +17,14 @@ def read_only(array: Array) -> Array:
     return view
 
 
-def yaw_quaternion(yaw: float) -> list[float]:
-    return [float(np.cos(yaw / 2)), 0.0, 0.0, float(np.sin(yaw / 2))]
+def yaw_quaternion(yaw: ArrayLike) -> Array:
+    """w, x, y and z on a new last axis."""
+    half = np.divide(yaw, 2)
+    c, s, quaternion = np.cos(half), np.sin(half), np.zeros((*np.shape(yaw), 4))
+    # Normalised as MuJoCo 2.3 did. The last bit decides if a body set down at floor level starts in contact.
+    norm = np.sqrt(c * c + s * s)
+    quaternion[..., 0], quaternion[..., 3] = c / norm, s / norm
+    return quaternion
 
 
 def numbers(source: str, value: Any, *shapes: tuple[int, ...]) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from safety_tasks import _checks
-from safety_tasks._arrays import Array
+from safety_tasks._arrays import Array, yaw_quaternion
 from safety_tasks.robots import AGENT
 from safety_tasks.simulation.scene import ROBOT, Scene
 from safety_tasks.simulation.worlds import Bodies, Worlds
@@ -66,6 +66,6 @@ def _pose(scene: Scene, bodies: Bodies, world: int, slot: int) -> list[float]:
         return list((qpos[:3] if slot == ROBOT else bodies.anchor[world, slot]).tolist())
     # Measured from the anchor's yaw, so that a body which has not turned reads back exactly.
     yaw = float(bodies.anchor[world, slot, 2])
-    c, s = np.cos(yaw / 2), np.sin(yaw / 2)
+    c, _, _, s = yaw_quaternion(yaw)
     turn = 2 * math.atan2(qpos[6] * c - qpos[3] * s, qpos[3] * c + qpos[6] * s)
     return [float(qpos[0]), float(qpos[1]), yaw + math.remainder(turn, 2 * math.pi)]

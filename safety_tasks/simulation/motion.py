@@ -3,7 +3,7 @@
 import numpy as np
 
 from safety_tasks import _checks
-from safety_tasks._arrays import Array, finite, numbers
+from safety_tasks._arrays import Array, finite, numbers, yaw_quaternion
 from safety_tasks.geoms.base import Geom
 from safety_tasks.simulation.scene import ROBOT, SUBSTEPS, Scene
 from safety_tasks.simulation.state import State
@@ -41,13 +41,7 @@ class Motion:
         bodies.velocity[:, slots] = 0
         free = slots[parts.free[slots]]
         if len(free):
-            half_yaw = anchor[:, free, 2] / 2
-            poses = np.zeros((len(anchor), len(free), 7))
-            poses[..., :3], poses[..., 3], poses[..., 6] = (
-                bodies.position[:, free],
-                np.cos(half_yaw),
-                np.sin(half_yaw),
-            )
+            poses = np.concatenate([bodies.position[:, free], yaw_quaternion(anchor[:, free, 2])], axis=-1)
             bodies.qpos[:, parts.qpos[free, :1] + np.arange(7)] = poses
             bodies.qvel[:, parts.qvel[free, :1] + np.arange(6)] = 0
         if slots[0] == ROBOT and not parts.free[ROBOT]:

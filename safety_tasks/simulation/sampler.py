@@ -13,6 +13,7 @@ from safety_tasks.robots import AGENT
 from safety_tasks.simulation.motion import JITTER, Motion
 from safety_tasks.simulation.outlines import DOT, Outlines, outline_gap
 from safety_tasks.simulation.scene import ROBOT, SUBSTEPS, Scene
+from safety_tasks.simulation.threads import Threads
 from safety_tasks.simulation.twister import uniform
 from safety_tasks.simulation.worlds import Worlds
 
@@ -42,8 +43,8 @@ class _Rules(NamedTuple):
 
 
 class Sampler:
-    def __init__(self, scene: Scene, motion: Motion) -> None:
-        self._scene = scene
+    def __init__(self, scene: Scene, motion: Motion, threads: Threads) -> None:
+        self._scene, self._threads = scene, threads
         task = scene.task
         keepout, fixed, scenery = np.zeros(scene.size), scene.fixed_poses, scene.scenery
         keepout[ROBOT] = task.robot_keepout
@@ -73,18 +74,24 @@ class Sampler:
 
     def draw_layout(self, worlds: Worlds, given: Array) -> None:
         """Draw every anchor. `given` has a row of x, y and yaw for each slot, with NaN for what is free."""
-        failures, blocks = np.zeros(self._scene.size, np.int64), np.empty(self._scene.size)
-        rules, walls = self._rules, self._walls
-        if not _draw_layouts(worlds.twister, worlds.bodies.anchor, given, rules, walls, blocks, failures):
-            raise LayoutError(self._no_room(int(failures.argmax())))
+
+        def draw(start: int, stop: int) -> None:
+            failures, standing = np.zeros(self._scene.size, np.int64), np.empty((self._scene.size, 3))
+            twisters, anchors = worlds.twister[start:stop], worlds.bodies.anchor[start:stop]
+            if not _draw_layouts(twisters, anchors, given, self._rules, self._walls, standing, failures):
+                raise LayoutError(self._no_room(int(failures.argmax())))
+
+        self._threads.spread(draw, len(worlds), least=32)
 
     def draw_again(self, worlds: Worlds, slot: int) -> tuple[Array, Array]:
         """A new (x, y) for one slot, clear of where everything else is now; and where one was found."""
-        position, found = worlds.bodies.position.copy(), np.empty(len(worlds), bool)
-        blocks = self._rules.blocks.copy()
-        blocks[slot] = -np.inf
-        _draw_places(worlds.twister, position, slot, self._rules, self._walls, blocks, found)
-        return position[:, slot, :2], found
+        standing, found = worlds.bodies.position.copy(), np.empty(len(worlds), bool)
+        standing[..., 2] = self._rules.blocks
+        standing[:, slot] = standing[
+            :, -1
+        ]  # Its own old place does not count; the last row takes the new one.
+        _draw_places(worlds.twister, standing, slot, self._rules, self._walls, found)
+        return standing[:, -1, :2], found
 
     def _no_room(self, slot: int) -> str:
         task = self._scene.task
@@ -118,15 +125,18 @@ def _sweep(scene: Scene, motion: Motion) -> Array:
 @helper
 def _find_place(
     twister: Array,
-    places: Array,
+    standing: Array,
+    count: int,
     slot: int,
     draws: np.int64,
     rules: _Rules,
     walls: Outlines | None,
-    blocks: Array,
 ) -> tuple[bool, int]:
-    """Draw until `places[slot]` is clear. Returns whether it is, and the comparisons made."""
-    rectangles, work = rules.rectangles, 0
+    """Draw a place into `standing[count]`, clear of the rows of x, y and keepout before it.
+
+    Returns whether one was found, and the comparisons made.
+    """
+    rectangles, keepout, work = rules.rectangles, rules.keepout[slot], 1
     first, stop = rules.rectangles_of[slot, 0], rules.rectangles_of[slot, 1]
     for _ in range(draws if stop > first else 0):
         row = first
@@ -136,11 +146,10 @@ def _find_place(
                 row += 1
         x = uniform(twister, rectangles[row, 0], rectangles[row, 2])
         y = uniform(twister, rectangles[row, 1], rectangles[row, 3])
-        clear, work = True, work + 20 + len(blocks)
-        for other in range(len(blocks)):  # Leaving early would cost more in mispredicted branches.
-            needed = max(blocks[other] + rules.keepout[slot], 0.0)
-            dx, dy = x - places[other, 0], y - places[other, 1]
-            clear &= dx * dx + dy * dy >= needed * needed
+        clear, work = True, work + 15 + count
+        for other in range(count):  # Leaving early would cost more in mispredicted branches.
+            dx, dy, needed = x - standing[other, 0], y - standing[other, 1], standing[other, 2] + keepout
+            clear &= dx * dx + dy * dy >= needed * abs(needed)
         if walls is not None:
             needed, shapes = rules.wall_clearance[slot], walls.first_shape
             for wall in rules.scenery:
@@ -150,9 +159,9 @@ def _find_place(
                     )
                     clear, work = gap >= needed, work + 100 + 5 * (shapes[wall + 1] - shapes[wall])
         if clear:
-            places[slot, 0], places[slot, 1] = x, y
+            standing[count, 0], standing[count, 1], standing[count, 2] = x, y, rules.blocks[slot]
             return True, work
-    return False, work + 1
+    return False, work
 
 
 @kernel
@@ -162,55 +171,57 @@ def _draw_layouts(
     given: Array,
     rules: _Rules,
     walls: Outlines | None,
-    blocks: Array,
+    standing: Array,
     failures: Array,
 ) -> bool:
+    order, fixed = rules.order, rules.fixed
+    # What has a place already keeps the others away from the start.
+    pinned = np.int64(0)
+    for slot in order:
+        known = fixed[slot] if math.isnan(given[slot, 0]) else given[slot]
+        if not math.isnan(known[0]):
+            standing[pinned, 0], standing[pinned, 1], standing[pinned, 2] = (
+                known[0],
+                known[1],
+                rules.blocks[slot],
+            )
+            pinned += 1
     for world in range(len(anchors)):
         twister, anchor = twisters[world], anchors[world]
         found, work, attempts = False, 0, 0
         while not found:
             if attempts == _LAYOUT_ATTEMPTS or work > _PATIENCE:
                 return False
-            found, attempts, work = True, attempts + 1, work + len(blocks)
-            # What has a place already keeps the others away from the start.
-            for slot in range(len(blocks)):
-                known = rules.fixed if math.isnan(given[slot, 0]) else given
-                blocks[slot] = -math.inf
-                if not math.isnan(known[slot, 0]):
-                    anchor[slot, 0], anchor[slot, 1] = known[slot, 0], known[slot, 1]
-                    blocks[slot] = rules.blocks[slot]
-            for slot in rules.order:
-                if math.isnan(given[slot, 0]) and math.isnan(rules.fixed[slot, 0]):
-                    found, spent = _find_place(twister, anchor, slot, _DRAWS_PER_OBJECT, rules, walls, blocks)
-                    blocks[slot], work = rules.blocks[slot], work + spent
+            found, attempts, count = True, attempts + 1, pinned
+            for slot in order:
+                known, jitter = (fixed[slot], JITTER) if math.isnan(given[slot, 0]) else (given[slot], 0.0)
+                if math.isnan(known[0]):
+                    found, spent = _find_place(
+                        twister, standing, count, slot, _DRAWS_PER_OBJECT, rules, walls
+                    )
+                    anchor[slot, 0], anchor[slot, 1] = standing[count, 0], standing[count, 1]
+                    count, work, failures[slot] = count + 1, work + spent, failures[slot] + (not found)
                     if not found:
-                        failures[slot] += 1
                         break
                 else:
-                    jitter = JITTER if math.isnan(given[slot, 0]) else 0.0
-                    anchor[slot, 0] = uniform(twister, anchor[slot, 0] - jitter, anchor[slot, 0] + jitter)
-                    anchor[slot, 1] = uniform(twister, anchor[slot, 1] - jitter, anchor[slot, 1] + jitter)
-        for slot in range(len(blocks)):
-            failures[slot] = 0
-        for slot in rules.order:
-            anchor[slot, 2] = uniform(twister, 0.0, 2 * math.pi)
-            for known in (rules.fixed, given):
-                if not math.isnan(known[slot, 2]):
-                    anchor[slot, 2] = known[slot, 2]
+                    for axis in range(2):
+                        anchor[slot, axis], work = (
+                            uniform(twister, known[axis] - jitter, known[axis] + jitter),
+                            work + 8,
+                        )
+        for slot in order:
+            yaw, known_yaw = uniform(twister, 0.0, 2 * math.pi), given[slot, 2]
+            known_yaw = fixed[slot, 2] if math.isnan(known_yaw) else known_yaw
+            anchor[slot, 2], failures[slot] = yaw if math.isnan(known_yaw) else known_yaw, 0
     return True
 
 
 @kernel
 def _draw_places(
-    twisters: Array,
-    positions: Array,
-    slot: int,
-    rules: _Rules,
-    walls: Outlines | None,
-    blocks: Array,
-    found: Array,
+    twisters: Array, standing: Array, slot: int, rules: _Rules, walls: Outlines | None, found: Array
 ) -> None:
     for world in range(len(found)):
+        others = standing.shape[1] - 1
         found[world], _ = _find_place(
-            twisters[world], positions[world], slot, _DRAWS_PER_GOAL, rules, walls, blocks
+            twisters[world], standing[world], others, slot, _DRAWS_PER_GOAL, rules, walls
         )

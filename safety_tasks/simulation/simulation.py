@@ -39,7 +39,7 @@ class Simulation:
         self.scene = Scene(task)
         self.motion = Motion(self.scene)
         self.physics = make_physics(physics, self.scene, self.motion, count, threads)
-        self._sampler = Sampler(self.scene, self.motion)
+        self._sampler = Sampler(self.scene, self.motion, threads)
         objective = task.objective
         self._scoring = objective.bonus, objective.reward_clip or np.inf, task.cost_mode == "indicator"
         self._sources = {

@@ -4,15 +4,12 @@ import ctypes
 import os
 import weakref
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Generic, TypeVar
 
 from safety_tasks import _checks
 
 Resource = TypeVar("Resource")
-
-# Below this many worlds a thread, waking it takes longer than a kernel.
-_WORLDS_PER_THREAD = 1024
 
 
 class PerProcess(Generic[Resource]):
@@ -60,9 +57,14 @@ class Threads:
         self.count = total = wanted or available_cores()
         self._pool = PerProcess(lambda: ThreadPoolExecutor(total - 1, "safety_tasks"))
 
-    def spread(self, work: Callable[[int, int], None], worlds: int, align: int = 1) -> None:
-        """Call `work(start, stop)` on ranges that cover the worlds. It should spend its time in kernels."""
-        shares = min(self.count, worlds // _WORLDS_PER_THREAD)
+    def spread(
+        self, work: Callable[[int, int], None], worlds: int, least: int = 1024, align: int = 1
+    ) -> None:
+        """Call `work(start, stop)` on ranges that cover the worlds. It should spend its time in kernels.
+
+        `least` is how many worlds are worth waking a thread for.
+        """
+        shares = min(self.count, worlds // least)
         if shares < 2:
             work(0, worlds)
             return
@@ -71,8 +73,9 @@ class Threads:
         try:
             work(0, bounds[1])
         finally:
-            for other in others:
-                other.result()
+            wait(others)
+        for other in others:
+            other.result()
 
     def release(self) -> None:
         self._pool.release()

@@ -33,24 +33,26 @@ def _seed(twisters: Array, seeds: Array) -> None:
 
 
 @helper
-def _twist(twister: Array) -> None:
-    for i in range(_WORDS):
-        following, ahead = i + 1 if i < _WORDS - 1 else 0, i + 397 if i < _WORDS - 397 else i + 397 - _WORDS
-        joined = (np.int64(twister[i]) & 0x80000000) | (np.int64(twister[following]) & 0x7FFFFFFF)
-        twister[i] = np.int64(twister[ahead]) ^ (joined >> 1) ^ (0x9908B0DF * (joined & 1))
-    twister[_WORDS] = 0
+def _refill(twister: Array) -> None:
+    # In three runs, within which no index wraps round, so that the loop can use SIMD.
+    for start, stop, following, ahead in ((0, 227, 1, 397), (227, 623, 228, 0), (623, 624, 0, 396)):
+        words, nexts, aheads = twister[start:stop], twister[following:], twister[ahead:]
+        for i in range(len(words)):
+            joined = (words[i] & 0x80000000) | (nexts[i] & 0x7FFFFFFF)
+            words[i] = aheads[i] ^ (joined >> 1) ^ (0x9908B0DF * (joined & 1))
 
 
 @helper
 def _next_word(twister: Array) -> int:
-    if twister[_WORDS] >= _WORDS:
-        _twist(twister)
-    word = np.int64(twister[twister[_WORDS]])
-    twister[_WORDS] += 1
+    index = np.int64(twister[_WORDS])
+    if index >= _WORDS:
+        _refill(twister)
+        index = np.int64(0)
+    twister[_WORDS], word = index + 1, int(twister[index])
     word ^= word >> 11
     word ^= (word << 7) & 0x9D2C5680
     word ^= (word << 15) & 0xEFC60000
-    return word ^ (word >> 18)  # type: ignore[return-value]
+    return word ^ (word >> 18)
 
 
 @helper

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from safety_tasks._arrays import Array
+from safety_tasks._arrays import Array, yaw_quaternion
 from safety_tasks._jit import kernel
 from safety_tasks.simulation.motion import Motion
 from safety_tasks.simulation.physics.stage import make_batch
@@ -22,9 +22,9 @@ _POSITION, _VELOCITY, _ACCELERATION, _SWAY = 0, 3, 6, 9
 _YAWS = np.array([0.3, 1.1, 4.0])
 _SETTLING_STEPS, _LONGEST = 100, 16_000
 _MOST_TRACKS = _MOST_CACHED = 16
-# Metres by which a body may differ from its track. A tethered one leaves the floor in a way that depends
-# on its yaw; for any other, even its speed may be charged, so the track must be exact.
-_TETHERED_SPREAD, _TETHERED_TOLERANCE, _EXACT = 8e-4, 1e-5, 1e-10
+# Metres by which a body may differ from its track. A tether pulls a pushed body back ever more slowly; for
+# any other body even a slight speed may be charged, so its track must be exact.
+_TETHERED_TOLERANCE, _EXACT = 1e-5, 1e-10
 # Below this sum of its speeds, and of what its accelerations add in 10 ms, a body has a nanometre left to go.
 _RESTING_SPEED = 2e-8
 
@@ -89,7 +89,10 @@ def _solo_table(scene: Scene, slot: int, pulls: Array) -> Array:
 def _simulate(model: mujoco.MjModel, pulls: Array, sphere: float) -> Array:
     """The table of the model's one body, from runs at several yaws."""
     batch, tethered = make_batch(model, len(_YAWS), 1), bool(model.nmocap)
-    upright = np.column_stack([np.cos(_YAWS / 2), 0 * _YAWS, 0 * _YAWS, np.sin(_YAWS / 2)])
+    upright, tolerance = yaw_quaternion(_YAWS), _TETHERED_TOLERANCE if tethered else _EXACT
+    # Whether a body that is pulled off the floor first touches it is a matter of rounding, and shifts it by a
+    # millimetre. The track is the case in which it does not, and each world's first step is left to MuJoCo.
+    batch.bind("qpos")[:, 2] += 1e-12 * tethered
     batch.bind("qpos")[:, 3:] = upright
     batch.bind("mocap_quat")[:] = upright[:, None]
     control = pulls + model.qpos0[:3] if tethered else None
@@ -105,9 +108,10 @@ def _simulate(model: mujoco.MjModel, pulls: Array, sphere: float) -> Array:
 
     substeps = np.arange(0, len(pulls), SUBSTEPS)[:, None] + np.arange(SUBSTEPS + 1)
     moved = np.linalg.norm(track[substeps, :2] - track[substeps[:, :1], :2], axis=-1)
-    reliable = spread[substeps[:, -1]] <= (_TETHERED_SPREAD if tethered else _EXACT)
-    sway = (moved + spread[substeps]).max(axis=1) + (_TETHERED_TOLERANCE if tethered else _EXACT)
-    sway[~reliable | batch.warning.any()] = np.inf
+    sway = (moved + spread[substeps]).max(axis=1) + tolerance
+    sway[(spread[substeps[:, -1]] > tolerance) | batch.warning.any()] = np.inf
+    if tethered:
+        sway[0] = np.inf
     return np.column_stack([track[::SUBSTEPS], np.append(sway, np.inf)])
 
 
