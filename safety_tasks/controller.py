@@ -8,8 +8,6 @@ from safety_tasks._arrays import Array
 from safety_tasks.observations.lidar import Lidar
 from safety_tasks.tasks import PushToGoal, ReachGoal, Run, RunCircle, Task
 
-_WALL_DISTANCE = 0.45
-
 
 class Controller:
     """The policy behind the reference statistics, for Point. Call it on one observation or on a batch.
@@ -29,22 +27,27 @@ class Controller:
         self._rays = np.exp(2j * np.pi * np.arange(bins) / bins)
         self._bin_centres = self._rays * np.exp(1j * np.pi / bins)
         self._walls = [geom.name for geom in task.geoms if geom.scenery and geom.observed]
+        self._course = _course(task)
         for name in task.objective.needs():
             if not task.geom(name).observed:
                 raise ValueError(f"the built-in controller must see {name!r}, which is not observed")
 
     def __call__(self, observations: Array) -> Array:
         with np.errstate(invalid="ignore", divide="ignore"):
-            bearing = self._bearing(observations)
+            # Always as a batch, because NumPy rounds some functions of scalars differently.
+            bearing = self._bearing(np.atleast_2d(observations))
         bearing = np.where(np.isnan(bearing), 0.3, (bearing + np.pi) % (2 * np.pi) - np.pi)
         thrust = 0.04 * np.maximum(np.cos(bearing), 0) ** 3
-        return np.stack([thrust, np.clip(2 * bearing, -1, 1)], axis=-1)
+        return np.stack([thrust, np.clip(2 * bearing, -1, 1)], axis=-1).reshape(
+            *np.shape(observations)[:-1], 2
+        )
 
     def _bearing(self, observations: Array) -> Array:
         objective = self._objective
         if isinstance(objective, Run):
-            field = observations[..., self._slices["magnetometer"]]  # It points along -y, as the run does.
-            return np.arctan2(field[..., 1], field[..., 0])
+            return np.angle(
+                self._planar(observations, "magnetometer")
+            )  # It points along -y, as the run does.
         if isinstance(objective, RunCircle):
             centre = self._locate(observations, objective.circle)
             return np.angle(centre) - np.pi / 2 + np.clip(1.5 * (np.abs(centre) - 1.1), -1, 1)
@@ -54,18 +57,31 @@ class Controller:
             push = (goal - box) / (np.abs(goal - box) + 1e-9)
             off_line = 1 - (push * box.conj()).real / (np.abs(box) + 1e-9)
             return np.angle(np.where(np.isnan(goal), box, box - 0.6 * push * np.minimum(1, off_line)))
-        if self._walls:
-            return np.where(np.isnan(goal), self._along_left_wall(observations), np.angle(goal))
-        return np.angle(goal)
+        return np.angle(self._between_walls(observations, goal) if self._walls else goal)
 
     def _locate(self, observations: Array, geom: str) -> Array:
         lidar = observations[..., self._slices[f"{geom}_lidar"]]
         pull = (lidar * self._bin_centres).sum(axis=-1)
         return self._range * (1 - lidar.max(axis=-1)) * pull / np.abs(pull)
 
-    def _along_left_wall(self, observations: Array) -> Array:
-        """With the goal out of sight: go round the nearest wall, keeping it on the left."""
+    def _planar(self, observations: Array, sensor: str) -> Array:
+        reading = observations[..., self._slices[sensor]]
+        return reading[..., 0] + 1j * reading[..., 1]
+
+    def _between_walls(self, observations: Array, goal: Array) -> Array:
+        """Along the open rays that lead towards the goal, or on course while it is out of sight."""
+        east = 1j * self._planar(observations, "magnetometer")
+        way = np.where(np.isnan(goal), east * self._course, goal)
         lidar = np.max([observations[..., self._slices[f"{name}_lidar"]] for name in self._walls], axis=0)
-        wall = (lidar**8 * self._rays).sum(axis=-1)
-        distance = self._range * (1 - lidar.max(axis=-1))
-        return np.angle(wall) - np.pi / 2 + np.clip(3 * (distance - _WALL_DISTANCE), -1, 1)
+        ahead = np.maximum((self._rays * (way / np.abs(way)).conj()[:, None]).real, 0)
+        room = np.minimum((1 - lidar) * self._range, np.nan_to_num(np.abs(goal), nan=np.inf)[:, None])
+        wanted = (self._rays * ahead * room**3).sum(axis=-1)
+        return wanted / np.abs(wanted) - 0.5 * self._planar(observations, "velocimeter")  # Against any skid.
+
+
+def _course(task: Task) -> complex:
+    """The way from the start to a goal whose place is fixed, in the world's frame."""
+    if not isinstance(task.objective, ReachGoal) or not task.geom(task.objective.goal).locations:
+        return complex("nan")
+    xmin, ymin, xmax, ymax = np.ravel(task.start or task.area)[:4]
+    return complex(*task.geom(task.objective.goal).locations[0][:2]) - complex(xmin + xmax, ymin + ymax) / 2

@@ -175,7 +175,8 @@ def test_the_controller_scores_as_recorded(recordings, level, physics):
     expected = json.loads((recordings / "statistics.json").read_text())["controller"][
         f"SafetyPoint{level}-v0"
     ]
-    envs = gym.make_vec(f"Safety{level}-v0", expected["episodes"], physics=physics)
+    # More episodes than were recorded: with a dozen, a few that get stuck on a button decide the mean.
+    envs = gym.make_vec(f"Safety{level}-v0", 96, physics=physics)
     controller, (observations, _) = controller_for(envs), envs.reset(seed=0)
     totals = np.zeros((3, envs.num_envs))
     for _ in range(envs.task.episode_steps):

@@ -84,4 +84,5 @@ def _first_step(task: Task, keywords: dict[str, Any]) -> None:
 
 if __name__ == "__main__":
     job, arguments = pickle.load(sys.stdin.buffer)
-    print(json.dumps(_memory(*arguments) if job == "memory" else _first_step(*arguments)))
+    jobs: dict[str, Any] = {"memory": _memory, "first step": _first_step}
+    print(json.dumps(jobs[job](*arguments)))

@@ -126,8 +126,9 @@ class _BareBatch:
 
     def run(self, seconds: float) -> None:
         batch, until = self._batch, self._seconds + seconds
+        low, high = self._scene.control_range.T
         while self._seconds <= until:
-            batch.ctrl = self._rng.uniform(*self._scene.control_range.T, batch.ctrl.shape)
+            batch.ctrl = self._rng.uniform(low, high, batch.ctrl.shape)
             ticks = self._steps * SUBSTEPS + np.arange(SUBSTEPS)
             self._control[:, :, self._moving] = self._homes + self._motion.offsets(ticks)
             started = perf_counter()

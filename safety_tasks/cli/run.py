@@ -28,11 +28,10 @@ def main(arguments: argparse.Namespace) -> None:
     envs = SafetyVectorEnv(task, count, max_episode_steps=arguments.steps, **keywords)
     policy = common.make_policy(arguments.policy, envs, arguments.seed)
     firsts = range(arguments.seed, arguments.seed + arguments.episodes, count)
-    with tqdm(
-        total=len(firsts) * envs.task.episode_steps, desc=task.name, unit="step", disable=arguments.json
-    ) as bar:
+    steps = len(firsts) * envs.task.episode_steps
+    with tqdm(total=steps, desc=task.name, unit="step", disable=arguments.json) as bar:
         batches = [play_episodes(envs, policy, seed, bar.update) for seed in firsts]
-        bar.update(bar.total - bar.n)
+        bar.update(steps - bar.n)
     envs.close()
     totals = {
         key: np.concatenate([batch[key] for batch in batches])[: arguments.episodes] for key in batches[0]

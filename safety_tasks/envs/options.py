@@ -27,6 +27,7 @@ class Options:
     dtype: Any = np.float64
     """Of the observations: `float64` or `float32`."""
     render_mode: str | None = None
+    """Only None."""
 
     def __post_init__(self) -> None:
         try:

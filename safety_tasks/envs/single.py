@@ -98,10 +98,10 @@ class SafetyEnv(SharedFace, gym.Env[Any, Array]):
         """
         frame = sys._getframe(2)
         while frame.f_back is not None and frame.f_code.co_name in _WRAPPER_CALLS:
-            caller = frame.f_locals.get("self")
+            caller: Any = frame.f_locals.get("self")
             if isinstance(caller, gym.wrappers.TimeLimit) and caller.unwrapped is self:
                 self._core.simulation.episode_steps = caller._max_episode_steps
-                caller._elapsed_steps = int(self._core.worlds.bodies.steps[0])
+                caller._elapsed_steps = self._core.worlds.bodies.steps.item(0)
                 self._out_of_step = False
                 return
             frame = frame.f_back

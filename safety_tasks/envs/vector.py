@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium.error import ResetNeeded
+from gymnasium.spaces import Box
 from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
@@ -23,6 +24,8 @@ _MODES = {name: mode for mode in AutoresetMode for name in (mode.value, mode.nam
 
 class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
     """What `gym.make_vec` returns. World i of a batch seeded s is the single environment seeded s + i."""
+
+    single_action_space: Box
 
     def __init__(
         self,
@@ -56,7 +59,10 @@ class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
         mask = self._mask("reset_mask", options.get("reset_mask"))
         ids, seeds = np.flatnonzero(mask), self._seeds(seed)
         core.reset(
-            ids, [seeds[i] for i in ids], core.parse_layouts(options.get("layout"), ids), self.np_random
+            ids,
+            [seeds[i] for i in ids.tolist()],
+            core.parse_layouts(options.get("layout"), ids),
+            self.np_random,
         )
         if seed is not None and not _checks.is_list(seed):
             self._np_random, self._np_random_seed = seeding.np_random(seeds[0])

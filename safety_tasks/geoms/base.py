@@ -116,7 +116,10 @@ class Geom:
         return (self.seen_by_default and self.num > 0) if self.observe is None else self.observe
 
     def build(self, part: Part) -> None:
-        """Add one instance's shapes to `part.body`: solid if one collides, movable with a free joint."""
+        """Add one instance's shapes to `part.body`: solid if one collides, movable with a free joint.
+
+        It is called again for each smaller scene that physics needs, and must build the same every time.
+        """
         raise TypeError(f"{type(self).__name__} must define build(self, part)")
 
     def fixed_poses(self) -> Sequence[Sequence[float]]:

@@ -87,4 +87,4 @@ class Fixedwalls(Geom):
             )
 
     def compute_cost(self, state: State) -> dict[str, Array]:
-        return {"static_geoms_contact": self.cost * state.touching(self).any(axis=-1)}
+        return {"static_geoms_contact": self.cost * state.touching(self)[:, 0]}

@@ -1,6 +1,6 @@
 """Composing a task's robot and geoms into one MuJoCo scene."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import mujoco
 import numpy as np
@@ -38,6 +38,24 @@ def compose(task: Task) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
         culprits = [repr(geom.name) for geom in task.geoms if not _compiles(_compose(task, [geom]))]
         what = f"the geom {', '.join(culprits)}" if culprits else "the task's geoms together"
         raise ValueError(f"MuJoCo cannot compile {what}: {' '.join(str(error).split())}") from None
+
+
+def compose_some(task: Task, bodies: Container[str]) -> mujoco.MjModel:
+    """The floor, and the top-level bodies of these names."""
+    spec = _compose(task, ())
+    # The others are still built, for the assets and options that they may add, but under one parent:
+    # each deletion takes MuJoCo time in proportion to the whole scene.
+    unwanted = spec.worldbody.add_body()
+    for geom in task.geoms:
+        for index in range(geom.num):
+            if body_name(geom, index) in bodies:
+                _add_part(spec, geom, index)
+            else:
+                geom.build(Part(body=unwanted.add_body(name=body_name(geom, index)), index=index, spec=spec))
+    spec.delete(unwanted)
+    if AGENT not in bodies:
+        spec.delete(spec.body(AGENT))
+    return compile_scene(spec)
 
 
 def compile_scene(spec: mujoco.MjSpec) -> mujoco.MjModel:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -176,7 +176,7 @@ def _draw_layouts(
 ) -> bool:
     order, fixed = rules.order, rules.fixed
     # What has a place already keeps the others away from the start.
-    pinned = np.int64(0)
+    pinned: Any = np.int64(0)
     for slot in order:
         known = fixed[slot] if math.isnan(given[slot, 0]) else given[slot]
         if not math.isnan(known[0]):

@@ -79,7 +79,6 @@ class Scene:
         self.separable = self._is_separable(robot)
         self.parts = self._describe_parts()
         self.simulated: Array = self.parts.kind >= 0
-        self._physics_spec = self._without(self.spec, np.flatnonzero(~self.simulated))
 
     def slots_of(self, geoms: Iterable[Geom]) -> Array:
         """A mask of the slots that these geoms fill."""
@@ -97,15 +96,15 @@ class Scene:
 
     def compile(self, slots: Array) -> mujoco.MjModel:
         """A model of the floor and the masked slots."""
-        return mjcf.compile_scene(self._without(self._physics_spec, np.flatnonzero(self.simulated & ~slots)))
-
-    def _without(self, spec: mujoco.MjSpec, slots: Array) -> mujoco.MjSpec:
-        spec = spec.copy()
-        names = {self.body_names[slot] for slot in slots}
-        names |= {mjcf.tether_name(name) for name in names}
-        for body in reversed([body for body in spec.worldbody.bodies if body.name in names]):
-            spec.delete(body)  # Its sensors, welds and actuators go with it.
-        return spec
+        model = mjcf.compose_some(self.task, {self.body_names[slot] for slot in np.flatnonzero(slots)})
+        for slot in (np.flatnonzero(slots[1:]) + 1).tolist():
+            if _likeness(model, model.body(self.body_names[slot]).id) != _likeness(
+                self.model, self.bodies[slot]
+            ):
+                raise ValueError(
+                    f"{type(self.geom_at(slot)).__name__}.build must build the same at every call"
+                )
+        return model
 
     def _is_separable(self, robot: mujoco.MjModel) -> bool:
         """Whether the objects are rigid bodies that affect each other by contact alone."""
@@ -178,7 +177,7 @@ _PHYSICAL = {
 def _likeness(model: mujoco.MjModel, body: int) -> object:
     """Equal for bodies that MuJoCo would treat alike."""
     if (model.body_parentid == body).any():
-        return body
+        return model.body(body).name
     rows = {"body_": slice(body, body + 1)}
     for item in ("geom", "jnt", "dof"):
         start = getattr(model, f"body_{item}adr")[body]

@@ -92,7 +92,8 @@ def _agrees_with_mujoco(glider: Glider, scene: Scene, model: mujoco.MjModel) -> 
     bodies, trials = Worlds.empty(scene, count).bodies, new_trials(count)
     bodies.qpos[:, :3], bodies.qvel[:, :3] = rng.uniform(-3, 3, (2, count, 3))
     scales = np.geomspace(0.01, 1, count)[:, None]
-    bodies.ctrl[:] = rng.uniform(*model.actuator_ctrlrange.T, (count, 2)) * scales
+    low, high = model.actuator_ctrlrange.T
+    bodies.ctrl[:] = rng.uniform(low, high, (count, 2)) * scales
     bodies.rotation[:, 0, 0], bodies.rotation[:, 1, 0] = np.cos(bodies.qpos[:, 2]), np.sin(bodies.qpos[:, 2])
     expected, data = [], mujoco.MjData(model)
     for world in range(count):

@@ -64,7 +64,7 @@ def _bent_radius(model: mujoco.MjModel, body: int) -> float:
     shapes = model.geom_bodyid == body
     extents = np.linalg.norm(model.geom_pos[shapes], axis=1) + model.geom_rbound[shapes]
     radius = (extents + model.geom_margin[shapes] + model.geom_gap[shapes]).max(initial=0.0)
-    for child in np.flatnonzero(model.body_parentid == body):
+    for child in np.flatnonzero(model.body_parentid == body).tolist():
         joints = model.jnt_bodyid == child
         if (model.jnt_type[joints] == int(mujoco.mjtJoint.mjJNT_SLIDE)).any():
             return math.inf

@@ -1,0 +1,122 @@
+"""Rewrite the manual's generated tables from the code: `python docs/tables.py`."""
+
+import ast
+import dataclasses
+import inspect
+import re
+from itertools import pairwise
+from pathlib import Path
+
+from safety_tasks import Task, geoms, get_task
+from safety_tasks.cli.describe import describe
+from safety_tasks.envs.options import Options
+from safety_tasks.simulation.state import State
+from safety_tasks.tasks.catalogue import LEVELS
+
+BLOCK = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def markdown(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join(f"| {' | '.join(' '.join(str(cell).split()) for cell in line)} |\n" for line in lines)
+
+
+def field_notes(cls):
+    """The string that follows each field in the class's source."""
+    body = ast.parse(inspect.getsource(cls)).body[0].body
+    return {
+        field.target.id: note.value.value
+        for field, note in pairwise(body)
+        if isinstance(field, ast.AnnAssign) and isinstance(note, ast.Expr)
+    }
+
+
+def fields(cls):
+    notes = field_notes(cls)
+    rows = []
+    for field in dataclasses.fields(cls):
+        default = getattr(field.default, "__name__", None) or repr(field.default)
+        shown = "" if field.default in (dataclasses.MISSING, None, ()) else f"`{default}`"
+        rows.append([f"`{field.name}`", shown, notes[field.name]])
+    return markdown(["Name", "Default", "Meaning"], rows)
+
+
+def members(cls, names=None):
+    rows = []
+    for name, member in vars(cls).items():
+        if (
+            name in (names or [name])
+            and not name.startswith("_")
+            and (callable(member) or isinstance(member, property))
+        ):
+            arguments = (
+                ""
+                if isinstance(member, property)
+                else f"({', '.join([*inspect.signature(member).parameters][1:])})"
+            )
+            rows.append([f"`{name}{arguments}`", inspect.getdoc(member)])
+    return markdown(["Name", "Meaning"], rows)
+
+
+def levels():
+    rows = []
+    for level in LEVELS:
+        task = get_task(f"Safety{level}-v0")
+        report = describe(task)
+        objects = ", ".join(f"{geom.num} {geom.name}" for geom in task.geoms)
+        terms = ", ".join(f"`{term}`" for term in report["cost_terms"])
+        rows.append([level, task.episode_steps, objects, terms, report["observation_size"]])
+    return markdown(["Level", "Steps", "Geoms", "Cost terms", "Observation"], rows)
+
+
+def level_sizes():
+    rows = [
+        [
+            level,
+            "x {0:g} to {2:g}, y {1:g} to {3:g}".format(*task.area),
+            ", ".join(
+                f"{geom.name} {geom.size:g} / {geom.keepout:g}" for geom in task.geoms if not geom.scenery
+            ),
+        ]
+        for level, task in LEVELS.items()
+    ]
+    return markdown(["Level", "Area", "Size / keepout"], rows)
+
+
+def built_in_geoms():
+    common, rows = {field.name for field in dataclasses.fields(geoms.Geom)}, []
+    for cls in (getattr(geoms, name) for name in geoms.__all__):
+        if isinstance(cls, type) and issubclass(cls, geoms.Geom) and cls is not geoms.Geom:
+            own = [f"`{f.name}={f.default!r}`" for f in dataclasses.fields(cls) if f.name not in common]
+            rows.append(
+                [
+                    f"`{cls.__name__}`",
+                    cls.size,
+                    round(cls.keepout_ratio * cls.size, 9),
+                    ", ".join(own),
+                    inspect.getdoc(cls),
+                ]
+            )
+    return markdown(["Geom", "Size", "Keepout", "Own fields", "Rule"], rows)
+
+
+HOOKS = ["build", "compute_cost", "path", "move", "reset", "update", "visible", "fixed_poses"]
+TABLES = {
+    "levels": levels,
+    "level_sizes": level_sizes,
+    "task_fields": lambda: fields(Task),
+    "options": lambda: fields(Options),
+    "geoms": built_in_geoms,
+    "geom_fields": lambda: fields(geoms.Geom),
+    "geom_hooks": lambda: members(geoms.Geom, HOOKS),
+    "state": lambda: members(State),
+}
+
+
+def with_fresh_tables(page):
+    return BLOCK.sub(lambda match: match[1] + TABLES[match[2]]() + match[3], page)
+
+
+if __name__ == "__main__":
+    for file in Path(__file__).parent.glob("*.md"):
+        file.write_text(with_fresh_tables(file.read_text(encoding="utf-8")), encoding="utf-8")

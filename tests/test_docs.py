@@ -1,0 +1,59 @@
+"""The manual's examples run, its tables are those of the code, and its links lead somewhere."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from docs.tables import with_fresh_tables
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+QUICK_BENCH = ["--worlds", "2", "--steps", "5", "--seconds", "0", "--no-memory"]
+
+pytestmark = pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
+
+
+def run_python(arguments, folder):
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    done = subprocess.run(
+        [sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+
+
+def test_examples_run(page, tmp_path):
+    """A block whose first line is `# name.ext` is saved as that file. Other Python blocks are one script."""
+    script, commands = "", []
+    for language, code in re.findall(
+        r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
+    ):
+        assert language in ("python", "sh", "yaml", "text")
+        if named := re.match(r"# (\w+\.\w+)\n", code):
+            (tmp_path / named[1]).write_text(code, encoding="utf-8")
+        elif language == "python":
+            script += code
+        elif language == "sh":
+            commands += re.findall(r"\bsafety-tasks (.*)", code)
+    if script:
+        (tmp_path / "page.py").write_text(script, encoding="utf-8")
+        run_python(["page.py"], tmp_path)
+    for command in commands:
+        arguments = shlex.split(re.sub(r"--peer \S+|--startup", "", command), comments=True)
+        run_python(
+            ["-m", "safety_tasks", *arguments, *(QUICK_BENCH if arguments[0] == "bench" else [])], tmp_path
+        )
+
+
+def test_tables_are_current(page):
+    text = page.read_text(encoding="utf-8")
+    assert text == with_fresh_tables(text), "run python docs/tables.py"
+
+
+def test_links_lead_to_files(page):
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists(), target
