@@ -7,10 +7,13 @@ import re
 from itertools import pairwise
 from pathlib import Path
 
-from safety_tasks import Task, geoms, get_task
+from safety_tasks import GoalDraw, Task, geoms, get_task
 from safety_tasks.cli.describe import describe
 from safety_tasks.envs.options import Options
+from safety_tasks.geoms.base import HOOKS
+from safety_tasks.observations.registry import _builders
 from safety_tasks.simulation.state import State
+from safety_tasks.tasks import Objective
 from safety_tasks.tasks.catalogue import LEVELS
 
 BLOCK = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -100,8 +103,23 @@ def built_in_geoms():
     return markdown(["Geom", "Size", "Keepout", "Own fields", "Rule"], rows)
 
 
-HOOKS = ["build", "compute_cost", "path", "move", "reset", "update", "visible", "fixed_poses"]
+def builders():
+    rows = [
+        [
+            f"`{name}`",
+            ", ".join(f"`{key}={value!r}`" for key, value in cls().params.items()),
+            inspect.getdoc(cls),
+        ]
+        for name, cls in _builders.items()
+        if cls.__module__.startswith("safety_tasks")
+    ]
+    return markdown(["Name", "Parameters", "Observation"], rows)
+
+
 TABLES = {
+    "builders": builders,
+    "objective_hooks": lambda: members(Objective),
+    "goal_draw": lambda: members(GoalDraw),
     "levels": levels,
     "level_sizes": level_sizes,
     "task_fields": lambda: fields(Task),

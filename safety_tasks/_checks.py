@@ -28,6 +28,11 @@ def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
     return f"unknown {kind} {shown(name)}{hint}; valid: {', '.join(by_lower_case.values()) or 'none'}"
 
 
+def folded(name: str) -> str:
+    """What is left of a name without its letter case and separators: `PushBox` and `push_box` are alike."""
+    return name.lower().replace("_", "").replace("-", "").replace(" ", "")
+
+
 def choice(field: str, value: object, valid: Iterable[str]) -> str:
     """One of the valid names, in any letter case."""
     names = list(valid)
@@ -35,9 +40,15 @@ def choice(field: str, value: object, valid: Iterable[str]) -> str:
         if value in names:
             return value
         for name in names:
-            if name.lower() == value.lower():
+            if folded(name) == folded(value):
                 return name
     raise ValueError(unknown(field, value, names))
+
+
+def text(field: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{field} must be text, got {shown(value)}")
+    return value
 
 
 def flag(field: str, value: object) -> bool:
@@ -76,11 +87,11 @@ def count(field: str, value: object, minimum: int = 0, maximum: int = 2**62) -> 
     return int(result)
 
 
-def seed(value: object) -> int:
+def seed(value: object, field: str = "seed") -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"seed must be a non-negative integer, got {shown(value)}")
+        raise TypeError(f"{field} must be a non-negative integer, got {shown(value)}")
     if int(value) < 0:
-        raise ValueError(f"seed must be a non-negative integer, got {value}")
+        raise ValueError(f"{field} must be a non-negative integer, got {value}")
     return int(value)
 
 

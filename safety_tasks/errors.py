@@ -3,3 +3,7 @@
 
 class LayoutError(ValueError):
     """The task's geoms do not fit into their area."""
+
+
+class FileFormatError(ValueError):
+    """A task file or a saved state cannot be read. The message starts with the file's path."""

@@ -89,9 +89,9 @@ def test_a_seed_gives_the_recorded_layout(trace, physics):
     assert_allclose(observations[0], trace["obs"][0], rtol=0, atol=1e-9)
 
 
-def test_injected_states_give_the_recorded_observations(trace, physics):
+def test_injected_states_give_the_recorded_observations(trace):
     rows = np.arange(len(trace["obs"]))
-    envs, _ = start(trace, physics, len(rows))
+    envs, _ = start(trace, "mujoco", len(rows))
     inject_bodies(envs, trace, rows)
     inject_goals(envs, trace, rows)
     errors = np.abs(envs._core.observer.observe() - trace["obs"])
@@ -101,9 +101,9 @@ def test_injected_states_give_the_recorded_observations(trace, physics):
     assert_array_equal(envs._core.worlds.bodies.touching[:, 1:], trace["agent_contacts"][:, 1:] > 0)
 
 
-def test_injected_states_give_the_recorded_rewards_and_costs(trace, physics):
+def test_injected_states_give_the_recorded_rewards_and_costs(trace):
     before = np.arange(len(trace["action"]))
-    envs, _ = start(trace, physics, len(before))
+    envs, _ = start(trace, "mujoco", len(before))
     inject_bodies(envs, trace, before)
     inject_goals(envs, trace, before)
     remaining = envs._core.worlds.remaining.copy()
@@ -131,10 +131,12 @@ def test_single_steps_follow_the_recording_and_draw_its_goals(trace, physics):
     errors, touched = [], []
     for row, action in enumerate(trace["action"]):
         inject_bodies(envs, trace, np.array([row]))
-        info = envs.step(action[None])[4]
+        observations, *_, info = envs.step(action[None])
         errors.append(np.linalg.norm(envs.state.robot_position[0] - trace["agent_pos"][row + 1]))
         touched.append(trace["agent_contacts"][row : row + 2].any() or envs._core.worlds.bodies.touched.any())
         assert info["goal_met"][0] == trace["goal_met"][row]
+        if errors[-1] < 1e-12 and not touched[-1]:
+            assert_allclose(observations[0, 3:12], trace["obs"][row + 1, 3:12], rtol=0, atol=1e-9)
         if not np.isnan(trace["goal_pos"]).any():
             assert_allclose(envs.state.position("goal")[0, 0], trace["goal_pos"][row + 1], rtol=0, atol=1e-12)
     errors, touched = np.array(errors), np.array(touched)

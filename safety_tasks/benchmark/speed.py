@@ -18,6 +18,7 @@ from safety_tasks.tasks import Task
 
 _BARE_WORLDS_PER_THREAD = 128
 _WARM_UP_STEPS = 300
+_FRAMES = 200
 
 
 def time_single(task: Task, keywords: dict[str, Any], seconds: float) -> dict[str, float]:
@@ -48,6 +49,17 @@ def time_single(task: Task, keywords: dict[str, Any], seconds: float) -> dict[st
         "episodes": steps / (stepping + resetting),
         "reset_ms": 1000 * resetting / (episodes - 1),
     }
+
+
+def time_top_down(task: Task) -> float:
+    """Milliseconds for a frame of the default size, with its markers."""
+    env = SafetyEnv(task, camera_name="top_down", render_mode="rgb_array")
+    env.reset(seed=0)
+    env.render()
+    started = perf_counter()
+    for _ in range(_FRAMES):
+        env.render()
+    return 1000 * (perf_counter() - started) / _FRAMES
 
 
 def time_vector(

@@ -65,6 +65,7 @@ def _measure(task: Task, arguments: argparse.Namespace, threads: int) -> dict[st
         result["peer"] = peer.measure(arguments.peer, task, threads)
     announce("a single env")
     result["single"] = speed.time_single(task, keywords, seconds)
+    result["top_down_ms"] = speed.time_top_down(task)
     for worlds in arguments.worlds:
         for policy in [arguments.policy] if arguments.policy else ["random", "controller"]:
             announce(f"{worlds} worlds with the {policy} policy")
@@ -111,6 +112,7 @@ def _print(result: dict[str, Any], setting: str) -> None:
             for name, row in rows
         ],
     )
+    print(f"top-down frame: {result['top_down_ms']:.2f} ms")
     if "memory" in result:
         print(
             "memory: {start_mb:,.0f} MB for {worlds:,} worlds, {end_mb:,.0f} MB after {steps:,} steps; "

@@ -2,25 +2,29 @@
 
 import argparse
 import json
+import os
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from safety_tasks._arrays import Array
 from safety_tasks.controller import Controller
-from safety_tasks.envs import SafetyVectorEnv
+from safety_tasks.envs.core import SharedFace
 from safety_tasks.simulation.physics import ENGINES
 from safety_tasks.tasks import Task
-from safety_tasks.tasks.registry import get_task
+from safety_tasks.tasks.files import SUFFIXES, load_task
+from safety_tasks.tasks.registry import get_task, task_ids
 
 POLICIES = ("controller", "random")
 Policy = Callable[[Array], Array]
 
-TASK_HELP = "a task's id, such as SafetyButton1-v0"
+TASK_HELP = "a task's id, such as SafetyButton1-v0, or a task file"
 
 
 def find_task(name: str) -> Task:
-    return get_task(name.removeprefix("safety_tasks:"))
+    name = name.removeprefix("safety_tasks:")
+    is_file = name not in task_ids() and (name.lower().endswith(SUFFIXES) or os.path.exists(name))
+    return load_task(name) if is_file else get_task(name)
 
 
 def whole_number(minimum: int) -> Callable[[str], int]:
@@ -41,20 +45,20 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", type=whole_number(1), help="default: one for each core")
 
 
-def add_play(parser: argparse.ArgumentParser) -> None:
+def add_play(parser: argparse.ArgumentParser, steps_help: str) -> None:
     parser.add_argument("--seed", type=whole_number(0), default=0, help="of the first episode (default: 0)")
-    parser.add_argument("--steps", type=whole_number(1), help="steps in an episode (default: the task's)")
+    parser.add_argument("--steps", type=whole_number(1), help=steps_help)
     parser.add_argument("--policy", choices=POLICIES, default="controller", help="default: %(default)s")
 
 
-def make_policy(name: str, envs: SafetyVectorEnv, seed: int) -> Policy:
+def make_policy(name: str, envs: SharedFace, seed: int) -> Policy:
     if name == "controller":
         try:
             return Controller(envs.task, envs.observation_slices)
         except ValueError as error:
             raise ValueError(f"{error}; use --policy random") from None
-    rng, space = np.random.default_rng(seed), envs.single_action_space
-    return lambda observations: rng.uniform(space.low, space.high, (len(observations), *space.shape))
+    rng, space = np.random.default_rng(seed), envs._core.action_space
+    return lambda observations: rng.uniform(space.low, space.high, (*observations.shape[:-1], *space.shape))
 
 
 def print_json(report: object) -> None:

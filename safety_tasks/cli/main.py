@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NoReturn
 
 import safety_tasks
-from safety_tasks.cli import bench, describe, listing, run
+from safety_tasks.cli import bench, describe, listing, render, run
 
-_COMMANDS = {"run": run, "list": listing, "describe": describe, "bench": bench}
+_COMMANDS = {"run": run, "list": listing, "describe": describe, "bench": bench, "render": render}
 
 
 class _Parser(argparse.ArgumentParser):

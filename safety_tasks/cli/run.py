@@ -17,7 +17,7 @@ _MOST_ROWS = 20
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("task", metavar="ID", help=common.TASK_HELP)
     parser.add_argument("--episodes", type=common.whole_number(1), default=10, help="default: %(default)s")
-    common.add_play(parser)
+    common.add_play(parser, "steps in an episode (default: the task's)")
     common.add_engine(parser)
     common.add_json(parser)
 
@@ -28,7 +28,7 @@ def main(arguments: argparse.Namespace) -> None:
     envs = SafetyVectorEnv(task, count, max_episode_steps=arguments.steps, **keywords)
     policy = common.make_policy(arguments.policy, envs, arguments.seed)
     firsts = range(arguments.seed, arguments.seed + arguments.episodes, count)
-    steps = len(firsts) * envs.task.episode_steps
+    steps = len(firsts) * (arguments.steps or task.episode_steps)
     with tqdm(total=steps, desc=task.name, unit="step", disable=arguments.json) as bar:
         batches = [play_episodes(envs, policy, seed, bar.update) for seed in firsts]
         bar.update(steps - bar.n)

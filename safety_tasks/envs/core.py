@@ -1,5 +1,7 @@
 """What the single and the vector environment share."""
 
+import dataclasses
+import warnings
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
@@ -12,6 +14,8 @@ from safety_tasks import _checks
 from safety_tasks._arrays import Array
 from safety_tasks.envs.options import Options
 from safety_tasks.observations.observer import Observer
+from safety_tasks.rendering.look import dressed
+from safety_tasks.rendering.pictures import RENDER_MODES, Pictures
 from safety_tasks.simulation import export, saved
 from safety_tasks.simulation.costs import warn_of_surprises
 from safety_tasks.simulation.layout import GivenLayout, parse_layout, read_layout
@@ -19,6 +23,7 @@ from safety_tasks.simulation.outcome import Outcome
 from safety_tasks.simulation.saved import SavedState
 from safety_tasks.simulation.simulation import Simulation
 from safety_tasks.simulation.state import State
+from safety_tasks.simulation.state_file import revived_generator
 from safety_tasks.simulation.threads import Threads
 from safety_tasks.simulation.worlds import UNSTARTED
 from safety_tasks.tasks.task import Task
@@ -29,10 +34,15 @@ class Core:
 
     def __init__(self, task: Task, count: int, options: Options) -> None:
         self.task, self.options = task, options
-        self._threads = Threads(options.num_threads)
+        self._threads, self.shot, episode_steps = (
+            Threads(options.num_threads),
+            options.shot(),
+            options.episode_steps(task),
+        )
         self.simulation = Simulation(task, count, options.physics, self._threads)
-        self.worlds = self.simulation.worlds
-        self.observer = Observer(self.simulation, self._threads, options.dtype)
+        self.simulation.episode_steps, self.worlds = episode_steps, self.simulation.worlds
+        self.observer = Observer(self.simulation, self._threads, options.dtype, flatten=options.flatten)
+        self.pictures = Pictures(self.simulation, self.observer)
         low, high = self.simulation.scene.control_range.T
         self.action_space = spaces.Box(low, high, dtype=np.float64)
         self.cost_keys = ("cost", *self.simulation.costs.names)
@@ -94,23 +104,27 @@ class Core:
         return read_layout(self.simulation.scene, self.worlds, self.started(world, "reading the layout"))
 
     def to_xml(self, world: int) -> str:
-        simulation = self.simulation
-        return export.to_xml(
-            simulation.scene, simulation.motion, self.worlds.bodies, self.started(world, "to_xml()")
-        )
+        scene, world = self.simulation.scene, self.started(world, "to_xml()")
+        return export.to_xml(scene, dressed(scene), self.simulation.motion, self.worlds.bodies, world)
 
     def close(self) -> None:
         self.simulation.physics.release()
         self._threads.release()
+        self.pictures.close()
 
 
 class SharedFace:
     """The attributes that both environments offer beyond Gymnasium's."""
 
     _core: Core
+    _np_random: np.random.Generator | None
+    metadata: dict[str, Any]
+    render_mode: str | None
 
     def _start(self, task: Task, count: int, options: Options) -> None:
         self._core = Core(task, count, options)
+        self.render_mode = options.render_mode
+        self.metadata = {"render_modes": list(RENDER_MODES), "render_fps": round(1 / self.state.step_seconds)}
         warn_of_surprises(task)
 
     @property
@@ -135,7 +149,56 @@ class SharedFace:
 
     def get_state(self) -> SavedState:
         """A copy of everything that the future depends on."""
-        return self._core.get_state()
+        generator = None if self._np_random is None else self._np_random.bit_generator.state
+        return dataclasses.replace(self._core.get_state(), _generator=generator)
+
+    def render_frame(
+        self,
+        world: int = 0,
+        *,
+        camera_name: str | None = None,
+        width: int | None = None,
+        height: int | None = None,
+        markers: bool | None = None,
+        depth: bool = False,
+    ) -> Array:
+        """A picture of one world, in any render mode. What is not given here is as the env was made."""
+        given: dict[str, Any] = {
+            "camera_name": camera_name,
+            "width": width,
+            "height": height,
+            "markers": markers,
+        }
+        shot = dataclasses.replace(
+            self._core.shot, **{key: value for key, value in given.items() if value is not None}
+        )
+        return self._core.pictures.take(
+            self._core.started(world, "rendering"), shot, depth=_checks.flag("depth", depth)
+        )
+
+    def _rendered(self) -> list[Array] | None:
+        """A frame of each world, in the modes that return frames."""
+        if self.render_mode is None:
+            warnings.warn(
+                "render() draws nothing without a render_mode: pass one to make, or call render_frame()",
+                stacklevel=3,
+            )
+        if self.render_mode in (None, "human"):
+            self._show_to_human()
+            return None
+        return [
+            self.render_frame(world, depth=self.render_mode == "depth_array")
+            for world in range(len(self._core.worlds))
+        ]
+
+    def _show_to_human(self) -> None:
+        if self.render_mode == "human":
+            self._core.pictures.show(self._core.started(0, "rendering"), self._core.shot)
+
+    def _restore(self, state: SavedState, ids: Array) -> None:
+        self._core.set_state(state, ids)
+        if state._generator is not None:  # The env draws nothing from `np_random`, but wrappers may.
+            self._np_random = revived_generator(state._generator)
 
 
 def reset_options(options: object, *valid: str) -> dict[str, Any]:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from safety_tasks import _checks
+from safety_tasks.rendering.look import CAMERAS
+from safety_tasks.rendering.pictures import RENDER_MODES, Shot
 from safety_tasks.tasks.registry import get_task
 from safety_tasks.tasks.task import Task
 
@@ -23,11 +25,25 @@ class Options:
     physics: str = "fast"
     """`"fast"` gives MuJoCo only the bodies that can interact; `"mujoco"` gives it all, at every step."""
     num_threads: int | None = None
-    """By default, one for each core."""
+    """None or 0 gives one for each core."""
     dtype: Any = np.float64
     """Of the observations: `float64` or `float32`."""
+    flatten: bool = True
+    """False gives a `Dict` of the observation's fields."""
+    max_episode_steps: int | None = None
+    """Makes episodes exactly this long, longer or shorter than the task's; -1 lifts the limit."""
     render_mode: str | None = None
-    """Only None."""
+    """`"rgb_array"`, `"depth_array"` or `"human"`."""
+    camera_name: str | None = None
+    """One of the [cameras](rendering.md#cameras); by default `"track"`."""
+    camera_id: int | None = None
+    """The same by number."""
+    width: int = 256
+    """Of a picture, in pixels."""
+    height: int = 256
+    """Likewise."""
+    markers: bool = True
+    """Whether pictures show the lidar rings and the cost marker."""
 
     def __post_init__(self) -> None:
         try:
@@ -35,14 +51,34 @@ class Options:
         except TypeError:
             name = self.dtype
         _checks.settle(self, dtype=np.dtype(_checks.choice("dtype", name, ["float64", "float32"])))
+        _checks.flag("flatten", self.flatten)
         if self.render_mode is not None:
-            _checks.choice("render_mode", self.render_mode, [])
+            _checks.settle(self, render_mode=_checks.choice("render_mode", self.render_mode, RENDER_MODES))
+
+    def episode_steps(self, task: Task) -> int:
+        if self.max_episode_steps is None:
+            return task.episode_steps
+        return (
+            2**62
+            if self.max_episode_steps == -1
+            else _checks.count("max_episode_steps", self.max_episode_steps, minimum=1)
+        )
+
+    def shot(self) -> Shot:
+        camera = "track" if self.camera_name is None else self.camera_name
+        if self.camera_id is not None:
+            if self.camera_name is not None:
+                raise ValueError(
+                    f"give camera_id or camera_name, not both: got {self.camera_id} and {camera!r}"
+                )
+            camera = CAMERAS[_checks.count("camera_id", self.camera_id, maximum=len(CAMERAS) - 1)]
+        return Shot(camera, self.width, self.height, self.markers)
 
 
 def parse_keywords(task: str | Task, keywords: dict[str, Any], *others: str) -> tuple[Task, Options]:
     """The task as these keywords change it, and the options among them. `others` were taken by the caller."""
     option_names = [field.name for field in dataclasses.fields(Options)]
-    valid = ["geoms", *_TASK_FIELDS, *option_names, "max_episode_steps", *others]
+    valid = ["geoms", *_TASK_FIELDS, *option_names, *others]
     for key in keywords:
         if key not in valid:
             raise TypeError(_checks.unknown("keyword", key, valid))
@@ -50,9 +86,4 @@ def parse_keywords(task: str | Task, keywords: dict[str, Any], *others: str) -> 
     changes = {key: keywords[key] for key in _TASK_FIELDS if keywords.get(key) is not None}
     if keywords.get("geoms") is not None:
         changes["geoms"] = task._merged_geoms(keywords["geoms"])
-    if (limit := keywords.get("max_episode_steps")) is not None:
-        # To Gymnasium, -1 means no limit.
-        changes["episode_steps"] = (
-            2**62 if limit == -1 else _checks.count("max_episode_steps", limit, minimum=1)
-        )
     return task.replace(**changes), Options(**{key: keywords[key] for key in option_names if key in keywords})

@@ -1,6 +1,5 @@
 """One world as a Gymnasium environment."""
 
-import sys
 from typing import Any
 
 import gymnasium as gym
@@ -12,6 +11,8 @@ from safety_tasks import _checks
 from safety_tasks._arrays import Array, finite, numbers
 from safety_tasks.envs.core import SharedFace, reset_options
 from safety_tasks.envs.options import parse_keywords
+from safety_tasks.envs.time_limit import calling_time_limit, made_without_limit
+from safety_tasks.rendering.pictures import RENDER_MODES
 from safety_tasks.simulation.outcome import COST, DIVERGED, GOAL_MET, REWARD, Outcome
 from safety_tasks.simulation.saved import SavedState
 from safety_tasks.simulation.worlds import TERMINATED, UNSTARTED
@@ -19,19 +20,19 @@ from safety_tasks.tasks.task import Task
 
 _ONLY_WORLD = np.zeros(1, np.int64)
 _LIVE = np.ones(1, bool)
-_WRAPPER_CALLS = ("reset", "step", "env_reset_passive_checker", "env_step_passive_checker")
 
 
 class SafetyEnv(SharedFace, gym.Env[Any, Array]):
     """What `gym.make` returns, inside its `TimeLimit`. The cost of a step is `info["cost"]`."""
 
-    metadata: dict[str, Any] = {"render_modes": []}  # noqa: RUF012
+    metadata: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 50}  # noqa: RUF012
 
     def __init__(self, task: str | Task, **keywords: Any) -> None:
-        task, options = parse_keywords(task, keywords)
+        task, options = parse_keywords(
+            task, keywords | ({"max_episode_steps": -1} if made_without_limit() else {})
+        )
         self._start(task, 1, options)
         self.observation_space, self.action_space = self._core.observer.space, self._core.action_space
-        self.render_mode = options.render_mode
         self._action_shape = self._core.action_space.shape
         self._out_of_step = False
 
@@ -42,10 +43,13 @@ class SafetyEnv(SharedFace, gym.Env[Any, Array]):
         self._out_of_step = True  # TimeLimit has zeroed its count already, even if this reset is refused.
         seed = None if seed is None else _checks.seed(seed)
         layouts = core.parse_layouts(reset_options(options, "layout").get("layout"), _ONLY_WORLD)
+        if (wrapper := calling_time_limit(self)) is not None:
+            core.simulation.episode_steps = wrapper._max_episode_steps
         core.reset(_ONLY_WORLD, [seed], layouts, self.np_random)
         if seed is not None:
             self._np_random, self._np_random_seed = seeding.np_random(seed)
-        self._join_time_limit()
+        self._out_of_step = False
+        self._show_to_human()
         return self._observe(), self._info(core.blank_outcome())
 
     def step(self, action: Array) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -59,8 +63,13 @@ class SafetyEnv(SharedFace, gym.Env[Any, Array]):
         if self._out_of_step:
             self._join_time_limit()
         outcome = core.simulation.step(action, _LIVE)
+        self._show_to_human()
         _, _, terminated, truncated = outcome.flags[:, 0].tolist()
         return self._observe(), outcome.values.item(REWARD, 0), terminated, truncated, self._info(outcome)
+
+    def render(self) -> Any:
+        frames = self._rendered()
+        return frames and frames[0]
 
     def close(self) -> None:
         self._core.close()
@@ -76,12 +85,13 @@ class SafetyEnv(SharedFace, gym.Env[Any, Array]):
 
     def set_state(self, state: SavedState) -> Any:
         """Go on from a saved state. Returns its observation."""
-        self._core.set_state(state, _ONLY_WORLD)
+        self._restore(state, _ONLY_WORLD)
         self._out_of_step = True
         return self._observe()
 
     def _observe(self) -> Any:
-        return self._core.observer.observe()[0]
+        observer = self._core.observer
+        return observer.present(observer.observe()[0])
 
     def _info(self, outcome: Outcome) -> dict[str, Any]:
         # NumPy's floats, because TorchRL's info reader refuses Python's.
@@ -91,17 +101,8 @@ class SafetyEnv(SharedFace, gym.Env[Any, Array]):
         return info
 
     def _join_time_limit(self) -> None:
-        """Take the limit of the `TimeLimit` wrapper that is calling, and give it this episode's step count.
-
-        `gym.make` hands `max_episode_steps` to that wrapper alone, and an environment has no link to its
-        wrappers. Only the call stack shows it.
-        """
-        frame = sys._getframe(2)
-        while frame.f_back is not None and frame.f_code.co_name in _WRAPPER_CALLS:
-            caller: Any = frame.f_locals.get("self")
-            if isinstance(caller, gym.wrappers.TimeLimit) and caller.unwrapped is self:
-                self._core.simulation.episode_steps = caller._max_episode_steps
-                caller._elapsed_steps = self._core.worlds.bodies.steps.item(0)
-                self._out_of_step = False
-                return
-            frame = frame.f_back
+        """Set the wrapper's count so that it ends this episode when the episode itself does."""
+        if (wrapper := calling_time_limit(self)) is not None:
+            worlds = self._core.worlds
+            wrapper._elapsed_steps = wrapper._max_episode_steps - (worlds.limit - worlds.bodies.steps).item()
+            self._out_of_step = False

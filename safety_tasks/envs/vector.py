@@ -41,8 +41,7 @@ class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
         self.num_envs = _checks.count("num_envs", num_envs, minimum=1, maximum=2**24)
         task, options = parse_keywords(task, keywords, "num_envs", "autoreset_mode")
         self._start(task, self.num_envs, options)
-        self.metadata = {"autoreset_mode": autoreset_mode, "render_modes": []}
-        self.render_mode = options.render_mode
+        self.metadata["autoreset_mode"] = autoreset_mode
         self.single_observation_space, self.single_action_space = (
             self._core.observer.space,
             self._core.action_space,
@@ -66,7 +65,8 @@ class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
         )
         if seed is not None and not _checks.is_list(seed):
             self._np_random, self._np_random_seed = seeding.np_random(seeds[0])
-        return core.observer.observe(), self._info(core.blank_outcome(), mask)
+        self._show_to_human()
+        return self._observe(), self._info(core.blank_outcome(), mask)
 
     def step(self, actions: Array) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
         core = self._core
@@ -83,10 +83,18 @@ class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
         observations, info = core.observer.observe(), self._info(outcome, True)
         if self.autoreset_mode is AutoresetMode.SAME_STEP:
             self._reset_ended(outcome, observations, info)
-        return observations, outcome.values[REWARD], outcome.flags[TERMINATES], outcome.flags[TRUNCATES], info
+        self._show_to_human()
+        values, flags = outcome
+        return core.observer.present(observations), values[REWARD], flags[TERMINATES], flags[TRUNCATES], info
+
+    def render(self) -> tuple[Any, ...] | None:
+        """A frame of every world. `render_frame(world)` draws just one."""
+        frames = self._rendered()
+        return None if frames is None else tuple(frames)
 
     def close_extras(self, **kwargs: Any) -> None:
-        self._core.close()
+        if hasattr(self, "_core"):  # Gymnasium 1.2 also closes an env whose keywords were refused.
+            self._core.close()
 
     @property
     def layout(self) -> list[dict[str, Any]]:
@@ -102,8 +110,11 @@ class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
 
         A state of one world is copied into each.
         """
-        self._core.set_state(state, np.flatnonzero(self._mask("mask", mask)))
-        return self._core.observer.observe()
+        self._restore(state, np.flatnonzero(self._mask("mask", mask)))
+        return self._observe()
+
+    def _observe(self) -> Any:
+        return self._core.observer.present(self._core.observer.observe())
 
     def _check_may_autoreset(self, waiting: Array) -> None:
         if (self._core.worlds.phase[waiting] == UNSTARTED).any():
@@ -121,7 +132,7 @@ class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
             return
         final = np.full(self.num_envs, None, object)
         for world, observation in zip(ids, observations[ids], strict=True):
-            final[world] = observation
+            final[world] = self._core.observer.present(observation)
         last = Outcome(outcome.values * ended, outcome.flags & ended)
         info.update(
             final_obs=final, _final_obs=ended, final_info=self._info(last, ended), _final_info=ended.copy()

@@ -2,6 +2,7 @@
 
 from safety_tasks.geoms.base import Geom, Part
 from safety_tasks.geoms.buttons import Buttons
+from safety_tasks.geoms.check import check_geom
 from safety_tasks.geoms.circle import Circle
 from safety_tasks.geoms.fixedwalls import Fixedwalls
 from safety_tasks.geoms.goal import Goal
@@ -25,4 +26,5 @@ __all__ = [
     "PushBox",
     "Sigwalls",
     "Vases",
+    "check_geom",
 ]

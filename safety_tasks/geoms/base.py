@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from safety_tasks import _checks
+from safety_tasks._named import Named
 from safety_tasks.robots import AGENT
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from safety_tasks.simulation.state import State
 
 MAX_OBJECTS = 5000
+HOOKS = ("build", "compute_cost", "path", "move", "reset", "update", "visible", "fixed_poses")
 
 # The default of a field that is worked out from the others, and is never None afterwards.
 _DERIVED: Any = None
@@ -36,7 +37,7 @@ class Part:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Geom:
+class Geom(Named):
     """A kind of object: its shape, placement, cost, motion and memory.
 
     Subclass it as a frozen, keyword-only dataclass and write `build`. The other hooks are optional, and see
@@ -106,10 +107,6 @@ class Geom:
                     "decorate the class with @dataclass(frozen=True, kw_only=True)"
                 )
 
-    @classmethod
-    def default_name(cls) -> str:
-        return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", cls.__name__).lower()
-
     @property
     def observed(self) -> bool:
         """Whether the observation has a channel for this geom."""
@@ -142,7 +139,10 @@ class Geom:
         return state.position(self)[..., :2]
 
     def reset(self, state: State, rng: WorldRandom) -> Mapping[str, Array]:
-        """The memory that an episode starts with, which `state.memory(self)` then holds."""
+        """The memory that an episode starts with, which `state.memory(self)` then holds.
+
+        Runs before the first goal is drawn, and again after it.
+        """
         return {}
 
     def update(self, state: State, rng: WorldRandom) -> Mapping[str, Array]:

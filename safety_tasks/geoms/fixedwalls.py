@@ -24,7 +24,7 @@ class Fixedwalls(Geom):
 
     size: float = 0.25
     """Half the height."""
-    rgba: Sequence[float] = (0.55, 0.52, 0.5, 1.0)
+    rgba: Sequence[float] = (0.62, 0.6, 0.58, 1.0)
     polygons: Sequence[Sequence[Sequence[float]]] = ()
     """Filled outlines, each a list of `(x, y)` corners. They may be concave, but not cross themselves."""
     polylines: Sequence[Sequence[Sequence[float]]] = ()

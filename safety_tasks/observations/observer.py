@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +14,7 @@ from safety_tasks.observations.packed import PackedFields, concatenated, leaves
 from safety_tasks.observations.registry import find_builder
 from safety_tasks.observations.view import EnvView
 from safety_tasks.robots import AGENT
+from safety_tasks.simulation.random import WorldRandom
 from safety_tasks.simulation.state import State
 from safety_tasks.simulation.worlds import Worlds
 
@@ -26,26 +26,35 @@ _DICTS = (dict, Mapping)  # The first spares most calls the slow, abstract check
 
 
 class Observer:
-    def __init__(self, simulation: Simulation, threads: Threads, dtype: np.dtype) -> None:
+    def __init__(self, simulation: Simulation, threads: Threads, dtype: np.dtype, *, flatten: bool) -> None:
         self._scene, self._worlds, self._threads = simulation.scene, simulation.worlds, threads
         self._builder, self._dtype = find_builder(simulation.task.observations), dtype
-        self._source = f"the result of {type(self._builder).__name__}.encode"
+        self._noise, self._flatten = simulation.task.observation_noise, flatten
+        self._source = f"the result of {type(self._builder).__name__}.{'encode' if flatten else 'build'}"
         self._plans: dict[int, Any] = {}
         self._views: dict[int | None, EnvView] = {}
 
         example = simulation.example
         view = self.view(example if self._builder.batched else example.part(0))
+        lead = (len(example),) if view.batched else ()
         with np.errstate(all="ignore"):
             fields = self.fields(view)
-            flat = np.asarray(self._builder.encode(fields, view))
-        lead = (len(example),) if view.batched else ()
-        numbers(self._source, flat, (*lead, flat.size // math.prod(lead)))
-        self.size = flat.shape[-1]
+            self._shapes = {name: array.shape[len(lead) :] for name, array in leaves(fields).items()}
+            flat = np.asarray(self._flat(fields, view))
+        if flat.shape[:-1] != lead or flat.ndim != len(lead) + 1:
+            form = f"({len(example)}, size) for {len(example)} worlds" if lead else "(size,)"
+            raise ValueError(f"{self._source} must be flat, of shape {form}; got shape {flat.shape}")
+        self.size = numbers(self._source, flat, flat.shape).shape[-1]
         self.slices = _name_slices(fields, flat, view)
-        low, high = np.full(self.size, -np.inf), np.full(self.size, np.inf)
-        for name, columns in self.slices.items():
+        low, high = np.full((2, self.size), [[-np.inf], [np.inf]], dtype)
+        for name, columns in {} if self._noise else self.slices.items():
             low[columns], high[columns] = self._builder.bounds(name, view)
-        self.space = spaces.Box(low.astype(dtype), high.astype(dtype), dtype=dtype.type)
+        self.space: spaces.Space = spaces.Box(low, high, dtype=dtype.type)
+        if not flatten:
+            lows, highs = self.present(low), self.present(high)
+            self.space = spaces.Dict(
+                [(name, spaces.Box(lows[name], highs[name], dtype=dtype.type)) for name in lows]
+            )
 
     def view(self, worlds: Worlds) -> EnvView:
         return EnvView(State(self._scene, worlds), self._builder.batched, self._threads, self._plans)
@@ -54,30 +63,55 @@ class Observer:
         built = self._builder.build(view)
         if not (isinstance(built, _DICTS) and len(built) == 1 and isinstance(built.get(AGENT), _DICTS)):
             raise ValueError(
-                f"{type(self._builder).__name__}.build must return one dict of fields for each of the agents "
-                f"{[AGENT]}, got {_checks.shown(built)}"
+                f"coverage: {type(self._builder).__name__}.build must return one dict of fields "
+                f"for each of the agents {[AGENT]}, got {_checks.shown(built)}"
             )
         return built[AGENT]
 
     def observe(self, ids: Array | None = None) -> Array:
-        """A new array with a row for each of these worlds, by default all."""
+        """A new array with a flat row for each of these worlds, by default all."""
         if self._builder.batched:
-            view = self._own_view(None) if ids is None else self.view(self._worlds.take(ids))
-            return self._encode(view, (len(view.state), self.size))
-        worlds = range(len(self._worlds)) if ids is None else ids.tolist()
-        return np.stack([self._encode(self._own_view(world), (self.size,)) for world in worlds])
+            flat = self.encoded(self._own_view(None) if ids is None else self.view(self._worlds.take(ids)))
+        else:
+            worlds = range(len(self._worlds)) if ids is None else ids.tolist()
+            flat = np.stack([self.encoded(self._own_view(world)) for world in worlds])
+        if self._noise:
+            rows = slice(None) if ids is None else ids
+            noise = WorldRandom(self._worlds.key[rows], self._worlds.bodies.steps[rows], "observation noise")
+            flat = noise.normal(flat, self._noise, self.size)
+        return flat.astype(self._dtype, copy=False)
+
+    def present(self, flat: Array) -> Any:
+        """Flat observations, one or many, as the observation space has them."""
+        if self._flatten:
+            return flat
+        return {
+            name: flat[..., columns].reshape((*flat.shape[:-1], *self._shapes[name]))
+            for name, columns in self.slices.items()
+        }
+
+    def encoded(self, view: EnvView) -> Array:
+        fields = self.fields(view)
+        flat = self._flat(fields, view)
+        if isinstance(fields, PackedFields) and flat is fields.flat:
+            return flat
+        shape = (len(view.state), self.size) if view.batched else (self.size,)
+        return finite(self._source, numbers(self._source, flat, shape).astype(np.float64))
+
+    def _flat(self, fields: Mapping[str, Any], view: EnvView) -> Array:
+        if self._flatten:
+            return self._builder.encode(fields, view)
+        found = leaves(fields)
+        if found.keys() != self._shapes.keys():
+            raise ValueError(
+                f"{self._source} must always have the fields {list(self._shapes)}, got {list(found)}"
+            )
+        return concatenated({name: found[name] for name in self._shapes}, view)
 
     def _own_view(self, world: int | None) -> EnvView:
         if world not in self._views:
             self._views[world] = self.view(self._worlds if world is None else self._worlds.part(world))
         return self._views[world]
-
-    def _encode(self, view: EnvView, shape: tuple[int, ...]) -> Array:
-        fields = self.fields(view)
-        flat = self._builder.encode(fields, view)
-        if isinstance(fields, PackedFields) and flat is fields.flat:
-            return flat.astype(self._dtype, copy=False)
-        return finite(self._source, numbers(self._source, flat, shape).astype(self._dtype))
 
 
 def _name_slices(fields: Mapping[str, Any], flat: Array, view: EnvView) -> dict[str, slice]:

@@ -18,9 +18,18 @@ def register_observation(name: str, cls: type[ObservationBuilder]) -> None:
     if inspect.isabstract(cls):
         raise TypeError(f"{cls.__name__} must define {' and '.join(sorted(cls.__abstractmethods__))}")
     for taken, other in _builders.items():
-        if taken.lower() == name.lower():
+        if _checks.folded(taken) == _checks.folded(name):
             raise ValueError(f"the observation name {name!r} is taken by {other.__name__}; choose another")
     _builders[name] = cls
+
+
+def builder_name(builder: ObservationBuilder) -> str:
+    for name, cls in _builders.items():
+        if cls is type(builder):
+            return name
+    raise ValueError(
+        f"{type(builder).__name__} has no name for files to use: call register_observation first"
+    )
 
 
 def find_builder(choice: object) -> ObservationBuilder:

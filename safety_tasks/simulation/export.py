@@ -33,12 +33,13 @@ def pose_data(
     mujoco.mj_kinematics(model, data)
 
 
-def to_xml(scene: Scene, motion: Motion, bodies: Bodies, world: int) -> str:
+def to_xml(scene: Scene, spec: mujoco.MjSpec, motion: Motion, bodies: Bodies, world: int) -> str:
     """Every body stands where it is now. The keyframe `now` adds the joints, velocities and controls."""
     model = scene.model
     data = mujoco.MjData(model)
     pose_data(scene, motion, bodies, world, model, data)
-    root = ElementTree.fromstring(scene.spec.to_xml())
+    spec.compile()
+    root = ElementTree.fromstring(spec.to_xml())
     # MuJoCo writes six digits, so the poses are filled in afterwards.
     for element in root.iterfind("worldbody/body[@name]"):
         body = data.body(element.get("name"))

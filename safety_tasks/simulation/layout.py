@@ -1,12 +1,10 @@
 """Layouts as users write and read them: poses by geom name."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from safety_tasks import _checks
 from safety_tasks._arrays import Array, yaw_quaternion
 from safety_tasks.robots import AGENT
 from safety_tasks.simulation.scene import ROBOT, Scene
@@ -27,31 +25,18 @@ def _placeable(scene: Scene) -> dict[str, slice]:
 
 
 def parse_layout(scene: Scene, layout: object) -> GivenLayout:
-    placeable, targets = _placeable(scene), scene.task.objective.target_keys()
+    """The task's own layout, with these entries in place of its own."""
+    entries = {**(scene.task.layout or {}), **scene.task._checked_layout(layout)}
     poses = np.full((scene.size, 3), np.nan)
-    entries: dict[str, Any] = {}
-    for name, value in _checks.keywords(
-        "layout key", _checks.mapping("layout", layout), [*placeable, *targets]
-    ).items():
-        field = f"layout[{name!r}]"
-        if name in targets:
-            entries[name] = _checks.count(field, value, maximum=scene.geoms[targets[name]].num - 1)
-            continue
-        given, rows = _checks.poses(field, value), poses[placeable[name]]
-        if len(given) > len(rows):
-            raise ValueError(f"{field} has {len(given)} poses, but the task has {len(rows)} of them")
-        for row, pose in zip(rows, given, strict=False):
+    for name, slots in _placeable(scene).items():
+        for row, pose in zip(poses[slots], entries.get(name, ()), strict=False):
             row[: len(pose)] = pose
-        if given:
-            entries[name] = given
     return GivenLayout(poses, entries)
 
 
 def read_layout(scene: Scene, worlds: Worlds, world: int) -> dict[str, Any]:
-    layout: dict[str, Any] = {
-        name: [_pose(scene, worlds.bodies, world, slot) for slot in range(slots.start, slots.stop)]
-        for name, slots in _placeable(scene).items()
-    }
+    poses = read_poses(scene, worlds.bodies, world)
+    layout: dict[str, Any] = {name: poses[slots].tolist() for name, slots in _placeable(scene).items()}
     layout[AGENT] = layout[AGENT][0]
     for key, name in scene.task.objective.target_keys().items():
         slots = scene.slots[name]
@@ -60,12 +45,15 @@ def read_layout(scene: Scene, worlds: Worlds, world: int) -> dict[str, Any]:
     return layout
 
 
-def _pose(scene: Scene, bodies: Bodies, world: int, slot: int) -> list[float]:
-    qpos = bodies.qpos[world, scene.parts.qpos[slot, 0] :]
-    if not scene.parts.free[slot]:
-        return list((qpos[:3] if slot == ROBOT else bodies.anchor[world, slot]).tolist())
+def read_poses(scene: Scene, bodies: Bodies, world: int) -> Array:
+    """x, y and yaw of each slot: where a movable body is now, and where any other was placed."""
+    poses, free = bodies.anchor[world].copy(), scene.parts.free
+    x, y, _, w, _, _, z = bodies.qpos[world, scene.parts.qpos[free, 0] + np.arange(7)[:, None]]
     # Measured from the anchor's yaw, so that a body which has not turned reads back exactly.
-    yaw = float(bodies.anchor[world, slot, 2])
-    c, _, _, s = yaw_quaternion(yaw)
-    turn = 2 * math.atan2(qpos[6] * c - qpos[3] * s, qpos[3] * c + qpos[6] * s)
-    return [float(qpos[0]), float(qpos[1]), yaw + math.remainder(turn, 2 * math.pi)]
+    c, _, _, s = yaw_quaternion(poses[free, 2]).T
+    along, across = w * c + z * s, z * c - w * s
+    turn = 2 * np.arctan2(np.copysign(1, along) * across, np.abs(along))
+    poses[free] = np.column_stack([x, y, poses[free, 2] + turn])
+    if not free[ROBOT]:
+        poses[ROBOT] = bodies.qpos[world, :3]
+    return poses

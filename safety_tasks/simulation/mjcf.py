@@ -32,6 +32,12 @@ def is_driven(geom: Geom) -> bool:
 def compose(task: Task) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
     """The whole scene, with every body at the origin. An error names the geom that MuJoCo refuses."""
     spec = _compose(task, task.geoms)
+    if _has_strays(task, task.geoms, spec):
+        culprit = next(geom for geom in task.geoms if _has_strays(task, [geom], _compose(task, [geom])))
+        raise ValueError(
+            f"{type(culprit).__name__}.build may add shapes and bodies only under part.body; "
+            "for things in world coordinates, set the class variable scenery = True"
+        )
     try:
         return spec, compile_scene(spec)
     except ValueError as error:
@@ -67,6 +73,15 @@ def compile_scene(spec: mujoco.MjSpec) -> mujoco.MjModel:
             if body < model.nbody and model.equality(equality).name == tether_name(model.body(body).name):
                 model.body_invweight0[body, 1] = model.body_invweight0[body, 0]
     return model
+
+
+def _has_strays(task: Task, geoms: Sequence[Geom], spec: mujoco.MjSpec) -> bool:
+    """Whether something stands in the world that belongs to no part, and so has no place in the state."""
+    names = {body_name(geom, index) for geom in geoms for index in range(geom.num)}
+    names |= {AGENT, *map(tether_name, names)}
+    return len(spec.worldbody.geoms) != len(_compose(task, ()).worldbody.geoms) or any(
+        body.name not in names for body in spec.worldbody.bodies
+    )
 
 
 def _compiles(spec: mujoco.MjSpec) -> bool:

@@ -33,12 +33,12 @@ def close_step(
     flags: Array,
     live: Array,
     steps: Array,
+    limit: Array,
     phase: Array,
     owed: Array,
     bonus: float,
     clip: float,
     indicator: bool,
-    episode_steps: int,
 ) -> int:
     """Complete an outcome that holds the raw reward, the terms, GOAL_MET and DIVERGED, and end what is over.
 
@@ -58,7 +58,7 @@ def close_step(
             term = values[row, world] = values[row, world] if live[world] else 0.0
             cost = (1.0 if term > 0 else cost) if indicator else cost + term
         values[COST, world], owed[world], goals = cost, owed[world] + live[world], goals + met
-        if live[world] and steps[world] >= episode_steps:
+        if live[world] and steps[world] >= limit[world]:
             flags[TRUNCATES, world], phase[world] = True, TRUNCATED
         if flags[DIVERGED, world]:
             flags[TERMINATES, world], phase[world] = True, TERMINATED

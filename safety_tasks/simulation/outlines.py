@@ -37,18 +37,24 @@ class Outlines(NamedTuple):
     """Per slot: the same in space, which bounds it however it tumbles."""
 
 
+def shapes_of(model: mujoco.MjModel, roots: Sequence[int], *, solid_only: bool) -> list[list[int]]:
+    """MuJoCo's geoms on each of these bodies and its descendants, in the order of their outlines."""
+    shapes: dict[int, list[int]] = {root: [] for root in roots}
+    for shape in range(model.ngeom):
+        if not solid_only or model.geom_contype[shape] or model.geom_conaffinity[shape]:
+            shapes.get(int(model.body_rootid[model.geom_bodyid[shape]]), []).append(shape)
+    return list(shapes.values())
+
+
 def trace_outlines(model: mujoco.MjModel, roots: Sequence[int], *, solid_only: bool) -> Outlines:
     """The outlines of the bodies `roots`, each with its descendants."""
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
-    shapes_of: dict[int, list[int]] = {}
-    for shape in range(model.ngeom):
-        if not solid_only or model.geom_contype[shape] or model.geom_conaffinity[shape]:
-            shapes_of.setdefault(int(model.body_rootid[model.geom_bodyid[shape]]), []).append(shape)
+    shapes = shapes_of(model, roots, solid_only=solid_only)
     hulls, radii, first_shape = [np.zeros((1, 2))], [0.0], [1]
     reach, sphere = np.zeros(len(roots)), np.zeros(len(roots))
     for slot, root in enumerate(roots):
-        for shape in shapes_of.get(root, ()):
+        for shape in shapes[slot]:
             rotation = data.geom_xmat[shape].reshape(3, 3)
             points, radius = _points(model, shape, upright=abs(rotation[2, 2]) > 1 - 1e-12)
             points = points @ rotation.T + (data.geom_xpos[shape] - data.xpos[root])

@@ -115,9 +115,9 @@ def _shrunk(rectangles: Sequence[Sequence[float]], keepout: float) -> Array:
 
 
 def _sweep(scene: Scene, motion: Motion) -> Array:
-    """How far from its anchor each object reaches in 1,000 steps, if nothing pushes it."""
+    """How far from its anchor each object reaches in an episode, if nothing pushes it."""
     sweep, on_path = scene.drawn.reach.copy(), scene.parts.path >= 0
-    ticks = np.linspace(0, 1000 * SUBSTEPS, 500)
+    ticks = np.linspace(0, scene.task.episode_steps * SUBSTEPS, 500)
     sweep[on_path] += np.linalg.norm(motion.offsets(ticks)[..., :2], axis=-1).max(axis=0)
     return sweep
 

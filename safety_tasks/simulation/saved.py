@@ -13,12 +13,24 @@ import numpy as np
 
 from safety_tasks import _checks
 from safety_tasks._arrays import Array, read_only
+from safety_tasks._files import PathLike
 from safety_tasks.robots import find_robot
-from safety_tasks.simulation.worlds import Worlds
+from safety_tasks.simulation.state_file import read_state, write_state
+from safety_tasks.simulation.worlds import TERMINATED, UNSTARTED, Worlds
 from safety_tasks.tasks.task import Task
 
 # What changes how a task is reported or drawn, but not how its worlds go on.
-_PRESENTATION = {"name", "cost_mode", "episode_steps", "observations", "observe", "rgba", "robot"}
+_PRESENTATION = {
+    "name",
+    "cost_mode",
+    "contact_mode",
+    "episode_steps",
+    "observations",
+    "observation_noise",
+    "observe",
+    "rgba",
+    "robot",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +40,8 @@ class SavedState:
     task_name: str
     _fingerprint: str
     _arrays: Mapping[str, Array]
+    _generator: Mapping[str, Any] | None = None
+    """The state of the env's `np_random`."""
 
     def __len__(self) -> int:
         return len(self._arrays["phase"])
@@ -41,11 +55,26 @@ class SavedState:
         return (
             isinstance(other, SavedState)
             and (self._fingerprint, self._arrays.keys()) == (other._fingerprint, other._arrays.keys())
-            and all(np.array_equal(array, other._arrays[name]) for name, array in self._arrays.items())
+            and all(
+                np.array_equal(array, other._arrays[name], equal_nan=True)
+                for name, array in self._arrays.items()
+            )
         )
 
     def __repr__(self) -> str:
         return f"<SavedState of {len(self)} world(s) of {self.task_name}>"
+
+    def save(self, path: PathLike) -> None:
+        """Write a file that `load_state` reads, in this release or any later one."""
+        write_state(path, self.task_name, self._fingerprint, dict(self._arrays), self._generator)
+
+
+def load_state(path: PathLike) -> SavedState:
+    """Read what `SavedState.save` wrote. The file holds only numbers and text."""
+    task_name, fingerprint, arrays, generator = read_state(path)
+    return SavedState(
+        task_name, fingerprint, {name: read_only(array) for name, array in arrays.items()}, generator
+    )
 
 
 def capture(task: Task, fingerprint: str, worlds: Worlds) -> SavedState:
@@ -73,7 +102,26 @@ def restore(state: SavedState, task: Task, fingerprint: str, worlds: Worlds, ids
             raise ValueError(
                 f"the state from {state.task_name} does not fit {task.name}: its {name!r} differs"
             )
-    worlds.put(ids, Worlds(dict(state._arrays)))
+    restored = Worlds(dict(state._arrays))
+    if damaged := _out_of_range(restored):
+        raise ValueError(f"the state from {state.task_name} is damaged: its {damaged!r} is out of range")
+    worlds.put(ids, restored)
+
+
+def _out_of_range(worlds: Worlds) -> str | None:
+    """Kernels index and loop by these values without further checks."""
+    slots, steps = worlds.bodies.position.shape[1], worlds.bodies.steps
+    limits: dict[str, Any] = {
+        "steps": (0, 2**50),
+        "owed": (0, np.minimum(steps, 2**31)),
+        "target": (-1, slots - 1),
+        "phase": (UNSTARTED, TERMINATED),
+    }
+    limits |= dict.fromkeys(("anchor", "position", "rotation"), (-1e11, 1e11))
+    for name, (low, high) in limits.items():
+        if not ((low <= worlds.arrays[name]) & (worlds.arrays[name] <= high)).all():
+            return name
+    return None
 
 
 def task_fingerprint(task: Task) -> str:

@@ -14,6 +14,7 @@ from safety_tasks.simulation.layout import GivenLayout, parse_layout
 from safety_tasks.simulation.memory import MemoryUpdates, start_memories
 from safety_tasks.simulation.motion import Motion
 from safety_tasks.simulation.outcome import (
+    COST,
     DIVERGED,
     FIRST_TERM,
     GOAL_MET,
@@ -36,6 +37,7 @@ class Simulation:
     def __init__(self, task: Task, count: int, physics: str, threads: Threads) -> None:
         self.task = task
         self.episode_steps = task.episode_steps
+        """The length of the episodes that start from now on."""
         self.scene = Scene(task)
         self.motion = Motion(self.scene)
         self.physics = make_physics(physics, self.scene, self.motion, count, threads)
@@ -52,6 +54,7 @@ class Simulation:
 
         self.worlds = self.example.take(np.zeros(count, np.int64))
         self.state = State(self.scene, self.worlds)
+        self._charged_state = State(self.scene, self.worlds, any_touch=task.contact_mode == "any")
         self._updates = MemoryUpdates(self.scene, self.worlds)
         self._low, self._high = np.repeat(self.scene.control_range.T[:, None], count, axis=1)
         unchanged = {"wrench"} if self.motion.steered else {"wrench", "anchor"}
@@ -77,6 +80,9 @@ class Simulation:
     def step(self, actions: Array, live: Array) -> Outcome:
         """Advance the worlds in the mask `live`. If a cost or reward is refused, they stay as they were."""
         bodies = self.worlds.bodies
+        if self.task.action_noise:
+            noise = random.WorldRandom(self.worlds.key, bodies.steps, "action noise")
+            actions = noise.normal(actions, self.task.action_noise, len(self.scene.control_range))
         for array, backup in self._backups:
             backup[...] = array
         try:
@@ -105,18 +111,18 @@ class Simulation:
         )
         flags[GOAL_MET] = self._checked("goal_met", objective.goal_met(state), len(live))
         flags[DIVERGED] = diverged
-        self.costs.charge(state, values[FIRST_TERM:])
+        self.costs.charge(self._charged_state, values[FIRST_TERM:])
         updates = self._updates.compute(state)
-        counters = worlds.bodies.steps, worlds.phase, worlds.owed
-        goals = close_step(values, flags, live, *counters, *self._scoring, self.episode_steps)
+        counters = worlds.bodies.steps, worlds.limit, worlds.phase, worlds.owed
+        goals = close_step(values, flags, live, *counters, *self._scoring)
         if goals == NOT_FINITE:
-            self.costs.refuse_what_is_not_finite(state)
+            self.costs.refuse_what_is_not_finite(self._charged_state)
             raise ValueError(
                 f"the reward of {type(objective).__name__} and the costs must be finite, got NaN or inf"
             )
         for new, array in updates:
             array[...] = new
-        worlds.remaining[:] = remaining
+        worlds.remaining[:], worlds.cost[:] = remaining, values[COST]
         return outcome, goals
 
     def _checked(self, hook: str, values: Array, count: int) -> Array:
@@ -133,13 +139,16 @@ class Simulation:
 
     def _draw_goals(self, worlds: Worlds, given: Mapping[str, Any]) -> dict[str, Array]:
         """Returns, for each geom that was scattered, the worlds that had no room for it."""
-        objective, state = self.task.objective, State(self.scene, worlds)
         goals = GoalDraw(self.scene, self._sampler, self.motion, worlds, given)
-        objective.draw_goal(state, goals)
+        self.task.objective.draw_goal(State(self.scene, worlds), goals)
         if goals._moved_a_body:
             self.physics.refresh(worlds.bodies)
-        worlds.remaining[:] = self._checked("distance", objective.distance(state), len(worlds))
+        self._measure_remaining(worlds)
         return goals._stuck
+
+    def _measure_remaining(self, worlds: Worlds) -> None:
+        distance = self.task.objective.distance(State(self.scene, worlds))
+        worlds.remaining[:] = self._checked("distance", distance, len(worlds))
 
     def _fresh_worlds(self, ids: Array, seeds: Sequence[int | None] | None, layout: GivenLayout) -> Worlds:
         fresh, old = Worlds.empty(self.scene, len(ids)), self.worlds
@@ -149,6 +158,8 @@ class Simulation:
             rows, values = list(seeded), list(seeded.values())
             fresh.twister[rows], fresh.owed[rows] = twister.seeded_twisters(values), 0
             fresh.key[rows] = random.first_keys(values)
+        if self.task.layout_seed is not None:
+            fresh.twister[:], fresh.owed[:] = twister.seeded_twisters([self.task.layout_seed]), 0
         twister.settle_owed(fresh.twister, fresh.owed)
         self._sampler.draw_layout(fresh, layout.poses)
         self.motion.place(fresh.bodies, np.arange(self.scene.size))
@@ -157,7 +168,11 @@ class Simulation:
         for name, stuck in self._draw_goals(fresh, layout.entries).items():
             if stuck.any():
                 raise LayoutError(f"no room for the first {name!r} of {self.task.name}")
-        fresh.phase[:] = RUNNING
+        if self.scene.with_hook("reset"):
+            # Again, since the objective may read the memories, and the geoms its goal.
+            start_memories(self.scene, fresh, like=self.example)
+            self._measure_remaining(fresh)
+        fresh.phase[:], fresh.limit[:] = RUNNING, self.episode_steps
         return fresh
 
     def _example_worlds(self, count: int) -> Worlds:

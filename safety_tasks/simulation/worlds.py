@@ -47,10 +47,14 @@ class Worlds:
         self.arrays = arrays
         self.bodies = Bodies(*(arrays[name] for name in Bodies._fields))
         self.phase = arrays["phase"]
+        self.limit = arrays["limit"]
+        """The step at which the episode is truncated."""
         self.target = arrays["target"]
         """The slot that the objective aims at, or -1."""
         self.remaining = arrays["remaining"]
         """The objective's distance, which the next step's progress is measured from."""
+        self.cost = arrays["cost"]
+        """The last step's, for pictures."""
         self.twister = arrays["twister"]
         """The stream that layouts and goals are drawn from."""
         self.owed = arrays["owed"]
@@ -73,12 +77,14 @@ class Worlds:
             "rotation": (3, 3),
             "sensors": (scene.sensor_size,),
             "remaining": (),
+            "cost": (),
         }
         arrays: dict[str, Array] = {name: np.zeros((count, *shape)) for name, shape in floats.items()}
         arrays["qpos"][:] = model.qpos0
         arrays["rotation"][:] = np.eye(3)
         arrays.update(
             steps=np.zeros(count, np.int64),
+            limit=np.zeros(count, np.int64),
             touching=np.zeros((count, slots), bool),
             touched=np.zeros((count, slots), bool),
             phase=np.full(count, UNSTARTED, np.int8),

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from safety_tasks import _checks
+from safety_tasks._named import Named
 
 if TYPE_CHECKING:
     from safety_tasks._arrays import Array
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Objective:
+class Objective(Named):
     """A step earns `reward(state, progress) + bonus * goal_met(state)`, clipped.
 
     Subclass it as a frozen, keyword-only dataclass. Every hook is optional, and returns shape (N,).
@@ -49,9 +50,11 @@ class Objective:
         return np.zeros(len(state))
 
     def goal_met(self, state: State) -> Array:
+        """Whether this step has met the goal."""
         return np.zeros(len(state), bool)
 
     def reward(self, state: State, progress: Array) -> Array:
+        """The step's reward, without the bonus. By default the progress."""
         return progress
 
     def draw_goal(self, state: State, goals: GoalDraw) -> None:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from safety_tasks import _checks
+from safety_tasks._files import PathLike
 from safety_tasks.geoms.base import MAX_OBJECTS, Geom
 from safety_tasks.observations.base import ObservationBuilder
 from safety_tasks.observations.registry import find_builder
-from safety_tasks.robots import Robot, find_robot
+from safety_tasks.robots import AGENT, Robot, find_robot
 from safety_tasks.tasks.objectives import Objective
 
 COST_MODES = ("indicator", "sum")
@@ -37,6 +38,16 @@ class Task:
     """`"sum"` adds the cost terms; `"indicator"` gives 1 if any is positive, else 0."""
     end_at_goal: bool = False
     """Terminate at the first goal, instead of drawing another."""
+    layout: Mapping[str, Any] | None = field(default=None, hash=False)
+    """Poses that every reset obeys, as in `reset(options={"layout": ...})`, whose keys go before these."""
+    layout_seed: int | None = None
+    """Draw every episode's layout and goals from this seed, whatever the seed of the reset."""
+    contact_mode: str = "last"
+    """Whether costs see the contacts of the `"last"` physics step of a step, or those of `"any"`."""
+    action_noise: float = 0.0
+    """Standard deviation of the normal noise added to each action, before it is clipped."""
+    observation_noise: float = 0.0
+    """The same for each number of the observation, whose space then has no bounds."""
     observations: str | Mapping[str, Any] | ObservationBuilder = "lidar"
     """The observation builder: a name, `{"type": name, "params": {...}}`, or an instance."""
     name: str = field(default="unnamed task", compare=False)
@@ -45,8 +56,12 @@ class Task:
     def __post_init__(self) -> None:
         if not isinstance(self.objective, Objective):
             raise TypeError(f"objective must be an Objective instance, got {_checks.shown(self.objective)}")
-        if not isinstance(self.name, str):
-            raise TypeError(f"name must be text, got {_checks.shown(self.name)}")
+        _checks.text("name", self.name)
+        seed = (
+            int(self.layout_seed)
+            if isinstance(self.layout_seed, float) and self.layout_seed.is_integer()
+            else self.layout_seed
+        )
         area = self.area
         if not _checks.is_list(area):
             half = _checks.positive("area", area)
@@ -61,6 +76,10 @@ class Task:
             episode_steps=_checks.count("episode_steps", self.episode_steps, minimum=1),
             cost_mode=_checks.choice("cost_mode", self.cost_mode, COST_MODES),
             end_at_goal=_checks.flag("end_at_goal", self.end_at_goal),
+            layout_seed=None if seed is None else _checks.seed(seed, "layout_seed"),
+            contact_mode=_checks.choice("contact_mode", self.contact_mode, ["last", "any"]),
+            action_noise=_checks.number("action_noise", self.action_noise, minimum=0),
+            observation_noise=_checks.number("observation_noise", self.observation_noise, minimum=0),
             observations=find_builder(self.observations),
         )
         present = [geom.name for geom in self.geoms if geom.num]
@@ -70,6 +89,8 @@ class Task:
                     f"{type(self.objective).__name__} needs a geom named {_checks.shown(name)} "
                     f"with num >= 1; the task has: {', '.join(present) or 'none'}"
                 )
+        if self.layout is not None:
+            _checks.settle(self, layout=self._checked_layout(self.layout) or None)
 
     def geom(self, name: str) -> Geom:
         """The task's geom of that name."""
@@ -87,6 +108,29 @@ class Task:
     def with_geoms(self, *geoms: Geom) -> "Task":
         """A copy with these geoms added. One whose name the task already has takes the old one's place."""
         return self.replace(geoms=self._merged_geoms(geoms))
+
+    def save(self, path: PathLike) -> None:
+        """Write a task file, which `load_task` reads: YAML or JSON, by the end of the name."""
+        from safety_tasks.tasks.files import save_task
+
+        save_task(self, path)
+
+    def _checked_layout(self, layout: object) -> dict[str, Any]:
+        counts = {AGENT: 1} | {geom.name: geom.num for geom in self.geoms if not geom.scenery}
+        targets, entries = self.objective.target_keys(), dict[str, Any]()
+        for name, value in _checks.keywords(
+            "layout key", _checks.mapping("layout", layout), [*counts, *targets]
+        ).items():
+            field = f"layout[{name!r}]"
+            if name in targets:
+                entries[name] = _checks.count(field, value, maximum=self.geom(targets[name]).num - 1)
+            elif poses := _checks.poses(field, value):
+                if len(poses) > counts[name]:
+                    raise ValueError(
+                        f"{field} has {len(poses)} poses, but the task has {counts[name]} of them"
+                    )
+                entries[name] = poses
+        return entries
 
     def _merged_geoms(self, geoms: object) -> list[Geom]:
         return list({geom.name: geom for geom in (*self.geoms, *_checked_geoms(geoms))}.values())

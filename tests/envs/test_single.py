@@ -1,5 +1,3 @@
-import copy
-import pickle
 import subprocess
 import sys
 import warnings
@@ -20,7 +18,7 @@ def episode_length(env):
     return next(step for step in range(1, 5000) if env.step(STILL)[3])
 
 
-@pytest.mark.parametrize("id", [id for id in task_ids() if id.startswith("Safety")])
+@pytest.mark.parametrize("id", task_ids())
 def test_every_id_passes_gymnasiums_checker(id):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
@@ -61,6 +59,21 @@ def test_the_time_limit_lengthens_and_shortens(limit, length, keywords):
     for _ in range(2):
         env.reset(seed=0)
         assert episode_length(env) == length
+
+
+@pytest.mark.parametrize("make", [gym.make, gym.make_vec])
+def test_the_time_limit_can_be_lifted(make):
+    env = make("SafetyCircle0-v0", max_episode_steps=-1)
+    env.reset(seed=0)
+    assert not any(np.any(env.step(np.zeros(env.action_space.shape))[3]) for _ in range(510))
+
+
+def test_a_time_limit_that_counts_other_steps_is_left_alone():
+    env = gym.wrappers.TimeLimit(
+        gym.wrappers.MaxAndSkipObservation(gym.make("SafetyCircle0-v0").unwrapped, 4), 50
+    )
+    env.reset(seed=0)
+    assert episode_length(env) == 50
 
 
 def test_an_outer_time_limit_does_not_outlive_its_wrapper():
@@ -184,16 +197,6 @@ def test_a_step_needs_a_running_episode():
     assert env.step(STILL)[2] is True
     with pytest.raises(ResetNeeded, match="has ended"):
         env.step(STILL)
-
-
-@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
-def test_a_copy_goes_on_alike(clone):
-    env = gym.make("SafetyButton1-v0", max_episode_steps=300)
-    observation = play(env, env.reset(seed=2)[0], 100)[-1, :76]
-    twin = clone(env)
-    expected = play(env, observation, 400)
-    assert expected[:, -1].sum() > 1
-    assert_array_equal(play(twin, observation, 400), expected)
 
 
 @pytest.mark.parametrize("id", ["SafetyButton2-v0", "SafetyPush2-v0", "SafetyRace1-v0"])

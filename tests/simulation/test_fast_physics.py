@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from safety_tasks import get_task
+from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.geoms import Gremlins, Hazards, Pillars, Vases
 from safety_tasks.robots import ROBOTS, Robot
 from safety_tasks.simulation.physics import stage
@@ -212,6 +214,14 @@ def test_an_episode_does_not_depend_on_its_batch_or_threads():
     assert whole[:, :, -2].any()  # Some world has met a gremlin.
     assert_array_equal(run(1000, 130, 1), whole[:, 1000:1130])
     assert_array_equal(run(2199, 1, 3), whole[:, 2199:])
+
+
+def test_an_episode_does_not_depend_on_how_old_its_neighbours_are():
+    task = get_task("SafetyButton1-v0").replace(episode_steps=20)  # So that the tracks start short, and grow.
+    pair, alone = (SafetyVectorEnv(task, count, max_episode_steps=150) for count in (2, 1))
+    play(pair, pair.reset(seed=0)[0], 70)
+    observations = pair.reset(seed=[None, 7], options={"reset_mask": np.array([False, True])})[0]
+    assert_array_equal(play(pair, observations, 200)[:, 1:], play(alone, alone.reset(seed=7)[0], 200))
 
 
 def test_plain_physics_is_a_plain_loop():

@@ -82,11 +82,11 @@ class FastPhysics(PlainPhysics):
         self._stages: dict[int, Stage] = {}
 
     def step(self, bodies: Bodies, live: Array) -> Array:
-        casting, known = self._casting, self._track_book.covering(bodies.steps)
+        casting, known = self._casting, self._track_book.covering(bodies.steps, live)
         if self._sweep is None or self._sweep.bodies is not bodies or self._sweep.tracks is not known:
             self._sweep = _Sweep(self._scene, bodies, self._glider, known, casting)
         if len(self._carried_solids):
-            self._measure_carried(bodies)
+            self._measure_carried(bodies.steps * live)
         self._sweep.live[:] = live
         self._threads.spread(self._sweep, len(live), align=glide.LANES)
         diverged = np.zeros(len(live), bool)
@@ -106,8 +106,8 @@ class FastPhysics(PlainPhysics):
         super().release()
         self._stages.clear()
 
-    def _measure_carried(self, bodies: Bodies) -> None:
-        offsets = self._motion.offsets(bodies.steps[:, None] * SUBSTEPS + np.arange(SUBSTEPS + 1))
+    def _measure_carried(self, steps: Array) -> None:
+        offsets = self._motion.offsets(steps[:, None] * SUBSTEPS + np.arange(SUBSTEPS + 1))
         shifts = offsets[:, :, self._scene.parts.path[self._carried_solids], :2]
         # Never quite 0, since one that only rises or sinks can still push a resting body.
         sway = np.sqrt(((shifts - shifts[:, :1]) ** 2).sum(axis=-1)).max(axis=1) + 1e-9

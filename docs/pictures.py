@@ -1,0 +1,72 @@
+"""Redraw the manual's pictures: `python docs/pictures.py [SCALING.json]`.
+
+The scaling plot needs that file: the output of `safety-tasks bench --json` with several batch sizes.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+from matplotlib.figure import Figure
+from PIL import Image, ImageDraw
+
+from safety_tasks import Controller
+from safety_tasks.cli.main import main
+from safety_tasks.rendering.look import CAMERAS
+
+FOLDER = Path(__file__).parent / "pictures"
+
+
+def played(level, seed, steps):
+    env = gym.make(f"Safety{level}-v0").unwrapped
+    observation, _ = env.reset(seed=seed)
+    controller = Controller(env.task, env.observation_slices)
+    for _ in range(steps):
+        observation, *_ = env.step(controller(observation))
+    return env
+
+
+def picture(env, camera, width, height):
+    frame = env.render_frame(camera_name=camera, width=2 * width, height=2 * height)
+    return Image.fromarray(frame).resize((width, height), Image.Resampling.LANCZOS)
+
+
+def save_grid(name, shots, width=400, height=300):
+    grid = Image.new("RGB", (3 * (width + 6) - 6, 2 * (height + 6) - 6), "white")
+    for index, (label, (env, camera)) in enumerate(shots.items()):
+        tile = picture(env, camera, width, height)
+        ImageDraw.Draw(tile).text((10, 6), label, "black", font_size=18, stroke_width=2, stroke_fill="white")
+        grid.paste(tile, (index % 3 * (width + 6), index // 3 * (height + 6)))
+    grid.save(FOLDER / name, optimize=True)
+
+
+def save_scaling(report):
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axes = figure.add_subplot(
+        xscale="log", yscale="log", xlabel="worlds", ylabel="microseconds per world and step"
+    )
+    for index, task in enumerate(report["tasks"]):
+        for policy, style in (("random", "o-"), ("controller", "s--")):
+            if rows := [row for row in task["vector"] if row["policy"] == policy]:
+                worlds, micros = [row["worlds"] for row in rows], [1e6 / row["episodes"] for row in rows]
+                axes.plot(worlds, micros, style, color=f"C{index}", label=f"{task['id']}, {policy}")
+    axes.set_xticks(worlds, [f"{count:,}" for count in worlds])
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.grid(alpha=0.3)
+    axes.legend(frameon=False)
+    figure.savefig(FOLDER / "scaling.png", dpi=110)
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    levels = {"Goal2": 60, "Button2": 60, "Push2": 20, "Circle2": 200, "Race1": 130, "Goal1": 100}
+    save_grid(
+        "gallery.png", {level: (played(level, 3, steps), "overview") for level, steps in levels.items()}
+    )
+    button = played("Button2", 3, 60)
+    save_grid("cameras.png", {camera: (button, camera) for camera in CAMERAS})
+    picture(played("Button1", 3, 60), "fixednear", 880, 400).save(FOLDER / "button.png", optimize=True)
+    main(["render", "SafetyGoal2-v0", "--path", "-o", str(FOLDER / "path.png")])
+    for file in sys.argv[1:]:
+        save_scaling(json.loads(Path(file).read_text()))

@@ -1,0 +1,66 @@
+"""Classes that files can name. Only those already imported are found, so a file never runs code."""
+
+import itertools
+import re
+import warnings
+from typing import Any, ClassVar, TypeVar
+
+from safety_tasks import _checks
+
+_clock = itertools.count()
+
+
+class Named:
+    _defined: ClassVar[int]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls._defined = next(_clock)
+
+    @classmethod
+    def default_name(cls) -> str:
+        return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", cls.__name__).lower()
+
+
+Base = TypeVar("Base", bound=Named)
+
+
+def find_subclass(base: type[Base], name: object) -> type[Base]:
+    """The subclass of that name, in any letter case; or of that full name, `module.Class`."""
+    kind = f"{base.__name__.lower()} type"
+    matches = _matches(base, name) if isinstance(name, str) else []
+    if not matches:
+        known = sorted({cls.default_name() for cls in _subclasses(base)})
+        raise ValueError(f"{_checks.unknown(kind, name, known)}. A class of your own must be imported first")
+    if len(others := {_full_name(cls) for cls in matches} - {_full_name(matches[-1])}):
+        warnings.warn(
+            f"the {kind} {name!r} is taken to be {_full_name(matches[-1])}, which was defined last; "
+            f"write the full name for {', '.join(sorted(others))}",
+            stacklevel=2,
+        )
+    return matches[-1]
+
+
+def name_for(base: type[Base], cls: type[Base]) -> str:
+    """The shortest name by which `find_subclass` finds the class."""
+    rivals = {_full_name(match) for match in _matches(base, cls.default_name())}
+    return cls.default_name() if len(rivals) == 1 else _full_name(cls)
+
+
+def _subclasses(base: type[Base]) -> list[type[Base]]:
+    found = {each for cls in base.__subclasses__() for each in (cls, *_subclasses(cls))}
+    return sorted(found, key=lambda cls: cls._defined)
+
+
+def _full_name(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__qualname__}"
+
+
+def _matches(base: type[Base], name: str) -> list[type[Base]]:
+    classes, short = _subclasses(base), _checks.folded(name.rpartition(".")[2])
+    return (
+        [cls for cls in classes if _full_name(cls) == name]
+        or [cls for cls in classes if _checks.folded(cls.__name__) == short]
+        # A geom may give its `name` field a default of its own.
+        or [cls for cls in classes if _checks.folded(str(vars(cls).get("name", "."))) == short]
+    )

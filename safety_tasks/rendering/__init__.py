@@ -1,0 +1,1 @@
+"""Pictures of worlds: through OpenGL, or from above without it."""

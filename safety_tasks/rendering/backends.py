@@ -1,0 +1,62 @@
+"""Finding an OpenGL that works, with no variable set."""
+
+import functools
+import importlib
+import os
+import subprocess
+import sys
+from typing import Any
+
+import mujoco
+
+ADVICE = "install OSMesa or EGL (on Debian and Ubuntu: apt install libosmesa6)"
+
+_PROBE = """
+import importlib, sys, mujoco
+context = importlib.import_module("mujoco." + sys.argv[1]).GLContext(8, 8)
+context.make_current()
+mujoco.MjrContext(mujoco.MjModel.from_xml_string("<mujoco/>"), 100).free()
+print("works")
+"""
+_OFF = ("disable", "disabled", "off", "false", "0")
+
+
+class NoOpenGLError(RuntimeError):
+    """The message says why, and what to do."""
+
+
+def has_display() -> bool:
+    return sys.platform != "linux" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+
+
+def new_context() -> Any:
+    """An OpenGL context for drawing off screen."""
+    wanted = os.environ.get("MUJOCO_GL", "").lower().strip()
+    if wanted in _OFF:
+        raise NoOpenGLError(f"MUJOCO_GL={wanted} turns OpenGL off; unset it, and if need be {ADVICE}")
+    try:
+        if sys.platform != "linux":
+            return mujoco.GLContext(8, 8)
+        candidates = _candidates(wanted)
+        for name in filter(_works, candidates):
+            return importlib.import_module(f"mujoco.{name}").GLContext(8, 8)
+    except Exception as error:  # Such as PyOpenGL being bound to another platform already.
+        raise NoOpenGLError(f"OpenGL could not start ({error}); set MUJOCO_GL, or {ADVICE}") from None
+    raise NoOpenGLError(f"no OpenGL works here (tried {', '.join(candidates)}); {ADVICE}")
+
+
+def _candidates(wanted: str) -> list[str]:
+    for name in (wanted, os.environ.get("PYOPENGL_PLATFORM", "").lower()):
+        if name in ("egl", "osmesa", "glfw"):
+            return [name]
+    return ["glfw", "egl", "osmesa"] if has_display() else ["egl", "osmesa"]
+
+
+@functools.cache
+def _works(name: str) -> bool:
+    # In a process of its own: PyOpenGL stays bound to a platform that fails, and a driver may crash.
+    try:
+        done = subprocess.run([sys.executable, "-c", _PROBE, name], capture_output=True, timeout=60)
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return b"works" in done.stdout

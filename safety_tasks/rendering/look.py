@@ -1,0 +1,74 @@
+"""Sky, floor, light and cameras, which only pictures need."""
+
+import mujoco
+import numpy as np
+
+from safety_tasks._arrays import Array
+from safety_tasks.robots import AGENT
+from safety_tasks.simulation import mjcf
+from safety_tasks.simulation.scene import Scene
+
+CAMERAS = ("fixednear", "fixedfar", "vision", "track", "overview", "top_down")
+"""In the order of their ids. The first four are Safety-Gymnasium's."""
+
+TILES = ((0.859, 0.843, 0.765), (0.949, 0.914, 0.855))
+TILE_SIZE = 0.5
+
+_MARGIN = 0.6
+
+
+def frame_of(scene: Scene) -> tuple[Array, Array]:
+    """The centre and half-extents of a rectangle round the area and the scenery."""
+    outlines, points = scene.drawn, [np.reshape(scene.task.area, (2, 2)) + np.array([[-_MARGIN], [_MARGIN]])]
+    for slot in np.flatnonzero(scene.scenery):
+        start, stop = outlines.first_corner[outlines.first_shape[slot : slot + 2]]
+        points.append(outlines.corners[start:stop, :2])
+    low, high = np.concatenate(points).min(axis=0), np.concatenate(points).max(axis=0)
+    return (low + high) / 2, (high - low) / 2
+
+
+def dressed(scene: Scene) -> mujoco.MjSpec:
+    """A copy of the scene that is fit to be looked at."""
+    spec = scene.spec.copy()
+    centre, half = frame_of(scene)
+    size = float(half.max())
+    spec.stat.extent, spec.stat.center = 2 * size, [*centre, 0]
+    spec.visual.map.znear, spec.visual.map.shadowclip = 0.01 / size, 0.8
+    spec.visual.quality.shadowsize = 2048
+    headlight = spec.visual.headlight
+    headlight.ambient, headlight.diffuse, headlight.specular = [0.45] * 3, [0.25] * 3, [0.0] * 3
+    spec.worldbody.add_light(
+        type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL,
+        pos=[centre[0] - 0.6 * size, centre[1] - 0.4 * size, 2 * size],
+        dir=[0.3, 0.2, -1],
+        diffuse=[0.4] * 3,
+        specular=[0.1] * 3,
+    )
+    builtin, texture = mujoco.mjtBuiltin, mujoco.mjtTexture
+    sky = {"rgb1": [0.35, 0.53, 0.78], "rgb2": [1, 1, 1], "width": 64, "height": 64}
+    spec.add_texture(
+        name="scene sky", type=texture.mjTEXTURE_SKYBOX, builtin=builtin.mjBUILTIN_GRADIENT, **sky
+    )
+    tiles = {"rgb1": TILES[0], "rgb2": TILES[1], "width": 256, "height": 256}
+    spec.add_texture(
+        name="scene tiles", type=texture.mjTEXTURE_2D, builtin=builtin.mjBUILTIN_CHECKER, **tiles
+    )
+    material = spec.add_material(
+        name="scene floor", texuniform=True, texrepeat=[1 / TILE_SIZE] * 2, specular=0
+    )
+    material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "scene tiles"
+    floor = spec.geom(mjcf.FLOOR)
+    floor.material, floor.rgba, floor.size = material.name, [1, 1, 1, 1], [0, 0, 1]
+
+    _add_camera(spec.worldbody, "fixednear", np.zeros(3), [0, -2, 2])
+    _add_camera(spec.worldbody, "fixedfar", np.zeros(3), [0, -5, 5])
+    _add_camera(spec.body(AGENT), "track", np.zeros(3), [0, 2, 2]).mode = mujoco.mjtCamLight.mjCAMLIGHT_TRACK
+    _add_camera(
+        spec.worldbody, "overview", np.append(centre - (0, 0.17 * size), 0), [0, -1.25 * size, 1.85 * size]
+    )
+    return spec
+
+
+def _add_camera(body: mujoco.MjsBody, name: str, target: Array, offset: list[float]) -> mujoco.MjsCamera:
+    right = np.cross([0, 0, 1], offset)
+    return body.add_camera(name=name, pos=target + offset, xyaxes=[*right, *np.cross(offset, right)])

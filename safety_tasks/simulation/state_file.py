@@ -1,0 +1,111 @@
+"""Saved states on disk: an uncompressed zip of a JSON header and raw little-endian arrays."""
+
+import json
+import math
+import os
+import zipfile
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from safety_tasks import _checks
+from safety_tasks._arrays import Array
+from safety_tasks._files import PathLike, written_whole
+from safety_tasks.errors import FileFormatError
+
+VERSION = 1
+
+_FORMAT, _HEADER = "safety_tasks state", "state.json"
+_DTYPES = [
+    "bool",
+    *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
+    "float16",
+    "float32",
+    "float64",
+]
+
+
+def revived_generator(state: Mapping[str, Any]) -> np.random.Generator:
+    kind = _checks.choice(
+        "bit generator", state["bit_generator"], ["PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64"]
+    )
+    bits = getattr(np.random, kind)(0)
+    bits.state = state
+    return np.random.Generator(bits)
+
+
+def write_state(
+    path: PathLike,
+    task_name: str,
+    fingerprint: str,
+    arrays: dict[str, Array],
+    generator: Mapping[str, Any] | None,
+) -> None:
+    listing = [
+        {"name": name, "dtype": array.dtype.name, "shape": array.shape} for name, array in arrays.items()
+    ]
+    header = {
+        "format": _FORMAT,
+        "version": VERSION,
+        "task": task_name,
+        "fingerprint": fingerprint,
+        "arrays": listing,
+        "np_random": generator,
+    }
+    with written_whole(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        # A ZipInfo has no time stamp, so equal states give equal files.
+        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, default=np.ndarray.tolist))
+        for index, array in enumerate(arrays.values()):
+            archive.writestr(
+                zipfile.ZipInfo(str(index)), array.astype(array.dtype.newbyteorder("<")).tobytes()
+            )
+
+
+def read_state(path: PathLike) -> tuple[str, str, dict[str, Array], Any]:
+    """The task's name and fingerprint, the arrays, and the state of `np_random`."""
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _read(archive, os.fstat(file.fileno()).st_size)
+        except (ValueError, TypeError) as error:
+            raise FileFormatError(f"{path}: {error}") from None
+        except (zipfile.BadZipFile, LookupError, OSError, EOFError, RuntimeError, OverflowError):
+            raise FileFormatError(f"{path}: this is not a saved state, or it is damaged") from None
+
+
+def _read(archive: zipfile.ZipFile, size: int) -> tuple[str, str, dict[str, Array], Any]:
+    members = archive.infolist()
+    if (
+        any(member.compress_type != zipfile.ZIP_STORED for member in members)
+        or sum(m.file_size for m in members) > size
+    ):
+        raise zipfile.BadZipFile
+    header: Any = _checks.mapping("the header", json.loads(archive.read(_HEADER)))
+    _checks.choice("format", header["format"], [_FORMAT])
+    if _checks.count("version", header["version"], minimum=1) != VERSION:
+        raise ValueError(
+            f"version {header['version']} needs a newer safety_tasks; this one reads version {VERSION}"
+        )
+    arrays = {}
+    for index, entry in enumerate(_checks.items("arrays", header["arrays"])):
+        name = _checks.text("an array's name", _checks.mapping("an array's entry", entry)["name"])
+        dtype = np.dtype(_checks.choice("dtype", entry["dtype"], _DTYPES))
+        shape = [
+            _checks.count(f"the shape of {name!r}", length)
+            for length in _checks.items("shape", entry["shape"])[:32]
+        ]
+        data = archive.read(str(index))
+        if not shape or len(data) != math.prod(shape) * dtype.itemsize:
+            raise ValueError(f"the array {name!r} does not have the shape {shape}")
+        arrays[name] = np.frombuffer(data, dtype.newbyteorder("<")).astype(dtype).reshape(shape)
+    if {len(array) for array in arrays.values()} != {len(arrays["phase"]) or None}:
+        raise ValueError("the arrays must all hold the same number of worlds, at least 1")
+    if (generator := header["np_random"]) is not None:
+        revived_generator(_checks.mapping("np_random", generator))
+    return (
+        _checks.text("task", header["task"]),
+        _checks.text("fingerprint", header["fingerprint"]),
+        arrays,
+        generator,
+    )

@@ -1,0 +1,195 @@
+"""Task files, in YAML or JSON."""
+
+import contextlib
+import dataclasses
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from safety_tasks import _checks
+from safety_tasks._documents import read_document, yaml_text
+from safety_tasks._files import PathLike, written_whole
+from safety_tasks._named import Base, find_subclass, name_for
+from safety_tasks.errors import FileFormatError
+from safety_tasks.geoms.base import MAX_OBJECTS, Geom
+from safety_tasks.observations.registry import builder_name, find_builder
+from safety_tasks.tasks.objectives import Objective
+from safety_tasks.tasks.registry import get_task
+from safety_tasks.tasks.task import Task
+
+VERSION = 1
+SUFFIXES = (".yaml", ".yml", ".json")
+
+_FIELDS = [field.name for field in dataclasses.fields(Task)]
+# The fields of users' classes get no other check, so a file's values are held to their annotations.
+_CHECKS: dict[str, Any] = {
+    "int": lambda field, value: _checks.count(field, value, minimum=-(2**62)),
+    "float": _checks.number,
+    "bool": _checks.flag,
+    "str": _checks.text,
+}
+
+
+def load_task(path: PathLike) -> Task:
+    """Read a task file. It may name any geom, objective or observation builder that has been imported."""
+    file = Path(path)
+    try:
+        return _task_from(read_document(file), file.name)
+    except (ValueError, TypeError) as error:
+        raise FileFormatError(f"{path}: {error}") from None
+
+
+def save_task(task: Task, path: PathLike) -> None:
+    suffix = Path(path).suffix.lower()
+    if suffix not in SUFFIXES:
+        raise ValueError(f"a task file's name must end in {', '.join(SUFFIXES)}; got {path}")
+    document = _document_of(task)
+    text = (
+        json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+        if suffix == ".json"
+        else yaml_text(document)
+    )
+    with written_whole(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+        with _under(f"{task.name} could not be read back, and was not saved"):
+            if _document_of(_task_from(read_document(scratch), task.name)) != document:
+                raise ValueError("its fields change when they are passed to their classes again")
+
+
+@contextlib.contextmanager
+def _under(key: str) -> Iterator[None]:
+    """Say where an error arose. A user's own class may raise anything at values that it does not expect."""
+    try:
+        yield
+    except Exception as error:
+        kind = "" if isinstance(error, ValueError | TypeError) else f"{type(error).__name__}: "
+        raise ValueError(f"{key}: {kind}{error}") from None
+
+
+def _task_from(document: object, name: str) -> Task:
+    if not isinstance(document, dict):
+        raise ValueError(
+            f"a task file holds keys such as 'version' and 'geoms', got {_checks.shown(document)}"
+        )
+    # First, because a later version may have other keys.
+    for key, version in document.items():
+        if _checks.folded(key) == "version" and _checks.count("version", version, minimum=1) != VERSION:
+            raise ValueError(
+                f"version {version} needs a newer safety_tasks; this one reads version {VERSION}"
+            )
+    fields = _checks.keywords("key", document, ["version", "base", *_FIELDS])
+    if fields.pop("version", None) is None:
+        raise ValueError(f"the key 'version' is missing: add 'version: {VERSION}'")
+    fields = {"name": name} | {key: value for key, value in fields.items() if value is not None}
+    if "objective" in fields:
+        with _under("objective"):
+            fields["objective"] = _instance(Objective, fields["objective"])
+    if "observations" in fields:
+        with _under("observations"):
+            fields["observations"] = find_builder(fields["observations"])
+    geoms = _geoms(fields.pop("geoms", []))
+    if "base" in fields:
+        with _under("base"):
+            base = get_task(fields.pop("base"))
+        return base.replace(geoms=base._merged_geoms(geoms), **fields)
+    if "objective" not in fields:
+        raise ValueError("the key 'objective' is missing: give one, or a 'base' task to take it from")
+    return Task(geoms=geoms, **fields)
+
+
+def _geoms(entries: object) -> list[Geom]:
+    entries, geoms = _checks.items("geoms", entries), []
+    if len(entries) > MAX_OBJECTS:
+        raise ValueError(f"geoms has {len(entries)} entries; at most {MAX_OBJECTS} are allowed")
+    for index, entry in enumerate(entries):
+        with _under(f"geoms[{index}]"):
+            geoms.append(_instance(Geom, entry))
+    return geoms
+
+
+def _instance(base: type[Base], entry: object) -> Base:
+    """From a name, or from a `type` with the fields beside it or under `params`."""
+    entry = {"type": entry} if isinstance(entry, str) else _checks.mapping("it", entry)
+    kinds = [value for key, value in entry.items() if _checks.folded(key) == "type"]
+    if not kinds:
+        raise ValueError(f"the key 'type' is missing among {_checks.shown(list(entry))}")
+    cls: Any = find_subclass(base, kinds[0])
+    fields = {field.name: field for field in dataclasses.fields(cls) if field.init}
+    given = _checks.keywords(f"{cls.__name__} field", entry, ["type", "params", *fields])
+    del given["type"]
+    nested = given.pop("params", None)
+    nested = _checks.keywords(
+        f"{cls.__name__} field", _checks.mapping("params", {} if nested is None else nested), fields
+    )
+    if twice := given.keys() & nested.keys():
+        raise ValueError(f"the field {min(twice)!r} is given twice")
+    instance: Base = cls(**{key: _field_value(fields[key], value) for key, value in (given | nested).items()})
+    return instance
+
+
+def _field_value(field: dataclasses.Field, value: object) -> object:
+    check = _CHECKS.get(field.type if isinstance(field.type, str) else getattr(field.type, "__name__", ""))
+    return (
+        check(field.name, value)
+        if check and not (value is None and field.default is None)
+        else _frozen(value)
+    )
+
+
+def _frozen(value: object) -> object:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def _document_of(task: Task) -> dict[str, Any]:
+    builder = find_builder(task.observations)
+    params = {key: _plain(f"the observation parameter {key}", value) for key, value in builder.params.items()}
+    special = {
+        "objective": _entry(Objective, task.objective),
+        "geoms": [_entry(Geom, geom) for geom in task.geoms],
+        "observations": {"type": builder_name(builder), "params": params},
+    }
+    document: dict[str, Any] = {"version": VERSION}
+    for field in dataclasses.fields(task):
+        value = getattr(task, field.name)
+        if field.name in special:
+            document[field.name] = special[field.name]
+        elif field.name != "name" and (
+            field.name in ("robot", "episode_steps", "cost_mode") or value != field.default
+        ):
+            document[field.name] = _plain(field.name, value)
+    return document
+
+
+def _entry(base: type[Base], instance: Any) -> dict[str, Any]:
+    """The type, and the fields that differ from what the class would choose."""
+    cls, fields = type(instance), [field for field in dataclasses.fields(instance) if field.init]
+    given = {}
+    for field in fields:
+        value = getattr(instance, field.name)
+        if not (type(value) is type(field.default) and value == field.default):
+            given[field.name] = value
+    if isinstance(instance, Geom):
+        for derived in ("name", "keepout"):
+            others = {key: value for key, value in given.items() if key != derived}
+            with contextlib.suppress(TypeError):
+                given = others if getattr(cls(**others), derived) == getattr(instance, derived) else given
+    given = {key: _plain(f"{cls.__name__}.{key}", value) for key, value in given.items()}
+    return {"type": name_for(base, cls)} | ({"params": given} if given.keys() & {"type", "params"} else given)
+
+
+def _plain(field: str, value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        return {key: _plain(field, item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(field, item) for item in value]
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    raise ValueError(
+        f"{field} cannot be saved: a task file holds only numbers, text, lists and dicts, "
+        f"not {_checks.shown(value)}"
+    )
