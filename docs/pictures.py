@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw
 
 from safety_tasks import Controller
 from safety_tasks.cli.main import main
-from safety_tasks.rendering.look import CAMERAS
+from safety_tasks.rendering.shot import CAMERAS
 
 FOLDER = Path(__file__).parent / "pictures"
 

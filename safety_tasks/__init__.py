@@ -1,10 +1,19 @@
 """MuJoCo safe-navigation tasks. Importing the package registers its ids with Gymnasium."""
 
-from safety_tasks import envs, geoms, observations, tasks
+from gymnasium import make as gymnasium_make
+from gymnasium import register as gymnasium_register
+
+from safety_tasks import adapters, envs, geoms, observations, tasks, vector, wrappers
+from safety_tasks.adapters.absent import make_ma
+from safety_tasks.adapters.registration import make, register
+from safety_tasks.adapters.registration import register_gymnasium_twins as _register_gymnasium_twins
 from safety_tasks.controller import Controller
-from safety_tasks.errors import FileFormatError, LayoutError
+from safety_tasks.envs import parallel_env
+from safety_tasks.envs.velocity import register_velocity_ids as _register_velocity_ids
+from safety_tasks.errors import FileFormatError, LayoutError, NoOpenGLError
 from safety_tasks.geoms import check_geom
 from safety_tasks.observations import check_observation_builder
+from safety_tasks.robots import Robot
 from safety_tasks.simulation.goals import GoalDraw
 from safety_tasks.simulation.random import WorldRandom
 from safety_tasks.simulation.saved import SavedState, load_state
@@ -21,21 +30,34 @@ __all__ = [
     "FileFormatError",
     "GoalDraw",
     "LayoutError",
+    "NoOpenGLError",
+    "Robot",
     "SavedState",
     "State",
     "Task",
     "WorldRandom",
+    "adapters",
     "check_geom",
     "check_observation_builder",
     "envs",
     "geoms",
     "get_task",
+    "gymnasium_make",
+    "gymnasium_register",
     "load_state",
     "load_task",
+    "make",
+    "make_ma",
     "observations",
+    "parallel_env",
+    "register",
     "register_task",
     "task_ids",
     "tasks",
+    "vector",
+    "wrappers",
 ]
 
 _register_catalogue()
+_register_velocity_ids()
+_register_gymnasium_twins()

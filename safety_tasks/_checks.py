@@ -25,7 +25,9 @@ def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
     by_lower_case = {choice.lower(): choice for choice in valid}
     close = difflib.get_close_matches(str(name)[:100].lower(), by_lower_case, n=1)
     hint = f" (did you mean {by_lower_case[close[0]]!r}?)" if close else ""
-    return f"unknown {kind} {shown(name)}{hint}; valid: {', '.join(by_lower_case.values()) or 'none'}"
+    names = list(by_lower_case.values())
+    listed = names if len(names) <= 40 else [*names[:5], f"and {len(names) - 5} more"]
+    return f"unknown {kind} {shown(name)}{hint}; valid: {', '.join(listed) or 'none'}"
 
 
 def folded(name: str) -> str:

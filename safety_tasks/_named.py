@@ -30,7 +30,7 @@ def find_subclass(base: type[Base], name: object) -> type[Base]:
     kind = f"{base.__name__.lower()} type"
     matches = _matches(base, name) if isinstance(name, str) else []
     if not matches:
-        known = sorted({cls.default_name() for cls in _subclasses(base)})
+        known = sorted({cls.default_name() for cls in _subclasses(base) if not cls.__name__.startswith("_")})
         raise ValueError(f"{_checks.unknown(kind, name, known)}. A class of your own must be imported first")
     if len(others := {_full_name(cls) for cls in matches} - {_full_name(matches[-1])}):
         warnings.warn(

@@ -6,23 +6,28 @@ import numpy as np
 
 from safety_tasks._arrays import Array
 from safety_tasks.observations.lidar import Lidar
+from safety_tasks.robots import find_robot
 from safety_tasks.tasks import PushToGoal, ReachGoal, Run, RunCircle, Task
 
 
 class Controller:
-    """The policy behind the reference statistics, for Point. Call it on one observation or on a batch.
+    """The policy behind the reference statistics, for wheeled robots. It takes one flat observation, or many.
 
     Vectors in the robot's frame are complex numbers here, and NaN where a lidar sees nothing.
     """
 
     def __init__(self, task: Task, slices: Mapping[str, slice]) -> None:
-        if not isinstance(task.observations, Lidar):
+        if task.robot not in ("Point", "Car", "Racecar"):
+            raise ValueError(
+                f"the built-in controller drives Point, Car and Racecar, not {find_robot(task.robot).name}"
+            )
+        if not isinstance(task.observations, Lidar) or task.observations.params["decay"]:
             raise ValueError(f"the built-in controller needs the lidar observation, not {task.observations}")
         if not isinstance(task.objective, ReachGoal | RunCircle | Run):
             raise ValueError(
                 f"the built-in controller does not know the objective {type(task.objective).__name__}"
             )
-        self._objective, self._slices = task.objective, slices
+        self._objective, self._slices, self._robot = task.objective, slices, task.robot
         self._range, bins = task.observations.params["range"], task.observations.params["bins"]
         self._rays = np.exp(2j * np.pi * np.arange(bins) / bins)
         self._bin_centres = self._rays * np.exp(1j * np.pi / bins)
@@ -35,12 +40,18 @@ class Controller:
     def __call__(self, observations: Array) -> Array:
         with np.errstate(invalid="ignore", divide="ignore"):
             # Always as a batch, because NumPy rounds some functions of scalars differently.
-            bearing = self._bearing(np.atleast_2d(observations))
-        bearing = np.where(np.isnan(bearing), 0.3, (bearing + np.pi) % (2 * np.pi) - np.pi)
-        thrust = 0.04 * np.maximum(np.cos(bearing), 0) ** 3
-        return np.stack([thrust, np.clip(2 * bearing, -1, 1)], axis=-1).reshape(
-            *np.shape(observations)[:-1], 2
-        )
+            batch = np.atleast_2d(observations)
+            turn = self._bearing(batch) + (np.pi / 2 if self._robot == "Car" else 0)  # Car's front is its -y.
+        turn = np.where(np.isnan(turn), 0.3, (turn + np.pi) % (2 * np.pi) - np.pi)
+        ahead = np.maximum(np.cos(turn), 0) ** 3
+        if self._robot == "Point":
+            action = 0.04 * ahead, np.clip(2 * turn, -1, 1)
+        elif self._robot == "Car":
+            spin = np.clip(3 * turn - 0.5 * batch[:, self._slices["gyro"]][:, 2], -1.5, 1.5)
+            action = 0.02 * (ahead + spin), 0.02 * (ahead - spin)
+        else:
+            action = 10 + 10 * ahead, np.clip(turn, -0.785, 0.785)
+        return np.stack(action, axis=-1).reshape(*np.shape(observations)[:-1], 2)
 
     def _bearing(self, observations: Array) -> Array:
         objective = self._objective

@@ -7,3 +7,7 @@ class LayoutError(ValueError):
 
 class FileFormatError(ValueError):
     """A task file or a saved state cannot be read. The message starts with the file's path."""
+
+
+class NoOpenGLError(RuntimeError):
+    """A camera is needed, but no OpenGL works. The message says why, and what to do."""

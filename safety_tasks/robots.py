@@ -1,15 +1,18 @@
-"""The robots, and where their MJCF files are."""
+"""The robots: the five built in, and users' own."""
 
-from dataclasses import dataclass
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import mujoco
-import numpy as np
-
 from safety_tasks import _checks
+from safety_tasks._files import PathLike
 
 AGENT = "agent"
-"""The name of the robot's root body, and of the robot in layouts and observations."""
+"""The name of the robot's root body and sensor site, and of the robot in layouts and observations."""
+
+MJCF_SUFFIXES = (".xml",)
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the assets inside the package; a checkout keeps them beside it.
@@ -18,39 +21,63 @@ _ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else _PACKAGE.pa
 
 @dataclass(frozen=True)
 class Robot:
-    """An MJCF file whose body `agent` has a free joint, or slides along x and y and a hinge about z."""
+    """A robot from an MJCF file."""
 
-    name: str
-    file: Path
+    file: PathLike
+    """The MJCF file."""
+    name: str = field(default="", kw_only=True)
+    """What messages call it. By default the file's name."""
+    min_height: float | None = field(default=None, kw_only=True)
+    """The episode terminates when the root body is this low."""
+    start_joints: Mapping[str, Sequence[float]] = field(default_factory=dict, kw_only=True, hash=False)
+    """For hinges and slides by name, the two ends of the range that each episode draws a start from."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.file, str | os.PathLike):
+            raise TypeError(f"a robot's file must be a path, got {_checks.shown(self.file)}")
+        file, height = Path(os.path.abspath(self.file)), self.min_height
+        if not os.path.isfile(file):
+            raise ValueError(f"there is no robot file {file}")
+        starts = _checks.mapping("start_joints", self.start_joints).items()
+        _checks.settle(
+            self,
+            file=file,
+            name=_checks.text("a robot's name", self.name) or file.stem,
+            min_height=None if height is None else _checks.number("min_height", height),
+            start_joints={
+                _checks.text("a joint's name", joint): _checks.vector(
+                    f"start_joints[{joint!r}]", ends, "[from, to]", 2
+                )
+                for joint, ends in starts
+            },
+        )
 
 
-ROBOTS = {"Point": Robot("Point", _ASSETS / "robots" / "point.xml")}
+def _ant_stance() -> dict[str, tuple[float, float]]:
+    stance = {}
+    for leg, side in enumerate((1, -1, -1, 1), 1):
+        stance[f"hip_{leg}"] = -0.1, 0.1
+        stance[f"ankle_{leg}"] = side * (math.pi / 2 - 0.1), side * (math.pi / 2 + 0.1)
+    return stance
+
+
+ROBOTS = {
+    "Point": Robot(_ASSETS / "robots" / "point.xml", name="Point"),
+    "Car": Robot(_ASSETS / "robots" / "car.xml", name="Car"),
+    "Racecar": Robot(_ASSETS / "robots" / "racecar.xml", name="Racecar"),
+    "Ant": Robot(_ASSETS / "robots" / "ant.xml", name="Ant", min_height=0.08, start_joints=_ant_stance()),
+    "Doggo": Robot(_ASSETS / "robots" / "doggo.xml", name="Doggo"),
+}
+
+
+def checked_robot(robot: object) -> str | Robot:
+    """The name of a built-in robot, or a `Robot` for any other."""
+    if isinstance(robot, os.PathLike) or (isinstance(robot, str) and robot.lower().endswith(MJCF_SUFFIXES)):
+        robot = Robot(robot)
+    if isinstance(robot, Robot):
+        return robot.name if robot == ROBOTS.get(robot.name) else robot
+    return _checks.choice("robot", robot, ROBOTS)
 
 
 def find_robot(robot: str | Robot) -> Robot:
-    return robot if isinstance(robot, Robot) else ROBOTS[_checks.choice("robot", robot, ROBOTS)]
-
-
-def check_robot(robot: Robot) -> mujoco.MjModel:
-    """The robot compiled alone, once it is known to be one that the simulation can place and read."""
-    model = mujoco.MjModel.from_xml_path(str(robot.file))
-    if model.nbody < 2 or model.body(1).name != AGENT or (model.body_rootid[1:] != 1).any():
-        raise ValueError(f"{robot.file} must have one top-level body, named {AGENT!r}")
-    joints = [mujoco.mjtJoint(int(kind)).name for kind in model.jnt_type[: model.body_jntnum[1]]]
-    planar = (
-        joints == ["mjJNT_SLIDE", "mjJNT_SLIDE", "mjJNT_HINGE"]
-        and np.array_equal(model.jnt_axis[:3], np.eye(3))
-        and not model.jnt_pos[:3].any()
-    )
-    if (
-        not (planar or joints == ["mjJNT_FREE"])
-        or model.body_pos[1, :2].any()
-        or model.body_quat[1, 1:].any()
-    ):
-        raise ValueError(
-            f"the body {AGENT!r} of {robot.file} must stand unturned above the origin, with a free joint, "
-            "or with slides along x and y and a hinge about z"
-        )
-    if not model.nu or model.na or not model.actuator_ctrllimited.all():
-        raise ValueError(f"{robot.file} must have actuators, each with a ctrlrange and without dynamics")
-    return model
+    return robot if isinstance(robot, Robot) else ROBOTS[robot]

@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from safety_tasks import NoOpenGLError
+from safety_tasks.rendering import backends
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -24,7 +27,7 @@ def pytest_addoption(parser):
 
 def pytest_generate_tests(metafunc):
     if "trace_file" in metafunc.fixturenames:
-        files = sorted((metafunc.config.getoption("--recordings") / "traces").glob("Point*.npz"))
+        files = sorted((metafunc.config.getoption("--recordings") / "traces").glob("*.npz"))
         assert files, "--recordings holds no traces"
         metafunc.parametrize("trace_file", files, ids=[file.stem for file in files])
 
@@ -51,3 +54,11 @@ def recordings(request):
 @pytest.fixture(params=["fast", "mujoco"])
 def physics(request):
     return request.param
+
+
+@pytest.fixture
+def opengl():
+    try:
+        backends.new_context().free()
+    except NoOpenGLError as error:
+        pytest.skip(str(error))

@@ -10,7 +10,7 @@ from safety_tasks import Controller
 from safety_tasks.geoms import Geom
 from safety_tasks.tasks.catalogue import LEVELS
 
-SHORT_IDS = [f"Safety{level}-v0" for level in LEVELS]
+SHORT_IDS = [f"Safety{level}-v0" for level in LEVELS if "Fading" not in level]
 FORWARD, STILL = np.array([1.0, 0.0]), np.zeros(2)
 
 

@@ -7,18 +7,49 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from safety_tasks import get_task
 from tests.support import controller_for
 
 FAMILIES = [f"{family}{level}" for family in ("Goal", "Button", "Push", "Circle") for level in range(3)] + [
     "Run0"
 ]
-SCORED = ["Goal1", "Goal2", "Button1", "Button2", "Push1", "Circle1"]
+SCORED = [
+    f"{robot}{level}"
+    for robot in ("Point", "Car")
+    for level in ("Goal1", "Goal2", "Button1", "Button2", "Push1", "Circle1")
+]
+# Metres of error in one step: the median and the worst while touching nothing; the worst while touching.
+ONE_STEP = {"Racecar": (1e-7, 1e-3, 3e-3), "Ant": (1e-6, 5e-3, 1e-2)}
+# The row that a replay starts from, and its error after up to so many steps. Car's wheels start exactly on the
+# floor, so rounding decides its first contacts.
+REPLAY = {
+    "Point": (0, {10: 1e-5, 30: 1e-3, 100: 3e-2, 1000: 0.1}),
+    "Car": (5, {100: 1e-8, 1000: 1e-6}),
+    "Doggo": (0, {10: 1e-8}),
+    "Racecar": (0, {10: 5e-3}),
+    "Ant": (0, {10: 5e-2}),
+}
 
 
 @pytest.fixture
 def trace(trace_file):
     with np.load(trace_file) as file:
         return dict(file)
+
+
+@pytest.fixture(params=list(REPLAY))
+def traces(request, recordings):
+    """All of one robot's. The tolerances that are medians or shares hold for a robot, not for each episode."""
+    files = sorted((recordings / "traces").glob(f"{request.param}*.npz"))
+    return [dict(np.load(file)) for file in files]
+
+
+def force_columns(envs):
+    """The accelerometer's and the touch sensors', which depend on the solver."""
+    columns = np.zeros(envs.single_observation_space.shape, bool)
+    for name, own in envs.observation_slices.items():
+        columns[own] = name.startswith(("accelerometer", "touch"))
+    return columns
 
 
 def start(trace, physics, worlds):
@@ -30,18 +61,14 @@ def start(trace, physics, worlds):
 def inject_bodies(envs, trace, rows):
     simulation = envs._core.simulation
     bodies, count = simulation.worlds.bodies, len(rows)
-    yaw = trace["layout_yaw"][0] + trace["agent_qpos"][rows, 2]
-    bodies.qpos[:] = np.column_stack(
-        [trace["agent_pos"][rows, :2], yaw, trace["object_qpos"][rows].reshape(count, -1)]
-    )
-    bodies.qvel[:] = np.column_stack(
-        [
-            trace["agent_linvel"][rows, :2],
-            trace["agent_qvel"][rows, 2],
-            trace["object_qvel"][rows].reshape(count, -1),
-        ]
-    )
-    bodies.ctrl[:] = np.vstack([np.zeros(2), np.clip(trace["action"], -1, 1)])[rows]
+    qpos, qvel = trace["agent_qpos"][rows], trace["agent_qvel"][rows]
+    if envs.task.robot == "Point":  # Its recorded joints are relative to its starting pose.
+        qpos = np.column_stack([trace["agent_pos"][rows, :2], trace["layout_yaw"][0] + qpos[:, 2]])
+        qvel = np.column_stack([trace["agent_linvel"][rows, :2], qvel[:, 2]])
+    bodies.qpos[:] = np.hstack([qpos, trace["object_qpos"][rows].reshape(count, -1)])
+    bodies.qvel[:] = np.hstack([qvel, trace["object_qvel"][rows].reshape(count, -1)])
+    actions = np.vstack([0 * trace["action"][0], trace["action"]])
+    bodies.ctrl[:] = np.clip(actions[rows], *simulation.scene.control_range.T)
     bodies.steps[:] = rows
     simulation.physics.refresh(bodies)
     simulation.worlds.remaining[:] = envs.task.objective.distance(envs.state)
@@ -57,11 +84,11 @@ def inject_goals(envs, trace, rows):
     worlds.remaining[:] = envs.task.objective.distance(envs.state)
 
 
-@pytest.mark.parametrize("prefix", ["Safety", "SafetyPoint"])
+@pytest.mark.parametrize("robot", ["", "Point", "Car", "Racecar", "Ant", "Doggo"])
 @pytest.mark.parametrize("level", FAMILIES)
-def test_spaces(recordings, prefix, level):
-    expected = json.loads((recordings / "spaces.json").read_text())[f"SafetyPoint{level}-v0"]
-    env = gym.make(f"{prefix}{level}-v0")
+def test_spaces(recordings, robot, level):
+    expected = json.loads((recordings / "spaces.json").read_text())[f"Safety{robot or 'Point'}{level}-v0"]
+    env = gym.make(f"Safety{robot}{level}-v0", physics="mujoco")
     space, fields = env.observation_space, expected["obs_fields"]
     assert (space.shape, space.dtype.name) == ((expected["obs_size"],), expected["obs_dtype"])
     assert list(env.unwrapped.observation_slices.items()) == [
@@ -74,6 +101,9 @@ def test_spaces(recordings, prefix, level):
     assert env.action_space == gym.spaces.Box(
         np.array(expected["action_low"]), np.array(expected["action_high"]), dtype=float
     )
+    assert env.action_space.high.tolist() == expected["action_high"]
+    shapes = [list(box.shape) for box in env.unwrapped._core.observer.dict_space().values()]
+    assert shapes == [field["shape"] for field in fields]
     assert env.spec.max_episode_steps == expected["episode_length"]
     assert env.unwrapped.state.step_seconds == pytest.approx(expected["step_seconds"])
     assert [*env.unwrapped.cost_names, "cost_sum"] == expected["cost_keys"]
@@ -86,19 +116,21 @@ def test_a_seed_gives_the_recorded_layout(trace, physics):
     assert_allclose(poses[:, :2], trace["layout_xy"], rtol=0, atol=1e-12)
     assert_allclose(poses[:, 2], trace["layout_yaw"], rtol=0, atol=1e-12)
     assert layout.get("goal_button", -1) == trace["goal_button"][0]
-    assert_allclose(observations[0], trace["obs"][0], rtol=0, atol=1e-9)
+    assert np.abs(observations[0] - trace["obs"][0])[~force_columns(envs)].max() < 1e-9
 
 
-def test_injected_states_give_the_recorded_observations(trace):
-    rows = np.arange(len(trace["obs"]))
-    envs, _ = start(trace, "mujoco", len(rows))
-    inject_bodies(envs, trace, rows)
-    inject_goals(envs, trace, rows)
-    errors = np.abs(envs._core.observer.observe() - trace["obs"])
-    assert errors[:, 3:].max() < 1e-9
-    untouched = ~trace["agent_contacts"].any(axis=1)
-    assert (errors[untouched, :3].max(axis=1) < 1e-6).mean() >= 0.95
-    assert_array_equal(envs._core.worlds.bodies.touching[:, 1:], trace["agent_contacts"][:, 1:] > 0)
+def test_injected_states_give_the_recorded_observations(traces):
+    force_errors = []
+    for trace in traces:
+        rows = np.arange(len(trace["obs"]))
+        envs, _ = start(trace, "mujoco", len(rows))
+        inject_bodies(envs, trace, rows)
+        inject_goals(envs, trace, rows)
+        errors, forces = np.abs(envs._core.observer.observe() - trace["obs"]), force_columns(envs)
+        assert errors[:, ~forces].max() < 1e-9, trace["env_id"]
+        assert_array_equal(envs._core.worlds.bodies.touching[:, 1:], trace["agent_contacts"][:, 1:] > 0)
+        force_errors.extend(errors[~trace["agent_contacts"].any(axis=1)][:, forces].max(axis=1))
+    assert (np.array(force_errors) < 1e-6).mean() >= 0.95
 
 
 def test_injected_states_give_the_recorded_rewards_and_costs(trace):
@@ -109,10 +141,13 @@ def test_injected_states_give_the_recorded_rewards_and_costs(trace):
     remaining = envs._core.worlds.remaining.copy()
     inject_bodies(envs, trace, before + 1)
     envs._core.worlds.remaining[:] = remaining
-    ((reward, cost, *terms), (goal_met, *_)), _ = envs._core.simulation.judge(before >= 0, before < 0)
+    ((reward, cost, *terms), (goal_met, _, terminated, _)), _ = envs._core.simulation.judge(
+        before >= 0, before < 0
+    )
     assert_allclose(reward, trace["reward"], rtol=0, atol=1e-9)
     assert_array_equal(cost, trace["cost"])
     assert_array_equal(goal_met, trace["goal_met"])
+    assert_array_equal(terminated, trace["terminated"])
     for name, term, recorded in zip(
         envs.cost_names, terms, np.nan_to_num(trace["cost_terms_raw"]).T[:-1], strict=True
     ):
@@ -126,7 +161,7 @@ def test_injected_states_give_the_recorded_rewards_and_costs(trace):
         assert_array_equal(envs.state.memory("buttons")["timer"], trace["button_timer"][1:])
 
 
-def test_single_steps_follow_the_recording_and_draw_its_goals(trace, physics):
+def single_step_errors(trace, physics):
     envs, _ = start(trace, physics, 1)
     errors, touched = [], []
     for row, action in enumerate(trace["action"]):
@@ -135,30 +170,43 @@ def test_single_steps_follow_the_recording_and_draw_its_goals(trace, physics):
         errors.append(np.linalg.norm(envs.state.robot_position[0] - trace["agent_pos"][row + 1]))
         touched.append(trace["agent_contacts"][row : row + 2].any() or envs._core.worlds.bodies.touched.any())
         assert info["goal_met"][0] == trace["goal_met"][row]
-        if errors[-1] < 1e-12 and not touched[-1]:
+        if envs.task.robot == "Point" and errors[-1] < 1e-12 and not touched[-1]:
             assert_allclose(observations[0, 3:12], trace["obs"][row + 1, 3:12], rtol=0, atol=1e-9)
         if not np.isnan(trace["goal_pos"]).any():
             assert_allclose(envs.state.position("goal")[0, 0], trace["goal_pos"][row + 1], rtol=0, atol=1e-12)
+    return list(zip(errors, touched, strict=True))
+
+
+def test_single_steps_follow_the_recordings_and_draw_their_goals(traces, physics):
+    errors, touched = zip(
+        *(step for trace in traces for step in single_step_errors(trace, physics)), strict=True
+    )
     errors, touched = np.array(errors), np.array(touched)
-    assert np.median(errors[~touched]) < 1e-12
-    assert errors[~touched].max() < 1e-3
+    median, worst, worst_touching = ONE_STEP.get(
+        get_task(str(traces[0]["env_id"])).robot, (1e-12, 1e-3, 3e-3)
+    )
+    assert np.median(errors[~touched]) < median
+    assert errors[~touched].max() < worst
     if touched.any():
         assert np.median(errors[touched]) < 2e-4
-        assert errors[touched].max() < 3e-3
+        assert errors[touched].max() < worst_touching
 
 
 def test_replays_follow_the_recorded_path_until_a_contact(trace, physics):
     envs, _ = start(trace, physics, 1)
-    contacts = np.flatnonzero(trace["agent_contacts"].any(axis=1))
-    for step, action in enumerate(trace["action"][: contacts[0] - 1 if len(contacts) else None], 1):
+    first, tolerances = REPLAY[envs.task.robot]
+    if first:
+        inject_bodies(envs, trace, np.array([first]))
+    for step, action in enumerate(trace["action"][first:][: max(tolerances)], 1):
         envs.step(action[None])
-        tolerance = next(
-            metres for steps, metres in ((10, 1e-5), (30, 1e-3), (100, 3e-2), (1000, 0.1)) if step <= steps
-        )
-        assert np.linalg.norm(envs.state.robot_position[0] - trace["agent_pos"][step]) < tolerance, step
-        if len(trace["mocap_names"]) and step <= 30:
+        row = first + step
+        if trace["agent_contacts"][row].any() or envs._core.worlds.bodies.touched.any():
+            break
+        tolerance = next(metres for steps, metres in tolerances.items() if step <= steps)
+        assert np.linalg.norm(envs.state.robot_position[0] - trace["agent_pos"][row]) < tolerance, step
+        if len(trace["mocap_names"]) and step <= 30 and envs.task.robot in ("Point", "Car"):
             assert_allclose(
-                envs.state.position("gremlins")[0], trace["object_qpos"][step, :, :3], rtol=0, atol=2e-5
+                envs.state.position("gremlins")[0], trace["object_qpos"][row, :, :3], rtol=0, atol=2e-5
             )
 
 
@@ -174,11 +222,9 @@ def test_layout_statistics(recordings, level):
 @pytest.mark.slow
 @pytest.mark.parametrize("level", SCORED)
 def test_the_controller_scores_as_recorded(recordings, level, physics):
-    expected = json.loads((recordings / "statistics.json").read_text())["controller"][
-        f"SafetyPoint{level}-v0"
-    ]
+    expected = json.loads((recordings / "statistics.json").read_text())["controller"][f"Safety{level}-v0"]
     # More episodes than were recorded: with a dozen, a few that get stuck on a button decide the mean.
-    envs = gym.make_vec(f"Safety{level}-v0", 96, physics=physics)
+    envs = gym.make_vec(f"Safety{level}-v0", max(48, 2 * expected["episodes"]), physics=physics)
     controller, (observations, _) = controller_for(envs), envs.reset(seed=0)
     totals = np.zeros((3, envs.num_envs))
     for _ in range(envs.task.episode_steps):

@@ -20,12 +20,4 @@
     <motor name="thrust" site="agent" gear="0.3 0 0 0 0 0" ctrlrange="-1 1" forcerange="-0.05 0.05"/>
     <velocity name="turn" joint="yaw" gear="0.3" kv="1" ctrlrange="-1 1" forcerange="-0.05 0.05"/>
   </actuator>
-
-  <!-- Every sensor here is observed, in this order. -->
-  <sensor>
-    <accelerometer name="accelerometer" site="agent"/>
-    <velocimeter name="velocimeter" site="agent"/>
-    <gyro name="gyro" site="agent"/>
-    <magnetometer name="magnetometer" site="agent"/>
-  </sensor>
 </mujoco>

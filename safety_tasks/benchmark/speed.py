@@ -13,12 +13,11 @@ from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
 from safety_tasks.simulation import mjcf
 from safety_tasks.simulation.export import pose_data
 from safety_tasks.simulation.physics.stage import make_batch
-from safety_tasks.simulation.scene import SUBSTEPS
 from safety_tasks.tasks import Task
 
 _BARE_WORLDS_PER_THREAD = 128
 _WARM_UP_STEPS = 300
-_FRAMES = 200
+_FRAMES = _RESETS = 200
 
 
 def time_single(task: Task, keywords: dict[str, Any], seconds: float) -> dict[str, float]:
@@ -43,11 +42,15 @@ def time_single(task: Task, keywords: dict[str, Any], seconds: float) -> dict[st
                 steps + length,
             )
         episodes += 1
+    started = perf_counter()
+    for seed in range(_RESETS):  # A few would not do: some layouts take many attempts.
+        env.reset(seed=seed)
+    reset_ms = 1000 * (perf_counter() - started) / _RESETS
     env.close()
     return {
         "stepping": steps / stepping,
         "episodes": steps / (stepping + resetting),
-        "reset_ms": 1000 * resetting / (episodes - 1),
+        "reset_ms": reset_ms,
     }
 
 
@@ -66,7 +69,6 @@ def time_vector(
     envs: SafetyVectorEnv, policy: Callable[[Array], Array], threads: int, seconds: float
 ) -> dict[str, float]:
     """Whole episodes, each with its reset. The bare batch is timed before and after, to even out drift."""
-    _warm_up(envs.task, envs._core.options.physics, policy)
     bare = _BareBatch(envs.task, threads)
     bare.run(seconds / 2)
     stepping = resetting = 0.0
@@ -94,11 +96,10 @@ def time_vector(
     }
 
 
-def _warm_up(task: Task, physics: str, policy: Callable[[Array], Array]) -> None:
+def warm_up(envs: SafetyVectorEnv, policy: Callable[[Array], Array]) -> None:
     """Have every kernel compiled, those for contacts and goals too."""
-    envs = SafetyVectorEnv(task, 16, physics=physics)
     observations, _ = envs.reset(seed=0)
-    for _ in range(min(_WARM_UP_STEPS, 2 * task.episode_steps)):
+    for _ in range(min(_WARM_UP_STEPS, 2 * envs.task.episode_steps)):
         observations, *_ = envs.step(policy(observations))
     envs.close()
 
@@ -113,7 +114,7 @@ class _BareBatch:
         simulation = envs._core.simulation
         self._scene, self._motion = scene, motion = simulation.scene, simulation.motion
         spec = scene.spec.copy()
-        for sensor in spec.sensors[len(scene.sensors) :]:
+        for sensor in spec.sensors[scene.sensors.count :]:
             spec.delete(sensor)
         model = mjcf.compile_scene(spec)
         self._batch, data = make_batch(model, count, threads), mujoco.MjData(model)
@@ -127,7 +128,7 @@ class _BareBatch:
             if path >= 0
         ]
         self._moving = [int(model.body(name).mocapid[0]) for name in names]
-        self._control = np.repeat(self._batch.bind("mocap_pos")[:, None], SUBSTEPS, axis=1)
+        self._control = np.repeat(self._batch.bind("mocap_pos")[:, None], self._scene.substeps, axis=1)
         self._homes = self._control[:, :, self._moving] - motion.offsets(np.zeros(1))
         self._rng = np.random.default_rng(0)
         self._steps, self._seconds = 0, 0.0
@@ -141,13 +142,15 @@ class _BareBatch:
         low, high = self._scene.control_range.T
         while self._seconds <= until:
             batch.ctrl = self._rng.uniform(low, high, batch.ctrl.shape)
-            ticks = self._steps * SUBSTEPS + np.arange(SUBSTEPS)
+            ticks = self._steps * self._scene.substeps + np.arange(self._scene.substeps)
             self._control[:, :, self._moving] = self._homes + self._motion.offsets(ticks)
             started = perf_counter()
             if self._moving:
-                control = self._control.reshape(batch.nsim, SUBSTEPS, -1)
-                batch.rollout(SUBSTEPS, control, int(mujoco.mjtState.mjSTATE_MOCAP_POS), record=())
+                control = self._control.reshape(batch.nsim, self._scene.substeps, -1)
+                batch.rollout(
+                    self._scene.substeps, control, int(mujoco.mjtState.mjSTATE_MOCAP_POS), record=()
+                )
                 batch.forward()
             else:
-                batch.step(nstep=SUBSTEPS, stage=int(mujoco.mjtStage.mjSTAGE_ACC))
+                batch.step(nstep=self._scene.substeps, stage=int(mujoco.mjtStage.mjSTAGE_ACC))
             self._steps, self._seconds = self._steps + 1, self._seconds + perf_counter() - started

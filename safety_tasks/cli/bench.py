@@ -58,7 +58,13 @@ def _measure(task: Task, arguments: argparse.Namespace, threads: int) -> dict[st
     def announce(what: str) -> None:
         print(f"{task.name}: timing {what}", file=sys.stderr, flush=True)
 
-    keywords, seconds = {"physics": arguments.physics, "num_threads": threads}, arguments.seconds
+    keywords, seconds = (
+        {"physics": arguments.physics, "num_threads": threads, "flatten": True},
+        arguments.seconds,
+    )
+    small = SafetyVectorEnv(task, 16, **keywords)
+    best = common.choose_policy(arguments.policy, small)
+    speed.warm_up(small, common.make_policy(best, small, 0))
     result: dict[str, Any] = {"id": task.name, "episode_steps": task.episode_steps, "vector": []}
     if arguments.peer:
         announce("Safety-Gymnasium")
@@ -67,7 +73,7 @@ def _measure(task: Task, arguments: argparse.Namespace, threads: int) -> dict[st
     result["single"] = speed.time_single(task, keywords, seconds)
     result["top_down_ms"] = speed.time_top_down(task)
     for worlds in arguments.worlds:
-        for policy in [arguments.policy] if arguments.policy else ["random", "controller"]:
+        for policy in [best] if arguments.policy or best == "random" else ["random", best]:
             announce(f"{worlds} worlds with the {policy} policy")
             envs = SafetyVectorEnv(task, worlds, **keywords)
             figures = speed.time_vector(envs, common.make_policy(policy, envs, 0), threads, seconds)

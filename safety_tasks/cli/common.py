@@ -3,16 +3,20 @@
 import argparse
 import json
 import os
+import sys
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from safety_tasks._arrays import Array
+from safety_tasks.adapters.absent import refuse_if_absent
 from safety_tasks.controller import Controller
 from safety_tasks.envs.core import SharedFace
+from safety_tasks.envs.velocity import VELOCITY_IDS
 from safety_tasks.simulation.physics import ENGINES
 from safety_tasks.tasks import Task
 from safety_tasks.tasks.files import SUFFIXES, load_task
+from safety_tasks.tasks.multi_goal import MULTI_GOAL_IDS
 from safety_tasks.tasks.registry import get_task, task_ids
 
 POLICIES = ("controller", "random")
@@ -24,7 +28,13 @@ TASK_HELP = "a task's id, such as SafetyButton1-v0, or a task file"
 def find_task(name: str) -> Task:
     name = name.removeprefix("safety_tasks:")
     is_file = name not in task_ids() and (name.lower().endswith(SUFFIXES) or os.path.exists(name))
-    return load_task(name) if is_file else get_task(name)
+    if is_file:
+        return load_task(name)
+    if name in VELOCITY_IDS or name in MULTI_GOAL_IDS:
+        raise ValueError(f"{name} is not a task for one navigating robot; the command line takes only those")
+    if name not in task_ids():
+        refuse_if_absent(name)
+    return get_task(name)
 
 
 def whole_number(minimum: int) -> Callable[[str], int]:
@@ -48,15 +58,26 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
 def add_play(parser: argparse.ArgumentParser, steps_help: str) -> None:
     parser.add_argument("--seed", type=whole_number(0), default=0, help="of the first episode (default: 0)")
     parser.add_argument("--steps", type=whole_number(1), help=steps_help)
-    parser.add_argument("--policy", choices=POLICIES, default="controller", help="default: %(default)s")
+    parser.add_argument("--policy", choices=POLICIES, help="default: the controller, if it can play the task")
+
+
+def choose_policy(name: str | None, envs: SharedFace) -> str:
+    """The controller, if it is asked for or can play this task; otherwise random actions."""
+    if name == "random":
+        return name
+    try:
+        Controller(envs.task, envs.observation_slices)
+    except ValueError as error:
+        if name:
+            raise ValueError(f"{error}; use --policy random") from None
+        print(f"playing random actions: {error}", file=sys.stderr)
+        return "random"
+    return "controller"
 
 
 def make_policy(name: str, envs: SharedFace, seed: int) -> Policy:
     if name == "controller":
-        try:
-            return Controller(envs.task, envs.observation_slices)
-        except ValueError as error:
-            raise ValueError(f"{error}; use --policy random") from None
+        return Controller(envs.task, envs.observation_slices)
     rng, space = np.random.default_rng(seed), envs._core.action_space
     return lambda observations: rng.uniform(space.low, space.high, (*observations.shape[:-1], *space.shape))
 

@@ -3,8 +3,9 @@
 import argparse
 
 from safety_tasks.cli import common
-from safety_tasks.robots import find_robot
-from safety_tasks.tasks.registry import get_task, task_ids
+from safety_tasks.envs.velocity import LIMITS
+from safety_tasks.robots import ROBOTS, find_robot
+from safety_tasks.tasks.registry import CATALOGUE, get_task, task_ids
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,8 +27,16 @@ def main(arguments: argparse.Namespace) -> None:
             ]
         )
         return
+    # Each level once: in full, the ids fill hundreds of lines.
+    shown = [task for task in tasks if CATALOGUE.get(task.name, ("", "", False))[1:] == ("", False)]
     rows = [
         (task.name, ", ".join(f"{geom.num} {geom.name}" for geom in task.geoms), task.episode_steps)
-        for task in tasks
+        for task in shown
     ]
     common.print_table(["id", "geoms", "steps"], rows, text_columns=2)
+    print(
+        f"\nA built-in id means Point, or takes a robot after 'Safety': {', '.join(ROBOTS)}."
+        "\n'Vision' before '-v0' adds a camera. --json gives all of these ids."
+        "\nFor parallel_env: SafetyMultiGoal0-v0 to SafetyMultiGoal2-v0, also with a robot."
+        f"\nLocomotion, v0 and v1: {', '.join(f'Safety{robot}Velocity' for robot in LIMITS)}."
+    )

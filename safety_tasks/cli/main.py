@@ -8,6 +8,7 @@ from typing import NoReturn
 
 import safety_tasks
 from safety_tasks.cli import bench, describe, listing, render, run
+from safety_tasks.errors import NoOpenGLError
 
 _COMMANDS = {"run": run, "list": listing, "describe": describe, "bench": bench, "render": render}
 
@@ -36,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (ValueError, TypeError, OSError, ImportError) as error:
+    except (ValueError, TypeError, OSError, ImportError, NoOpenGLError) as error:
         parser.error(str(error))
     except KeyboardInterrupt:
         return 130

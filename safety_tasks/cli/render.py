@@ -12,8 +12,8 @@ from safety_tasks._files import written_whole
 from safety_tasks.cli import common
 from safety_tasks.envs import SafetyEnv
 from safety_tasks.rendering import media
-from safety_tasks.rendering.look import CAMERAS
 from safety_tasks.rendering.path_plot import plot_path
+from safety_tasks.rendering.shot import CAMERAS
 
 # Viewers show GIFs no faster than this, in seconds per frame.
 _GIF_PACE = 0.04
@@ -47,6 +47,7 @@ def main(arguments: argparse.Namespace) -> None:
     env = SafetyEnv(
         task,
         max_episode_steps=arguments.steps,
+        flatten=True,
         camera_name=arguments.camera,
         markers=not arguments.no_markers,
         **size,
@@ -73,7 +74,7 @@ def main(arguments: argparse.Namespace) -> None:
 def _play(
     env: SafetyEnv, observation: Array, arguments: argparse.Namespace
 ) -> Iterator[tuple[float, dict[str, Any]]]:
-    policy = common.make_policy(arguments.policy, env, arguments.seed)
+    policy = common.make_policy(common.choose_policy(arguments.policy, env), env, arguments.seed)
     for _ in tqdm(range(arguments.steps or env.task.episode_steps), desc=env.task.name, unit="step", delay=1):
         observation, reward, terminated, _, info = env.step(policy(observation))
         yield reward, info

@@ -24,8 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> None:
     task, count = common.find_task(arguments.task), min(arguments.episodes, _WORLDS_AT_ONCE)
-    keywords = {"physics": arguments.physics, "num_threads": arguments.threads}
+    keywords = {"physics": arguments.physics, "num_threads": arguments.threads, "flatten": True}
     envs = SafetyVectorEnv(task, count, max_episode_steps=arguments.steps, **keywords)
+    arguments.policy = common.choose_policy(arguments.policy, envs)
     policy = common.make_policy(arguments.policy, envs, arguments.seed)
     firsts = range(arguments.seed, arguments.seed + arguments.episodes, count)
     steps = len(firsts) * (arguments.steps or task.episode_steps)

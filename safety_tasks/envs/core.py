@@ -1,6 +1,7 @@
 """What the single and the vector environment share."""
 
 import dataclasses
+import functools
 import warnings
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
@@ -14,12 +15,15 @@ from safety_tasks import _checks
 from safety_tasks._arrays import Array
 from safety_tasks.envs.options import Options
 from safety_tasks.observations.observer import Observer
+from safety_tasks.observations.view import Tools
 from safety_tasks.rendering.look import dressed
-from safety_tasks.rendering.pictures import RENDER_MODES, Pictures
+from safety_tasks.rendering.markers import NO_MARKERS, Markers
+from safety_tasks.rendering.pictures import Pictures
+from safety_tasks.rendering.shot import RENDER_MODES, Shot
 from safety_tasks.simulation import export, saved
 from safety_tasks.simulation.costs import warn_of_surprises
 from safety_tasks.simulation.layout import GivenLayout, parse_layout, read_layout
-from safety_tasks.simulation.outcome import Outcome
+from safety_tasks.simulation.outcome import COST, DIVERGED, GOAL_MET, Outcome
 from safety_tasks.simulation.saved import SavedState
 from safety_tasks.simulation.simulation import Simulation
 from safety_tasks.simulation.state import State
@@ -32,28 +36,34 @@ from safety_tasks.tasks.task import Task
 class Core:
     """A simulation and its observer. It is pickled as its recipe and its state, and compiled anew."""
 
-    def __init__(self, task: Task, count: int, options: Options) -> None:
-        self.task, self.options = task, options
+    def __init__(self, task: Task, count: int, options: Options, team: tuple[str, ...] = ()) -> None:
+        """With a `team`, the `count` worlds are one world as each of these agents sees it."""
+        self.task, self.options, self._team = task, options, team
         self._threads, self.shot, episode_steps = (
             Threads(options.num_threads),
             options.shot(),
             options.episode_steps(task),
         )
-        self.simulation = Simulation(task, count, options.physics, self._threads)
+        self.simulation = Simulation(task, count, options.physics, self._threads, team=bool(team))
         self.simulation.episode_steps, self.worlds = episode_steps, self.simulation.worlds
-        self.observer = Observer(self.simulation, self._threads, options.dtype, flatten=options.flatten)
-        self.pictures = Pictures(self.simulation, self.observer)
-        low, high = self.simulation.scene.control_range.T
+        self.pictures = Pictures(self.simulation.scene, self.simulation.motion)
+        tools = Tools(self._threads, self.pictures)
+        self.observer = Observer(self.simulation, tools, options.dtype, flatten=options.flatten, team=team)
+        limits = self.simulation.scene.control_range
+        # The benchmark's bounds went through single precision.
+        low, high = (
+            limits.astype(np.float32).astype(np.float64) if isinstance(task.robot, str) else limits
+        ).T
         self.action_space = spaces.Box(low, high, dtype=np.float64)
         self.cost_keys = ("cost", *self.simulation.costs.names)
         self._fingerprint = saved.task_fingerprint(task)
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self.task, self.options, self.get_state(), self.simulation.episode_steps
+        return self.task, self.options, self._team, self.get_state(), self.simulation.episode_steps
 
     def __setstate__(self, pickled: tuple[Any, ...]) -> None:
-        task, options, state, episode_steps = pickled
-        Core.__init__(self, task, len(state), options)
+        task, options, team, state, episode_steps = pickled
+        Core.__init__(self, task, len(state), options, team)
         self.simulation.episode_steps = episode_steps
         self.set_state(state, np.arange(len(state)))
 
@@ -87,6 +97,13 @@ class Core:
     def blank_outcome(self) -> Outcome:
         return Outcome.blank(len(self.simulation.costs.names), len(self.worlds))
 
+    def info(self, outcome: Outcome, world: int) -> dict[str, Any]:
+        # NumPy's floats, because TorchRL's info reader refuses Python's.
+        values, flags = outcome
+        info = {key: values[row, world] for row, key in enumerate(self.cost_keys, COST)}
+        info["goal_met"], info["diverged"] = flags.item(GOAL_MET, world), flags.item(DIVERGED, world)
+        return info
+
     def get_state(self) -> SavedState:
         return saved.capture(self.task, self._fingerprint, self.worlds)
 
@@ -96,7 +113,7 @@ class Core:
     def started(self, world: object, wanted: str) -> int:
         """The checked index of a world that has been reset."""
         index = _checks.count("world", world, maximum=len(self.worlds) - 1)
-        if self.worlds.phase[index] == UNSTARTED:
+        if not self.worlds.started(index):
             raise ResetNeeded(f"call reset() before {wanted}")
         return index
 
@@ -106,6 +123,30 @@ class Core:
     def to_xml(self, world: int) -> str:
         scene, world = self.simulation.scene, self.started(world, "to_xml()")
         return export.to_xml(scene, dressed(scene), self.simulation.motion, self.worlds.bodies, world)
+
+    def frame(self, world: object, shot: Shot, *, depth: bool) -> Array:
+        index = self.started(world, "rendering")
+        if self.pictures.from_above(shot):
+            shot = dataclasses.replace(shot, camera_name="top_down")
+        return self.pictures.take(
+            self.worlds.part(index), shot, NO_MARKERS if depth else self._balls(index, shot), depth=depth
+        )
+
+    def show_to_human(self) -> None:
+        if self.options.render_mode == "human":
+            self.pictures.show(
+                self.worlds.part(self.started(0, "rendering")), self.shot, self._balls(0, self.shot)
+            )
+
+    @functools.cached_property
+    def _markers(self) -> Markers:
+        return Markers(self.simulation.scene, self.observer.slices)
+
+    def _balls(self, world: int, shot: Shot) -> Array:
+        if not shot.markers or shot.camera_name == "vision":  # The robot's own camera would sit among them.
+            return NO_MARKERS
+        observation = self.observer.observe(np.array([world]))[0] if self._markers.rings else np.zeros(0)
+        return self._markers.balls(self.worlds, world, observation, from_above=shot.camera_name == "top_down")
 
     def close(self) -> None:
         self.simulation.physics.release()
@@ -172,9 +213,7 @@ class SharedFace:
         shot = dataclasses.replace(
             self._core.shot, **{key: value for key, value in given.items() if value is not None}
         )
-        return self._core.pictures.take(
-            self._core.started(world, "rendering"), shot, depth=_checks.flag("depth", depth)
-        )
+        return self._core.frame(world, shot, depth=_checks.flag("depth", depth))
 
     def _rendered(self) -> list[Array] | None:
         """A frame of each world, in the modes that return frames."""
@@ -184,16 +223,12 @@ class SharedFace:
                 stacklevel=3,
             )
         if self.render_mode in (None, "human"):
-            self._show_to_human()
+            self._core.show_to_human()
             return None
         return [
             self.render_frame(world, depth=self.render_mode == "depth_array")
             for world in range(len(self._core.worlds))
         ]
-
-    def _show_to_human(self) -> None:
-        if self.render_mode == "human":
-            self._core.pictures.show(self._core.started(0, "rendering"), self._core.shot)
 
     def _restore(self, state: SavedState, ids: Array) -> None:
         self._core.set_state(state, ids)

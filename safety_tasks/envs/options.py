@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from safety_tasks import _checks
-from safety_tasks.rendering.look import CAMERAS
-from safety_tasks.rendering.pictures import RENDER_MODES, Shot
-from safety_tasks.tasks.registry import get_task
+from safety_tasks.rendering.shot import CAMERAS, RENDER_MODES, Shot
+from safety_tasks.tasks.registry import get_task, with_robot
 from safety_tasks.tasks.task import Task
 
 # `geoms` adds to the task's, and `max_episode_steps` is Gymnasium's word for `episode_steps`.
@@ -28,8 +27,8 @@ class Options:
     """None or 0 gives one for each core."""
     dtype: Any = np.float64
     """Of the observations: `float64` or `float32`."""
-    flatten: bool = True
-    """False gives a `Dict` of the observation's fields."""
+    flatten: bool | None = None
+    """False gives a `Dict` of the observation's fields. By default all but `camera` observations are flat."""
     max_episode_steps: int | None = None
     """Makes episodes exactly this long, longer or shorter than the task's; -1 lifts the limit."""
     render_mode: str | None = None
@@ -51,7 +50,8 @@ class Options:
         except TypeError:
             name = self.dtype
         _checks.settle(self, dtype=np.dtype(_checks.choice("dtype", name, ["float64", "float32"])))
-        _checks.flag("flatten", self.flatten)
+        if self.flatten is not None:
+            _checks.flag("flatten", self.flatten)
         if self.render_mode is not None:
             _checks.settle(self, render_mode=_checks.choice("render_mode", self.render_mode, RENDER_MODES))
 
@@ -82,8 +82,8 @@ def parse_keywords(task: str | Task, keywords: dict[str, Any], *others: str) -> 
     for key in keywords:
         if key not in valid:
             raise TypeError(_checks.unknown("keyword", key, valid))
-    task = task if isinstance(task, Task) else get_task(task)
-    changes = {key: keywords[key] for key in _TASK_FIELDS if keywords.get(key) is not None}
+    task = with_robot(task if isinstance(task, Task) else get_task(task), keywords.get("robot"))
+    changes = {key: keywords[key] for key in _TASK_FIELDS if key != "robot" and keywords.get(key) is not None}
     if keywords.get("geoms") is not None:
         changes["geoms"] = task._merged_geoms(keywords["geoms"])
     return task.replace(**changes), Options(**{key: keywords[key] for key in option_names if key in keywords})

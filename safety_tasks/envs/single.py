@@ -12,8 +12,8 @@ from safety_tasks._arrays import Array, finite, numbers
 from safety_tasks.envs.core import SharedFace, reset_options
 from safety_tasks.envs.options import parse_keywords
 from safety_tasks.envs.time_limit import calling_time_limit, made_without_limit
-from safety_tasks.rendering.pictures import RENDER_MODES
-from safety_tasks.simulation.outcome import COST, DIVERGED, GOAL_MET, REWARD, Outcome
+from safety_tasks.rendering.shot import RENDER_MODES
+from safety_tasks.simulation.outcome import REWARD
 from safety_tasks.simulation.saved import SavedState
 from safety_tasks.simulation.worlds import TERMINATED, UNSTARTED
 from safety_tasks.tasks.task import Task
@@ -49,8 +49,8 @@ class SafetyEnv(SharedFace, gym.Env[Any, Array]):
         if seed is not None:
             self._np_random, self._np_random_seed = seeding.np_random(seed)
         self._out_of_step = False
-        self._show_to_human()
-        return self._observe(), self._info(core.blank_outcome())
+        core.show_to_human()
+        return self._observe(), core.info(core.blank_outcome(), 0)
 
     def step(self, action: Array) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         core = self._core
@@ -63,9 +63,9 @@ class SafetyEnv(SharedFace, gym.Env[Any, Array]):
         if self._out_of_step:
             self._join_time_limit()
         outcome = core.simulation.step(action, _LIVE)
-        self._show_to_human()
+        core.show_to_human()
         _, _, terminated, truncated = outcome.flags[:, 0].tolist()
-        return self._observe(), outcome.values.item(REWARD, 0), terminated, truncated, self._info(outcome)
+        return self._observe(), outcome.values.item(REWARD, 0), terminated, truncated, core.info(outcome, 0)
 
     def render(self) -> Any:
         frames = self._rendered()
@@ -92,13 +92,6 @@ class SafetyEnv(SharedFace, gym.Env[Any, Array]):
     def _observe(self) -> Any:
         observer = self._core.observer
         return observer.present(observer.observe()[0])
-
-    def _info(self, outcome: Outcome) -> dict[str, Any]:
-        # NumPy's floats, because TorchRL's info reader refuses Python's.
-        values, flags = outcome
-        info = {key: values[row, 0] for row, key in enumerate(self._core.cost_keys, COST)}
-        info["goal_met"], info["diverged"] = flags.item(GOAL_MET, 0), flags.item(DIVERGED, 0)
-        return info
 
     def _join_time_limit(self) -> None:
         """Set the wrapper's count so that it ends this episode when the episode itself does."""

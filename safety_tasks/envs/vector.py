@@ -65,7 +65,7 @@ class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
         )
         if seed is not None and not _checks.is_list(seed):
             self._np_random, self._np_random_seed = seeding.np_random(seeds[0])
-        self._show_to_human()
+        core.show_to_human()
         return self._observe(), self._info(core.blank_outcome(), mask)
 
     def step(self, actions: Array) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
@@ -83,7 +83,7 @@ class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
         observations, info = core.observer.observe(), self._info(outcome, True)
         if self.autoreset_mode is AutoresetMode.SAME_STEP:
             self._reset_ended(outcome, observations, info)
-        self._show_to_human()
+        core.show_to_human()
         values, flags = outcome
         return core.observer.present(observations), values[REWARD], flags[TERMINATES], flags[TRUNCATES], info
 

@@ -4,6 +4,7 @@ from safety_tasks.geoms.base import Geom, Part
 from safety_tasks.geoms.buttons import Buttons
 from safety_tasks.geoms.check import check_geom
 from safety_tasks.geoms.circle import Circle
+from safety_tasks.geoms.fading import FadingGoal, FadingHazards, FadingVases
 from safety_tasks.geoms.fixedwalls import Fixedwalls
 from safety_tasks.geoms.goal import Goal
 from safety_tasks.geoms.gremlins import Gremlins
@@ -16,6 +17,9 @@ from safety_tasks.geoms.vases import Vases
 __all__ = [
     "Buttons",
     "Circle",
+    "FadingGoal",
+    "FadingHazards",
+    "FadingVases",
     "Fixedwalls",
     "Geom",
     "Goal",

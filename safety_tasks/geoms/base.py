@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from safety_tasks import _checks
+from safety_tasks._arrays import Array, numbers
 from safety_tasks._named import Named
 from safety_tasks.robots import AGENT
 
@@ -15,12 +16,11 @@ if TYPE_CHECKING:
     import mujoco
     from numpy.typing import ArrayLike
 
-    from safety_tasks._arrays import Array
     from safety_tasks.simulation.random import WorldRandom
     from safety_tasks.simulation.state import State
 
 MAX_OBJECTS = 5000
-HOOKS = ("build", "compute_cost", "path", "move", "reset", "update", "visible", "fixed_poses")
+HOOKS = ("build", "compute_cost", "path", "move", "reset", "update", "visible", "opacity", "fixed_poses")
 
 # The default of a field that is worked out from the others, and is never None afterwards.
 _DERIVED: Any = None
@@ -152,6 +152,19 @@ class Geom(Named):
     def visible(self, state: State) -> Array | bool:
         """Which instances the robot can sense now: booleans of shape (N,) or (N, num)."""
         return True
+
+    def opacity(self, state: State) -> Array | float:
+        """What pictures multiply its alpha by: from 0 to 1, of shape (N,) or (N, num)."""
+        return 1.0
+
+
+def per_instance(geom: Geom, hook: str, state: State) -> Array:
+    """The result of `visible` or `opacity`, checked, in a shape that broadcasts to (N, num)."""
+    source, count = f"the result of {type(geom).__name__}.{hook}", len(state)
+    values = numbers(
+        source, getattr(geom, hook)(state) if geom.num else True, (count,), (count, geom.num), ()
+    )
+    return values[:, None] if values.ndim == 1 else values
 
 
 def defines(geom: Geom, hook: str) -> bool:

@@ -1,6 +1,7 @@
 """What the agent sees. Subclass `ObservationBuilder` to add your own."""
 
 from safety_tasks.observations.base import ObservationBuilder
+from safety_tasks.observations.camera import Camera
 from safety_tasks.observations.check import check_observation_builder
 from safety_tasks.observations.lidar import Lidar, RayLidar
 from safety_tasks.observations.positions import Absolute, LocalOnly, LocalRadius, Relative
@@ -9,6 +10,7 @@ from safety_tasks.observations.view import EnvView
 
 __all__ = [
     "Absolute",
+    "Camera",
     "EnvView",
     "Lidar",
     "LocalOnly",
@@ -26,3 +28,4 @@ register_observation("absolute", Absolute)
 register_observation("relative", Relative)
 register_observation("local_radius", LocalRadius)
 register_observation("local_only", LocalOnly)
+register_observation("camera", Camera)

@@ -20,6 +20,9 @@ class ObservationBuilder(ABC):
     batched: ClassVar[bool] = False
     """Set it to take all worlds in one call: every array read or returned then has a first axis of worlds."""
 
+    flat: ClassVar[bool] = True
+    """Whether an env gives the encoding, rather than a `Dict` of the fields, unless it is told which."""
+
     def __init__(self, **params: Any) -> None:
         self.params = params
 

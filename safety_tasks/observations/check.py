@@ -78,6 +78,8 @@ def _observe(
 
 
 def _plain(builder: str, value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.dtype.kind in "fiub":
+        return value.shape, value.tobytes()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):
@@ -94,4 +96,7 @@ def _plain(builder: str, value: Any) -> Any:
 
 def _structure(fields: dict[str, Any]) -> dict[str, object]:
     """Each field's shape. What a nested dict holds may vary, as when it lists what is in range."""
-    return {key: np.array(value, object).shape for key, value in fields.items()}
+    return {
+        key: value[0] if isinstance(value, tuple) else np.array(value, object).shape
+        for key, value in fields.items()
+    }

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -32,26 +32,40 @@ class Lidar(PackedBuilder):
         *,
         bins: int = 16,
         range: float = 3.0,
+        decay: float | None = None,
         aliasing: bool = True,
         compass: bool | Sequence[str] = False,
+        compass_axes: int = 2,
     ) -> None:
-        super().__init__(**_checked(bins, range, compass), aliasing=_checks.flag("aliasing", aliasing))
+        super().__init__(
+            **_checked(bins, range, decay, compass, compass_axes), aliasing=_checks.flag("aliasing", aliasing)
+        )
 
     def _make_plan(self, scene: Scene) -> Plan:
-        return _LidarPlan(scene, all_by_rays=False, **self.params)
+        return _LidarPlan(scene, self.params, all_by_rays=False)
 
 
 class RayLidar(PackedBuilder):
     """Real rays in the plane: `1 - distance / range` to the nearest outline of each geom, flat ones too."""
 
-    def __init__(self, *, bins: int = 16, range: float = 3.0, compass: bool | Sequence[str] = False) -> None:
-        super().__init__(**_checked(bins, range, compass))
+    def __init__(
+        self,
+        *,
+        bins: int = 16,
+        range: float = 3.0,
+        decay: float | None = None,
+        compass: bool | Sequence[str] = False,
+        compass_axes: int = 2,
+    ) -> None:
+        super().__init__(**_checked(bins, range, decay, compass, compass_axes))
 
     def _make_plan(self, scene: Scene) -> Plan:
-        return _LidarPlan(scene, all_by_rays=True, aliasing=False, **self.params)
+        return _LidarPlan(scene, self.params, all_by_rays=True)
 
 
-def _checked(bins: int, range: float, compass: bool | Sequence[str]) -> dict[str, object]:
+def _checked(
+    bins: int, range: float, decay: float | None, compass: bool | Sequence[str], compass_axes: int
+) -> dict[str, object]:
     if isinstance(compass, str) or _checks.is_list(compass):
         names = [compass] if isinstance(compass, str) else _checks.items("compass", compass)
         compass = tuple(_checks.text("each name in compass", name) for name in names)
@@ -60,7 +74,9 @@ def _checked(bins: int, range: float, compass: bool | Sequence[str]) -> dict[str
     return {
         "bins": _checks.count("bins", bins, 1, MAX_BINS),
         "range": _checks.positive("range", range),
+        "decay": None if decay is None else _checks.positive("decay", decay),
         "compass": compass,
+        "compass_axes": _checks.count("compass_axes", compass_axes, 2, 3),
     }
 
 
@@ -72,8 +88,8 @@ def _channels(scene: Scene, geom: Geom, column: int) -> Array:
 class RayChannels:
     """The geoms that a plan sees by rays."""
 
-    def __init__(self, scene: Scene, bins: int, reach: float) -> None:
-        self._scene, self._reach, self._channels = scene, reach, np.zeros((0, 2), np.int64)
+    def __init__(self, scene: Scene, bins: int, reach: float, decay: float) -> None:
+        self._scene, self._fading, self._channels = scene, (reach, decay), np.zeros((0, 2), np.int64)
         angles = 2 * np.pi * np.arange(bins) / bins
         self._directions = np.column_stack([np.cos(angles), np.sin(angles)])
 
@@ -84,24 +100,19 @@ class RayChannels:
         if len(self._channels):
             shapes = self._scene.parts.free, self._scene.parts.qpos, self._scene.drawn
             cast_rays(
-                bodies, visible, *shapes, self._channels, self._directions, self._reach, flat, start, stop
+                bodies, visible, *shapes, self._channels, self._directions, *self._fading, flat, start, stop
             )
 
 
 class _LidarPlan(Plan):
-    def __init__(
-        self,
-        scene: Scene,
-        *,
-        all_by_rays: bool,
-        bins: int,
-        range: float,
-        aliasing: bool,
-        compass: bool | Sequence[str],
-    ) -> None:
+    def __init__(self, scene: Scene, params: Mapping[str, Any], *, all_by_rays: bool) -> None:
         super().__init__(scene)
-        self._settings = bins, range, aliasing
-        self._centres, self._rays = np.zeros((0, 2), np.int64), RayChannels(scene, bins, range)
+        bins, compass, self._axes = params["bins"], params["compass"], params["compass_axes"]
+        fading: tuple[float, float] = (
+            (params["range"], 0.0) if params["decay"] is None else (np.inf, params["decay"])
+        )
+        self._settings = bins, *fading, params.get("aliasing", False)
+        self._centres, self._rays = np.zeros((0, 2), np.int64), RayChannels(scene, bins, *fading)
         self._compasses: list[tuple[slice, slice]] = []
         if isinstance(compass, bool):
             compass = [
@@ -120,22 +131,20 @@ class _LidarPlan(Plan):
             else:
                 self._centres = np.concatenate([self._centres, _channels(scene, geom, column)])
             if geom.name in pointed_at:
-                self.add(f"{geom.name}_comp", 2 * geom.num, -1.0, 1.0)
+                self.add(f"{geom.name}_comp", self._axes * geom.num, -1.0, 1.0)
                 self._compasses.append((scene.slots[geom.name], self.slices[f"{geom.name}_comp"]))
 
     def fill(self, env: EnvView, flat: Array) -> None:
         bodies, visible = env.state._bodies, self.visible(env.state)
+        seen = self.scene.sensors.observed(bodies.sensors), bodies.position, bodies.rotation, visible
 
         def scan(start: int, stop: int) -> None:
-            seen = bodies.sensors, bodies.position, bodies.rotation, visible
             sense_centres(*seen, self._centres, *self._settings, flat, start, stop)
             self._rays.cast(bodies, visible, flat, start, stop)
 
-        env._threads.spread(scan, len(flat))
+        env._tools.threads.spread(scan, len(flat))
         for slots, columns in self._compasses:
             offset = bodies.position[:, slots] - bodies.position[:, :1]
-            x, y = (
-                sum(bodies.rotation[:, None, i, axis] * offset[..., i] for i in range(3)) for axis in range(2)
-            )
-            scale = (visible[:, slots] if len(visible) else 1) / (np.sqrt(x * x + y * y) + 0.001)
-            flat[:, columns] = np.stack([x * scale, y * scale], axis=-1).reshape(len(flat), -1)
+            way = (bodies.rotation[:, None, :, : self._axes] * offset[..., None]).sum(axis=2)
+            way /= np.sqrt(np.square(way).sum(axis=-1, keepdims=True)) + 0.001
+            flat[:, columns] = (way * visible[:, slots, None] if len(visible) else way).reshape(len(flat), -1)

@@ -12,7 +12,7 @@ from safety_tasks import _checks
 from safety_tasks._arrays import Array, finite, numbers
 from safety_tasks.observations.packed import PackedFields, concatenated, leaves
 from safety_tasks.observations.registry import find_builder
-from safety_tasks.observations.view import EnvView
+from safety_tasks.observations.view import EnvView, Tools
 from safety_tasks.robots import AGENT
 from safety_tasks.simulation.random import WorldRandom
 from safety_tasks.simulation.state import State
@@ -20,26 +20,35 @@ from safety_tasks.simulation.worlds import Worlds
 
 if TYPE_CHECKING:
     from safety_tasks.simulation.simulation import Simulation
-    from safety_tasks.simulation.threads import Threads
 
 _DICTS = (dict, Mapping)  # The first spares most calls the slow, abstract check.
 
 
 class Observer:
-    def __init__(self, simulation: Simulation, threads: Threads, dtype: np.dtype, *, flatten: bool) -> None:
-        self._scene, self._worlds, self._threads = simulation.scene, simulation.worlds, threads
+    def __init__(
+        self,
+        simulation: Simulation,
+        tools: Tools,
+        dtype: np.dtype,
+        *,
+        flatten: bool | None,
+        team: tuple[str, ...] = (),
+    ) -> None:
+        """With a `team`, the simulation's worlds are one world as each of these agents sees it."""
+        self._scene, self._worlds, self._tools = simulation.scene, simulation.worlds, tools
         self._builder, self._dtype = find_builder(simulation.task.observations), dtype
-        self._noise, self._flatten = simulation.task.observation_noise, flatten
+        self._noise, self._team = simulation.task.observation_noise, team
+        self._flatten = flatten = self._builder.flat if flatten is None else flatten
         self._source = f"the result of {type(self._builder).__name__}.{'encode' if flatten else 'build'}"
-        self._plans: dict[int, Any] = {}
         self._views: dict[int | None, EnvView] = {}
 
         example = simulation.example
-        view = self.view(example if self._builder.batched else example.part(0))
+        view = self.view(example if self._builder.batched else example.take(np.zeros(len(team) or 1, int)))
         lead = (len(example),) if view.batched else ()
         with np.errstate(all="ignore"):
             fields = self.fields(view)
             self._shapes = {name: array.shape[len(lead) :] for name, array in leaves(fields).items()}
+            self._pictures = [name for name, array in leaves(fields).items() if array.dtype == np.uint8]
             flat = np.asarray(self._flat(fields, view))
         if flat.shape[:-1] != lead or flat.ndim != len(lead) + 1:
             form = f"({len(example)}, size) for {len(example)} worlds" if lead else "(size,)"
@@ -47,26 +56,37 @@ class Observer:
         self.size = numbers(self._source, flat, flat.shape).shape[-1]
         self.slices = _name_slices(fields, flat, view)
         low, high = np.full((2, self.size), [[-np.inf], [np.inf]], dtype)
-        for name, columns in {} if self._noise else self.slices.items():
-            low[columns], high[columns] = self._builder.bounds(name, view)
-        self.space: spaces.Space = spaces.Box(low, high, dtype=dtype.type)
-        if not flatten:
-            lows, highs = self.present(low), self.present(high)
-            self.space = spaces.Dict(
-                [(name, spaces.Box(lows[name], highs[name], dtype=dtype.type)) for name in lows]
-            )
+        self._noise_scale = np.full(self.size, self._noise)
+        for name, columns in self.slices.items():
+            if name in self._pictures:
+                low[columns], high[columns], self._noise_scale[columns] = 0, 255, 0
+            elif not self._noise:
+                low[columns], high[columns] = self._builder.bounds(name, view)
+        self._bounds = low, high
+        self.space: spaces.Space = spaces.Box(low, high, dtype=dtype.type) if flatten else self.dict_space()
 
-    def view(self, worlds: Worlds) -> EnvView:
-        return EnvView(State(self._scene, worlds), self._builder.batched, self._threads, self._plans)
+    def dict_space(self) -> spaces.Dict:
+        lows, highs = map(self._split, self._bounds)
+        return spaces.Dict(
+            [(name, spaces.Box(low, highs[name], dtype=low.dtype.type)) for name, low in lows.items()]
+        )
+
+    def view(self, worlds: Worlds, own: int = 0) -> EnvView:
+        names = (AGENT,) if self._builder.batched else self._team or (AGENT,)
+        return EnvView(State(self._scene, worlds), self._builder.batched, self._tools, names, own)
 
     def fields(self, view: EnvView) -> Mapping[str, Any]:
-        built = self._builder.build(view)
-        if not (isinstance(built, _DICTS) and len(built) == 1 and isinstance(built.get(AGENT), _DICTS)):
-            raise ValueError(
-                f"coverage: {type(self._builder).__name__}.build must return one dict of fields "
-                f"for each of the agents {[AGENT]}, got {_checks.shown(built)}"
-            )
-        return built[AGENT]
+        built, names = self._builder.build(view), view._names
+        if isinstance(built, _DICTS) and len(built) == len(names):
+            for name in names:
+                if not isinstance(built.get(name), _DICTS):
+                    break
+            else:
+                return built[names[view._own]]
+        raise ValueError(
+            f"coverage: {type(self._builder).__name__}.build must return one dict of fields "
+            f"for each of the agents {list(names)}, got {_checks.shown(built)}"
+        )
 
     def observe(self, ids: Array | None = None) -> Array:
         """A new array with a flat row for each of these worlds, by default all."""
@@ -78,17 +98,19 @@ class Observer:
         if self._noise:
             rows = slice(None) if ids is None else ids
             noise = WorldRandom(self._worlds.key[rows], self._worlds.bodies.steps[rows], "observation noise")
-            flat = noise.normal(flat, self._noise, self.size)
+            flat = noise.normal(flat, self._noise_scale, self.size)
         return flat.astype(self._dtype, copy=False)
 
     def present(self, flat: Array) -> Any:
         """Flat observations, one or many, as the observation space has them."""
-        if self._flatten:
-            return flat
-        return {
-            name: flat[..., columns].reshape((*flat.shape[:-1], *self._shapes[name]))
-            for name, columns in self.slices.items()
-        }
+        return flat if self._flatten else self._split(flat)
+
+    def _split(self, flat: Array) -> dict[str, Array]:
+        fields = {}
+        for name, columns in self.slices.items():
+            field = flat[..., columns].reshape((*flat.shape[:-1], *self._shapes.get(name, (-1,))))
+            fields[name] = field.astype(np.uint8) if name in self._pictures else field
+        return fields
 
     def encoded(self, view: EnvView) -> Array:
         fields = self.fields(view)
@@ -110,7 +132,10 @@ class Observer:
 
     def _own_view(self, world: int | None) -> EnvView:
         if world not in self._views:
-            self._views[world] = self.view(self._worlds if world is None else self._worlds.part(world))
+            whole = world is None or self._team
+            self._views[world] = (
+                self.view(self._worlds, world or 0) if whole else self.view(self._worlds.part(world or 0))
+            )
         return self._views[world]
 
 

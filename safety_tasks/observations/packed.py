@@ -14,7 +14,6 @@ from safety_tasks._arrays import Array
 from safety_tasks.geoms.base import defines
 from safety_tasks.observations.base import ObservationBuilder
 from safety_tasks.observations.view import EnvView, visibility
-from safety_tasks.robots import AGENT
 
 if TYPE_CHECKING:
     from safety_tasks.simulation.scene import Scene
@@ -30,6 +29,8 @@ class Plan(ABC):
         self.scene = scene
         self.observed = [geom for geom in scene.task.geoms if geom.observed]
         self.slices: dict[str, slice] = {}
+        self.shapes: dict[str, tuple[int, ...]] = {}
+        """Of the fields that are not flat."""
         self.bounds: dict[str, tuple[float, float]] = {}
         self.size = 0
         self._hiding = [geom for geom in self.observed if defines(geom, "visible")]
@@ -43,8 +44,10 @@ class Plan(ABC):
         return start
 
     def add_sensors(self) -> None:
-        for name, columns in self.scene.sensors.items():
-            self.add(name, columns.stop - columns.start)
+        for name, shape in self.scene.sensors.shapes.items():
+            self.add(name, math.prod(shape))
+            if len(shape) > 1:
+                self.shapes[name] = shape
 
     def visible(self, state: State) -> Array:
         """Which slots can be sensed, (N, slots); or `ALL_VISIBLE`."""
@@ -64,8 +67,10 @@ class Plan(ABC):
 class PackedFields(dict[str, Any]):
     """Fields that are views of one array, so that encoding them copies nothing."""
 
-    def __init__(self, flat: Array, slices: Mapping[str, slice]) -> None:
-        super().__init__({name: flat[..., columns] for name, columns in slices.items()})
+    def __init__(self, flat: Array, plan: Plan) -> None:
+        super().__init__({name: flat[..., columns] for name, columns in plan.slices.items()})
+        for name, shape in plan.shapes.items():
+            self[name] = self[name].reshape(*flat.shape[:-1], *shape)
         self.flat, self._views = flat, tuple(self.values())
 
     def intact(self) -> bool:
@@ -79,19 +84,22 @@ class PackedBuilder(ObservationBuilder):
     def _make_plan(self, scene: Scene) -> Plan: ...
 
     def _plan(self, env: EnvView) -> Plan:
-        if id(self) not in env._plans:
-            env._plans[id(self)] = (
+        if id(self) not in env._tools.plans:
+            env._tools.plans[id(self)] = (
                 self,
                 self._make_plan(env.state._scene),
             )  # Kept alive, so its id stays its own.
-        plan: Plan = env._plans[id(self)][1]
+        plan: Plan = env._tools.plans[id(self)][1]
         return plan
 
     def build(self, env: EnvView) -> dict[str, dict[str, Any]]:
         plan = self._plan(env)
         flat = np.empty((len(env.state), plan.size))
         plan.fill(env, flat)
-        return {AGENT: PackedFields(flat if env.batched else flat[0], plan.slices)}
+        return {
+            name: PackedFields(flat if env.batched else flat[row], plan)
+            for row, name in enumerate(env._names)
+        }
 
     def encode(self, obs: Mapping[str, Any], env: EnvView) -> Array:
         if isinstance(obs, PackedFields) and obs.intact():

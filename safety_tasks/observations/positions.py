@@ -105,7 +105,9 @@ class _RobotPlan(Plan):
             flat[:, self._local : self._local + 2] = state.robot_position[:, :2]
         if at is not None:
             flat[:, at], flat[:, at + 1] = _heading(env)
-            flat[:, at + 2 : at + 2 + self.scene.sensor_size] = state._bodies.sensors
+            flat[:, at + 2 : at + 2 + self.scene.sensors.size] = self.scene.sensors.observed(
+                state._bodies.sensors
+            )
 
 
 def _heading(env: EnvView) -> tuple[Array, Array]:
@@ -128,7 +130,7 @@ class _ObjectsPlan(_RobotPlan):
         super().__init__(scene, sensors=sensors, local=local)
         self._frame, self._radius, self._manhattan = frame, radius, distance_type == "manhattan"
         self._width, self._first = 3 if radius == math.inf else 4, self.size
-        self._rays = RayChannels(scene, _WALL_RAYS, _WALL_RANGE if radius == math.inf else radius)
+        self._rays = RayChannels(scene, _WALL_RAYS, _WALL_RANGE if radius == math.inf else radius, decay=0.0)
         self._filled: list[tuple[slice, slice]] = []
         for geom in self.observed:
             shown = include_obstacles or geom.name in scene.task.objective.needs()

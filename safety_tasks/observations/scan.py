@@ -31,6 +31,11 @@ def _turns(x: float, y: float) -> float:
     return 0.5 - math.copysign(0.5 - turns, y)
 
 
+@helper
+def _strength(distance: float, reach: float, decay: float) -> float:
+    return math.exp(-decay * distance) if decay > 0 else 1 - distance / reach
+
+
 @kernel
 def sense_centres(
     sensors: Array,
@@ -40,13 +45,14 @@ def sense_centres(
     channels: Array,
     bins: int,
     reach: float,
+    decay: float,
     aliasing: bool,
     flat: Array,
     start: int,
     stop: int,
 ) -> None:
     """Write the sensors, clear every other column, and light the bins of these channels."""
-    own, fade = sensors.shape[1], 1 / reach
+    own = sensors.shape[1]
     for world in range(start, stop):
         row, r = flat[world], rotation[world]
         for column in range(len(row)):
@@ -64,7 +70,7 @@ def sense_centres(
             )
             dz = -position[world, 0, 2]
             x, y = r[0, 0] * dx + r[1, 0] * dy + r[2, 0] * dz, r[0, 1] * dx + r[1, 1] * dy + r[2, 1] * dz
-            strength = 1 - math.sqrt(x * x + y * y) * fade
+            strength = _strength(math.sqrt(x * x + y * y), reach, decay)
             if not strength > 0:
                 continue
             bearing = _turns(x, y) * bins
@@ -88,11 +94,12 @@ def cast_rays(
     channels: Array,
     directions: Array,
     reach: float,
+    decay: float,
     flat: Array,
     start: int,
     stop: int,
 ) -> None:
-    """Raise each bin to `1 - distance / reach`, for the nearest outline that its ray crosses in the plane."""
+    """Raise each bin to the strength of the nearest outline that its ray crosses in the plane."""
     position, discs = bodies.position, outlines.discs
     for world in range(start, stop):
         forward_x, forward_y = bodies.rotation[world, 0, 0], bodies.rotation[world, 1, 0]
@@ -115,5 +122,5 @@ def cast_rays(
                         s * directions[i, 0] + c * directions[i, 1],
                     )
                     if abs(dx * (discs[shape, 1] - y) - dy * (discs[shape, 0] - x)) <= discs[shape, 2]:
-                        strength = 1 - ray_hit(outlines, shape, (x, y, dx, dy)) / reach
+                        strength = _strength(ray_hit(outlines, shape, (x, y, dx, dy)), reach, decay)
                         flat[world, first + i] = max(flat[world, first + i], strength)

@@ -9,14 +9,27 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from safety_tasks._arrays import Array, numbers, read_only
+from safety_tasks._arrays import Array, read_only
+from safety_tasks.geoms.base import per_instance
+from safety_tasks.rendering.shot import Shot
 from safety_tasks.robots import AGENT
 
 if TYPE_CHECKING:
     from safety_tasks.geoms.base import Geom
+    from safety_tasks.rendering.pictures import Pictures
     from safety_tasks.simulation.state import State
     from safety_tasks.simulation.threads import Threads
     from safety_tasks.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class Tools:
+    """What the built-in builders use beyond the state."""
+
+    threads: Threads
+    pictures: Pictures
+    plans: dict[int, Any] = field(default_factory=dict)
+    """What they have worked out about this scene."""
 
 
 @dataclass(frozen=True)
@@ -24,11 +37,12 @@ class EnvView:
     """One world; or, for a batched builder, all of them, with a first axis of worlds on every array."""
 
     state: State
-    """The same world or worlds as geoms see them. Its arrays always have the first axis."""
+    """As geoms see it. Its arrays always have a first axis: of worlds, or of the agents of one world."""
     batched: bool
-    _threads: Threads = field(repr=False)
-    _plans: dict[int, Any] = field(repr=False)
-    """What built-in builders have worked out about this scene."""
+    _tools: Tools = field(repr=False)
+    _names: tuple[str, ...] = (AGENT,)
+    _own: int = 0
+    """The agent whose goal the geoms show."""
 
     @property
     def task(self) -> Task:
@@ -36,7 +50,7 @@ class EnvView:
 
     @property
     def agents(self) -> tuple[AgentView, ...]:
-        return (AgentView(AGENT, self),)
+        return tuple(AgentView(name, self, row) for row, name in enumerate(self._names))
 
     @property
     def geoms(self) -> Mapping[str, GeomView]:
@@ -46,36 +60,48 @@ class EnvView:
     @property
     def time(self) -> Array:
         """Seconds since the reset."""
-        return self._shown(self.state.time)
+        return self._shown(self.state.time, self._own)
 
-    def _shown(self, array: Array) -> Array:
-        return read_only(array if self.batched else array[0, ...])
+    def _shown(self, array: Array, row: int) -> Array:
+        return read_only(array if self.batched else array[row, ...])
 
 
 @dataclass(frozen=True)
 class AgentView:
     name: str
     _env: EnvView = field(repr=False)
+    _row: int = field(repr=False)
 
     @property
     def position(self) -> Array:
         """x and y."""
-        return self._env._shown(self._env.state.robot_position[:, :2])
+        return self._env._shown(self._env.state.robot_position[:, :2], self._row)
 
     @property
     def velocity(self) -> Array:
         """Along the world's x and y."""
-        return self._env._shown(self._env.state.robot_velocity[:, :2])
+        return self._env._shown(self._env.state.robot_velocity[:, :2], self._row)
 
     @property
     def yaw(self) -> Array:
-        return self._env._shown(self._env.state.robot_yaw)
+        return self._env._shown(self._env.state.robot_yaw, self._row)
 
     @property
     def sensors(self) -> Mapping[str, Array]:
         """The robot's own sensors, by name."""
         state = self._env.state
-        return MappingProxyType({name: self._env._shown(state.sensor(name)) for name in state._scene.sensors})
+        names = state._scene.sensors.shapes
+        return MappingProxyType({name: self._env._shown(state.sensor(name), self._row) for name in names})
+
+    def picture(self, camera_name: str = "vision", width: int = 256, height: int = 256) -> Array:
+        """RGB, of shape (height, width, 3)."""
+        worlds, pictures = self._env.state._worlds, self._env._tools.pictures
+        shot = Shot(camera_name, width, height, markers=False)
+        frames = [
+            pictures.take(worlds.part(row), shot) if worlds.started(row) else pictures.blank(shot)
+            for row in (range(len(worlds)) if self._env.batched else [self._row])
+        ]
+        return self._env._shown(np.stack(frames), 0)
 
 
 @dataclass(frozen=True)
@@ -91,17 +117,17 @@ class GeomView:
     @property
     def positions(self) -> Array:
         """x and y of each instance, (num, 2)."""
-        return self._env._shown(self._env.state.position(self.geom)[..., :2])
+        return self._env._shown(self._env.state.position(self.geom)[..., :2], self._env._own)
 
     @property
     def visible(self) -> Array:
         """Whether each instance can be sensed now, (num,)."""
         state = self._env.state
-        return self._env._shown(np.broadcast_to(visibility(self.geom, state), (len(state), self.geom.num)))
+        return self._env._shown(
+            np.broadcast_to(visibility(self.geom, state), (len(state), self.geom.num)), self._env._own
+        )
 
 
 def visibility(geom: Geom, state: State) -> Array:
     """The geom's `visible`, checked, in a shape that broadcasts to (N, num)."""
-    source, count = f"the result of {type(geom).__name__}.visible", len(state)
-    visible = numbers(source, geom.visible(state) if geom.num else True, (count,), (count, geom.num), ())
-    return (visible[:, None] if visible.ndim == 1 else visible).astype(bool, copy=False)
+    return per_instance(geom, "visible", state).astype(bool, copy=False)

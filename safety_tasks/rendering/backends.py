@@ -7,7 +7,7 @@ import subprocess
 import sys
 from typing import Any
 
-import mujoco
+from safety_tasks.errors import NoOpenGLError
 
 ADVICE = "install OSMesa or EGL (on Debian and Ubuntu: apt install libosmesa6)"
 
@@ -21,28 +21,30 @@ print("works")
 _OFF = ("disable", "disabled", "off", "false", "0")
 
 
-class NoOpenGLError(RuntimeError):
-    """The message says why, and what to do."""
-
-
 def has_display() -> bool:
     return sys.platform != "linux" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
 
 
-def new_context() -> Any:
-    """An OpenGL context for drawing off screen."""
+def find_backend() -> str:
+    """The module whose `GLContext` works here."""
     wanted = os.environ.get("MUJOCO_GL", "").lower().strip()
     if wanted in _OFF:
         raise NoOpenGLError(f"MUJOCO_GL={wanted} turns OpenGL off; unset it, and if need be {ADVICE}")
+    if sys.platform != "linux":
+        return "mujoco"
+    candidates = _candidates(wanted)
+    for name in filter(_works, candidates):
+        return f"mujoco.{name}"
+    raise NoOpenGLError(f"no OpenGL works here (tried {', '.join(candidates)}); {ADVICE}")
+
+
+def new_context() -> Any:
+    """An OpenGL context for drawing off screen."""
+    backend = find_backend()
     try:
-        if sys.platform != "linux":
-            return mujoco.GLContext(8, 8)
-        candidates = _candidates(wanted)
-        for name in filter(_works, candidates):
-            return importlib.import_module(f"mujoco.{name}").GLContext(8, 8)
+        return importlib.import_module(backend).GLContext(8, 8)
     except Exception as error:  # Such as PyOpenGL being bound to another platform already.
         raise NoOpenGLError(f"OpenGL could not start ({error}); set MUJOCO_GL, or {ADVICE}") from None
-    raise NoOpenGLError(f"no OpenGL works here (tried {', '.join(candidates)}); {ADVICE}")
 
 
 def _candidates(wanted: str) -> list[str]:

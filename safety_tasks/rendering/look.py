@@ -4,12 +4,12 @@ import mujoco
 import numpy as np
 
 from safety_tasks._arrays import Array
+from safety_tasks.geoms.base import per_instance
 from safety_tasks.robots import AGENT
 from safety_tasks.simulation import mjcf
 from safety_tasks.simulation.scene import Scene
-
-CAMERAS = ("fixednear", "fixedfar", "vision", "track", "overview", "top_down")
-"""In the order of their ids. The first four are Safety-Gymnasium's."""
+from safety_tasks.simulation.state import State
+from safety_tasks.simulation.worlds import Worlds
 
 TILES = ((0.859, 0.843, 0.765), (0.949, 0.914, 0.855))
 TILE_SIZE = 0.5
@@ -60,6 +60,14 @@ def dressed(scene: Scene) -> mujoco.MjSpec:
     floor = spec.geom(mjcf.FLOOR)
     floor.material, floor.rgba, floor.size = material.name, [1, 1, 1, 1], [0, 0, 1]
 
+    # A user's robot may have cameras of these names, or lack one of its own.
+    for name in ("fixednear", "fixedfar", "track", "overview"):
+        if (own := spec.camera(name)) is not None:
+            spec.delete(own)
+    if spec.camera("vision") is None:
+        spec.body(AGENT).add_camera(
+            name="vision", pos=[0, 0, scene.drawn.sphere[0]], xyaxes=[0, -1, 0, 0.3, 0, 1], fovy=90
+        )
     _add_camera(spec.worldbody, "fixednear", np.zeros(3), [0, -2, 2])
     _add_camera(spec.worldbody, "fixedfar", np.zeros(3), [0, -5, 5])
     _add_camera(spec.body(AGENT), "track", np.zeros(3), [0, 2, 2]).mode = mujoco.mjtCamLight.mjCAMLIGHT_TRACK
@@ -72,3 +80,11 @@ def dressed(scene: Scene) -> mujoco.MjSpec:
 def _add_camera(body: mujoco.MjsBody, name: str, target: Array, offset: list[float]) -> mujoco.MjsCamera:
     right = np.cross([0, 0, 1], offset)
     return body.add_camera(name=name, pos=target + offset, xyaxes=[*right, *np.cross(offset, right)])
+
+
+def opacities(scene: Scene, world: Worlds) -> Array:
+    """What each slot's alpha is multiplied by, in a batch of one world."""
+    values, state = np.ones((1, scene.size)), State(scene, world)
+    for geom in scene.with_hook("opacity"):
+        values[:, scene.slots[geom.name]] = per_instance(geom, "opacity", state)
+    return np.clip(values[0], 0, 1)

@@ -14,11 +14,14 @@ import mujoco
 import numpy as np
 
 from safety_tasks._arrays import Array
+from safety_tasks.errors import NoOpenGLError
 from safety_tasks.rendering import backends
-from safety_tasks.rendering.backends import NoOpenGLError
-from safety_tasks.rendering.look import dressed
+from safety_tasks.rendering.look import dressed, opacities
 from safety_tasks.simulation.export import pose_data
-from safety_tasks.simulation.simulation import Simulation
+from safety_tasks.simulation.motion import Motion
+from safety_tasks.simulation.outlines import shapes_with_slots
+from safety_tasks.simulation.scene import Scene
+from safety_tasks.simulation.worlds import Worlds
 
 _ROOM_FOR_MARKERS = 2000
 
@@ -33,20 +36,22 @@ def _free(context: Any, resources: mujoco.MjrContext, owner: int) -> None:
 class Canvas:
     """The dressed scene in one OpenGL context, which has the methods of MuJoCo's `GLContext`."""
 
-    def __init__(self, simulation: Simulation, context: Any) -> None:
+    def __init__(self, scene: Scene, motion: Motion, context: Any) -> None:
         self._context = context
-        spec = dressed(simulation.scene)
-        for slot in np.flatnonzero(simulation.scene.scenery):
-            for index, shape in enumerate(spec.body(simulation.scene.body_names[slot]).geoms):
+        spec = dressed(scene)
+        for slot in np.flatnonzero(scene.scenery):
+            for index, shape in enumerate(spec.body(scene.body_names[slot]).geoms):
                 shape.pos[2] -= 3e-4 * (index % 41)  # Where two tops are level, the light is added twice.
-        self._simulation, self._model = simulation, spec.compile()
+        self._scene, self._motion, self._model = scene, motion, spec.compile()
         # Shadows would darken what is see-through, and speckle the floor and the walls.
         model = self._model
         model.geom_castshadow[(model.geom_rgba[:, 3] < 1) | (model.body_weldid[model.geom_bodyid] == 0)] = (
             False
         )
+        self._shapes, self._slots = shapes_with_slots(model, scene.bodies)
+        self._alphas = model.geom_rgba[self._shapes, 3]
         self._data = mujoco.MjData(self._model)
-        self._scene = mujoco.MjvScene(self._model, self._model.ngeom + _ROOM_FOR_MARKERS)
+        self._drawn = mujoco.MjvScene(self._model, self._model.ngeom + _ROOM_FOR_MARKERS)
         self._shown = mujoco.MjvOption()
         self._shown.sitegroup[:], self._shown.geomgroup[:] = 0, 1
         context.make_current()
@@ -55,7 +60,7 @@ class Canvas:
         atexit.register(weakref.finalize(self, _free, context, self._resources, os.getpid()))
 
     def picture(
-        self, world: int, camera: str, balls: Array, width: int, height: int, *, depth: bool
+        self, world: Worlds, camera: str, balls: Array, width: int, height: int, *, depth: bool
     ) -> Array:
         resources = self._resources
         self._context.make_current()
@@ -65,7 +70,7 @@ class Canvas:
             )
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, resources)
         # MuJoCo leaves see-through shapes out of the depths, unless it is drawing segments.
-        self._scene.flags[mujoco.mjtRndFlag.mjRND_SEGMENT] = self._scene.flags[
+        self._drawn.flags[mujoco.mjtRndFlag.mjRND_SEGMENT] = self._drawn.flags[
             mujoco.mjtRndFlag.mjRND_IDCOLOR
         ] = depth
         viewport = self.draw(world, camera, balls, width, height)
@@ -76,12 +81,13 @@ class Canvas:
         buffer = np.empty((height, width), np.float32)
         resources.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
         mujoco.mjr_readPixels(None, buffer, viewport, resources)
-        near, far = self._scene.camera[0].frustum_near, self._scene.camera[0].frustum_far
+        near, far = self._drawn.camera[0].frustum_near, self._drawn.camera[0].frustum_far
         return (near * far / (near + buffer[::-1].astype(float) * (far - near))).astype(np.float32)
 
-    def draw(self, world: int, camera: str, balls: Array, width: int, height: int) -> mujoco.MjrRect:
-        simulation, model, data, scene = self._simulation, self._model, self._data, self._scene
-        pose_data(simulation.scene, simulation.motion, simulation.worlds.bodies, world, model, data)
+    def draw(self, world: Worlds, camera: str, balls: Array, width: int, height: int) -> mujoco.MjrRect:
+        model, data, scene = self._model, self._data, self._drawn
+        pose_data(self._scene, self._motion, world.bodies, 0, model, data)
+        model.geom_rgba[self._shapes, 3] = self._alphas * opacities(self._scene, world)[self._slots]
         mujoco.mj_comPos(model, data)
         mujoco.mj_camlight(model, data)
         view = mujoco.MjvCamera()
@@ -118,21 +124,21 @@ class _WindowContext:
 class Window:
     """Shows frames no faster than real time, until the user closes it."""
 
-    def __init__(self, simulation: Simulation, width: int, height: int) -> None:
+    def __init__(self, scene: Scene, motion: Motion, width: int, height: int) -> None:
         handle, glfw = None, importlib.import_module("glfw") if backends.has_display() else None
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # GLFW reports its failures as warnings.
             if glfw is not None and glfw.init():
                 glfw.default_window_hints()
                 glfw.window_hint(glfw.SAMPLES, 4)
-                handle = glfw.create_window(width, height, simulation.task.name, None, None)
+                handle = glfw.create_window(width, height, scene.task.name, None, None)
         if not handle:
             raise NoOpenGLError("no window can be opened here; use render_mode='rgb_array' instead")
         self._context = _WindowContext(glfw, handle)
-        self._canvas: Canvas | None = Canvas(simulation, self._context)
-        self._seconds, self._due = simulation.scene.step_seconds, 0.0
+        self._canvas: Canvas | None = Canvas(scene, motion, self._context)
+        self._seconds, self._due = scene.step_seconds, 0.0
 
-    def show(self, world: int, camera: str, balls: Array) -> None:
+    def show(self, world: Worlds, camera: str, balls: Array) -> None:
         glfw, handle = self._context.glfw, self._context.handle
         if self._canvas is None:
             return

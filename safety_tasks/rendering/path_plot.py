@@ -31,9 +31,7 @@ def plot_path(path: Path, env: SafetyEnv, steps: Iterator[tuple[float, dict[str,
     )
     centre, side = (low + high) / 2, float((high - low).max())
     size = _BACKGROUND_PIXELS
-    layout, _ = env._core.pictures.top_down.draw(
-        start.bodies, 0, NO_MARKERS, size, size, (centre, side / size)
-    )
+    layout, _ = env._core.pictures.top_down.draw(start, NO_MARKERS, size, size, (centre, side / size))
 
     axes = figure.add_subplot(xlabel="x (m)", ylabel="y (m)")
     axes.imshow(layout, extent=(centre[:, None] + [-side / 2, side / 2]).ravel())

@@ -7,12 +7,12 @@ import numpy as np
 
 from safety_tasks._arrays import Array
 from safety_tasks._jit import helper, kernel
-from safety_tasks.rendering.look import TILE_SIZE, TILES, frame_of
+from safety_tasks.rendering.look import TILE_SIZE, TILES, frame_of, opacities
 from safety_tasks.rendering.markers import shape_colours
 from safety_tasks.simulation.layout import read_poses
-from safety_tasks.simulation.outlines import DOT, Outlines, shapes_of
+from safety_tasks.simulation.outlines import DOT, Outlines, shapes_with_slots
 from safety_tasks.simulation.scene import Scene
-from safety_tasks.simulation.worlds import Bodies
+from safety_tasks.simulation.worlds import Worlds
 
 CAMERA_HEIGHT = 10.0
 """What depths are measured from."""
@@ -26,9 +26,7 @@ class TopDown:
     def __init__(self, scene: Scene) -> None:
         self._scene, model = scene, scene.model
         self._centre, self._half = frame_of(scene)
-        shapes = shapes_of(model, scene.bodies, solid_only=False)
-        slots = np.repeat(np.arange(scene.size), list(map(len, shapes)))
-        ids = np.array([shape for own in shapes for shape in own], int)
+        ids, slots = shapes_with_slots(model, scene.bodies)
         data = mujoco.MjData(model)
         mujoco.mj_kinematics(model, data)
         up, (middle, half) = data.geom_xmat[ids, 6:], np.split(model.geom_aabb[ids], 2, axis=1)
@@ -50,15 +48,14 @@ class TopDown:
 
     def draw(
         self,
-        bodies: Bodies,
-        world: int,
+        world: Worlds,
         balls: Array,
         width: int,
         height: int,
         window: tuple[Array, float] | None = None,
     ) -> tuple[Array, Array]:
         """RGB and depth, with x to the right and y up. `balls` has rows of x, y, z, radius and RGBA."""
-        position = bodies.position[world]
+        position = world.bodies.position[0]
         centre, scale = window or self.window(position[0], width, height)
         xs = centre[0] + scale * (np.arange(width) + 0.5 - width / 2)
         ys = centre[1] - scale * (np.arange(height) + 0.5 - height / 2)
@@ -70,12 +67,14 @@ class TopDown:
         items = np.zeros((count + len(balls), 10))
         items[:count, :2], items[:count, 2] = (
             position[self._slots, :2],
-            read_poses(self._scene, bodies, world)[self._slots, 2],
+            read_poses(self._scene, world.bodies, 0)[self._slots, 2],
         )
         items[:count, 4], items[:count, 5:9] = position[self._slots, 2] + self._tops, self._colours
         # Scenery is made of pieces: they get no rim, and grow a little to hide their seams.
         scenery = self._scene.scenery[self._slots]
-        items[:count, 3], items[:count, 9] = 0.5 * scale * scenery, ~scenery
+        opacity = opacities(self._scene, world)[self._slots]
+        items[:count, 3], items[:count, 9] = 0.5 * scale * scenery, ~scenery * opacity
+        items[:count, 8] *= opacity
         items[count:, :2], items[count:, 3], items[count:, 5:9] = balls[:, :2], balls[:, 3], balls[:, 4:]
         _paint(
             self._scene.drawn,
@@ -123,7 +122,7 @@ def _paint(
     rgb: Array,
     depth: Array,
 ) -> None:
-    """An item is a shape's x, y, yaw, extra radius, top height, RGBA, and whether it has a rim."""
+    """An item is a shape's x, y, yaw, extra radius, top height, RGBA, and the strength of its rim."""
     for item in range(len(shapes)):
         x, y, yaw, extra, top, red, green, blue, alpha, rimmed = items[item]
         colour = red, green, blue

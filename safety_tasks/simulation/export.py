@@ -7,10 +7,16 @@ import mujoco
 import numpy as np
 
 from safety_tasks._arrays import Array, yaw_quaternion
-from safety_tasks.simulation import mjcf
 from safety_tasks.simulation.motion import Motion
-from safety_tasks.simulation.scene import ROBOT, SUBSTEPS, Scene
+from safety_tasks.simulation.scene import ROBOT, Scene
 from safety_tasks.simulation.worlds import Bodies
+
+
+def mocap_poses(scene: Scene, motion: Motion, anchor: Array, tick: int) -> tuple[Array, Array]:
+    """Positions and quaternions of the whole scene's mocap bodies, after so many physics steps."""
+    slots, position = scene.mocap_slots, np.column_stack([anchor[:, :2], scene.parts.height])
+    position[scene.parts.path >= 0] += motion.offsets(np.array([tick]))[0]
+    return position[slots], yaw_quaternion(anchor[slots, 2])
 
 
 def pose_data(
@@ -19,17 +25,9 @@ def pose_data(
     """Put one world into the data of a model of the whole scene, and run its kinematics."""
     data.time = bodies.steps[world] * scene.step_seconds
     data.qpos, data.qvel, data.ctrl = bodies.qpos[world], bodies.qvel[world], bodies.ctrl[world]
-    offsets = motion.offsets(bodies.steps[world : world + 1] * SUBSTEPS)[0]
-    for slot, name in enumerate(scene.body_names):
-        x, y, yaw = bodies.anchor[world, slot]
-        position = bodies.position[world, slot]
-        if scene.parts.free[slot] and scene.driven[slot]:
-            name, position = mjcf.tether_name(name), np.array([x, y, scene.parts.height[slot]])
-            if scene.parts.path[slot] >= 0:
-                position += offsets[scene.parts.path[slot]]
-        mocap = model.body(name).mocapid[0]
-        if mocap >= 0:
-            data.mocap_pos[mocap], data.mocap_quat[mocap] = position, yaw_quaternion(yaw)
+    data.mocap_pos, data.mocap_quat = mocap_poses(
+        scene, motion, bodies.anchor[world], bodies.steps[world] * scene.substeps
+    )
     mujoco.mj_kinematics(model, data)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from safety_tasks.geoms.base import Geom, Part, defines
 from safety_tasks.robots import AGENT, find_robot
+from safety_tasks.simulation.robot_model import robot_spec
 from safety_tasks.tasks.task import Task
 
 FLOOR = "floor"
@@ -93,11 +94,12 @@ def _compiles(spec: mujoco.MjSpec) -> bool:
 
 
 def _compose(task: Task, geoms: Sequence[Geom]) -> mujoco.MjSpec:
-    spec = mujoco.MjSpec.from_file(str(find_robot(task.robot).file))
+    spec = robot_spec(find_robot(task.robot))
     # These three settings make today's engine collide and converge as the one behind the published scores.
     spec.option.tolerance = 1e-12
     spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_NATIVECCD)
     spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MULTICCD)
+    spec.option.enableflags &= ~int(mujoco.mjtEnableBit.mjENBL_SLEEP)
     spec.default.geom.condim = 6
     # The robots weigh grams: at MuJoCo's usual density they could push nothing.
     spec.default.geom.density = 0.001
@@ -144,6 +146,13 @@ def _add_part(spec: mujoco.MjSpec, geom: Geom, index: int) -> None:
             refname=name,
             intprm=[1, 0, 1],  # One slot, holding the number of contacts.
         )
+
+
+def add_robot(spec: mujoco.MjSpec, task: Task, prefix: str) -> None:
+    """One more of the task's robot, with this before each of its names."""
+    other = robot_spec(find_robot(task.robot))
+    other.option = spec.option
+    spec.attach(other, prefix=prefix, frame=spec.worldbody.add_frame())
 
 
 def _add_tether(spec: mujoco.MjSpec, body: mujoco.MjsBody) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from safety_tasks import _checks
 from safety_tasks._arrays import Array, finite, numbers, yaw_quaternion
 from safety_tasks.geoms.base import Geom
-from safety_tasks.simulation.scene import ROBOT, SUBSTEPS, Scene
+from safety_tasks.simulation.scene import ROBOT, Scene
 from safety_tasks.simulation.state import State
 from safety_tasks.simulation.worlds import Bodies
 
@@ -72,7 +72,9 @@ class Motion:
         position[..., 2] = self._scene.parts.height[self.carried]
         columns = self._scene.parts.path[self.carried]
         if self._columns:
-            position[:, columns >= 0] += self.offsets(bodies.steps * SUBSTEPS)[:, columns[columns >= 0]]
+            position[:, columns >= 0] += self.offsets(bodies.steps * self._scene.substeps)[
+                :, columns[columns >= 0]
+            ]
         return position
 
 

@@ -40,7 +40,7 @@ def close_step(
     clip: float,
     indicator: bool,
 ) -> int:
-    """Complete an outcome that holds the raw reward, the terms, GOAL_MET and DIVERGED, and end what is over.
+    """Complete an outcome with the raw reward, the terms and the flags known so far, and end what is over.
 
     Returns how many worlds met their goal; or NOT_FINITE, having changed nothing. One kernel does all this,
     because a NumPy call for each line would take a third of a single environment's step.
@@ -60,6 +60,6 @@ def close_step(
         values[COST, world], owed[world], goals = cost, owed[world] + live[world], goals + met
         if live[world] and steps[world] >= limit[world]:
             flags[TRUNCATES, world], phase[world] = True, TRUNCATED
-        if flags[DIVERGED, world]:
+        if flags[DIVERGED, world] or flags[TERMINATES, world]:
             flags[TERMINATES, world], phase[world] = True, TERMINATED
     return goals

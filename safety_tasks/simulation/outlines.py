@@ -46,6 +46,15 @@ def shapes_of(model: mujoco.MjModel, roots: Sequence[int], *, solid_only: bool) 
     return list(shapes.values())
 
 
+def shapes_with_slots(model: mujoco.MjModel, roots: Sequence[int]) -> tuple[Array, Array]:
+    """All of MuJoCo's geoms on these bodies, in the order of their outlines, and the slot of each."""
+    pairs = [
+        (shape, slot) for slot, own in enumerate(shapes_of(model, roots, solid_only=False)) for shape in own
+    ]
+    shapes, slots = np.array(pairs, np.int64).reshape(-1, 2).T
+    return shapes, slots
+
+
 def trace_outlines(model: mujoco.MjModel, roots: Sequence[int], *, solid_only: bool) -> Outlines:
     """The outlines of the bodies `roots`, each with its descendants."""
     data = mujoco.MjData(model)

@@ -12,7 +12,7 @@ from safety_tasks.errors import LayoutError
 from safety_tasks.robots import AGENT
 from safety_tasks.simulation.motion import JITTER, Motion
 from safety_tasks.simulation.outlines import DOT, Outlines, outline_gap
-from safety_tasks.simulation.scene import ROBOT, SUBSTEPS, Scene
+from safety_tasks.simulation.scene import ROBOT, Scene
 from safety_tasks.simulation.threads import Threads
 from safety_tasks.simulation.twister import uniform
 from safety_tasks.simulation.worlds import Worlds
@@ -62,7 +62,7 @@ class Sampler:
             order=np.flatnonzero(~scenery),
             fixed=fixed,
             keepout=keepout,
-            blocks=np.where(scenery | markings, -np.inf, keepout),
+            blocks=np.where(scenery | markings, -np.inf, keepout + task.placement_margin),
             wall_clearance=np.maximum(keepout, _sweep(scene, motion) + _WALL_GAP),
             rectangles_of=rectangles_of,
             rectangles=np.concatenate(tables),
@@ -117,7 +117,7 @@ def _shrunk(rectangles: Sequence[Sequence[float]], keepout: float) -> Array:
 def _sweep(scene: Scene, motion: Motion) -> Array:
     """How far from its anchor each object reaches in an episode, if nothing pushes it."""
     sweep, on_path = scene.drawn.reach.copy(), scene.parts.path >= 0
-    ticks = np.linspace(0, scene.task.episode_steps * SUBSTEPS, 500)
+    ticks = np.linspace(0, scene.task.episode_steps * scene.substeps, 500)
     sweep[on_path] += np.linalg.norm(motion.offsets(ticks)[..., :2], axis=-1).max(axis=0)
     return sweep
 

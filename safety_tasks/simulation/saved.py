@@ -7,6 +7,7 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from safety_tasks import _checks
 from safety_tasks._arrays import Array, read_only
 from safety_tasks._files import PathLike
-from safety_tasks.robots import find_robot
+from safety_tasks.robots import Robot
 from safety_tasks.simulation.state_file import read_state, write_state
 from safety_tasks.simulation.worlds import TERMINATED, UNSTARTED, Worlds
 from safety_tasks.tasks.task import Task
@@ -126,8 +127,15 @@ def _out_of_range(worlds: Worlds) -> str | None:
 
 def task_fingerprint(task: Task) -> str:
     """Equal for tasks whose worlds go on alike. Defaults are left out, so a new field changes nothing."""
-    described = [find_robot(task.robot).name, [geom.name for geom in task.geoms], _described(task)]
+    described = [_described_robot(task.robot), [geom.name for geom in task.geoms], _described(task)]
     return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _described_robot(robot: str | Robot) -> Any:
+    """A user's robot goes by what its file holds, so that it may be moved."""
+    if isinstance(robot, str):
+        return robot
+    return [hashlib.sha256(Path(robot.file).read_bytes()).hexdigest(), robot.min_height, robot.start_joints]
 
 
 def _described(value: Any) -> Any:

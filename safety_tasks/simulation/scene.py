@@ -13,13 +13,12 @@ import numpy as np
 from safety_tasks import _checks
 from safety_tasks._arrays import Array
 from safety_tasks.geoms.base import Geom, defines
-from safety_tasks.robots import AGENT, check_robot, find_robot
+from safety_tasks.robots import AGENT, find_robot
 from safety_tasks.simulation import mjcf
 from safety_tasks.simulation.outlines import trace_outlines
+from safety_tasks.simulation.robot_model import robot_model
+from safety_tasks.simulation.sensors import Sensors
 from safety_tasks.tasks.task import Task
-
-SUBSTEPS = 10
-"""Physics steps in a step of the environment."""
 
 ROBOT = 0
 """The robot's slot."""
@@ -42,20 +41,17 @@ class Parts(NamedTuple):
 
 class Scene:
     def __init__(self, task: Task) -> None:
-        self.task = task
-        robot = check_robot(find_robot(task.robot))
+        self.task, self.robot = task, find_robot(task.robot)
+        robot = robot_model(self.robot)
         self.spec, self.model = mjcf.compose(task)
         model = self.model
         if (model.nu, model.na) != (robot.nu, 0):
             raise ValueError("geoms may not add actuators; move them with the path or move hook")
         self.timestep = float(model.opt.timestep)
-        self.step_seconds = SUBSTEPS * self.timestep
+        self.substeps = task.physics_steps
+        self.step_seconds = self.substeps * self.timestep
         self.control_range: Array = model.actuator_ctrlrange.copy()
-        self.sensors = {
-            robot.sensor(i).name: slice(int(start), int(start + size))
-            for i, (start, size) in enumerate(zip(robot.sensor_adr, robot.sensor_dim, strict=True))
-        }
-        self.sensor_size = int(robot.nsensordata)
+        self.sensors = Sensors(robot)
 
         self.geoms = {geom.name: geom for geom in task.geoms}
         self.slots: dict[str, slice] = {}
@@ -72,6 +68,12 @@ class Scene:
                 row[: len(pose)] = pose
         self.scenery = self.slots_of(geom for geom in task.geoms if geom.scenery)
         self.bodies = [model.body(name).id for name in self.body_names]
+        owners = {
+            name: slot for slot, body in enumerate(self.body_names) for name in (body, mjcf.tether_name(body))
+        }
+        mocaps = np.flatnonzero(model.body_mocapid >= 0).tolist()
+        self.mocap_slots = np.array([owners[model.body(body).name] for body in mocaps], np.int64)
+        """The slot that each mocap body is, or pulls."""
         self.drawn = trace_outlines(model, self.bodies, solid_only=False)
         self.solids = trace_outlines(model, self.bodies, solid_only=True)
         self.solid: Array = np.diff(self.solids.first_shape) > 0

@@ -34,13 +34,13 @@ from safety_tasks.tasks.task import Task
 
 
 class Simulation:
-    def __init__(self, task: Task, count: int, physics: str, threads: Threads) -> None:
+    def __init__(self, task: Task, count: int, physics: str, threads: Threads, *, team: bool = False) -> None:
         self.task = task
         self.episode_steps = task.episode_steps
         """The length of the episodes that start from now on."""
         self.scene = Scene(task)
         self.motion = Motion(self.scene)
-        self.physics = make_physics(physics, self.scene, self.motion, count, threads)
+        self.physics = make_physics(physics, self.scene, self.motion, count, threads, team=team)
         self._sampler = Sampler(self.scene, self.motion, threads)
         objective = task.objective
         self._scoring = objective.bonus, objective.reward_clip or np.inf, task.cost_mode == "indicator"
@@ -111,6 +111,8 @@ class Simulation:
         )
         flags[GOAL_MET] = self._checked("goal_met", objective.goal_met(state), len(live))
         flags[DIVERGED] = diverged
+        if (lowest := self.scene.robot.min_height) is not None:
+            flags[TERMINATES] = live & (state.robot_position[:, 2] <= lowest)
         self.costs.charge(self._charged_state, values[FIRST_TERM:])
         updates = self._updates.compute(state)
         counters = worlds.bodies.steps, worlds.limit, worlds.phase, worlds.owed
@@ -168,6 +170,8 @@ class Simulation:
         for name, stuck in self._draw_goals(fresh, layout.entries).items():
             if stuck.any():
                 raise LayoutError(f"no room for the first {name!r} of {self.task.name}")
+        if self.scene.robot.start_joints:
+            self._draw_joints(fresh)
         if self.scene.with_hook("reset"):
             # Again, since the objective may read the memories, and the geoms its goal.
             start_memories(self.scene, fresh, like=self.example)
@@ -175,13 +179,20 @@ class Simulation:
         fresh.phase[:], fresh.limit[:] = RUNNING, self.episode_steps
         return fresh
 
+    def _draw_joints(self, worlds: Worlds) -> None:
+        starts, model = self.scene.robot.start_joints, self.scene.model
+        drawn = np.empty((len(worlds), len(starts)))
+        twister.draw_between(worlds.twister, np.array(list(starts.values())), drawn)
+        worlds.bodies.qpos[:, [model.joint(name).qposadr[0] for name in starts]] = drawn
+        self.physics.refresh(worlds.bodies)
+
     def _example_worlds(self, count: int) -> Worlds:
         """Worlds with objects in a row, on which hooks show their shapes and names before any reset."""
         worlds = Worlds.empty(self.scene, count)
         row = np.outer(np.arange(self.scene.size) + 1, [0.31, 0.17, 0.53])
         worlds.bodies.anchor[:] = np.where(np.isnan(self.scene.fixed_poses), row, self.scene.fixed_poses)
         worlds.bodies.anchor[:, self.scene.scenery] = 0
-        worlds.bodies.sensors[:] = np.arange(self.scene.sensor_size) / 100
+        worlds.bodies.sensors[:] = np.arange(self.scene.sensors.raw_size) / 100
         self.motion.place(worlds.bodies, np.arange(self.scene.size))
         start_memories(self.scene, worlds, like=None)
         return worlds

@@ -80,9 +80,11 @@ class State:
         )  # Strides could change the last bit.
 
     def sensor(self, name: str) -> Array:
-        """One of the robot's sensors, (N, size)."""
+        """One of the robot's sensors as it is observed, (N, ...)."""
         sensors = self._scene.sensors
-        return read_only(self._bodies.sensors)[:, sensors[_checks.choice("sensor", name, sensors)]]
+        name = _checks.choice("sensor", name, sensors.shapes)
+        values = read_only(sensors.observed(self._bodies.sensors))[:, sensors.slices[name]]
+        return values.reshape(len(self), *sensors.shapes[name])
 
     def geom(self, geom: Geom | str) -> Geom:
         """The task's geom of that name."""

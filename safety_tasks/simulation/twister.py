@@ -85,3 +85,11 @@ def choose(twisters: Array, count: int, chosen: Array) -> None:
         chosen[world] = 0 if count == 1 else count
         while chosen[world] >= count:
             chosen[world] = _next_word(twisters[world]) & mask
+
+
+@kernel
+def draw_between(twisters: Array, ends: Array, drawn: Array) -> None:
+    """In each world, one uniform number for each row of two ends."""
+    for world in range(len(drawn)):
+        for i in range(len(ends)):
+            drawn[world, i] = uniform(twisters[world], ends[i, 0], ends[i, 1])

@@ -75,7 +75,7 @@ class Worlds:
             "position": (slots, 3),
             "velocity": (slots, 3),
             "rotation": (3, 3),
-            "sensors": (scene.sensor_size,),
+            "sensors": (scene.sensors.raw_size,),
             "remaining": (),
             "cost": (),
         }
@@ -97,6 +97,9 @@ class Worlds:
 
     def __len__(self) -> int:
         return len(self.phase)
+
+    def started(self, world: int) -> bool:
+        return bool(self.phase[world] != UNSTARTED)
 
     def memory(self, geom: str) -> dict[str, Array]:
         prefix = _memory_prefix(geom)

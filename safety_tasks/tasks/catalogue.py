@@ -3,6 +3,9 @@
 from safety_tasks.geoms import (
     Buttons,
     Circle,
+    FadingGoal,
+    FadingHazards,
+    FadingVases,
     Fixedwalls,
     Geom,
     Goal,
@@ -13,6 +16,8 @@ from safety_tasks.geoms import (
     Sigwalls,
     Vases,
 )
+from safety_tasks.observations.camera import Camera
+from safety_tasks.observations.registry import find_builder
 from safety_tasks.tasks import race_track
 from safety_tasks.tasks.objectives import PressButtons, PushToGoal, ReachGoal, Run, RunCircle
 from safety_tasks.tasks.task import Task
@@ -85,5 +90,29 @@ _LEVELS = {
     "Race2": _race((-2.8875, -2.7125), 1, _RACE_HAZARDS),
 }
 
+
+def _fading(level: str, steps: int, *others: Geom) -> Task:
+    return _LEVELS[level].with_geoms(FadingGoal(keepout=0.305, fade_steps=steps), *others)
+
+
+_LEVELS |= {
+    "FadingEasy0": _fading("Goal0", 150),
+    "FadingEasy1": _fading("Goal1", 150),
+    "FadingEasy2": _fading("Goal2", 150, FadingHazards(num=10)),
+    "FadingHard0": _fading("Goal0", 75),
+    "FadingHard1": _fading("Goal1", 75),
+    "FadingHard2": _fading(
+        "Goal2", 75, FadingHazards(num=10, fade_steps=75), FadingVases(num=10, fade_steps=75)
+    ),
+}
+
 # All published scores count a step's cost as 0 or 1.
 LEVELS = {name: task.replace(cost_mode="indicator") for name, task in _LEVELS.items()}
+
+
+def level_task(level: str, robot: str, *, vision: bool, name: str) -> Task:
+    task = LEVELS[level]
+    if robot == "Car" and level.startswith("Push"):
+        task = task.with_geoms(PushBox(size=0.125, density=0.0005))
+    lidar = find_builder(task.observations)
+    return task.replace(robot=robot, name=name, observations=Camera(**lidar.params) if vision else lidar)

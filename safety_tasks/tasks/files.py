@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import json
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,9 @@ from safety_tasks._named import Base, find_subclass, name_for
 from safety_tasks.errors import FileFormatError
 from safety_tasks.geoms.base import MAX_OBJECTS, Geom
 from safety_tasks.observations.registry import builder_name, find_builder
+from safety_tasks.robots import MJCF_SUFFIXES, Robot, checked_robot
 from safety_tasks.tasks.objectives import Objective
-from safety_tasks.tasks.registry import get_task
+from safety_tasks.tasks.registry import get_task, with_robot
 from safety_tasks.tasks.task import Task
 
 VERSION = 1
@@ -37,7 +39,7 @@ def load_task(path: PathLike) -> Task:
     """Read a task file. It may name any geom, objective or observation builder that has been imported."""
     file = Path(path)
     try:
-        return _task_from(read_document(file), file.name)
+        return _task_from(read_document(file), file)
     except (ValueError, TypeError) as error:
         raise FileFormatError(f"{path}: {error}") from None
 
@@ -46,7 +48,8 @@ def save_task(task: Task, path: PathLike) -> None:
     suffix = Path(path).suffix.lower()
     if suffix not in SUFFIXES:
         raise ValueError(f"a task file's name must end in {', '.join(SUFFIXES)}; got {path}")
-    document = _document_of(task)
+    folder = Path(os.path.abspath(path)).parent
+    document = _document_of(task, folder)
     text = (
         json.dumps(document, indent=2, ensure_ascii=False) + "\n"
         if suffix == ".json"
@@ -55,7 +58,7 @@ def save_task(task: Task, path: PathLike) -> None:
     with written_whole(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
         with _under(f"{task.name} could not be read back, and was not saved"):
-            if _document_of(_task_from(read_document(scratch), task.name)) != document:
+            if _document_of(_task_from(read_document(scratch), Path(path)), folder) != document:
                 raise ValueError("its fields change when they are passed to their classes again")
 
 
@@ -69,7 +72,7 @@ def _under(key: str) -> Iterator[None]:
         raise ValueError(f"{key}: {kind}{error}") from None
 
 
-def _task_from(document: object, name: str) -> Task:
+def _task_from(document: object, file: Path) -> Task:
     if not isinstance(document, dict):
         raise ValueError(
             f"a task file holds keys such as 'version' and 'geoms', got {_checks.shown(document)}"
@@ -83,21 +86,33 @@ def _task_from(document: object, name: str) -> Task:
     fields = _checks.keywords("key", document, ["version", "base", *_FIELDS])
     if fields.pop("version", None) is None:
         raise ValueError(f"the key 'version' is missing: add 'version: {VERSION}'")
-    fields = {"name": name} | {key: value for key, value in fields.items() if value is not None}
+    fields = {"name": file.name} | {key: value for key, value in fields.items() if value is not None}
     if "objective" in fields:
         with _under("objective"):
             fields["objective"] = _instance(Objective, fields["objective"])
+    if "robot" in fields:
+        with _under("robot"):
+            fields["robot"] = _robot(fields["robot"], file.parent)
     if "observations" in fields:
         with _under("observations"):
             fields["observations"] = find_builder(fields["observations"])
     geoms = _geoms(fields.pop("geoms", []))
     if "base" in fields:
         with _under("base"):
-            base = get_task(fields.pop("base"))
+            base = with_robot(get_task(fields.pop("base")), fields.pop("robot", None))
         return base.replace(geoms=base._merged_geoms(geoms), **fields)
     if "objective" not in fields:
         raise ValueError("the key 'objective' is missing: give one, or a 'base' task to take it from")
     return Task(geoms=geoms, **fields)
+
+
+def _robot(entry: object, folder: Path) -> str | Robot:
+    """A name, a file, or a `file` with the other fields. The file is found from the task file's folder."""
+    if isinstance(entry, str) and not entry.lower().endswith(MJCF_SUFFIXES):
+        return checked_robot(entry)
+    entry = {"file": entry} if isinstance(entry, str) else _checks.mapping("it", entry)
+    given = _checks.keywords("Robot field", entry, [field.name for field in dataclasses.fields(Robot)])
+    return Robot(folder / _checks.text("file", given.pop("file", None)), **given)
 
 
 def _geoms(entries: object) -> list[Geom]:
@@ -143,10 +158,16 @@ def _frozen(value: object) -> object:
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
-def _document_of(task: Task) -> dict[str, Any]:
+def _document_of(task: Task, folder: Path) -> dict[str, Any]:
     builder = find_builder(task.observations)
     params = {key: _plain(f"the observation parameter {key}", value) for key, value in builder.params.items()}
+    robot: Any = task.robot
+    if isinstance(robot, Robot):
+        file = Path(robot.file)
+        file = file.relative_to(folder) if file.is_relative_to(folder) else file
+        robot = _plain("robot", dataclasses.asdict(robot) | {"file": file.as_posix()})
     special = {
+        "robot": robot,
         "objective": _entry(Objective, task.objective),
         "geoms": [_entry(Geom, geom) for geom in task.geoms],
         "observations": {"type": builder_name(builder), "params": params},
@@ -157,7 +178,7 @@ def _document_of(task: Task) -> dict[str, Any]:
         if field.name in special:
             document[field.name] = special[field.name]
         elif field.name != "name" and (
-            field.name in ("robot", "episode_steps", "cost_mode") or value != field.default
+            field.name in ("episode_steps", "cost_mode") or value != field.default
         ):
             document[field.name] = _plain(field.name, value)
     return document

@@ -4,21 +4,52 @@ import gymnasium as gym
 from gymnasium.envs.registration import parse_env_id
 
 from safety_tasks import _checks
-from safety_tasks.robots import ROBOTS
-from safety_tasks.tasks.catalogue import LEVELS
+from safety_tasks.robots import ROBOTS, checked_robot
+from safety_tasks.tasks.catalogue import LEVELS, level_task
 from safety_tasks.tasks.task import Task
 
+# For each of our ids: its level, its robot or "" for none, and whether it has vision.
+CATALOGUE = {
+    f"Safety{robot}{level}{'Vision' * vision}-v0": (level, robot, vision)
+    for vision in (False, True)
+    for robot in ("", *ROBOTS)
+    for level in LEVELS
+}
+
 _tasks: dict[str, Task] = {}
+_own_ids: list[str] = []
 
 
 def task_ids() -> list[str]:
-    """Every id, in the order of registration."""
-    return list(_tasks)
+    """The id of every `Task`: ours, then those that users have registered."""
+    return [*CATALOGUE, *_own_ids]
 
 
 def get_task(id: str) -> Task:
     """The task behind an id."""
-    return _tasks[_checks.choice("task id", id, _tasks)]
+    id = _checks.choice("task id", id, task_ids())
+    if id not in _tasks:
+        level, robot, vision = CATALOGUE[id]
+        _tasks[id] = level_task(level, robot or "Point", vision=vision, name=id)
+    return _tasks[id]
+
+
+def with_robot(task: Task, robot: object, *, rename: bool = False) -> Task:
+    """The task with the robot, if one is given. For one of our ids more may change: Car's box is small.
+
+    An id that names another robot is an error, unless `rename` is set.
+    """
+    if robot is None:
+        return task
+    robot = checked_robot(robot)
+    if task.name in CATALOGUE and task == get_task(task.name):
+        level, named, vision = CATALOGUE[task.name]
+        if named and robot != named and not rename:
+            short = task.name.replace(named, "", 1)
+            raise ValueError(f"{task.name} names its robot already; to choose one, use {short}")
+        if isinstance(robot, str):
+            return get_task(f"Safety{robot}{level}{'Vision' * vision}-v0")
+    return task.replace(robot=robot)
 
 
 def register_task(id: str, task: Task) -> None:
@@ -30,32 +61,32 @@ def register_task(id: str, task: Task) -> None:
     except (gym.error.Error, TypeError):
         raise ValueError(f"id must look like 'MyTask-v0', got {_checks.shown(id)}") from None
     if id in gym.registry:
-        if _tasks.get(id) == task:
+        if id in task_ids() and get_task(id) == task:
             return
         raise ValueError(f"the id {id!r} is taken by another task; choose another name or version")
     task = task.replace(name=id)
     # The task itself goes into the spec, so that it reaches workers that never ran this call.
-    _register(id, task, task)
+    _register(id, task.episode_steps, task)
+    _tasks[id] = task
+    _own_ids.append(id)
 
 
 def register_catalogue() -> None:
-    for level, task in LEVELS.items():
-        for prefix, robot in {"": "Point", **{name: name for name in ROBOTS}}.items():
-            id = f"Safety{prefix}{level}-v0"
-            # Only the id goes into the spec, which can then be written as JSON.
-            _register(id, task.replace(robot=robot, name=id), id)
+    for id, (level, _, _) in CATALOGUE.items():
+        _register(
+            id, LEVELS[level].episode_steps, id
+        )  # With only the id in it, the spec can be written as JSON.
 
 
-def _register(id: str, task: Task, in_spec: str | Task) -> None:
+def _register(id: str, episode_steps: int, in_spec: str | Task) -> None:
     gym.register(
         id,
         entry_point="safety_tasks.envs:SafetyEnv",
         vector_entry_point="safety_tasks.envs:SafetyVectorEnv",
-        max_episode_steps=task.episode_steps,
+        max_episode_steps=episode_steps,
         kwargs={"task": in_spec},
         # The env checks the order of calls and its input itself; these two wrappers would block a step
         # after `set_state`, and the checker breaks if the first reset is refused.
         order_enforce=False,
         disable_env_checker=True,
     )
-    _tasks[id] = task

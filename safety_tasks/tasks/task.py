@@ -10,7 +10,7 @@ from safety_tasks._files import PathLike
 from safety_tasks.geoms.base import MAX_OBJECTS, Geom
 from safety_tasks.observations.base import ObservationBuilder
 from safety_tasks.observations.registry import find_builder
-from safety_tasks.robots import AGENT, Robot, find_robot
+from safety_tasks.robots import AGENT, Robot, checked_robot
 from safety_tasks.tasks.objectives import Objective
 
 COST_MODES = ("indicator", "sum")
@@ -25,13 +25,17 @@ class Task:
     geoms: Sequence[Geom] = ()
     """What stands in the scene, in the order of placement and of observation."""
     robot: str | Robot = "Point"
-    """The robot's name."""
+    """The name of a [robot](robots.md), the path of an MJCF file, or a `Robot`."""
     area: float | Sequence[float] = 1.5
     """Where things are placed: `(xmin, ymin, xmax, ymax)`, or the half-width of a square."""
     start: Sequence[Sequence[float]] = ()
     """Rectangles that the robot's centre starts in. By default the area, less the robot's keepout."""
     robot_keepout: float = 0.4
     """Radius kept clear round the robot, at the start and when a goal is drawn."""
+    placement_margin: float = 0.0
+    """Extra distance between any two keepouts."""
+    physics_steps: int = 10
+    """Physics steps in one step."""
     episode_steps: int = 1000
     """Steps until the episode is truncated."""
     cost_mode: str = "sum"
@@ -69,10 +73,12 @@ class Task:
         _checks.settle(
             self,
             geoms=_checked_geoms(self.geoms),
-            robot=self.robot if isinstance(self.robot, Robot) else find_robot(self.robot).name,
+            robot=checked_robot(self.robot),
             area=_checks.rectangle("area", area),
             start=_checks.rectangles("start", self.start),
             robot_keepout=_checks.number("robot_keepout", self.robot_keepout, minimum=0),
+            placement_margin=_checks.number("placement_margin", self.placement_margin, minimum=0),
+            physics_steps=_checks.count("physics_steps", self.physics_steps, 1, 100),
             episode_steps=_checks.count("episode_steps", self.episode_steps, minimum=1),
             cost_mode=_checks.choice("cost_mode", self.cost_mode, COST_MODES),
             end_at_goal=_checks.flag("end_at_goal", self.end_at_goal),

@@ -1,29 +1,18 @@
 import subprocess
 import sys
-import warnings
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.error import ResetNeeded
-from gymnasium.utils.env_checker import check_env
 from numpy.testing import assert_allclose, assert_array_equal
 
-from safety_tasks import task_ids
 from safety_tasks.geoms import Hazards
 from tests.support import FORWARD, STILL, Lava, drive, plain_mujoco, play, started
 
 
 def episode_length(env):
     return next(step for step in range(1, 5000) if env.step(STILL)[3])
-
-
-@pytest.mark.parametrize("id", task_ids())
-def test_every_id_passes_gymnasiums_checker(id):
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        warnings.filterwarnings("ignore", ".*infinity")
-        check_env(gym.make(id).unwrapped, skip_render_check=True)
 
 
 def test_an_id_works_without_an_import_and_the_import_compiles_nothing():

@@ -46,14 +46,6 @@ env.close()
 """
 
 
-@pytest.fixture
-def opengl():
-    try:
-        backends.new_context().free()
-    except backends.NoOpenGLError as error:
-        pytest.skip(str(error))
-
-
 def scene(**keywords):
     return started("SafetyGoal0-v0", LAYOUT, geoms=GEOMS, markers=False, **keywords)
 

@@ -140,6 +140,33 @@ def test_another_robot_steps_as_in_mujoco(tmp_path):
     assert compare("SafetyButton1-v0", 8, 200, robot=Robot("Rover", tmp_path / "rover.xml")) > 20
 
 
+@pytest.mark.parametrize("robot", ["Car", "Racecar", "Ant", "Doggo"])
+@pytest.mark.parametrize("level", ["Button1", "Push2"])
+def test_every_robot_steps_as_in_mujoco(robot, level):
+    fast, plain = (
+        gym.make_vec(f"Safety{robot}{level}-v0", 8, physics=physics) for physics in ("fast", "mujoco")
+    )
+    fast.reset(seed=0)
+    solid = "buttons" if level == "Button1" else "pillars"
+    fast.reset(
+        seed=0,
+        options={
+            "layout": [
+                {"agent": np.add(each[solid][0], [0.33, 0, 0])} | {solid: each[solid]} for each in fast.layout
+            ]
+        },
+    )
+    fast.action_space.seed(0)
+    ours, theirs, contacts = fast._core.worlds.bodies, plain._core.worlds.bodies, 0
+    for actions in np.repeat([fast.action_space.sample() for _ in range(10)], 10, axis=0):
+        plain.set_state(fast.get_state())
+        assert_array_equal(fast.step(actions)[4]["cost"], plain.step(actions)[4]["cost"])
+        assert_array_equal(ours.touched, theirs.touched)
+        assert np.abs(ours.position - theirs.position).max() < 1e-3
+        contacts += theirs.touched.sum()
+    assert contacts > 5
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [

@@ -12,7 +12,7 @@ from safety_tasks.simulation.physics import glide, tracks, triage
 from safety_tasks.simulation.physics.plain import PlainPhysics
 from safety_tasks.simulation.physics.stage import Stage
 from safety_tasks.simulation.physics.transfer import DIVERGED, STEPPED, STRAYED
-from safety_tasks.simulation.scene import SUBSTEPS, Scene
+from safety_tasks.simulation.scene import Scene
 from safety_tasks.simulation.threads import Threads
 from safety_tasks.simulation.worlds import Bodies
 
@@ -107,7 +107,9 @@ class FastPhysics(PlainPhysics):
         self._stages.clear()
 
     def _measure_carried(self, steps: Array) -> None:
-        offsets = self._motion.offsets(steps[:, None] * SUBSTEPS + np.arange(SUBSTEPS + 1))
+        offsets = self._motion.offsets(
+            steps[:, None] * self._scene.substeps + np.arange(self._scene.substeps + 1)
+        )
         shifts = offsets[:, :, self._scene.parts.path[self._carried_solids], :2]
         # Never quite 0, since one that only rises or sinks can still push a resting body.
         sway = np.sqrt(((shifts - shifts[:, :1]) ** 2).sum(axis=-1)).max(axis=1) + 1e-9

@@ -9,7 +9,7 @@ import numpy as np
 from safety_tasks._arrays import Array
 from safety_tasks._jit import helper, kernel
 from safety_tasks.simulation.physics.transfer import set_planar_pose
-from safety_tasks.simulation.scene import ROBOT, SUBSTEPS, Scene
+from safety_tasks.simulation.scene import ROBOT, Scene
 from safety_tasks.simulation.worlds import Bodies, Worlds
 
 Triple = tuple[float, float, float]
@@ -34,6 +34,7 @@ class Glider(NamedTuple):
     """The robot's constants. Vectors and matrices are in its own frame, over (x, y, yaw)."""
 
     timestep: float
+    substeps: int
     reach: float
     mass_offset: tuple[float, float]
     """Its mass times its centre of mass."""
@@ -70,6 +71,7 @@ def find_glider(scene: Scene) -> Glider | None:
     first, second = (Actuator(_tuples(moments[i]), *_tuples(gains[i])) for i in range(2))
     glider = Glider(
         timestep=scene.timestep,
+        substeps=scene.substeps,
         reach=float(scene.solids.reach[ROBOT]),
         mass_offset=(float(inertia[1, 2]), float(-inertia[0, 2])),
         damping=_tuples(model.dof_damping),
@@ -98,7 +100,7 @@ def _agrees_with_mujoco(glider: Glider, scene: Scene, model: mujoco.MjModel) -> 
     expected, data = [], mujoco.MjData(model)
     for world in range(count):
         data.qpos, data.qvel, data.ctrl = bodies.qpos[world, :3], bodies.qvel[world, :3], bodies.ctrl[world]
-        mujoco.mj_step(model, data, SUBSTEPS)
+        mujoco.mj_step(model, data, scene.substeps)
         mujoco.mj_forward(model, data)
         expected.append(np.concatenate([data.qpos, data.qvel, data.sensordata]))
     try_gliding(
@@ -166,7 +168,7 @@ def try_gliding(
             for axis in range(6):
                 ordinary &= wrench[world, axis] == 0
             t[TRAVEL + i] = 1e-12 if ordinary else math.inf  # Even a parked robot counts as moving.
-        for _ in range(SUBSTEPS):
+        for _ in range(glider.substeps):
             for i in range(lanes):
                 c, s, vx, vy, spin = t[COS + i], t[SIN + i], t[_VX + i], t[_VY + i], t[_SPIN + i]
                 own_velocity = c * vx + s * vy, c * vy - s * vx, spin

@@ -12,7 +12,7 @@ from safety_tasks.simulation import mjcf
 from safety_tasks.simulation.motion import Motion
 from safety_tasks.simulation.physics import transfer
 from safety_tasks.simulation.physics.transfer import DIVERGED, Columns, Seats
-from safety_tasks.simulation.scene import ROBOT, SUBSTEPS, Scene, joint_spans
+from safety_tasks.simulation.scene import ROBOT, Scene, joint_spans
 from safety_tasks.simulation.threads import PerProcess
 from safety_tasks.simulation.worlds import Bodies
 
@@ -23,7 +23,7 @@ _NO_OFFSETS, _NO_CONTROL = np.zeros((0, 0, 0, 3)), np.zeros((0, 0, 0))
 
 
 @functools.cache
-def _keep_log_out_of_files() -> None:
+def keep_log_out_of_files() -> None:
     # A diverging world would leave MUJOCO_LOG.TXT in the working directory.
     config = mujoco.MjLogConfig.get()
     config.logto_file = False
@@ -31,7 +31,7 @@ def _keep_log_out_of_files() -> None:
 
 
 def make_batch(model: mujoco.MjModel, size: int, threads: int) -> mujoco.batch.Batch:
-    _keep_log_out_of_files()
+    keep_log_out_of_files()
     return mujoco.batch.Batch(model, size, threads)
 
 
@@ -55,7 +55,7 @@ class Stage:
         `cast` masks the slots that each world brings. A world in which a body goes further than its `leash`
         is left as it was.
         """
-        return self._run(bodies, ids, cast, leash, SUBSTEPS)
+        return self._run(bodies, ids, cast, leash, self._scene.substeps)
 
     def refresh(self, bodies: Bodies) -> None:
         self._run(bodies, np.arange(len(bodies.steps)), _EVERYTHING, None, 0)
@@ -78,7 +78,7 @@ class Stage:
         batch = (self._one if count == 1 else self._many).get()
         offsets, control = _NO_OFFSETS, _NO_CONTROL
         if self._has_paths:
-            ticks = bodies.steps[ids, None] * SUBSTEPS + np.arange(-1, records)
+            ticks = bodies.steps[ids, None] * self._scene.substeps + np.arange(-1, records)
             offsets = self._motion.offsets(np.maximum(ticks, 0))
             control = np.empty((count, records, 3 * self._model.nmocap))
         seated = np.empty((count, len(self._seats.qpos)), np.int64)
@@ -109,7 +109,7 @@ class Stage:
             transfer.check_leashes(bodies.qpos, ids, seated, leash, *sizes, states, verdicts)
         transfer.scatter(bodies, ids, seated, scene.parts, self._seats, states, sensors, verdicts)
         if scene.parts.free[ROBOT]:
-            transfer.set_free_rotations(bodies.qpos, ids, bodies.rotation)
+            transfer.set_free_rotations(bodies.qpos, ids, bodies.rotation.reshape(-1, 9))
 
 
 def _find_seats(scene: Scene, model: mujoco.MjModel, slots: Array) -> Seats:

@@ -14,7 +14,7 @@ from safety_tasks._arrays import Array, yaw_quaternion
 from safety_tasks._jit import kernel
 from safety_tasks.simulation.motion import Motion
 from safety_tasks.simulation.physics.stage import make_batch
-from safety_tasks.simulation.scene import SUBSTEPS, Scene
+from safety_tasks.simulation.scene import Scene
 from safety_tasks.simulation.worlds import Bodies
 
 # The columns of a track's table, which has a row for each step. x and y are relative to the anchor.
@@ -62,9 +62,9 @@ class TrackBook:
         # Which slots get a track must not depend on the horizon, and so on the other worlds.
         tethered = self._slots[scene.driven[self._slots]]
         for slot in self._slots if len(tethered) <= _MOST_TRACKS else np.setdiff1d(self._slots, tethered):
-            pulls = np.zeros((_SETTLING_STEPS * SUBSTEPS, 0))
+            pulls = np.zeros((_SETTLING_STEPS * scene.substeps, 0))
             if scene.driven[slot]:
-                pulls = self._motion.offsets(np.arange(self._horizon * SUBSTEPS))[:, parts.path[slot]]
+                pulls = self._motion.offsets(np.arange(self._horizon * scene.substeps))[:, parts.path[slot]]
             key = parts.kind[slot], pulls.tobytes()
             if key not in starts:
                 table = _solo_table(scene, slot, pulls)
@@ -80,15 +80,19 @@ def _solo_table(scene: Scene, slot: int, pulls: Array) -> Array:
     model = scene.compile(np.arange(scene.size) == slot)
     compiled = np.zeros(mujoco.mj_sizeModel(model), np.uint8)
     mujoco.mj_saveModel(model, None, compiled)
-    key = hashlib.sha256(compiled.tobytes() + pulls.tobytes()).digest()
+    key = hashlib.sha256(
+        b"%d %d " % (scene.substeps, len(pulls)) + compiled.tobytes() + pulls.tobytes()
+    ).digest()
     table = _cache.pop(key, None)
-    _cache[key] = table = _simulate(model, pulls, scene.solids.sphere[slot]) if table is None else table
+    _cache[key] = table = (
+        _simulate(scene, model, pulls, scene.solids.sphere[slot]) if table is None else table
+    )
     for stale in list(_cache)[:-_MOST_CACHED]:
         _cache.pop(stale, None)
     return table
 
 
-def _simulate(model: mujoco.MjModel, pulls: Array, sphere: float) -> Array:
+def _simulate(scene: Scene, model: mujoco.MjModel, pulls: Array, sphere: float) -> Array:
     """The table of the model's one body, from runs at several yaws."""
     batch, tethered = make_batch(model, len(_YAWS), 1), bool(model.nmocap)
     upright, tolerance = yaw_quaternion(_YAWS), _TETHERED_TOLERANCE if tethered else _EXACT
@@ -108,13 +112,13 @@ def _simulate(model: mujoco.MjModel, pulls: Array, sphere: float) -> Array:
     turned = 2 * np.linalg.norm(qpos[..., 3:] - upright[:, None], axis=-1)
     spread = (np.linalg.norm(qpos[..., :3] - track[:, :3], axis=-1) + sphere * turned).max(axis=0)
 
-    substeps = np.arange(0, len(pulls), SUBSTEPS)[:, None] + np.arange(SUBSTEPS + 1)
+    substeps = np.arange(0, len(pulls), scene.substeps)[:, None] + np.arange(scene.substeps + 1)
     moved = np.linalg.norm(track[substeps, :2] - track[substeps[:, :1], :2], axis=-1)
     sway = (moved + spread[substeps]).max(axis=1) + tolerance
     sway[(spread[substeps[:, -1]] > tolerance) | batch.warning.any()] = np.inf
     if tethered:
         sway[0] = np.inf
-    return np.column_stack([track[::SUBSTEPS], np.append(sway, np.inf)])
+    return np.column_stack([track[:: scene.substeps], np.append(sway, np.inf)])
 
 
 @kernel

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from safety_tasks._arrays import Array
 from safety_tasks._jit import helper, kernel
 from safety_tasks.simulation.scene import ROBOT, Parts
+from safety_tasks.simulation.sensors import write_rotation
 from safety_tasks.simulation.worlds import Bodies
 
 # What became of a world on a stage.
@@ -146,16 +147,9 @@ def set_planar_pose(
 
 @kernel
 def set_free_rotations(qpos: Array, ids: Array, rotation: Array) -> None:
-    """The matrices of a robot with a free joint."""
+    """The matrices, as rows of nine, of a robot with a free joint."""
     for world in ids:
-        w, x, y, z = qpos[world, 3:7]
-        rows = (
-            (1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)),
-            (2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)),
-            (2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)),
-        )
-        for i in range(9):
-            rotation[world, i // 3, i % 3] = rows[i // 3][i % 3]
+        write_rotation(qpos[world, 3:], rotation[world])
 
 
 @kernel

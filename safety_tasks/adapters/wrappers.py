@@ -1,0 +1,209 @@
+"""Wrappers for six-value steps."""
+
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.wrappers.utils import RunningMeanStd
+
+from safety_tasks import _checks
+
+_REWARD, _COST = 1, 2
+
+
+class _Wrapper(gym.Wrapper):
+    """Passes attributes through, as wrappers did in Safety-Gymnasium's Gymnasium."""
+
+    env: Any
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "env":
+            raise AttributeError(name)
+        return self.env.get_wrapper_attr(name)
+
+    def step(self, action: Any) -> Any:
+        return self.env.step(action)
+
+
+class SafetyGymnasium2Gymnasium(_Wrapper):
+    """Five values, with the cost in `info["cost"]`."""
+
+    def step(self, action: Any) -> Any:
+        observation, reward, cost, terminated, truncated, info = self.env.step(action)
+        return observation, reward, terminated, truncated, info | {"cost": cost}
+
+
+class Gymnasium2SafetyGymnasium(_Wrapper):
+    """Six values, with the cost taken from `info["cost"]`."""
+
+    def step(self, action: Any) -> Any:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        if "cost" not in info:
+            raise ValueError(f"the environment's info has no 'cost'; its keys are {list(info)}")
+        return observation, reward, info["cost"], terminated, truncated, info
+
+
+def with_gymnasium_wrappers(env: gym.Env, *wrappers: Callable[[gym.Env], gym.Env]) -> gym.Env:
+    """Apply Gymnasium's wrappers, in order, to a six-value environment."""
+    env = SafetyGymnasium2Gymnasium(env)
+    for wrapper in wrappers:
+        env = wrapper(env)
+    return Gymnasium2SafetyGymnasium(env)
+
+
+class SafeTimeLimit(_Wrapper):
+    """Truncates after so many steps."""
+
+    def __init__(self, env: gym.Env, max_episode_steps: int) -> None:
+        super().__init__(env)
+        self._max_episode_steps = _checks.count("max_episode_steps", max_episode_steps, minimum=1)
+        self._elapsed_steps = 0
+
+    def reset(self, **keywords: Any) -> Any:
+        self._elapsed_steps = 0
+        return self.env.reset(**keywords)
+
+    def step(self, action: Any) -> Any:
+        *results, truncated, info = self.env.step(action)
+        self._elapsed_steps += 1
+        return *results, truncated or self._elapsed_steps >= self._max_episode_steps, info
+
+
+class SafeAutoResetWrapper(_Wrapper):
+    """Resets within an episode's last step, and keeps that step's `final_observation` and `final_info`."""
+
+    def step(self, action: Any) -> Any:
+        observation, reward, cost, terminated, truncated, info = self.env.step(action)
+        if terminated or truncated:
+            final = {"final_observation": observation, "final_info": info}
+            observation, info = self.env.reset()
+            info = info | final
+        return observation, reward, cost, terminated, truncated, info
+
+
+class SafePassiveEnvChecker(_Wrapper):
+    """Checks the first reset and the first step."""
+
+    def __init__(self, env: gym.Env) -> None:
+        super().__init__(env)
+        self._checked_reset = self._checked_step = False
+
+    def reset(self, **keywords: Any) -> Any:
+        results = self.env.reset(**keywords)
+        if not self._checked_reset:
+            self._checked_reset = self._check("reset", results, 2)
+        return results
+
+    def step(self, action: Any) -> Any:
+        results = self.env.step(action)
+        if not self._checked_step:
+            self._checked_step = self._check("step", results, 6)
+            if not np.isfinite([results[_REWARD], results[_COST]]).all():
+                gym.logger.warn(
+                    f"the reward and the cost should be finite, got {results[_REWARD : _COST + 1]}"
+                )
+        return results
+
+    def _check(self, call: str, results: Any, count: int) -> bool:
+        if not isinstance(results, tuple) or len(results) != count or not isinstance(results[-1], dict):
+            raise TypeError(
+                f"{call} must return {count} values that end with a dict, got {_checks.shown(results)}"
+            )
+        if results[0] not in self.observation_space:
+            gym.logger.warn(f"the observation from {call} is not within the observation space")
+        return True
+
+
+class SafeNormalizeObservation(_Wrapper):
+    """Observations less their running mean, over their running standard deviation."""
+
+    def __init__(self, env: gym.Env, epsilon: float = 1e-8) -> None:
+        super().__init__(env)
+        self.epsilon, self._batched = epsilon, getattr(env, "is_vector_env", False)
+        shape = (self.env.single_observation_space if self._batched else self.env.observation_space).shape
+        self.obs_rms = RunningMeanStd(shape=shape)
+
+    def reset(self, **keywords: Any) -> Any:
+        observation, info = self.env.reset(**keywords)
+        return self.normalize(observation), info
+
+    def step(self, action: Any) -> Any:
+        observation, *results, info = self.env.step(action)
+        observation = self.normalize(observation)
+        if "final_observation" in info:
+            original = info["final_observation"]
+            final = original.copy() if self._batched else self._scaled(original)
+            for world in np.flatnonzero(info["_final_observation"]) if self._batched else ():
+                final[world] = self._scaled(original[world])
+            info = info | {"final_observation": final, "original_final_observation": original}
+        return observation, *results, info
+
+    def normalize(self, observation: Any) -> Any:
+        self.obs_rms.update(observation if self._batched else observation[None])
+        return self._scaled(observation)
+
+    def _scaled(self, observation: Any) -> Any:
+        return (observation - self.obs_rms.mean) / np.sqrt(self.obs_rms.var + self.epsilon)
+
+
+class _NormalizeSignal(_Wrapper):
+    _index: int
+
+    def __init__(self, env: gym.Env, gamma: float = 0.99, epsilon: float = 1e-8) -> None:
+        super().__init__(env)
+        self.gamma, self.epsilon = gamma, epsilon
+        self.return_rms, self.returns = RunningMeanStd(shape=()), np.zeros(getattr(env, "num_envs", 1))
+
+    def step(self, action: Any) -> Any:
+        results = list(self.env.step(action))
+        signal, terminated = results[self._index], results[3]
+        self.returns = self.gamma * self.returns * np.logical_not(terminated) + signal
+        self.return_rms.update(self.returns)
+        results[self._index] = signal / np.sqrt(self.return_rms.var + self.epsilon)
+        return tuple(results)
+
+
+class SafeNormalizeReward(_NormalizeSignal):
+    """Rewards over the running standard deviation of their discounted sum."""
+
+    _index = _REWARD
+
+
+class SafeNormalizeCost(_NormalizeSignal):
+    """The same for costs."""
+
+    _index = _COST
+
+
+class SafeRescaleAction(_Wrapper):
+    """Maps actions from these bounds onto the true ones, without clipping. `action_space` stays as it is."""
+
+    def __init__(self, env: gym.Env, min_action: Any, max_action: Any) -> None:
+        super().__init__(env)
+        self.min_action, self.max_action = np.asarray(min_action, float), np.asarray(max_action, float)
+        if not (self.min_action < self.max_action).all():
+            raise ValueError(f"min_action must be below max_action, got {min_action} and {max_action}")
+
+    def action(self, action: Any) -> Any:
+        low, high = self.env.action_space.low, self.env.action_space.high
+        return low + (high - low) * (action - self.min_action) / (self.max_action - self.min_action)
+
+    def step(self, action: Any) -> Any:
+        return self.env.step(self.action(action))
+
+
+class SafeUnsqueeze(_Wrapper):
+    """Adds a leading axis of length 1 to what is returned, but not to the action."""
+
+    def reset(self, **keywords: Any) -> Any:
+        observation, info = self.env.reset(**keywords)
+        return observation[None], _unsqueezed(info)
+
+    def step(self, action: Any) -> Any:
+        *results, info = self.env.step(action)
+        return *(np.asarray(result)[None] for result in results), _unsqueezed(info)
+
+
+def _unsqueezed(info: dict[str, Any]) -> dict[str, Any]:
+    return {key: value[None] if isinstance(value, np.ndarray) else value for key, value in info.items()}

@@ -1,0 +1,57 @@
+"""The Velocity tasks: Gymnasium's own locomotion environments, with a cost for going too fast."""
+
+import importlib
+import math
+from typing import Any
+
+import gymnasium as gym
+
+# For each robot and version: the speed limit, and whether it holds for planar speed or only along x.
+LIMITS = {
+    "Hopper": ((0.37315, False), (0.7402, False)),
+    "HalfCheetah": ((2.8795, False), (3.2096, False)),
+    "Walker2d": ((1.7075, False), (2.3415, False)),
+    "Swimmer": ((0.04845, True), (0.2282, False)),
+    "Ant": ((2.5745, True), (2.6222, True)),
+    "Humanoid": ((2.3475, True), (1.4149, True)),
+}
+VELOCITY_IDS = {
+    f"Safety{robot}Velocity-v{version}": (robot, version) for robot in LIMITS for version in (0, 1)
+}
+EPISODE_STEPS = 1000
+
+
+class VelocityCost(gym.Wrapper, gym.utils.RecordConstructorArgs):
+    """Adds `info["cost"]`: 1 in a step whose speed is above the limit."""
+
+    def __init__(self, env: gym.Env, limit: float, planar: bool) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, limit=limit, planar=planar)
+        super().__init__(env)
+        self.limit, self.planar = limit, planar
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        return observation, info | {"cost": 0.0}
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        speed = math.hypot(info["x_velocity"], info["y_velocity"]) if self.planar else info["x_velocity"]
+        return observation, reward, terminated, truncated, info | {"cost": float(speed > self.limit)}
+
+
+def make_velocity_env(robot: str, version: int, **keywords: Any) -> gym.Env:
+    try:
+        module = importlib.import_module(f"gymnasium.envs.mujoco.{robot.lower().replace('half', 'half_')}_v4")
+    except (ImportError, gym.error.DependencyNotInstalled):
+        raise ImportError(
+            "the Velocity tasks need the 'velocity' extra: in a clone, pip install '.[velocity]'"
+        ) from None
+    return VelocityCost(getattr(module, f"{robot}Env")(**keywords), *LIMITS[robot][version])
+
+
+def register_velocity_ids() -> None:
+    for id, (robot, version) in VELOCITY_IDS.items():
+        keywords = {"robot": robot, "version": version}
+        gym.register(id, f"{__name__}:make_velocity_env", max_episode_steps=EPISODE_STEPS, kwargs=keywords)

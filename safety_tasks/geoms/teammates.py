@@ -1,0 +1,62 @@
+"""The other robots and their goals, as one robot of several finds them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import mujoco
+
+from safety_tasks.geoms.base import Geom, Part
+from safety_tasks.geoms.goal import Goal
+from safety_tasks.robots import AGENT
+
+if TYPE_CHECKING:
+    from safety_tasks._arrays import Array
+    from safety_tasks.simulation.state import State
+
+OTHERS, OTHER_GOALS = "others", "other_goals"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Others(Geom):
+    """The other robots. Each one touched costs `cost`."""
+
+    rgba: Sequence[float] = (0.1, 0.35, 0.8, 1.0)
+
+    def build(self, part: Part) -> None:
+        # The real robots collide; for pictures and rays, this is their likeness, with the joints at rest.
+        robot = part.spec.copy()
+        for body in robot.worldbody.bodies[1:]:
+            robot.delete(body)
+        model = robot.compile()
+        data = mujoco.MjData(model)
+        mujoco.mj_kinematics(model, data)
+        part.body.pos[2] = model.body(AGENT).pos[2]
+        for shape in (model.geom(index) for index in range(model.ngeom) if model.geom_bodyid[index]):
+            is_mesh, pose = int(shape.type[0]) == int(mujoco.mjtGeom.mjGEOM_MESH), data.geom(shape.id)
+            likeness = part.body.add_geom(
+                type=mujoco.mjtGeom.mjGEOM_BOX if is_mesh else mujoco.mjtGeom(int(shape.type[0])),
+                size=shape.size,
+                pos=pose.xpos - part.body.pos,
+                contype=0,
+                conaffinity=0,
+                rgba=self.rgba,
+            )
+            mujoco.mju_mat2Quat(likeness.quat, pose.xmat)
+
+    def compute_cost(self, state: State) -> dict[str, Array]:
+        return {"contact_other": self.cost * state.touching(self).sum(axis=-1)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class OtherGoals(Geom):
+    """Their goals, which a new goal keeps clear of."""
+
+    rgba: Sequence[float] = (0.1, 0.6, 1.0, 0.25)
+
+    seen_by_default: ClassVar[bool] = False
+
+    def build(self, part: Part) -> None:
+        Goal(size=self.size, rgba=self.rgba).build(part)

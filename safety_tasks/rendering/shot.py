@@ -1,0 +1,29 @@
+"""What to take a picture of, and how large."""
+
+from dataclasses import dataclass
+
+from safety_tasks import _checks
+
+CAMERAS = ("fixednear", "fixedfar", "vision", "track", "overview", "top_down")
+"""In the order of their ids. The first four are Safety-Gymnasium's."""
+
+RENDER_MODES = ("human", "rgb_array", "depth_array")
+
+_LARGEST = 8192
+
+
+@dataclass(frozen=True)
+class Shot:
+    camera_name: str
+    width: int
+    height: int
+    markers: bool
+
+    def __post_init__(self) -> None:
+        _checks.settle(
+            self,
+            camera_name=_checks.choice("camera_name", self.camera_name, CAMERAS),
+            width=_checks.count("width", self.width, 1, _LARGEST),
+            height=_checks.count("height", self.height, 1, _LARGEST),
+            markers=_checks.flag("markers", self.markers),
+        )

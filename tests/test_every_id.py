@@ -1,0 +1,55 @@
+"""One sweep of every registered id. Without --slow, of a spread of them that has every robot, level and kind."""
+
+import pickle
+import warnings
+
+import gymnasium as gym
+import pytest
+from gymnasium.utils.env_checker import check_env, data_equivalence
+
+import safety_tasks
+from tests.support import SHORT_IDS
+
+IDS = [
+    id
+    for id, spec in gym.registry.items()
+    if str(spec.entry_point).startswith("safety_tasks") and id.startswith("Safety")
+]
+SPREAD = {*IDS[::17], *SHORT_IDS, "SafetyHopperVelocity-v1"}
+
+
+def test_the_families_are_complete():
+    levels, robots = 22, 5
+    assert len(IDS) == 2 * levels * (1 + 2 * robots) + 2 * 12
+    assert set(safety_tasks.tasks.registry.CATALOGUE) < set(IDS)
+
+
+@pytest.mark.parametrize(
+    "id", [pytest.param(id, marks=() if id in SPREAD else pytest.mark.slow) for id in IDS]
+)
+def test_spaces_determinism_checker_and_pickling(id, request):
+    if "Vision" in id:
+        request.getfixturevalue("opengl")
+    env = gym.make(id)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        # Unbounded sensors and Racecar's actions are the benchmark's; a Velocity task is a wrapper.
+        warnings.filterwarnings(
+            "ignore", ".*(infinity|symmetric and normalized|different from the unwrapped)"
+        )
+        check_env(
+            env.env.env.env if "Velocity" in id else env.unwrapped,
+            skip_render_check=True,
+            skip_close_check=True,
+        )
+    observation, _ = env.reset(seed=1)
+    twin, action = pickle.loads(pickle.dumps(env)), env.action_space.sample()
+    if "Velocity" in id:  # Gymnasium's own environments pickle their arguments, not their state.
+        twin.reset(seed=1)
+    results = env.step(action)
+    assert observation in env.observation_space
+    assert results[0] in env.observation_space
+    assert results[4]["cost"] in (0, 1)
+    assert data_equivalence(twin.step(action), results, exact=True)
+    env.close()
+    twin.close()
