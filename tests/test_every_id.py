@@ -1,4 +1,4 @@
-"""One sweep of every registered id. Without --slow, of a spread of them that has every robot, level and kind."""
+"""One sweep of every registered id; without --slow, of a spread of them."""
 
 import pickle
 import warnings

@@ -3,6 +3,7 @@
 import json
 
 import gymnasium as gym
+import mujoco
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -18,10 +19,10 @@ SCORED = [
     for robot in ("Point", "Car")
     for level in ("Goal1", "Goal2", "Button1", "Button2", "Push1", "Circle1")
 ]
-# Metres of error in one step: the median and the worst while touching nothing; the worst while touching.
+# Metres of error in one step: the median and the worst in the open, and the worst in a contact.
 ONE_STEP = {"Racecar": (1e-7, 1e-3, 3e-3), "Ant": (1e-6, 5e-3, 1e-2)}
-# The row that a replay starts from, and its error after up to so many steps. Car's wheels start exactly on the
-# floor, so rounding decides its first contacts.
+# The row that a replay starts from, and its error after up to so many steps. Car's wheels start exactly on
+# the floor, so rounding decides its first contacts.
 REPLAY = {
     "Point": (0, {10: 1e-5, 30: 1e-3, 100: 3e-2, 1000: 0.1}),
     "Car": (5, {100: 1e-8, 1000: 1e-6}),
@@ -39,7 +40,7 @@ def trace(trace_file):
 
 @pytest.fixture(params=list(REPLAY))
 def traces(request, recordings):
-    """All of one robot's. The tolerances that are medians or shares hold for a robot, not for each episode."""
+    """All of one robot's: tolerances that are medians or shares hold for a robot, not for each episode."""
     files = sorted((recordings / "traces").glob(f"{request.param}*.npz"))
     return [dict(np.load(file)) for file in files]
 
@@ -178,6 +179,8 @@ def single_step_errors(trace, physics):
 
 
 def test_single_steps_follow_the_recordings_and_draw_their_goals(traces, physics):
+    # Ant's tumble shows the change in MuJoCo's RK4 by up to a centimetre a step; the next test covers it.
+    traces = [trace for trace in traces if not trace["terminated"].any()]
     errors, touched = zip(
         *(step for trace in traces for step in single_step_errors(trace, physics)), strict=True
     )
@@ -190,6 +193,24 @@ def test_single_steps_follow_the_recordings_and_draw_their_goals(traces, physics
     if touched.any():
         assert np.median(errors[touched]) < 2e-4
         assert errors[touched].max() < worst_touching
+
+
+def test_with_classical_rk4_ants_tumble_is_the_recorded_one(recordings):
+    trace = np.load(recordings / "traces" / "AntGoal0_fall.npz")
+    model = gym.make("SafetyAntGoal0-v0").unwrapped._core.simulation.scene.model
+    data, h, weights = mujoco.MjData(model), model.opt.timestep, np.array([1, 2, 2, 1]) / 6
+    for row, data.ctrl in enumerate(trace["action"]):
+        qpos, qvel = trace["agent_qpos"][row], trace["agent_qvel"][row]
+        for _ in range(10):
+            velocities, accelerations = np.zeros((2, 4, model.nv))
+            for stage, share in enumerate((0, 0.5, 0.5, 1)):
+                data.qpos, data.qvel = qpos, qvel + share * h * accelerations[stage - 1]
+                mujoco.mj_integratePos(model, data.qpos, velocities[stage - 1], share * h)
+                mujoco.mj_forward(model, data)
+                velocities[stage], accelerations[stage] = data.qvel, data.qacc
+            mujoco.mj_integratePos(model, qpos, weights @ velocities, h)
+            qvel = qvel + h * weights @ accelerations
+        assert_allclose(qpos[:3], trace["agent_pos"][row + 1], rtol=0, atol=1e-9)
 
 
 def test_replays_follow_the_recorded_path_until_a_contact(trace, physics):

@@ -92,6 +92,7 @@ class Canvas:
         mujoco.mj_camlight(model, data)
         view = mujoco.MjvCamera()
         view.type, view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, model.camera(camera).id
+        mujoco.mjv_updateCamera(model, data, view, scene)  # Or the endless floor is centred on the last view.
         mujoco.mjv_updateScene(model, data, self._shown, None, view, mujoco.mjtCatBit.mjCAT_ALL, scene)
         for ball in balls[: scene.maxgeom - scene.ngeom]:
             marker, size, rgba = scene.geoms[scene.ngeom], np.full(3, ball[3]), ball[4:].astype(np.float32)

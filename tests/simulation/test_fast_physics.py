@@ -137,7 +137,7 @@ def test_users_geoms_step_as_in_mujoco(geoms):
 
 def test_another_robot_steps_as_in_mujoco(tmp_path):
     (tmp_path / "rover.xml").write_text(ROVER)
-    assert compare("SafetyButton1-v0", 8, 200, robot=Robot("Rover", tmp_path / "rover.xml")) > 20
+    assert compare("SafetyButton1-v0", 8, 200, robot=Robot(tmp_path / "rover.xml")) > 20
 
 
 @pytest.mark.parametrize("robot", ["Car", "Racecar", "Ant", "Doggo"])
@@ -177,11 +177,9 @@ def test_every_robot_steps_as_in_mujoco(robot, level):
 )
 def test_a_changed_point_steps_as_in_mujoco(tmp_path, old, new):
     (tmp_path / "point.xml").write_text(ROBOTS["Point"].file.read_text().replace(old, new))
-    robot = Robot("Changed", tmp_path / "point.xml")
-    paths = [
-        play(env, env.reset(seed=0)[0], 3)
-        for env in (gym.make("SafetyGoal0-v0", robot=robot, physics=p) for p in ("fast", "mujoco"))
-    ]
+    robot = Robot(tmp_path / "point.xml")
+    envs = [started("SafetyGoal0-v0", robot=robot, physics=physics) for physics in ("fast", "mujoco")]
+    paths = [[env.step([0.03, 0.5])[0] for _ in range(3)] for env in envs]
     assert_allclose(*paths, rtol=0, atol=1e-9)
 
 
