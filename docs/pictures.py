@@ -14,6 +14,7 @@ from PIL import Image, ImageDraw
 from safety_tasks import Controller
 from safety_tasks.cli.main import main
 from safety_tasks.rendering.shot import CAMERAS
+from safety_tasks.robots import ROBOTS
 
 FOLDER = Path(__file__).parent / "pictures"
 
@@ -21,23 +22,25 @@ FOLDER = Path(__file__).parent / "pictures"
 def played(level, seed, steps):
     env = gym.make(f"Safety{level}-v0").unwrapped
     observation, _ = env.reset(seed=seed)
-    controller = Controller(env.task, env.observation_slices)
     for _ in range(steps):
-        observation, *_ = env.step(controller(observation))
+        observation, *_ = env.step(Controller(env.task, env.observation_slices)(observation))
     return env
 
 
-def picture(env, camera, width, height):
-    frame = env.render_frame(camera_name=camera, width=2 * width, height=2 * height)
-    return Image.fromarray(frame).resize((width, height), Image.Resampling.LANCZOS)
+def picture(env, camera, width, height, zoom=1):
+    frame = env.render_frame(
+        camera_name=camera, width=2 * zoom * width, height=2 * zoom * height, markers=zoom == 1
+    )
+    middle = frame[(zoom - 1) * height : (zoom + 1) * height, (zoom - 1) * width : (zoom + 1) * width]
+    return Image.fromarray(middle).resize((width, height), Image.Resampling.LANCZOS)
 
 
-def save_grid(name, shots, width=400, height=300):
-    grid = Image.new("RGB", (3 * (width + 6) - 6, 2 * (height + 6) - 6), "white")
+def save_grid(name, shots, width=400, height=300, columns=3, zoom=1):
+    grid = Image.new("RGB", (columns * (width + 6) - 6, len(shots) // columns * (height + 6) - 6), "white")
     for index, (label, (env, camera)) in enumerate(shots.items()):
-        tile = picture(env, camera, width, height)
+        tile = picture(env, camera, width, height, zoom)
         ImageDraw.Draw(tile).text((10, 6), label, "black", font_size=18, stroke_width=2, stroke_fill="white")
-        grid.paste(tile, (index % 3 * (width + 6), index // 3 * (height + 6)))
+        grid.paste(tile, (index % columns * (width + 6), index // columns * (height + 6)))
     grid.save(FOLDER / name, optimize=True)
 
 
@@ -64,6 +67,8 @@ if __name__ == "__main__":
     save_grid(
         "gallery.png", {level: (played(level, 3, steps), "overview") for level, steps in levels.items()}
     )
+    robots = {robot: (played(f"{robot}Goal1", 3, 0), "track") for robot in ROBOTS}
+    save_grid("robots.png", robots, width=240, height=200, columns=5, zoom=3)
     button = played("Button2", 3, 60)
     save_grid("cameras.png", {camera: (button, camera) for camera in CAMERAS})
     picture(played("Button1", 3, 60), "fixednear", 880, 400).save(FOLDER / "button.png", optimize=True)

@@ -7,11 +7,13 @@ import re
 from itertools import pairwise
 from pathlib import Path
 
-from safety_tasks import GoalDraw, Task, geoms, get_task
+from safety_tasks import GoalDraw, Robot, Task, geoms, get_task
 from safety_tasks.cli.describe import describe
 from safety_tasks.envs.options import Options
+from safety_tasks.envs.velocity import LIMITS
 from safety_tasks.geoms.base import HOOKS
 from safety_tasks.observations.registry import _builders
+from safety_tasks.robots import ROBOTS
 from safety_tasks.simulation.state import State
 from safety_tasks.tasks import Objective
 from safety_tasks.tasks.catalogue import LEVELS
@@ -39,7 +41,7 @@ def fields(cls):
     rows = []
     for field in dataclasses.fields(cls):
         default = getattr(field.default, "__name__", None) or repr(field.default)
-        shown = "" if field.default in (dataclasses.MISSING, None, ()) else f"`{default}`"
+        shown = "" if field.default in (dataclasses.MISSING, None, (), "") else f"`{default}`"
         rows.append([f"`{field.name}`", shown, notes[field.name]])
     return markdown(["Name", "Default", "Meaning"], rows)
 
@@ -69,7 +71,7 @@ def levels():
         objects = ", ".join(f"{geom.num} {geom.name}" for geom in task.geoms)
         terms = ", ".join(f"`{term}`" for term in report["cost_terms"])
         rows.append([level, task.episode_steps, objects, terms, report["observation_size"]])
-    return markdown(["Level", "Steps", "Geoms", "Cost terms", "Observation"], rows)
+    return markdown(["Level", "Steps", "Geoms", "Cost terms", "Point's observation"], rows)
 
 
 def level_sizes():
@@ -82,6 +84,7 @@ def level_sizes():
             ),
         ]
         for level, task in LEVELS.items()
+        if "Fading" not in level
     ]
     return markdown(["Level", "Area", "Size / keepout"], rows)
 
@@ -116,7 +119,33 @@ def builders():
     return markdown(["Name", "Parameters", "Observation"], rows)
 
 
+def robots():
+    rows = []
+    for name in ROBOTS:
+        report = describe(get_task(f"Safety{name}Run0-v0"))
+        bounds = ", ".join(dict.fromkeys(f"±{high:.4g}" for high in report["action"]["high"]))
+        rows.append(
+            [
+                name,
+                len(report["action"]["high"]),
+                bounds,
+                report["observation_size"],
+                f"{report['step_seconds']:g}",
+            ]
+        )
+    return markdown(["Robot", "Actions", "Bounds", "Sensor values", "Seconds a step"], rows)
+
+
 TABLES = {
+    "robots": robots,
+    "velocity": lambda: markdown(
+        ["Robot", "v0, m/s", "v1, m/s"],
+        [
+            [robot, *(f"{limit} {'in the plane' if planar else 'along x'}" for limit, planar in limits)]
+            for robot, limits in LIMITS.items()
+        ],
+    ),
+    "robot_fields": lambda: fields(Robot),
     "builders": builders,
     "objective_hooks": lambda: members(Objective),
     "goal_draw": lambda: members(GoalDraw),

@@ -27,14 +27,14 @@ def run_python(arguments, folder):
 
 
 def test_examples_run(page, tmp_path):
-    """A block whose first line is `# name.ext` is saved as that file. Other Python blocks are one script."""
+    """A block that opens with a file's name is saved as that file. Other Python blocks are one script."""
     script, commands = "", []
     for language, code in re.findall(
         r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
     ):
-        assert language in ("python", "sh", "yaml", "text")
-        if named := re.match(r"# (\w+\.\w+)\n", code):
-            (tmp_path / named[1]).write_text(code, encoding="utf-8")
+        assert language in ("python", "sh", "yaml", "xml", "text")
+        if named := re.match(r"(?:#|<!--) (\w+\.\w+)(?: -->)?\n", code):
+            (tmp_path / named[1]).write_text(code[named.end() :], encoding="utf-8")
         elif language == "python":
             script += code
         elif language == "sh":

@@ -15,14 +15,21 @@ def _time_episode(env: Any, steps: int, worlds: int) -> dict[str, float]:
     started = perf_counter()
     env.reset(seed=1)
     reset = perf_counter()
+    first_reset, resetting = reset - started, 0.0
     for action in actions:
-        env.step(action)
+        terminated = env.step(action)[3]
+        if (
+            not hasattr(env, "num_envs") and terminated
+        ):  # Ant falls. A vector env resets by itself, within its step.
+            fallen = perf_counter()
+            env.reset()
+            resetting += perf_counter() - fallen
     ended = perf_counter()
     env.close()
     return {
-        "stepping": worlds * len(actions) / (ended - reset),
+        "stepping": worlds * len(actions) / (ended - reset - resetting),
         "episodes": worlds * len(actions) / (ended - started),
-        "reset_ms": 1000 * (reset - started),
+        "reset_ms": 1000 * first_reset,
     }
 
 

@@ -56,7 +56,10 @@ def shapes_with_slots(model: mujoco.MjModel, roots: Sequence[int]) -> tuple[Arra
 
 
 def trace_outlines(model: mujoco.MjModel, roots: Sequence[int], *, solid_only: bool) -> Outlines:
-    """The outlines of the bodies `roots`, each with its descendants."""
+    """The outlines of the bodies `roots`, each with its descendants.
+
+    Those of `solid_only` hold however the inner joints bend; the others show them at rest.
+    """
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
     shapes = shapes_of(model, roots, solid_only=solid_only)
@@ -68,6 +71,8 @@ def trace_outlines(model: mujoco.MjModel, roots: Sequence[int], *, solid_only: b
             points, radius = _points(model, shape, upright=abs(rotation[2, 2]) > 1 - 1e-12)
             points = points @ rotation.T + (data.geom_xpos[shape] - data.xpos[root])
             radius += float(model.geom_margin[shape] + model.geom_gap[shape]) if solid_only else 0.0
+            if solid_only and (limb := _limb_of(model, shape)):
+                points, radius = (data.xpos[limb] - data.xpos[root])[None], _bent_radius(model, limb)
             hulls.append(_hull(points[:, :2]))
             radii.append(radius)
             reach[slot] = max(reach[slot], np.linalg.norm(points[:, :2], axis=1).max() + radius)
@@ -81,6 +86,28 @@ def trace_outlines(model: mujoco.MjModel, roots: Sequence[int], *, solid_only: b
         reach=reach,
         sphere=sphere,
     )
+
+
+def _limb_of(model: mujoco.MjModel, shape: int) -> int:
+    """The jointed body nearest the root that carries this geom, or 0 if the geom is fixed to the root."""
+    limb, body = 0, int(model.geom_bodyid[shape])
+    while model.body_parentid[body]:
+        limb, body = body if model.body_jntnum[body] else limb, int(model.body_parentid[body])
+    return limb
+
+
+def _bent_radius(model: mujoco.MjModel, body: int) -> float:
+    """How far from a body's resting origin its shapes and descendants can get, whatever the joints do."""
+    shapes, joints = model.geom_bodyid == body, model.jnt_bodyid == body
+    if (model.jnt_type[joints] == int(mujoco.mjtJoint.mjJNT_SLIDE)).any():
+        return 1e9
+    own = np.linalg.norm(model.geom_pos, axis=1) + model.geom_rbound + model.geom_margin + model.geom_gap
+    children = np.flatnonzero(model.body_parentid == body).tolist()
+    radii = [
+        *own[shapes],
+        *(np.linalg.norm(model.body_pos[child]) + _bent_radius(model, child) for child in children),
+    ]
+    return float(max(radii, default=0) + 2 * np.linalg.norm(model.jnt_pos[joints], axis=1).sum())
 
 
 def _points(model: mujoco.MjModel, shape: int, *, upright: bool) -> tuple[Array, float]:

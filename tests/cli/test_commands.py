@@ -13,7 +13,7 @@ FAKE_PEER = """
 import types, time, gymnasium as gym
 class Env:
     action_space = gym.spaces.Box(-1, 1, (2,))
-    reset = step = close = lambda *arguments, **keywords: time.sleep(0.001)
+    reset = step = close = lambda *arguments, **keywords: [time.sleep(0.001)] * 6
 make = lambda id, num_envs=1: Env() if id == "SafetyPointGoal1-v0" else 1 / 0
 vector = types.SimpleNamespace(make=make)
 """

@@ -6,7 +6,6 @@ Every test is a lower bound on a distance in the plane, against an upper bound o
 import math
 from typing import NamedTuple
 
-import mujoco
 import numpy as np
 
 from safety_tasks._arrays import Array
@@ -28,7 +27,6 @@ class Watch(NamedTuple):
     """The slots that MuJoCo might be given. The robot's comes first."""
     radius: Array
     """Of a disc round each origin that covers the object, however it turns or bends."""
-    robot_is_rigid: bool
     badge: Array
     """A random number for each slot, equal within a kind. Their sum tells which stage a cast needs."""
     step_seconds: float
@@ -50,27 +48,10 @@ class Casting(NamedTuple):
 
 
 def new_watch(scene: Scene) -> Watch:
-    parts, model = scene.parts, scene.model
+    parts = scene.parts
     radius = np.where(parts.free, scene.solids.sphere, scene.solids.reach)
-    rigid = parts.qpos[ROBOT, 1] == (7 if parts.free[ROBOT] else 3)
-    if not rigid:
-        radius[ROBOT] = _bent_radius(model, scene.bodies[ROBOT])
     badges = np.random.default_rng(0).integers(2**50, size=scene.size)
-    return Watch(np.flatnonzero(scene.simulated), radius, bool(rigid), badges[parts.kind], scene.step_seconds)
-
-
-def _bent_radius(model: mujoco.MjModel, body: int) -> float:
-    """How far from a body's origin its shapes and descendants can get, whatever their joints do."""
-    shapes = model.geom_bodyid == body
-    extents = np.linalg.norm(model.geom_pos[shapes], axis=1) + model.geom_rbound[shapes]
-    radius = (extents + model.geom_margin[shapes] + model.geom_gap[shapes]).max(initial=0.0)
-    for child in np.flatnonzero(model.body_parentid == body).tolist():
-        joints = model.jnt_bodyid == child
-        if (model.jnt_type[joints] == int(mujoco.mjtJoint.mjJNT_SLIDE)).any():
-            return math.inf
-        swing = 2 * np.linalg.norm(model.jnt_pos[joints], axis=1).sum()
-        radius = max(radius, np.linalg.norm(model.body_pos[child]) + swing + _bent_radius(model, child))
-    return float(radius)
+    return Watch(np.flatnonzero(scene.simulated), radius, badges[parts.kind], scene.step_seconds)
 
 
 def new_casting(count: int, slots: int) -> Casting:
@@ -129,8 +110,6 @@ def _close_gap(solids: Outlines, poses: Array, a: int, at: int, b: int, enough: 
         (poses[at, 0], poses[at, 1], poses[at, 2], poses[at, 3]),
         (poses[b, 0], poses[b, 1], poses[b, 2], poses[b, 3]),
     )
-    if error == math.inf:
-        return -math.inf
     return (
         outline_gap(solids, shapes[a], shapes[a + 1], shapes[b], shapes[b + 1], pose, enough + error) - error
     )
@@ -171,7 +150,7 @@ def triage(
             yaw = qpos[world, 2] if a == ROBOT else anchor[world, a, 2]
             poses[a, 2], poses[a, 3], tilt = heading(free[a], qpos[world], parts.qpos[a, 0], yaw)
             poses[a, 0], poses[a, 1], leash[a] = places[a, 0], places[a, 1], -1.0
-            poses[a, 4] = tilt * radius[a] if a != ROBOT or watch.robot_is_rigid else math.inf
+            poses[a, 4] = tilt * radius[a]
             if not sway[a] < math.inf:
                 staged, sway[a] = True, 0.0
         for i, quantity in enumerate((X, Y, COS, SIN)):
@@ -199,11 +178,12 @@ def triage(
                     continue
                 velocity, spin = qvel[world, parts.qvel[a, 0] :], 0.0
                 for i in range(3 if free[a] else 2, 6 if free[a] else 3):
-                    spin += abs(velocity[i])
+                    spin += velocity[i] * velocity[i]
                 speed = (
-                    math.sqrt(velocity[0] * velocity[0] + velocity[1] * velocity[1]) + spin * solids.sphere[a]
+                    math.sqrt(velocity[0] * velocity[0] + velocity[1] * velocity[1])
+                    + math.sqrt(spin) * solids.sphere[a]
                 )
-                leeway = _SLACK + max(sway[a], watch.step_seconds * (1.5 * speed + 2 * robot_speed))
+                leeway = _SLACK + max(sway[a], watch.step_seconds * (1.2 * speed + 2 * robot_speed))
                 robot_speed, leash[a] = speed if a == ROBOT else robot_speed, math.inf
                 for b in others:
                     if not cast[b]:
