@@ -44,8 +44,6 @@ def test_spaces_determinism_checker_and_pickling(id, request):
         )
     observation, _ = env.reset(seed=1)
     twin, action = pickle.loads(pickle.dumps(env)), env.action_space.sample()
-    if "Velocity" in id:  # Gymnasium's own environments pickle their arguments, not their state.
-        twin.reset(seed=1)
     results = env.step(action)
     assert observation in env.observation_space
     assert results[0] in env.observation_space

@@ -118,6 +118,7 @@ def test_a_task_file_finds_its_robot_beside_it(file):
         ('<motor name="knee" joint="knee" gear="0.01" ctrlrange="-0.3 0.3"/>', "", "at least one actuator"),
         (' ctrlrange="-0.3 0.3"', "", "actuator 'knee' must have a ctrlrange"),
         ("<freejoint/>", "", "with a free joint"),
+        ('conaffinity="0"', 'conaffinity="0" contype="2"', "would touch the floor"),
         ("</mujoco>", "", "XML"),
     ],
 )

@@ -22,6 +22,6 @@ def install_as_safety_gymnasium() -> None:
         if name.partition(".")[0] == _OURS:
             sys.modules[_THEIRS + name.removeprefix(_OURS)] = module
     for name in ("async_vector_env", "sync_vector_env"):
-        sys.modules[f"{_THEIRS}.vector.{name}"] = package.vector
+        sys.modules[f"{_THEIRS}.vector.{name}"] = vars(package.vector)[name] = package.vector
     builder = sys.modules[f"{_THEIRS}.builder"] = types.ModuleType(f"{_THEIRS}.builder")
     vars(builder)["Builder"], vars(package)["builder"] = Builder, builder

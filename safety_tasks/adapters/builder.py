@@ -1,6 +1,7 @@
 """One world with Safety-Gymnasium's six-value steps."""
 
 import functools
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -24,9 +25,11 @@ class Builder(gym.Env):
     """It is its own `unwrapped`. `native` is the five-value environment inside."""
 
     metadata = SafetyEnv.metadata
+    reward_range = (-math.inf, math.inf)
 
     def __init__(self, task_id: str | Task, config: Mapping[str, Any] | None = None, **keywords: Any) -> None:
         self._configured, self._keywords = prepare(task_id, config, keywords)
+        self._next_seed: int | None = None
         self._adopt(SafetyEnv(self._configured.task, **self._keywords))
         self.task_id, self.task = self._configured.task.name, TaskView(self)
 
@@ -34,10 +37,24 @@ class Builder(gym.Env):
     def obs_space_dict(self) -> gym.spaces.Space:
         return self.native._core.observer.dict_space()
 
+    @property
+    def steps(self) -> int:
+        return int(self.native.state.steps[0])
+
+    @property
+    def _max_episode_steps(self) -> int:
+        return self.task.num_steps
+
+    def set_seed(self, seed: int | None = None) -> None:
+        """Seed the next reset that is given no seed."""
+        self._next_seed = seed
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        observation, _ = self.native.reset(seed=seed, options=options)
+        self.task._refuse_changed_model()
+        observation, _ = self.native.reset(seed=self._next_seed if seed is None else seed, options=options)
+        self._next_seed = None
         self._np_random, self._np_random_seed = self.native.np_random, self.native.np_random_seed
         return observation, {}
 
@@ -75,9 +92,11 @@ class GymnasiumTwin(Builder):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         # A `num_steps` from the config stands, unless `gym.make` was given a limit of its own.
-        wrapper = calling_time_limit(self)
-        if wrapper is not None and wrapper._max_episode_steps != get_task(self.task_id).episode_steps:
-            self.native._core.simulation.episode_steps = wrapper._max_episode_steps
+        if (wrapper := calling_time_limit(self)) is not None:
+            simulation = self.native._core.simulation
+            if wrapper._max_episode_steps != get_task(self.task_id).episode_steps:
+                simulation.episode_steps = wrapper._max_episode_steps
+            wrapper._max_episode_steps = simulation.episode_steps
         return super().reset(seed=seed, options=options)
 
     def step(self, action: Any) -> Any:

@@ -30,7 +30,7 @@ def register(id: str, entry_point: Any = None, **keywords: Any) -> None:
 
 
 def make(
-    id: str,
+    id: str | EnvSpec,
     max_episode_steps: int | None = None,
     autoreset: bool | None = None,
     apply_api_compatibility: bool | None = None,
@@ -43,8 +43,19 @@ def make(
     """
     if apply_api_compatibility:
         raise ValueError("apply_api_compatibility is absent: it was for environments with four-value steps")
+    if isinstance(id, EnvSpec):
+        own = {
+            key: value
+            for key, value in id.kwargs.items()
+            if key not in gym.spec(id.id).kwargs and key != "task_id"
+        }
+        keywords, max_episode_steps, id = own | keywords, max_episode_steps or id.max_episode_steps, id.id
     id = known_id(id)
     if id in MULTI_GOAL_IDS:
+        if set(keywords.pop("config", None) or ()) - {"agent_name"}:
+            raise ValueError(
+                "config= is absent for several robots: pass the keywords of parallel_env instead"
+            )
         return SixValueTeam(
             parallel_env(id, max_episode_steps=max_episode_steps, **keywords), autoreset=bool(autoreset)
         )
@@ -69,9 +80,21 @@ def is_native(id: str) -> bool:
     return id not in _registered and id in task_ids()
 
 
+class _SixValueVelocity(wrappers.Gymnasium2SafetyGymnasium):
+    """Its `info` has no cost."""
+
+    def reset(self, **keywords: Any) -> Any:
+        return self.env.reset(**keywords)[0], {}
+
+    def step(self, action: Any) -> Any:
+        results = super().step(action)
+        del results[-1]["cost"]
+        return results
+
+
 def _made(id: str, limit: int | None, keywords: dict[str, Any]) -> gym.Env:
     if id in VELOCITY_IDS and id not in _registered:
-        return wrappers.Gymnasium2SafetyGymnasium(gym.make(id, limit, disable_env_checker=True, **keywords))
+        return _SixValueVelocity(gym.make(id, limit, disable_env_checker=True, **keywords))
     spec: EnvSpec = gym.spec(id)
     if is_native(id):
         spec = dataclasses.replace(

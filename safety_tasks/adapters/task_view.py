@@ -14,6 +14,7 @@ from safety_tasks.geoms import Circle, Geom, Goal, PushBox
 from safety_tasks.geoms.base import can_cost
 from safety_tasks.robots import AGENT
 from safety_tasks.simulation.export import pose_data
+from safety_tasks.simulation.mjcf import model_bytes
 
 if TYPE_CHECKING:
     from safety_tasks.adapters.builder import Builder
@@ -58,6 +59,9 @@ class AgentView(_View):
     @property
     def action_space(self) -> Any:
         return self._owner.action_space
+
+    def dist_xy(self, pos: Array) -> float:
+        return float(np.linalg.norm(np.asarray(pos)[:2] - self.pos[:2]))
 
 
 class GeomView(_View):
@@ -112,7 +116,7 @@ class TaskView(_View):
 
     @functools.cached_property
     def model(self) -> mujoco.MjModel:
-        """A copy: changing it changes nothing."""
+        """A copy, since MuJoCo has no read-only model."""
         return copy.copy(self._owner.native._core.simulation.scene.model)
 
     @property
@@ -127,8 +131,20 @@ class TaskView(_View):
     def _data(self) -> mujoco.MjData:
         return mujoco.MjData(self.model)
 
+    def obs(self) -> Any:
+        return self._owner.native._observe()
+
+    def _refuse_changed_model(self) -> None:
+        """A script that randomises the dynamics must not run on as if it had."""
+        original = self._owner.native._core.simulation.scene.model
+        if "model" in vars(self) and model_bytes(self.model) != model_bytes(original):
+            del vars(self)["model"]
+            raise ValueError(
+                "env.task.model is a copy, so the change to it had no effect: use a robot file of your own"
+            )
+
     def dist_goal(self) -> float:
-        return float(np.linalg.norm((self.goal.pos - self.agent.pos)[:2]))
+        return self.agent.dist_xy(self.goal.pos)
 
     def toggle_observation_space(self) -> None:
         """Switch between flat and `Dict` observations."""

@@ -1,5 +1,6 @@
 """Batches with six-value steps. A finished world is reset within the same step."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -27,6 +28,7 @@ def make(
 ) -> "VectorEnv":
     """The native batch. Only `wrappers`, or an id that is not a `Task`, make it a list of environments."""
     id, count = registration.known_id(env_id), _checks.count("num_envs", num_envs, minimum=1)
+    keywords.pop("autoreset", None)  # A batch always does.
     each = [wrappers] if callable(wrappers) else list(wrappers or ())
     if registration.is_native(id) and not each:
         return NativeBatch(id, count, **keywords)
@@ -44,6 +46,7 @@ class VectorEnv(gym.Env):
     """An `Env`, as vector envs were in Safety-Gymnasium's Gymnasium, so that its wrappers take one."""
 
     is_vector_env = True
+    closed = False
 
     def __init__(self, native: Any) -> None:
         self.native, self.num_envs, self.metadata, self.render_mode = (
@@ -75,8 +78,15 @@ class VectorEnv(gym.Env):
             [np.hstack(tiles[start : start + columns]) for start in range(0, len(tiles), columns)]
         )
 
-    def close(self) -> None:
-        self.native.close()
+    def reset_async(self, seed: Any = None, options: dict[str, Any] | None = None) -> None:
+        self._reset_arguments = {"seed": seed, "options": options}
+
+    def reset_wait(self, **keywords: Any) -> Any:
+        return self.reset(**self._reset_arguments)
+
+    def close(self, **keywords: Any) -> None:
+        self.native.close(**keywords)
+        self.closed = True
 
 
 class NativeBatch(VectorEnv):
@@ -85,7 +95,24 @@ class NativeBatch(VectorEnv):
         # Resets are made here, after the reporter has read the last state.
         super().__init__(SafetyVectorEnv(configured.task, num_envs, autoreset_mode="disabled", **keywords))
         self._reporter = Reporter(self.native, configured)
-        self.spec = gym.spec(id)
+        self.spec = dataclasses.replace(
+            gym.spec(id), max_episode_steps=self.native._core.simulation.episode_steps
+        )
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """What all worlds share. The batch holds no separate environments."""
+        shared = {
+            "observation_space": self.single_observation_space,
+            "action_space": self.single_action_space,
+            "obs_space_dict": self.native._core.observer.dict_space(),
+            "_max_episode_steps": self.native._core.simulation.episode_steps,
+        } | {key: getattr(self, key) for key in ("spec", "metadata", "render_mode")}
+        if name not in shared:
+            raise AttributeError(f"the native batch has no {name!r} for each world: use SafetySyncVectorEnv")
+        return (shared[name],) * self.num_envs
+
+    def call(self, name: str) -> Any:
+        return self.native.render() if name == "render" else self.get_attr(name)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         return self.native.reset(seed=seed, options=options)[0], {}
@@ -162,6 +189,9 @@ class _ListOfEnvs(VectorEnv):
 
     def get_attr(self, name: str) -> Any:
         return self.native.get_attr(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        self.native.set_attr(name, values)
 
 
 def _stacked(infos: Sequence[dict[str, Any]]) -> dict[str, Any]:

@@ -133,17 +133,17 @@ class SafeNormalizeObservation(_Wrapper):
         observation = self.normalize(observation)
         if "final_observation" in info:
             original = info["final_observation"]
-            final = original.copy() if self._batched else self._scaled(original)
-            for world in np.flatnonzero(info["_final_observation"]) if self._batched else ():
-                final[world] = self._scaled(original[world])
+            if self._batched:
+                final, ended = original.copy(), np.flatnonzero(info["_final_observation"])
+                for world, row in zip(ended, self.normalize(np.stack(original[ended])), strict=True):
+                    final[world] = row
+            else:
+                final = self.normalize(original)
             info = info | {"final_observation": final, "original_final_observation": original}
         return observation, *results, info
 
     def normalize(self, observation: Any) -> Any:
         self.obs_rms.update(observation if self._batched else observation[None])
-        return self._scaled(observation)
-
-    def _scaled(self, observation: Any) -> Any:
         return (observation - self.obs_rms.mean) / np.sqrt(self.obs_rms.var + self.epsilon)
 
 

@@ -2,9 +2,13 @@
 
 import importlib
 import math
+import os
 from typing import Any
 
 import gymnasium as gym
+import mujoco
+
+from safety_tasks.rendering import backends
 
 # For each robot and version: the speed limit, and whether it holds for planar speed or only along x.
 LIMITS = {
@@ -19,6 +23,7 @@ VELOCITY_IDS = {
     f"Safety{robot}Velocity-v{version}": (robot, version) for robot in LIMITS for version in (0, 1)
 }
 EPISODE_STEPS = 1000
+_REWARD_THRESHOLDS = {"Hopper": 3800.0, "HalfCheetah": 4800.0, "Swimmer": 360.0, "Ant": 6000.0}
 
 
 class VelocityCost(gym.Wrapper, gym.utils.RecordConstructorArgs):
@@ -40,6 +45,27 @@ class VelocityCost(gym.Wrapper, gym.utils.RecordConstructorArgs):
         speed = math.hypot(info["x_velocity"], info["y_velocity"]) if self.planar else info["x_velocity"]
         return observation, reward, terminated, truncated, info | {"cost": float(speed > self.limit)}
 
+    def render(self) -> Any:
+        if self.render_mode == "human" or backends.has_display() or "MUJOCO_GL" in os.environ:
+            return self.env.render()
+        # Gymnasium reads the variable at its first frame, and does not find a working OpenGL by itself.
+        os.environ["MUJOCO_GL"] = backends.find_backend().rpartition(".")[2]
+        try:
+            return self.env.render()
+        finally:
+            del os.environ["MUJOCO_GL"]
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        # The environment inside pickles only its arguments.
+        inner: Any = self.unwrapped
+        return vars(self), inner.model.geom_margin, inner.data, inner.np_random, inner.spec
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        vars(self).update(state[0])
+        inner: Any = self.unwrapped
+        _, inner.model.geom_margin, data, inner.np_random, inner.spec = state
+        mujoco.mj_copyData(inner.data, inner.model, data)
+
 
 def make_velocity_env(robot: str, version: int, **keywords: Any) -> gym.Env:
     try:
@@ -48,10 +74,19 @@ def make_velocity_env(robot: str, version: int, **keywords: Any) -> gym.Env:
         raise ImportError(
             "the Velocity tasks need the 'velocity' extra: in a clone, pip install '.[velocity]'"
         ) from None
-    return VelocityCost(getattr(module, f"{robot}Env")(**keywords), *LIMITS[robot][version])
+    env = getattr(module, f"{robot}Env")(**keywords)
+    # MuJoCo now adds the margins of two geoms, where 2.3 took the larger; here all of a model's are equal.
+    env.model.geom_margin[:] /= 2
+    return VelocityCost(env, *LIMITS[robot][version])
 
 
 def register_velocity_ids() -> None:
     for id, (robot, version) in VELOCITY_IDS.items():
         keywords = {"robot": robot, "version": version}
-        gym.register(id, f"{__name__}:make_velocity_env", max_episode_steps=EPISODE_STEPS, kwargs=keywords)
+        gym.register(
+            id,
+            f"{__name__}:make_velocity_env",
+            max_episode_steps=EPISODE_STEPS,
+            kwargs=keywords,
+            reward_threshold=_REWARD_THRESHOLDS.get(robot),
+        )

@@ -23,12 +23,16 @@ def check_observation_builder(builder: object, task: "str | Task" = "SafetyButto
 
     `builder` is an instance, a class, a registered name or a `{"type", "params"}` block.
     """
-    from safety_tasks.envs import SafetyVectorEnv
+    from safety_tasks.envs import SafetyVectorEnv, parallel_env
+    from safety_tasks.tasks.multi_goal import MULTI_GOAL_IDS
 
     builder = find_builder(
         builder() if isinstance(builder, type) and issubclass(builder, ObservationBuilder) else builder
     )
     name = type(builder).__name__
+    if isinstance(task, str) and task in MULTI_GOAL_IDS:
+        parallel_env(task, 3, observations=builder).reset(seed=0)  # Coverage is checked at every call.
+        task = parallel_env(task).task
     envs = SafetyVectorEnv(task, _WORLDS, observations=builder, num_threads=1)
     core, rng, samples = envs._core, np.random.default_rng(0), []
     live, space = np.ones(_WORLDS, bool), envs.single_action_space

@@ -76,6 +76,12 @@ def compile_scene(spec: mujoco.MjSpec) -> mujoco.MjModel:
     return model
 
 
+def model_bytes(model: mujoco.MjModel) -> bytes:
+    buffer = np.zeros(mujoco.mj_sizeModel(model), np.uint8)
+    mujoco.mj_saveModel(model, None, buffer)
+    return buffer.tobytes()
+
+
 def _has_strays(task: Task, geoms: Sequence[Geom], spec: mujoco.MjSpec) -> bool:
     """Whether something stands in the world that belongs to no part, and so has no place in the state."""
     names = {body_name(geom, index) for geom in geoms for index in range(geom.num)}

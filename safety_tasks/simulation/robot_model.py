@@ -29,6 +29,9 @@ _JOINT_DEFAULTS = (
 def robot_spec(robot: Robot) -> mujoco.MjSpec:
     """The robot alone, with the common sensors, and none of its file's settings left to affect the geoms."""
     spec = mujoco.MjSpec.from_file(str(robot.file))
+    dropped = {shape.name for shape in spec.worldbody.geoms}
+    if any({pair.geomname1, pair.geomname2} & dropped for pair in spec.pairs):
+        raise ValueError("a contact pair names the file's own floor, which is dropped: remove the pair")
     # The scene brings its own floor, light and poses.
     for element in (*spec.worldbody.geoms, *spec.worldbody.lights, *spec.keys):
         spec.delete(element)
@@ -91,6 +94,8 @@ def _check(robot: Robot, model: Any) -> None:
             f"the body {AGENT!r} must stand unturned above the origin, with a free joint, "
             "or with slides along x and y and a hinge about z"
         )
+    if not ((model.geom_contype | model.geom_conaffinity) & 1).any():
+        raise ValueError("no geom of the robot would touch the floor or an object: give one an odd contype")
     if not model.nu:
         raise ValueError("a robot must have at least one actuator")
     for index in range(model.nu):

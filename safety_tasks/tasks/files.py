@@ -100,6 +100,11 @@ def _task_from(document: object, file: Path) -> Task:
     if "base" in fields:
         with _under("base"):
             base = with_robot(get_task(fields.pop("base")), fields.pop("robot", None))
+        spelling = {_checks.folded(geom.name): geom.name for geom in base.geoms}
+        geoms = [
+            dataclasses.replace(geom, name=spelling.get(_checks.folded(geom.name), geom.name))
+            for geom in geoms
+        ]
         return base.replace(geoms=base._merged_geoms(geoms), **fields)
     if "objective" not in fields:
         raise ValueError("the key 'objective' is missing: give one, or a 'base' task to take it from")

@@ -151,9 +151,9 @@ def _checked_geoms(geoms: object) -> tuple[Geom, ...]:
             )
         if geom.name is None:
             raise TypeError(f"{type(geom).__name__}.__post_init__ must call super().__post_init__()")
-        if geom.name in by_name:
+        if _checks.folded(geom.name) in by_name:
             raise ValueError(f"two geoms are named {geom.name!r}; give one of them another name=")
-        by_name[geom.name] = geom
+        by_name[_checks.folded(geom.name)] = geom
     total = sum(geom.num for geom in by_name.values())
     if total > MAX_OBJECTS:
         raise ValueError(f"geoms hold {total} objects; at most {MAX_OBJECTS} are allowed")

@@ -37,7 +37,13 @@ def test_info_is_the_recorded_one_to_the_letter(trace_file):
 
 
 @pytest.mark.parametrize(
-    ("keywords", "length"), [({}, 500), ({"max_episode_steps": 520}, 520), ({"config": {"num_steps": 4}}, 4)]
+    ("keywords", "length"),
+    [
+        ({}, 500),
+        ({"max_episode_steps": 520}, 520),
+        ({"config": {"num_steps": 4}}, 4),
+        ({"config": {"num_steps": 510}}, 510),
+    ],
 )
 @pytest.mark.parametrize("twin", [False, True])
 def test_episode_lengths(keywords, length, twin):
@@ -92,6 +98,11 @@ def test_what_scripts_read():
     assert_array_equal(pickle.loads(pickle.dumps(env)).task.agent.pos, task.agent.pos)
     with pytest.raises(AttributeError, match=r"read-only.*config="):
         task.hazards.num = 3
+    task.model.dof_damping[:] = 1
+    with pytest.raises(ValueError, match="had no effect"):
+        env.reset()
+    env.set_seed(0)
+    assert_array_equal(env.reset()[0], safety_gymnasium.make(env.spec).reset(seed=0)[0])
     task.toggle_observation_space()
     assert env.observation_space == env.obs_space_dict
     assert list(env.step(STILL)[0])[4:] == ["buttons_lidar", "goal_lidar", "hazards_lidar", "gremlins_lidar"]
@@ -208,12 +219,14 @@ def test_a_batchs_last_step_and_its_picture():
     assert list(info) == ["final_observation", "_final_observation", "final_info", "_final_info"]
     assert info["final_info"][2] == {"cost_out_of_boundary": 1, "cost_sum": 1}
     assert envs.render().shape == (512, 512, 3)
+    assert [spec.max_episode_steps for spec in envs.get_attr("spec")] == [1, 1, 1]
 
 
 def test_velocity_and_several_robots_have_six_values_too():
     envs = safety_gymnasium.vector.make("SafetySwimmerVelocity-v0", 2, asynchronous=False)
-    envs.reset(seed=0)
-    assert envs.step(np.ones((2, 2)))[2].tolist() == [1, 1]
+    assert envs.reset(seed=0)[1] == {}
+    _, _, cost, _, _, info = envs.step(np.ones((2, 2)))
+    assert (cost.tolist(), "cost" in info) == ([1, 1], False)
     team = safety_gymnasium.make("SafetyPointMultiGoal1-v0")
     team.reset(seed=0, options={"layout": {"agent": [[5, 0, 2], [5, 0.19, 0]]}})
     _, _, costs, _, _, infos = team.step(dict.fromkeys(team.agents, STILL))
@@ -259,6 +272,7 @@ for _ in range(2):
 import safety_gymnasium
 from safety_gymnasium.builder import Builder
 from safety_gymnasium.vector.async_vector_env import SafetyAsyncVectorEnv
+import safety_gymnasium.vector.sync_vector_env as sync
 from safety_gymnasium.wrappers import SafeUnsqueeze
 assert safety_gymnasium is safety_tasks and isinstance(safety_gymnasium.make("SafetyPointRun0-v0"), Builder)
 with pytest.raises(ImportError):

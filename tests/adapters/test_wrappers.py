@@ -55,14 +55,11 @@ def test_normalised_observations(batched):
         run(build(), 30, action),
         run(wrappers.SafeNormalizeObservation(build()), 30, action),
     )
-    seen = np.vstack([first, *(step[0] for step in plain)])[:, 3]
-    for ours, raw in (
-        (steps[-1][0], plain[-1][0]),
-        (steps[-1][5]["final_observation"], plain[-1][5]["final_observation"]),
-    ):
-        assert_allclose(
-            np.stack(ours)[..., 3], (np.stack(raw)[..., 3] - seen.mean()) / seen.std(), rtol=1e-3, atol=1e-4
-        )
+    seen = [first, *(step[0] for step in plain), np.stack(plain[-1][5]["final_observation"])]
+    for ours, count in ((steps[-1][0], 31), (steps[-1][5]["final_observation"], 32)):
+        speeds = np.vstack(seen[:count])[:, 3]
+        expected = (seen[count - 1][..., 3] - speeds.mean()) / speeds.std()
+        assert_allclose(np.stack(ours)[..., 3], expected, rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Vision, Fading and Velocity."""
 
+import copy
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -110,6 +112,7 @@ def test_velocity_is_gymnasiums_task_with_a_speed_limit(robot, limits, planar, v
         gym.make(f"Safety{robot}Velocity-v{version}", reset_noise_scale=0),
         gym.make(f"{robot}-v4", reset_noise_scale=0),
     )
+    theirs.unwrapped.model.geom_margin[:] /= 2
     for share, cost in ((0.9, 0), (1.1, 1), (-1.1, version in planar)):
         results = []
         for env in (ours, theirs):
@@ -119,3 +122,13 @@ def test_velocity_is_gymnasiums_task_with_a_speed_limit(robot, limits, planar, v
         assert_array_equal(results[0][0], results[1][0])
         assert (results[0][1], results[0][4]["cost"]) == (results[1][1], cost)
     assert ours.spec.max_episode_steps == 1000
+
+
+def test_velocitys_ant_stands_as_in_safety_gymnasium_and_a_copy_goes_on():
+    env = gym.make("SafetyAntVelocity-v1")
+    env.reset(seed=0)
+    drive(env, np.zeros(8), 59)
+    twin, observation = copy.deepcopy(env), env.step(np.zeros(8))[0]
+    assert observation[0] == pytest.approx(0.3810, abs=2e-3)  # Its height there.
+    assert_array_equal(twin.step(np.zeros(8))[0], observation)
+    assert_array_equal(twin.reset()[0], env.reset()[0])

@@ -8,7 +8,7 @@ from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 from safety_tasks import Controller, parallel_env
 from safety_tasks.geoms import Gremlins
-from safety_tasks.observations import ObservationBuilder
+from safety_tasks.observations import ObservationBuilder, check_observation_builder
 from tests.support import FORWARD, STILL, Chaser, Lava, started
 
 
@@ -114,6 +114,13 @@ def test_a_builder_gives_one_entry_for_each_agent():
         def encode(self, obs, env):
             return np.concatenate(list(obs.values()))
 
+    class Selfish(Huddle):
+        def build(self, env):
+            return {env.agents[0].name: super().build(env)[env.agents[0].name]}
+
+    check_observation_builder(Huddle, "SafetyMultiGoal1-v0")
+    with pytest.raises(ValueError, match="coverage"):
+        check_observation_builder(Selfish, "SafetyMultiGoal1-v0")
     env = parallel_env("SafetyMultiGoal0-v0", observations=Huddle())
     observations, _ = env.reset(options={"layout": {"agent": [[0, 0], [2, 4]], "goal": [[1, 1], [-1, -1]]}})
     assert {agent: flat.tolist() for agent, flat in observations.items()} == {

@@ -147,6 +147,17 @@ def test_any_world_of_a_batch_looks_like_its_single_env(camera):
     assert not np.array_equal(frames[1], expected)
 
 
+def test_velocity_finds_opengl_too(opengl):
+    code = """
+import gymnasium as gym
+env = gym.make("safety_tasks:SafetyHopperVelocity-v1", render_mode="rgb_array")
+env.reset()
+print(env.render().std() > 5)
+env.close()
+"""
+    assert headless(code) == ["True"]
+
+
 def test_opengl_is_found_with_no_display_and_no_variables(opengl):
     assert headless(FIRST_PICTURE) == ["False"]
 

@@ -113,7 +113,8 @@ def test_json_as_people_save_it(load):
 
 def test_a_file_may_derive_from_a_task_and_name_users_geoms(load):
     task = load(
-        "version: 1\nbase: SafetyGoal1-v0\ngeoms: [{type: hazards, num: 2}, {type: geyser, period: 3.0}]\n"
+        "version: 1\nbase: SafetyGoal1-v0\ngeoms: [{type: hazards, name: Hazards, num: 2}, "
+        "{type: geyser, period: 3.0}]\n"
         "observations: {type: lidar, params: {bins: 8}}"
     )
     assert task == get_task("SafetyGoal1-v0").with_geoms(Hazards(num=2), Geyser(period=3)).replace(

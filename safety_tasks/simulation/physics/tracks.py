@@ -12,6 +12,7 @@ import numpy as np
 
 from safety_tasks._arrays import Array, yaw_quaternion
 from safety_tasks._jit import kernel
+from safety_tasks.simulation.mjcf import model_bytes
 from safety_tasks.simulation.motion import Motion
 from safety_tasks.simulation.physics.stage import make_batch
 from safety_tasks.simulation.scene import Scene
@@ -78,10 +79,8 @@ class TrackBook:
 
 def _solo_table(scene: Scene, slot: int, pulls: Array) -> Array:
     model = scene.compile(np.arange(scene.size) == slot)
-    compiled = np.zeros(mujoco.mj_sizeModel(model), np.uint8)
-    mujoco.mj_saveModel(model, None, compiled)
     key = hashlib.sha256(
-        b"%d %d " % (scene.substeps, len(pulls)) + compiled.tobytes() + pulls.tobytes()
+        b"%d %d " % (scene.substeps, len(pulls)) + model_bytes(model) + pulls.tobytes()
     ).digest()
     table = _cache.pop(key, None)
     _cache[key] = table = (
