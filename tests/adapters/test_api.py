@@ -22,18 +22,20 @@ def test_info_is_the_recorded_one_to_the_letter(trace_file):
     trace = dict(np.load(trace_file))
     env = safety_gymnasium.make(str(trace["env_id"]))
     assert env.reset(seed=int(trace["seed"]))[1] == {}
-    differing = 0
-    for row, action in enumerate(trace["action"][:150]):
-        inject_bodies(env.native, trace, np.array([row]))
+
+    def recorded_step(bodies, live):
+        inject_bodies(env.native, trace, bodies.steps + 1)
+        bodies.steps[:] -= 1
+        return ~live
+
+    env.native._core.simulation.physics.step = recorded_step
+    for row, action in enumerate(trace["action"][:200]):
         _, reward, cost, terminated, truncated, info = env.step(action)
         assert [type(value) for value in (reward, cost, terminated, truncated)] == [float, float, bool, bool]
         terms = zip(trace["cost_names"].tolist(), trace["cost_terms"][row].tolist(), strict=True)
-        expected = {key: value for key, value in terms if not np.isnan(value)} | (
-            {"goal_met": True} if trace["goal_met"][row] else {}
-        )
-        assert (list(info), cost, terminated) == (list(expected), info["cost_sum"], trace["terminated"][row])
-        differing += info != expected
-    assert differing <= 3  # A step with a contact may end a millimetre away, which a grazing touch feels.
+        expected = [(key, value) for key, value in terms if not np.isnan(value)]
+        assert list(info.items()) == expected + [("goal_met", True)] * int(trace["goal_met"][row])
+        assert (cost, terminated) == (trace["cost"][row], trace["terminated"][row])
 
 
 @pytest.mark.parametrize(
