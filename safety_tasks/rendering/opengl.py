@@ -94,6 +94,7 @@ class Canvas:
         view.type, view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, model.camera(camera).id
         mujoco.mjv_updateCamera(model, data, view, scene)  # Or the endless floor is centred on the last view.
         mujoco.mjv_updateScene(model, data, self._shown, None, view, mujoco.mjtCatBit.mjCAT_ALL, scene)
+        scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = camera != "vision"  # The benchmark's policies see none.
         for ball in balls[: scene.maxgeom - scene.ngeom]:
             marker, size, rgba = scene.geoms[scene.ngeom], np.full(3, ball[3]), ball[4:].astype(np.float32)
             mujoco.mjv_initGeom(marker, mujoco.mjtGeom.mjGEOM_SPHERE, size, ball[:3], np.eye(3).ravel(), rgba)
