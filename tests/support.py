@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import gymnasium as gym
 import mujoco
 import numpy as np
+import pytest
 
 from safety_tasks import Controller
 from safety_tasks.geoms import Geom
@@ -68,6 +69,11 @@ class Flicker(Lava):
 
     def compute_cost(self, state):
         return state.memory(self)["heat"].sum(axis=-1)
+
+
+def slow_except(cases, quick):
+    """Parameters of which only the quick ones run without --slow."""
+    return [pytest.param(case, marks=() if case in quick else pytest.mark.slow) for case in cases]
 
 
 def started(id, layout=None, seed=0, **keywords):

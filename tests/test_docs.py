@@ -10,12 +10,13 @@ from pathlib import Path
 import pytest
 
 from docs.tables import with_fresh_tables
+from tests.support import slow_except
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 QUICK_BENCH = ["--worlds", "2", "--steps", "5", "--seconds", "0", "--no-memory"]
 
-pytestmark = pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 def run_python(arguments, folder):
@@ -26,6 +27,7 @@ def run_python(arguments, folder):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.parametrize("page", slow_except(PAGES, PAGES[:1]), ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
     """A block that opens with a file's name is saved as that file. Other Python blocks are one script."""
     script, commands = "", []
@@ -49,11 +51,13 @@ def test_examples_run(page, tmp_path):
         )
 
 
+@every_page
 def test_tables_are_current(page):
     text = page.read_text(encoding="utf-8")
     assert text == with_fresh_tables(text), "run python docs/tables.py"
 
 
+@every_page
 def test_links_lead_to_files(page):
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
         assert (page.parent / target).exists(), target

@@ -8,14 +8,14 @@ import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
 import safety_tasks
-from tests.support import SHORT_IDS
+from tests.support import SHORT_IDS, slow_except
 
 IDS = [
     id
     for id, spec in gym.registry.items()
     if str(spec.entry_point).startswith("safety_tasks") and id.startswith("Safety")
 ]
-SPREAD = {*IDS[::17], *SHORT_IDS, "SafetyHopperVelocity-v1"}
+SPREAD = {*IDS[::71], *SHORT_IDS, "SafetyHopperVelocity-v1"}
 
 
 def test_the_families_are_complete():
@@ -24,9 +24,7 @@ def test_the_families_are_complete():
     assert set(safety_tasks.tasks.registry.CATALOGUE) < set(IDS)
 
 
-@pytest.mark.parametrize(
-    "id", [pytest.param(id, marks=() if id in SPREAD else pytest.mark.slow) for id in IDS]
-)
+@pytest.mark.parametrize("id", slow_except(IDS, SPREAD))
 def test_spaces_determinism_checker_and_pickling(id, request):
     if "Vision" in id:
         request.getfixturevalue("opengl")

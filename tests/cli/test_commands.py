@@ -68,6 +68,7 @@ def test_describe_covers_the_observation(capsys):
     assert "push_box_lidar  60:76" in output(capsys, "describe", "SafetyPush2-v0")
 
 
+@pytest.mark.slow
 def test_bench_reports_ratios_from_one_run(capsys, tmp_path):
     (tmp_path / "safety_gymnasium.py").write_text(FAKE_PEER)
     peer = tmp_path / "python"

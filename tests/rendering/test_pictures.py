@@ -147,6 +147,7 @@ def test_any_world_of_a_batch_looks_like_its_single_env(camera):
     assert not np.array_equal(frames[1], expected)
 
 
+@pytest.mark.slow
 def test_velocity_finds_opengl_too(opengl):
     code = """
 import gymnasium as gym
@@ -163,6 +164,7 @@ def test_opengl_is_found_with_no_display_and_no_variables(opengl):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="EGL and OSMesa are for Linux")
+@pytest.mark.slow
 def test_osmesa_is_tried_when_egl_fails():
     if not headless(
         "from safety_tasks.rendering.backends import _works; print(_works('osmesa') or '', end='')"
@@ -183,6 +185,7 @@ def test_without_opengl_the_view_from_above_comes_with_one_warning(variables):
 
 
 @pytest.mark.skipif(not shutil.which("xvfb-run"), reason="needs Xvfb")
+@pytest.mark.slow
 def test_human_mode_draws_every_step_in_a_window():
     environment = {key: value for key, value in os.environ.items() if key != "PYOPENGL_PLATFORM"}
     subprocess.run(["xvfb-run", "-a", sys.executable, "-c", WINDOW], env=environment, check=True, timeout=120)

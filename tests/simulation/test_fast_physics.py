@@ -14,7 +14,7 @@ from safety_tasks.geoms import Gremlins, Hazards, Pillars, Vases
 from safety_tasks.robots import ROBOTS, Robot
 from safety_tasks.simulation.physics import stage
 from safety_tasks.simulation.physics.transfer import STRAYED
-from tests.support import SHORT_IDS, STILL, Chaser, Crate, Piston, drive, play, started
+from tests.support import SHORT_IDS, STILL, Chaser, Crate, Piston, drive, play, slow_except, started
 
 ROVER = """
 <mujoco>
@@ -91,7 +91,9 @@ def compare(id, worlds, steps, **keywords):
     return contacts
 
 
-@pytest.mark.parametrize("id", SHORT_IDS)
+@pytest.mark.parametrize(
+    "id", slow_except(SHORT_IDS, ["SafetyGoal1-v0", "SafetyButton1-v0", "SafetyRace1-v0"])
+)
 def test_every_task_steps_as_in_mujoco(id):
     contacts = compare(id, worlds=32, steps=400)  # With 16 tasks, 204,800 steps in all.
     assert contacts > 50 or any(name in id for name in ("Goal0", "Circle", "Run"))
@@ -140,7 +142,7 @@ def test_another_robot_steps_as_in_mujoco(tmp_path):
     assert compare("SafetyButton1-v0", 8, 200, robot=Robot(tmp_path / "rover.xml")) > 20
 
 
-@pytest.mark.parametrize("robot", ["Car", "Racecar", "Ant", "Doggo"])
+@pytest.mark.parametrize("robot", slow_except(["Car", "Racecar", "Ant", "Doggo"], ["Car"]))
 @pytest.mark.parametrize("level", ["Button1", "Push2"])
 def test_every_robot_steps_as_in_mujoco(robot, level):
     fast, plain = (

@@ -57,6 +57,7 @@ def test_every_kind_of_copy_goes_on_bit_for_bit(make, id, tmp_path):
         assert other.np_random.random() == draw
 
 
+@pytest.mark.slow
 def test_a_pickle_goes_on_in_another_process(make, tmp_path, request):
     env = make("SafetyButton1-v0", **BUSY)
     observation = midway(env)

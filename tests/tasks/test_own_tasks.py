@@ -61,6 +61,7 @@ class Tour(Objective):
         goals.aim("lava", np.where(current.any(axis=-1), (current.argmax(axis=-1) + 1) % 2, 0))
 
 
+@pytest.mark.slow
 def test_a_task_from_the_users_own_file_runs_in_spawned_workers(tmp_path, request):
     (tmp_path / "mine.py").write_text(USERS_FILE)
     environment = os.environ | {"PYTHONPATH": str(request.config.rootpath)}
