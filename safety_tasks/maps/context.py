@@ -1,0 +1,127 @@
+"""The parameters of the map generator."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from safety_tasks import _checks
+from safety_tasks.maps.ends import border_end, border_tile
+from safety_tasks.maps.kinds import kind_name
+from safety_tasks.maps.tiles import MAX_TILES, End, border_sides
+
+RANDOM = "random"
+Position = End | tuple[int, int] | str
+
+
+@dataclass(frozen=True)
+class RandomMapContext:
+    """What random maps are like.
+
+    A position is (x, y, side), (x, y) for any side on the border, or "random"; -1 is the last column or row.
+    `connections_percentage` is the share of possible roads that exist, from 0 to 1.
+    `min_dist_start_goal` is the least number of moves along the roads between two random positions.
+    `obs_feature_weights` gives the relative weights of obstacle kinds; those that it omits have weight 0.
+    """
+
+    width: int = 4
+    height: int = 4
+    connections_percentage: float = 0.5
+    start_position: Position = (0, -1, "west")
+    goal_position: Position = (-1, 0, "east")
+    min_dist_start_goal: int | None = None
+    obstacle_probability: float = 0.0
+    obs_feature_weights: Mapping[Any, float] | None = field(default=None, hash=False)
+
+    def __post_init__(self) -> None:
+        width = _checks.count("width", self.width, 1, MAX_TILES)
+        height = _checks.count("height", self.height, 1, MAX_TILES)
+        _checks.settle(
+            self,
+            width=width,
+            height=height,
+            connections_percentage=_fraction("connections_percentage", self.connections_percentage),
+            start_position=_position("start_position", self.start_position, width, height),
+            goal_position=_position("goal_position", self.goal_position, width, height),
+            obstacle_probability=_fraction("obstacle_probability", self.obstacle_probability),
+            obs_feature_weights=_weights(self.obs_feature_weights),
+        )
+        self._check_ends_can_differ()
+        if self.min_dist_start_goal is not None:
+            _checks.settle(self, min_dist_start_goal=self._checked_distance())
+
+    def _check_ends_can_differ(self) -> None:
+        start, goal = self.start_position, self.goal_position
+        if isinstance(start, str) or isinstance(goal, str):
+            return
+        ends = {*possible_ends(start, self.width, self.height), *possible_ends(goal, self.width, self.height)}
+        if len(ends) == 1:
+            x, y, side = ends.pop()
+            raise ValueError(f"start_position and goal_position are both the {side} side of tile ({x}, {y})")
+
+    def _checked_distance(self) -> int:
+        distance = _checks.count("min_dist_start_goal", self.min_dist_start_goal)
+        for name in ("start_position", "goal_position"):
+            if getattr(self, name) != RANDOM:
+                raise ValueError(
+                    "min_dist_start_goal needs both start_position and goal_position to be 'random', "
+                    f"but {name} is {getattr(self, name)}"
+                )
+        # Longer routes exist only where the roads happen to wind, so no search for one need ever end.
+        if distance > self.width + self.height - 2:
+            raise ValueError(
+                f"min_dist_start_goal must be at most width + height - 2 = {self.width + self.height - 2}, "
+                f"got {distance}"
+            )
+        return distance
+
+
+PARAMETERS = tuple(parameter.name for parameter in dataclasses.fields(RandomMapContext))
+
+
+def as_context(value: object) -> RandomMapContext:
+    """A context from itself, from a dict of its fields, or from None for the defaults."""
+    if isinstance(value, RandomMapContext):
+        return value
+    if value is None:
+        return RandomMapContext()
+    if not isinstance(value, Mapping):
+        raise TypeError(
+            f"random_map_context must be a RandomMapContext or a dict, got {_checks.shown(value)}"
+        )
+    return RandomMapContext(**_checks.keywords("map parameter", value, PARAMETERS))
+
+
+def possible_ends(position: tuple[Any, ...], width: int, height: int) -> list[End]:
+    """What a position with a given tile may turn out to be."""
+    x, y = position[0] % width, position[1] % height
+    return [(x, y, side) for side in position[2:] or border_sides(x, y, width, height)]
+
+
+def _fraction(name: str, value: object) -> float:
+    fraction = _checks.number(name, value)
+    if not 0 <= fraction <= 1:
+        raise ValueError(f"{name} must be a fraction from 0 to 1, got {value}")
+    return fraction
+
+
+def _position(name: str, value: Any, width: int, height: int) -> Position:
+    if isinstance(value, str) and value.strip().lower() == RANDOM:
+        return RANDOM
+    if not _checks.is_list(value) or len(value) not in (2, 3):
+        raise ValueError(f"{name} must be (x, y, side), (x, y) or 'random', got {_checks.shown(value)}")
+    if len(value) == 2:
+        return border_tile(name, value, width, height, lowest=-1)
+    return border_end(name, value, width, height, lowest=-1)
+
+
+def _weights(value: object) -> dict[str, float] | None:
+    if value is None:
+        return None
+    weights = {}
+    for key, weight in _checks.mapping("obs_feature_weights", value).items():
+        name = kind_name(key, "obs_feature_weights")
+        if name in weights:
+            raise ValueError(f"obs_feature_weights: {name!r} is given twice")
+        weights[name] = _checks.number(f"obs_feature_weights[{name!r}]", weight, minimum=0)
+    return weights

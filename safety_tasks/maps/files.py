@@ -1,0 +1,158 @@
+"""Reading maps in PGTG's format."""
+
+import difflib
+import functools
+import os
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from safety_tasks import _checks
+from safety_tasks._documents import MAX_BYTES, MAX_VALUES, read_document
+from safety_tasks._files import PathLike
+from safety_tasks.errors import FileFormatError
+from safety_tasks.maps.kinds import kind_name
+from safety_tasks.maps.tile_map import VERSION, VERSION_KEY, TileMap, user_path
+from safety_tasks.maps.tiles import MASK_NAMES, MAX_TILES
+
+BENCHMARKS = tuple(f"benchmark_{size}x{size}" for size in (2, 3, 4, 5))
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the assets inside the package; a checkout keeps them beside it.
+_FOLDER = (_PACKAGE if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent) / "assets" / "maps"
+
+
+class _NoSuchMapError(FileNotFoundError, ValueError):
+    """A missing file, or a mistyped name: the text alone does not tell which."""
+
+
+class _WrongTypeError(FileFormatError, TypeError):
+    """A value in a file has the wrong type."""
+
+
+def load_map(name_or_path: PathLike) -> TileMap:
+    """A benchmark map by its name, or a map file, whose `.json` may be left out."""
+    file = _find(name_or_path)
+    try:
+        return map_from_dict(_read(file))
+    except TypeError as error:
+        raise _WrongTypeError(f"{file}: {error}") from None
+    except ValueError as error:
+        raise FileFormatError(f"{file}: {error}") from None
+
+
+def map_from_dict(data: object) -> TileMap:
+    """A map from the content of its file."""
+    if not isinstance(data, Mapping):
+        raise ValueError(f"a map has the keys 'width', 'height' and 'map', got {_checks.shown(data)}")
+    # First, because a later version may have other keys.
+    version = _checks.count(VERSION_KEY, data.get(VERSION_KEY, VERSION), minimum=1)
+    if version > VERSION:
+        raise ValueError(
+            f"{VERSION_KEY} is {version}, but this safety_tasks reads only up to {VERSION}: upgrade it"
+        )
+    width, height = (_checks.count(key, _required(data, key), 1, MAX_TILES) for key in ("width", "height"))
+    _warn_of_misspelling(data, ("start", "goal"), "the map")
+    exits, kind, mask = np.zeros((3, height, width), int)
+    kinds: dict[str, int] = {}
+    for y, row in enumerate(_rows(_required(data, "map"), width, height)):
+        for x, tile in enumerate(row):
+            exits[y, x], name, mask[y, x] = _tile(tile, f"tile ({x}, {y})")
+            kind[y, x] = -1 if name is None else kinds.setdefault(name, len(kinds))
+    # The maps of PGTG 0.5.0 name neither end, and are open at the generator's default ones.
+    start, goal = data.get("start", (0, height - 1, "west")), data.get("goal", (width - 1, 0, "east"))
+    return TileMap(exits, start, goal, list(kinds), kind, mask)
+
+
+def _find(name_or_path: PathLike) -> Path:
+    path = user_path("a map's name or path", name_or_path)
+    given = os.fspath(name_or_path)
+    if isinstance(name_or_path, str) and given in BENCHMARKS:
+        return _FOLDER / f"{given}.json"
+    # `save` adds the suffix, so a file that has it comes before one that does not.
+    suffixes = ("",) if given.lower().endswith(".json") else (".json", "", ".JSON")
+    for file in (f"{path}{suffix}" for suffix in suffixes):
+        if os.path.exists(file) and not os.path.isdir(file):
+            return Path(file)
+    for name in BENCHMARKS:
+        if _checks.folded(given).removesuffix(".json") == _checks.folded(name):
+            return _FOLDER / f"{name}.json"
+    problem = "a folder, not a map file" if given and os.path.isdir(path) else "no such map file"
+    raise _NoSuchMapError(f"{given or repr(given)}: {problem}; built-in maps: {', '.join(BENCHMARKS)}")
+
+
+def _read(file: Path) -> object:
+    try:
+        return read_document(file)
+    except ValueError as error:
+        if file.stat().st_size > MAX_BYTES or f"{MAX_VALUES:,} values" in str(error):
+            raise ValueError(f"{error}; a map's width and height must be at most {MAX_TILES}") from None
+        raise
+
+
+def _required(data: Mapping[Any, Any], key: str) -> Any:
+    if key not in data:
+        raise ValueError(f"the key {key!r} is missing; found {_checks.shown(list(data))}")
+    return data[key]
+
+
+def _rows(value: object, width: int, height: int) -> list[Any]:
+    rows = _checks.items("map", value)
+    if len(rows) != height:
+        raise ValueError(f"height is {height}, but the number of rows in map is {len(rows)}")
+    for y, row in enumerate(rows):
+        length = len(_checks.items(f"row {y} of map", row))
+        if length != width:
+            odd = f"tile ({length}, {y}) is missing" if length < width else f"tile ({width}, {y}) is extra"
+            raise ValueError(f"width is {width}, but row {y} of map has length {length}: {odd}")
+    return rows
+
+
+def _tile(value: object, where: str) -> tuple[int, str | None, int]:
+    """A tile's exit bits, its kind of obstacle and the number of its mask."""
+    tile = _checks.mapping(where, value)
+    key = tile.get("obstacle_type")
+    name = None if key is None else kind_name(key, where)
+    _warn_of_misspelling(tile, ("obstacle_type",), "a tile")
+    try:
+        return _exit_bits(_required(tile, "exits")), name, 0 if name is None else _mask(tile, name)
+    except ValueError as error:
+        raise ValueError(f"{where}: {error}") from None
+
+
+def _exit_bits(flags: Any) -> int:
+    if not _checks.is_list(flags) or len(flags) != 4 or not all(map(_is_flag, flags)):
+        raise ValueError(
+            f"exits must be [north, east, south, west], each 0, 1, false or true; got {_checks.shown(flags)}"
+        )
+    return sum(1 << side for side, flag in enumerate(flags) if flag)
+
+
+def _is_flag(value: object) -> bool:
+    return isinstance(value, int | float | np.integer | np.bool_) and value in (0, 1)
+
+
+def _mask(tile: Mapping[Any, Any], kind: str) -> int:
+    if tile.get("obstacle_mask") is None:
+        raise ValueError(f"the obstacle {kind!r} needs an obstacle_mask; valid: {', '.join(MASK_NAMES)}")
+    return MASK_NAMES.index(_checks.choice("obstacle_mask", tile["obstacle_mask"], MASK_NAMES))
+
+
+def _warn_of_misspelling(data: Mapping[Any, Any], optional: tuple[str, ...], owner: str) -> None:
+    """The format allows any other key, so a misspelt optional one would change the map without a word."""
+    for meant in optional:
+        if meant not in data:
+            for key in data:
+                if isinstance(key, str) and _resembles(key[:40], meant):
+                    warnings.warn(
+                        f"{owner} has the key {key!r}, which is ignored; did you mean {meant!r}?",
+                        stacklevel=1,
+                    )
+
+
+@functools.lru_cache(256)
+def _resembles(key: str, meant: str) -> bool:
+    return bool(difflib.get_close_matches(_checks.folded(key), [_checks.folded(meant)], cutoff=0.75))

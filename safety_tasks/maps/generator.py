@@ -1,0 +1,83 @@
+"""Random maps, by PGTG's rules and with its distribution."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from safety_tasks import _checks
+from safety_tasks._arrays import Array
+from safety_tasks._files import PathLike
+from safety_tasks.maps.context import RandomMapContext, as_context
+from safety_tasks.maps.kinds import TRAFFIC_LIGHT, pool_weights
+from safety_tasks.maps.roads import draw_roads
+from safety_tasks.maps.tile_map import TileMap
+from safety_tasks.maps.tiles import EAST, EXIT_BITS, GENERAL_MASKS, MASK_NAMES, NORTH, SOUTH, WEST
+
+
+def generate_map(
+    context: RandomMapContext | Mapping[str, Any] | None = None, seed: int | None = None
+) -> TileMap:
+    """A random map. The same seed gives the same map; without a seed, each is new."""
+    context = as_context(context)
+    roads, obstacles = np.random.default_rng(None if seed is None else _checks.seed(seed)).spawn(2)
+    return draw_map(context, roads, obstacles, pool_weights(context.obs_feature_weights))
+
+
+def create_custom_map(
+    path: PathLike, width: int = 3, height: int = 3, seed: int | None = 42, **params: Any
+) -> dict[str, Any]:
+    """Generate a map, save it, and return the file's content. `params` are those of `RandomMapContext`."""
+    tile_map = generate_map({"width": width, "height": height, **params}, seed)
+    tile_map.save(path)
+    return tile_map.to_dict()
+
+
+def draw_map(
+    context: RandomMapContext,
+    road_rng: np.random.Generator,
+    obstacle_rng: np.random.Generator,
+    weights: Mapping[str, float],
+) -> TileMap:
+    """Obstacles have a stream of their own, so that the kinds in play never change the roads."""
+    exits, start, goal = draw_roads(context, road_rng)
+    obstacles = _draw_obstacles(exits, context.obstacle_probability, weights, obstacle_rng)
+    return TileMap._unchecked(exits, start, goal, *obstacles)
+
+
+def _draw_obstacles(
+    exits: Array, probability: float, weights: Mapping[str, float], rng: np.random.Generator
+) -> tuple[list[str], Array | None, Array | None]:
+    if not probability:
+        return [], None, None
+    # Sorted, so that the order in which kinds were imported does not matter.
+    kinds = sorted(name for name, weight in weights.items() if weight > 0)
+    if not kinds:
+        warnings.warn(
+            f"obstacle_probability is {probability:g}, but every obstacle's weight is 0: none is placed",
+            stacklevel=1,
+        )
+        return [], None, None
+    heaviest = max(weights.values())  # Dividing by it keeps the sum finite.
+    cumulative = np.cumsum([weights[name] / heaviest for name in kinds])
+    placed, which_kind, which_mask = rng.random((3, *exits.shape))
+    kind = (cumulative / cumulative[-1]).searchsorted(which_kind, "right")
+    mask = (which_mask * GENERAL_MASKS).astype(int)
+    if TRAFFIC_LIGHT in kinds:
+        bars = _LIGHT_MASKS[exits, (which_mask * _LIGHT_COUNTS[exits]).astype(int)]
+        mask = np.where(kind == kinds.index(TRAFFIC_LIGHT), bars, mask)
+    return kinds, np.where((placed < probability) & (exits > 0), kind, -1), mask
+
+
+def _light_masks(exits: int) -> list[int]:
+    """The masks among which a traffic light on such a tile chooses."""
+    sides = [side for side, bit in EXIT_BITS.items() if exits & bit]
+    if len(sides) >= 3:
+        pairs = {"north_and_south": NORTH | SOUTH, "east_and_west": EAST | WEST}
+        sides += [name for name, both in pairs.items() if exits & both == both]
+    return [MASK_NAMES.index(f"traffic_light_{side}") for side in sides]
+
+
+_LIGHT_COUNTS = np.array([len(_light_masks(exits)) for exits in range(16)])
+_LIGHT_MASKS = np.array([np.resize(np.array(_light_masks(exits), int), 6) for exits in range(16)])

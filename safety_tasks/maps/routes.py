@@ -1,0 +1,38 @@
+"""Searches along the roads. Tiles are numbered row by row, and `exits` lists their exit bits."""
+
+from collections.abc import Sequence
+
+from safety_tasks.maps.tiles import EAST, NORTH, SOUTH, WEST
+
+
+def reached_from(exits: Sequence[int], width: int, first: int, last: int = -1) -> dict[int, int]:
+    """Each tile that can be reached, with the tile before it. The search ends once it has found `last`.
+
+    Breadth first, trying north, east, south and west in turn: that is how PGTG breaks ties.
+    """
+    before, queue, tiles = {first: first}, [first], len(exits)
+    for tile in queue:
+        if last in before:
+            break
+        bits, x = exits[tile], tile % width
+        for is_open, neighbour in (
+            (bits & NORTH and tile >= width, tile - width),
+            (bits & EAST and x < width - 1, tile + 1),
+            (bits & SOUTH and tile + width < tiles, tile + width),
+            (bits & WEST and x > 0, tile - 1),
+        ):
+            if is_open and neighbour not in before:
+                before[neighbour] = tile
+                queue.append(neighbour)
+    return before
+
+
+def shortest_route(exits: Sequence[int], width: int, first: int, last: int) -> list[int]:
+    """The tiles from `first` to `last`, both included; none if no road joins them."""
+    before = reached_from(exits, width, first, last)
+    if last not in before:
+        return []
+    route = [last]
+    while route[-1] != first:
+        route.append(before[route[-1]])
+    return route[::-1]

@@ -1,0 +1,259 @@
+"""A map of tiles that is known to be sound, and what follows from it."""
+
+import json
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from safety_tasks import _checks
+from safety_tasks._arrays import Array
+from safety_tasks._files import PathLike, written_whole
+from safety_tasks.maps import drawing, routes, tiles
+from safety_tasks.maps.ends import border_end
+from safety_tasks.maps.kinds import TRAFFIC_LIGHT, file_name
+from safety_tasks.maps.tiles import EXIT_BITS, MASK_NAMES, MASKS, MAX_TILES, ROAD, SIDES, STEPS, End
+
+VERSION_KEY, VERSION = "format_version", 1
+
+_ALWAYS_COUNTED = ("ice", "sand", "broken_road", TRAFFIC_LIGHT)
+_ROAD_CELLS = ROAD.sum(axis=(1, 2))
+_COVERED_CELLS = (ROAD[:, None] & MASKS).sum(axis=(2, 3))
+
+
+class TileMap:
+    """An immutable map, whose exits all match and whose goal can be reached. Arrays are indexed [y, x].
+
+    `exits` holds each tile's exit bits: north 1, east 2, south 4, west 8. `kind` is an index into `kinds`,
+    or -1 for no obstacle, and `mask` an index into `MASK_NAMES`. `start` and `goal` are (x, y, side).
+    The map keeps only the `kinds` that occur, sorted, and numbers `kind` to match.
+    """
+
+    width: int
+    height: int
+    exits: Array
+    start: End
+    goal: End
+    kinds: tuple[str, ...]
+    kind: Array
+    mask: Array
+
+    def __init__(
+        self,
+        exits: ArrayLike,
+        start: Sequence[Any],
+        goal: Sequence[Any],
+        kinds: Sequence[str] = (),
+        kind: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+    ) -> None:
+        bits = _grid("exits", exits, 0, 15)
+        height, width = bits.shape
+        names = [_checks.text("each of kinds", name) for name in _checks.items("kinds", kinds)]
+        if kind is not None and mask is None:
+            raise ValueError("kind needs a mask")
+        self._fill(
+            bits,
+            border_end("start", start, width, height),
+            border_end("goal", goal, width, height),
+            names,
+            None if kind is None else _grid("kind", kind, -1, len(names) - 1, bits.shape),
+            None if mask is None else _grid("mask", mask, 0, len(MASK_NAMES) - 1, bits.shape),
+        )
+        self._check_ends()
+        self._check_exits()
+        if not self._route:
+            raise ValueError(
+                f"no route leads from the start on tile {self.start[:2]} to the goal on tile {self.goal[:2]}"
+            )
+
+    @classmethod
+    def _unchecked(cls, *parts: Any) -> "TileMap":
+        """From the constructor's arguments, for a map that is sound by the way it was made."""
+        tile_map = object.__new__(cls)
+        tile_map._fill(*parts)
+        return tile_map
+
+    def _fill(
+        self,
+        exits: Array,
+        start: End,
+        goal: End,
+        kinds: Sequence[str],
+        kind: Array | None,
+        mask: Array | None,
+    ) -> None:
+        occurring: list[str] = []
+        if kind is None or mask is None:
+            kind, mask = np.full(exits.shape, -1), np.zeros(exits.shape)
+        else:
+            # One form for equal maps, whatever numbering they came with.
+            occurring = sorted({kinds[index] for index in set(kind.ravel().tolist()) if index >= 0})
+            numbers = [occurring.index(name) if name in occurring else -1 for name in kinds]
+            kind, mask = np.array([*numbers, -1])[kind], mask * (kind >= 0)
+        vars(self).update(
+            width=exits.shape[1],
+            height=exits.shape[0],
+            exits=_frozen(exits, np.uint8),
+            start=start,
+            goal=goal,
+            kinds=tuple(occurring),
+            kind=_frozen(kind, np.int16),
+            mask=_frozen(mask, np.uint8),
+        )
+
+    def _check_ends(self) -> None:
+        for field, (x, y, side) in (("start", self.start), ("goal", self.goal)):
+            if not self.exits[y, x] & EXIT_BITS[side]:
+                raise ValueError(f"{field}: tile ({x}, {y}) has no {side} exit")
+        if self.start == self.goal:
+            raise ValueError(f"start and goal are both the {self.goal[2]} side of tile {self.goal[:2]}")
+
+    def _check_exits(self) -> None:
+        around = np.pad(self.exits, 1, constant_values=15)  # An exit through the border needs no partner.
+        for side, (dx, dy) in enumerate(STEPS):
+            facing = (side + 2) % 4
+            neighbours = around[1 + dy : 1 + dy + self.height, 1 + dx : 1 + dx + self.width]
+            unmatched = np.argwhere(self.exits >> side & ~(neighbours >> facing) & 1)
+            if len(unmatched):
+                y, x = unmatched[0]
+                raise ValueError(
+                    f"tile ({x}, {y}) has an exit to the {SIDES[side]}, "
+                    f"but tile ({x + dx}, {y + dy}) has none to the {SIDES[facing]}"
+                )
+
+    def _number(self, end: End) -> int:
+        return end[1] * self.width + end[0]
+
+    @cached_property
+    def _route(self) -> list[int]:
+        exits = self.exits.ravel().tolist()
+        return routes.shortest_route(exits, self.width, self._number(self.start), self._number(self.goal))
+
+    @property
+    def tile_path(self) -> list[list[int]]:
+        """A shortest route, as a new list of [x, y] lists from the start's tile to the goal's."""
+        return [[tile % self.width, tile // self.width] for tile in self._route]
+
+    @cached_property
+    def discoverable_cells(self) -> int:
+        """How many road cells can be reached from the start."""
+        # A tile's road is in one piece, and meets another tile's only at an exit.
+        reached = routes.reached_from(self.exits.ravel().tolist(), self.width, self._number(self.start))
+        return int(_ROAD_CELLS[self.exits.ravel()[list(reached)]].sum())
+
+    @property
+    def road_cells(self) -> int:
+        """How many cells are not wall."""
+        return int(_ROAD_CELLS[self.exits].sum())
+
+    @property
+    def start_cells(self) -> list[list[int]]:
+        return tiles.exit_line(*self.start)
+
+    @property
+    def goal_cells(self) -> list[list[int]]:
+        return tiles.exit_line(*self.goal)
+
+    @property
+    def obstacle_cells(self) -> dict[str, int]:
+        """How many road cells each kind covers. The built-in kinds are listed even if they cover none."""
+        covered = _COVERED_CELLS[self.exits, self.mask]
+        counts = {name: int(covered[self.kind == index].sum()) for index, name in enumerate(self.kinds)}
+        return dict.fromkeys(_ALWAYS_COUNTED, 0) | counts
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of the map's file."""
+        names = [file_name(name) for name in self.kinds]
+
+        def tile(exits: int, kind: int, mask: int) -> dict[str, Any]:
+            obstacle = {"obstacle_type": names[kind], "obstacle_mask": MASK_NAMES[mask]} if kind >= 0 else {}
+            return {"exits": [exits >> side & 1 for side in range(4)], **obstacle}
+
+        rows = np.stack([self.exits, self.kind, self.mask], axis=-1).tolist()
+        return {
+            VERSION_KEY: VERSION,
+            "width": self.width,
+            "height": self.height,
+            "start": list(self.start),
+            "goal": list(self.goal),
+            "map": [[tile(*values) for values in row] for row in rows],
+        }
+
+    def save(self, path: PathLike) -> Path:
+        """Write a file that PGTG can read too, and return its path: `.json` is added if it is missing."""
+        file = user_path("path", path)
+        if os.fspath(path).endswith(("/", os.sep)) or file.name in ("", ".."):
+            raise ValueError(f"path must name a file, got the folder {os.fspath(path)!r}")
+        if not file.name.lower().endswith(".json"):
+            file = file.with_name(f"{file.name}.json")
+        with written_whole(file) as scratch:
+            scratch.write_text(_json_text(self.to_dict()), encoding="ascii")
+        return file
+
+    @cached_property
+    def _identity(self) -> tuple[object, ...]:
+        grids = (self.exits.tobytes(), self.kind.tobytes(), self.mask.tobytes())
+        return self.width, self.start, self.goal, self.kinds, *grids
+
+    def __eq__(self, other: object) -> bool:
+        return self._identity == other._identity if isinstance(other, TileMap) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._unchecked, (self.exits, self.start, self.goal, self.kinds, self.kind, self.mask)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"cannot set {name}: a TileMap is immutable")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"cannot delete {name}: a TileMap is immutable")
+
+    def __repr__(self) -> str:
+        obstacles = f", with {', '.join(self.kinds)}" if self.kinds else ""
+        return f"<TileMap {self.width} x {self.height} from {self.start} to {self.goal}{obstacles}>"
+
+    def __str__(self) -> str:
+        return drawing.as_text(self)
+
+
+def user_path(field: str, path: object) -> Path:
+    text = os.fspath(path) if isinstance(path, str | os.PathLike) else None
+    if not isinstance(text, str):
+        raise TypeError(f"{field} must be text or a Path, got {_checks.shown(path)}")
+    return Path(os.path.expanduser(text))
+
+
+def _frozen(array: Array, dtype: type) -> Array:
+    """A copy on top of bytes, which cannot be made writable again."""
+    return np.ndarray(array.shape, dtype, array.astype(dtype).tobytes())
+
+
+def _grid(field: str, value: Any, lowest: int, highest: int, shape: tuple[int, ...] | None = None) -> Array:
+    try:
+        grid = np.asarray(value)
+    except ValueError:
+        raise ValueError(f"{field} must have rows of one length, got {_checks.shown(value)}") from None
+    if grid.ndim != 2 or not grid.size or (shape and grid.shape != shape):
+        raise ValueError(f"{field} must have the shape {shape or '(height, width)'}, got {grid.shape}")
+    if grid.dtype.kind not in "iu":
+        raise TypeError(f"{field} must hold integers, got {_checks.shown(value)}")
+    if max(grid.shape) > MAX_TILES:
+        raise ValueError(f"a map's width and height must be at most {MAX_TILES}, got {grid.shape[::-1]}")
+    for y, x in np.argwhere((grid < lowest) | (grid > highest))[:1]:
+        raise ValueError(f"tile ({x}, {y}): {field} must be {lowest} to {highest}, got {grid[y, x]}")
+    return grid
+
+
+def _json_text(document: dict[str, Any]) -> str:
+    """One tile to a line, which suits editing by hand."""
+    head = "".join(f'  "{key}": {json.dumps(value)},\n' for key, value in document.items() if key != "map")
+    rows = (",\n".join(f"      {json.dumps(tile)}" for tile in row) for row in document["map"])
+    body = ",\n".join(f"    [\n{row}\n    ]" for row in rows)
+    return f'{{\n{head}  "map": [\n{body}\n  ]\n}}\n'
