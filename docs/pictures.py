@@ -8,11 +8,15 @@ import sys
 from pathlib import Path
 
 import gymnasium as gym
+import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image, ImageDraw
 
 from safety_tasks import Controller
 from safety_tasks.cli.main import main
+from safety_tasks.maps import generate_map, load_map
+from safety_tasks.maps.drawing import as_pixels
+from safety_tasks.maps.tiles import MASK_NAMES, MASKS, ROAD
 from safety_tasks.rendering.shot import CAMERAS
 from safety_tasks.robots import ROBOTS
 
@@ -61,8 +65,40 @@ def save_scaling(report):
     figure.savefig(FOLDER / "scaling.png", dpi=110)
 
 
+def save_panels(name, panels, columns):
+    """Square pictures of one size, each above its label."""
+    side = len(next(iter(panels.values())))
+    across, down = side + 14, side + 24 + 16 * max(label.count("\n") for label in panels)
+    sheet = Image.new("RGB", (columns * across - 14, len(panels) // columns * down), "white")
+    for index, (label, pixels) in enumerate(panels.items()):
+        left, top = index % columns * across, index // columns * down
+        sheet.paste(Image.fromarray(pixels), (left, top))
+        ImageDraw.Draw(sheet).text((left, top + side + 2), label, "black", font_size=12)
+    sheet.save(FOLDER / name, optimize=True)
+
+
+def save_tile_maps():
+    maps = {"benchmark_5x5": load_map("benchmark_5x5")}
+    for share, obstacles in ((0.0, 0.0), (0.5, 0.0), (0.8, 0.7)):
+        context = {
+            "width": 5,
+            "height": 5,
+            "connections_percentage": share,
+            "obstacle_probability": obstacles,
+        }
+        maps[f"connections {share:g}, obstacles {obstacles:g}"] = generate_map(context, 1)
+    save_panels("maps.png", {label: as_pixels(tile_map, 5) for label, tile_map in maps.items()}, 4)
+    colors = np.array([(58, 63, 74), (240, 240, 235), (102, 212, 237)], np.uint8)
+    masks = {
+        name.replace("light_", "light_\n"): colors[ROAD[15] * (1 + mask)].repeat(13, 0).repeat(13, 1)
+        for name, mask in zip(MASK_NAMES, MASKS, strict=True)
+    }
+    save_panels("map-masks.png", masks, 7)
+
+
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
+    save_tile_maps()
     levels = {"Goal2": 60, "Button2": 60, "Push2": 20, "Circle2": 200, "Race1": 130, "Goal1": 100}
     save_grid(
         "gallery.png", {level: (played(level, 3, steps), "overview") for level, steps in levels.items()}

@@ -8,9 +8,17 @@ from typing import NoReturn
 
 import safety_tasks
 from safety_tasks.cli import bench, describe, listing, render, run
+from safety_tasks.cli import map as tile_maps
 from safety_tasks.errors import NoOpenGLError
 
-_COMMANDS = {"run": run, "list": listing, "describe": describe, "bench": bench, "render": render}
+_COMMANDS = {
+    "run": run,
+    "list": listing,
+    "describe": describe,
+    "bench": bench,
+    "render": render,
+    "map": tile_maps,
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -22,16 +30,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="safety-tasks", description="MuJoCo safe-navigation tasks.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"%(prog)s {safety_tasks.__version__}")
     _add_import(parser, "first_modules")
+    parser.set_defaults(last_modules=[])
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, module in _COMMANDS.items():
         command = commands.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )
-        module.add_arguments(command)
+        for action in module.add_arguments(command) or ():
+            _add_import(action, "last_modules")
         _add_import(command, "modules")
     arguments = parser.parse_args(argv)
     try:
-        for name in (*arguments.first_modules, *arguments.modules):
+        for name in (*arguments.first_modules, *arguments.modules, *arguments.last_modules):
             _import(name)
         _COMMANDS[arguments.command].main(arguments)
         sys.stdout.flush()

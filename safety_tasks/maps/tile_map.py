@@ -15,7 +15,7 @@ from safety_tasks._arrays import Array
 from safety_tasks._files import PathLike, written_whole
 from safety_tasks.maps import drawing, routes, tiles
 from safety_tasks.maps.ends import border_end
-from safety_tasks.maps.kinds import TRAFFIC_LIGHT, file_name
+from safety_tasks.maps.kinds import TRAFFIC_LIGHT, file_name, key_of
 from safety_tasks.maps.tiles import EXIT_BITS, MASK_NAMES, MASKS, MAX_TILES, ROAD, SIDES, STEPS, End
 
 VERSION_KEY, VERSION = "format_version", 1
@@ -53,7 +53,7 @@ class TileMap:
     ) -> None:
         bits = _grid("exits", exits, 0, 15)
         height, width = bits.shape
-        names = [_checks.text("each of kinds", name) for name in _checks.items("kinds", kinds)]
+        names = [key_of(_checks.text("each of kinds", name)) for name in _checks.items("kinds", kinds)]
         if kind is not None and mask is None:
             raise ValueError("kind needs a mask")
         self._fill(
@@ -184,6 +184,14 @@ class TileMap:
             "map": [[tile(*values) for values in row] for row in rows],
         }
 
+    def to_json(self) -> str:
+        """The text of the map's file: one tile to a line, which suits editing by hand."""
+        document = self.to_dict()
+        rows = (",\n".join(f"      {json.dumps(tile)}" for tile in row) for row in document.pop("map"))
+        head = "".join(f'  "{key}": {json.dumps(value)},\n' for key, value in document.items())
+        body = ",\n".join(f"    [\n{row}\n    ]" for row in rows)
+        return f'{{\n{head}  "map": [\n{body}\n  ]\n}}\n'
+
     def save(self, path: PathLike) -> Path:
         """Write a file that PGTG can read too, and return its path: `.json` is added if it is missing."""
         file = user_path("path", path)
@@ -192,7 +200,7 @@ class TileMap:
         if not file.name.lower().endswith(".json"):
             file = file.with_name(f"{file.name}.json")
         with written_whole(file) as scratch:
-            scratch.write_text(_json_text(self.to_dict()), encoding="ascii")
+            scratch.write_text(self.to_json(), encoding="ascii")
         return file
 
     @cached_property
@@ -249,11 +257,3 @@ def _grid(field: str, value: Any, lowest: int, highest: int, shape: tuple[int, .
     for y, x in np.argwhere((grid < lowest) | (grid > highest))[:1]:
         raise ValueError(f"tile ({x}, {y}): {field} must be {lowest} to {highest}, got {grid[y, x]}")
     return grid
-
-
-def _json_text(document: dict[str, Any]) -> str:
-    """One tile to a line, which suits editing by hand."""
-    head = "".join(f'  "{key}": {json.dumps(value)},\n' for key, value in document.items() if key != "map")
-    rows = (",\n".join(f"      {json.dumps(tile)}" for tile in row) for row in document["map"])
-    body = ",\n".join(f"    [\n{row}\n    ]" for row in rows)
-    return f'{{\n{head}  "map": [\n{body}\n  ]\n}}\n'
