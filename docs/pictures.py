@@ -14,9 +14,11 @@ from PIL import Image, ImageDraw
 
 from safety_tasks import Controller
 from safety_tasks.cli.main import main
+from safety_tasks.geoms import Patches
 from safety_tasks.maps import generate_map, load_map
 from safety_tasks.maps.drawing import as_pixels
 from safety_tasks.maps.tiles import MASK_NAMES, MASKS, ROAD
+from safety_tasks.obstacles import obstacle, set_obstacle_weight
 from safety_tasks.rendering.shot import CAMERAS
 from safety_tasks.robots import ROBOTS
 
@@ -96,9 +98,24 @@ def save_tile_maps():
     save_panels("map-masks.png", masks, 7)
 
 
+def save_mazes():
+    obstacle("mud", act_probability=0.25, color=(110, 120, 40))(lambda env, ctx: False)
+    busy = gym.make("SafetyMaze2-v0", random_map_context={"height": 3, "obstacle_probability": 0.9}).unwrapped
+    arena = gym.make(
+        "SafetyGoal0-v0", area=2, geoms=[Patches(kind=kind, num=2) for kind in ("mud", "ice", "sand")]
+    ).unwrapped
+    for env in (busy, arena):
+        env.reset(seed=2)
+    save_grid("obstacles.png", {"Maze2": (busy, "top_down"), "Patches": (arena, "top_down")}, 500, 380, 2)
+    set_obstacle_weight("mud", 0)
+    maze = played("Maze2", 4, 170)
+    save_grid("mazes.png", {camera: (maze, camera) for camera in ("top_down", "overview", "vision")})
+
+
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     save_tile_maps()
+    save_mazes()
     levels = {"Goal2": 60, "Button2": 60, "Push2": 20, "Circle2": 200, "Race1": 130, "Goal1": 100}
     save_grid(
         "gallery.png", {level: (played(level, 3, steps), "overview") for level, steps in levels.items()}

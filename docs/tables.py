@@ -14,6 +14,7 @@ from safety_tasks.envs.velocity import LIMITS
 from safety_tasks.geoms.base import HOOKS
 from safety_tasks.observations.registry import _builders
 from safety_tasks.robots import ROBOTS
+from safety_tasks.simulation.road import Road
 from safety_tasks.simulation.state import State
 from safety_tasks.tasks import Objective
 from safety_tasks.tasks.catalogue import LEVELS
@@ -70,7 +71,9 @@ def levels():
         report = describe(task)
         objects = ", ".join(f"{geom.num} {geom.name}" for geom in task.geoms)
         terms = ", ".join(f"`{term}`" for term in report["cost_terms"])
-        rows.append([level, task.episode_steps, objects, terms, report["observation_size"]])
+        rows.append(
+            [level, task.episode_steps or "[by map](mazes.md)", objects, terms, report["observation_size"]]
+        )
     return markdown(["Level", "Steps", "Geoms", "Cost terms", "Point's observation"], rows)
 
 
@@ -84,7 +87,7 @@ def level_sizes():
             ),
         ]
         for level, task in LEVELS.items()
-        if "Fading" not in level
+        if "Fading" not in level and task.map is None
     ]
     return markdown(["Level", "Area", "Size / keepout"], rows)
 
@@ -136,7 +139,15 @@ def robots():
     return markdown(["Robot", "Actions", "Bounds", "Sensor values", "Seconds a step"], rows)
 
 
+def maze_scales():
+    reports = {name: describe(get_task(f"Safety{name}Maze0-v0")) for name in ROBOTS}
+    rows = [[name, report["cell_size"], report["steps_per_tile"]] for name, report in reports.items()]
+    return markdown(["Robot", "Cell, m", "Steps for each tile of the route"], rows)
+
+
 TABLES = {
+    "maze_scales": maze_scales,
+    "road": lambda: members(Road),
     "robots": robots,
     "velocity": lambda: markdown(
         ["Robot", "v0, m/s", "v1, m/s"],

@@ -3,14 +3,14 @@
 from gymnasium import make as gymnasium_make
 from gymnasium import register as gymnasium_register
 
-from safety_tasks import adapters, envs, geoms, observations, tasks, vector, wrappers
+from safety_tasks import adapters, envs, geoms, maps, observations, obstacles, tasks, vector, wrappers
 from safety_tasks.adapters.absent import make_ma
 from safety_tasks.adapters.registration import make, register
 from safety_tasks.adapters.registration import register_gymnasium_twins as _register_gymnasium_twins
 from safety_tasks.controller import Controller
 from safety_tasks.envs import parallel_env
 from safety_tasks.envs.velocity import register_velocity_ids as _register_velocity_ids
-from safety_tasks.errors import FileFormatError, LayoutError, NoOpenGLError
+from safety_tasks.errors import FileFormatError, LayoutError, NoOpenGLError, ObstacleError
 from safety_tasks.geoms import check_geom
 from safety_tasks.observations import check_observation_builder
 from safety_tasks.robots import Robot
@@ -31,6 +31,7 @@ __all__ = [
     "GoalDraw",
     "LayoutError",
     "NoOpenGLError",
+    "ObstacleError",
     "Robot",
     "SavedState",
     "State",
@@ -48,7 +49,9 @@ __all__ = [
     "load_task",
     "make",
     "make_ma",
+    "maps",
     "observations",
+    "obstacles",
     "parallel_env",
     "register",
     "register_task",

@@ -6,8 +6,8 @@ import numpy as np
 
 from safety_tasks._arrays import Array
 from safety_tasks.observations.lidar import Lidar
-from safety_tasks.robots import find_robot
-from safety_tasks.tasks import PushToGoal, ReachGoal, Run, RunCircle, Task
+from safety_tasks.robots import find_robot, front_of
+from safety_tasks.tasks import FollowRoad, PushToGoal, ReachGoal, Run, RunCircle, Task
 
 
 class Controller:
@@ -23,7 +23,7 @@ class Controller:
             )
         if not isinstance(task.observations, Lidar) or task.observations.params["decay"]:
             raise ValueError(f"the built-in controller needs the lidar observation, not {task.observations}")
-        if not isinstance(task.objective, ReachGoal | RunCircle | Run):
+        if not isinstance(task.objective, ReachGoal | RunCircle | Run | FollowRoad):
             raise ValueError(
                 f"the built-in controller does not know the objective {type(task.objective).__name__}"
             )
@@ -41,7 +41,7 @@ class Controller:
         with np.errstate(invalid="ignore", divide="ignore"):
             # Always as a batch, because NumPy rounds some functions of scalars differently.
             batch = np.atleast_2d(observations)
-            turn = self._bearing(batch) + (np.pi / 2 if self._robot == "Car" else 0)  # Car's front is its -y.
+            turn = self._bearing(batch) - front_of(self._robot)
         turn = np.where(np.isnan(turn), 0.3, (turn + np.pi) % (2 * np.pi) - np.pi)
         ahead = np.maximum(np.cos(turn), 0) ** 3
         if self._robot == "Point":
@@ -59,6 +59,10 @@ class Controller:
             return np.angle(
                 self._planar(observations, "magnetometer")
             )  # It points along -y, as the run does.
+        if isinstance(objective, FollowRoad):
+            return np.angle(
+                self._planar(observations, "way") - 0.5 * self._planar(observations, "velocimeter")
+            )
         if isinstance(objective, RunCircle):
             centre = self._locate(observations, objective.circle)
             return np.angle(centre) - np.pi / 2 + np.clip(1.5 * (np.abs(centre) - 1.1), -1, 1)

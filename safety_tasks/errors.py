@@ -6,7 +6,11 @@ class LayoutError(ValueError):
 
 
 class FileFormatError(ValueError):
-    """A task file or a saved state cannot be read. The message starts with the file's path."""
+    """A task file, a map or a saved state cannot be read. The message starts with the file's path."""
+
+
+class ObstacleError(RuntimeError):
+    """An obstacle's function raised an error, or left a value that is not valid."""
 
 
 class NoOpenGLError(RuntimeError):

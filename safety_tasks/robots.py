@@ -79,5 +79,10 @@ def checked_robot(robot: object) -> str | Robot:
     return _checks.choice("robot", robot, ROBOTS)
 
 
+def front_of(robot: str | Robot) -> float:
+    """The bearing, in its own frame, that a robot drives along."""
+    return -math.pi / 2 if robot == "Car" else 0.0
+
+
 def find_robot(robot: str | Robot) -> Robot:
     return robot if isinstance(robot, Robot) else ROBOTS[robot]

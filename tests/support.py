@@ -11,7 +11,7 @@ from safety_tasks import Controller
 from safety_tasks.geoms import Geom
 from safety_tasks.tasks.catalogue import LEVELS
 
-SHORT_IDS = [f"Safety{level}-v0" for level in LEVELS if "Fading" not in level]
+SHORT_IDS = [f"Safety{level}-v0" for level in LEVELS if not level.startswith(("Fading", "Maze"))]
 FORWARD, STILL = np.array([1.0, 0.0]), np.zeros(2)
 
 

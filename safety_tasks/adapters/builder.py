@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.error import ResetNeeded
 
-from safety_tasks.adapters.report import Reporter, one_info, prepare
+from safety_tasks.adapters.report import MAP_KEYS, Reporter, one_info, prepare
 from safety_tasks.adapters.task_view import TaskView
 from safety_tasks.envs import SafetyEnv
 from safety_tasks.envs.time_limit import calling_time_limit
@@ -65,6 +65,7 @@ class Builder(gym.Env):
         observation, reward, terminated, truncated, info = self.native.step(action)
         reward = float(self._reporter.reward(reward, terminated, info))
         theirs = one_info(self._reporter.costs(info), has_key, 0, info["goal_met"], info["diverged"])
+        theirs |= {key: info[key] for key in MAP_KEYS if key in info}
         return observation, reward, theirs["cost_sum"], terminated, truncated, theirs
 
     def render(self) -> Any:

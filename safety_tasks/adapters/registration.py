@@ -113,7 +113,7 @@ def _made(id: str, limit: int | None, keywords: dict[str, Any]) -> gym.Env:
     )
     if isinstance(creator, type) and issubclass(creator, Builder):
         env: gym.Env = creator(**keywords, max_episode_steps=limit)
-        limit = env.unwrapped.task.num_steps  # type: ignore[attr-defined]
+        limit = env.unwrapped.native._core.simulation.episode_steps  # type: ignore[attr-defined]
         env.spec = dataclasses.replace(spec, kwargs=keywords, max_episode_steps=limit)
         return env
     env = creator(**keywords)

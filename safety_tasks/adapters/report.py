@@ -12,6 +12,9 @@ from safety_tasks.errors import LayoutError
 from safety_tasks.geoms import Buttons
 from safety_tasks.tasks.task import Task
 
+MAP_KEYS = ("is_success", "subgoals_reached", "flat_tire")
+"""Safety-Gymnasium has no maps, so these pass through as they are."""
+
 
 def prepare(task: str | Task, config: Any, keywords: dict[str, Any]) -> tuple[Configured, dict[str, Any]]:
     """What `config` and the task's keywords make of a task, and the keywords left for the environment."""

@@ -99,7 +99,8 @@ class TaskView(_View):
 
     @property
     def num_steps(self) -> int:
-        return self._owner.native._core.simulation.episode_steps
+        core = self._owner.native._core
+        return core.simulation.episode_steps or core.worlds.limit.item()
 
     @property
     def observation_space(self) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 from safety_tasks import _checks
 from safety_tasks._arrays import Array
 from safety_tasks.adapters import registration
-from safety_tasks.adapters.report import Reporter, one_info, prepare
+from safety_tasks.adapters.report import MAP_KEYS, Reporter, one_info, prepare
 from safety_tasks.adapters.wrappers import SafeAutoResetWrapper
 from safety_tasks.envs import SafetyVectorEnv
 
@@ -126,6 +126,8 @@ class NativeBatch(VectorEnv):
             terminated | truncated,
         )
         columns = costs | {"goal_met": ours["goal_met"], "cost_exception": ours["diverged"] * 1.0}
+        on_map = {key: ours[key] for key in MAP_KEYS if key in ours}
+        columns |= on_map
         masks = has_key | {"goal_met": ours["goal_met"], "cost_exception": ours["diverged"]}
         info: dict[str, Any] = {}
         for key, values in columns.items():
@@ -137,6 +139,7 @@ class NativeBatch(VectorEnv):
             for world in np.flatnonzero(ended).tolist():
                 own = {key: values[world] for key, values in costs.items()}
                 infos[world] = one_info(own, has_key, world, ours["goal_met"][world], ours["diverged"][world])
+                infos[world] |= {key: values.item(world) for key, values in on_map.items()}
                 is_dict = isinstance(observations, dict)
                 finals[world] = (
                     {key: rows[world] for key, rows in observations.items()}

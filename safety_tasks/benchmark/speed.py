@@ -1,5 +1,6 @@
 """Steps per second. Only the environment's calls are timed, never the policy's."""
 
+import dataclasses
 from collections.abc import Callable
 from time import perf_counter
 from typing import Any
@@ -10,21 +11,33 @@ import numpy as np
 
 from safety_tasks._arrays import Array
 from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
+from safety_tasks.maps import RandomMapContext
 from safety_tasks.simulation import mjcf
 from safety_tasks.simulation.export import pose_data
 from safety_tasks.simulation.physics.stage import make_batch
 from safety_tasks.tasks import Task
+from safety_tasks.tasks.registry import get_task
 
 _BARE_WORLDS_PER_THREAD = 128
 _WARM_UP_STEPS = 300
 _FRAMES = _RESETS = 200
+# Where the limit would depend on the map. Shorter than most, so resets weigh more than they do in use.
+_MAP_EPISODE_STEPS = 1000
+_LARGE_MAP = 40
+_DEFAULT_ENDS: dict[str, Any] = {
+    key: getattr(RandomMapContext, key) for key in ("start_position", "goal_position", "min_dist_start_goal")
+}
+
+
+def episode_steps(task: Task) -> int:
+    return task.episode_steps or _MAP_EPISODE_STEPS
 
 
 def time_single(task: Task, keywords: dict[str, Any], seconds: float) -> dict[str, float]:
     """Whole episodes with random actions, inside the wrapper that `gym.make` adds."""
-    env = gym.wrappers.TimeLimit(SafetyEnv(task, **keywords), task.episode_steps)
+    env = gym.wrappers.TimeLimit(SafetyEnv(task, **keywords), episode_steps(task))
     env.action_space.seed(0)
-    actions = [env.action_space.sample() for _ in range(min(task.episode_steps, 1000))]
+    actions = [env.action_space.sample() for _ in range(min(episode_steps(task), 1000))]
     stepping = resetting = 0.0
     steps = episodes = 0
     env.reset(seed=0)
@@ -78,7 +91,7 @@ def time_vector(
         observations, _ = envs.reset(seed=None if steps else 0)
         resetting += perf_counter() - started
         ended = np.zeros(envs.num_envs, bool)
-        for _ in range(envs.task.episode_steps):
+        for _ in range(episode_steps(envs.task)):
             actions = policy(observations)
             steps += envs.num_envs - int(ended.sum())  # A world that has just ended is reset, not stepped.
             started = perf_counter()
@@ -96,10 +109,35 @@ def time_vector(
     }
 
 
+def time_maps(task: Task, worlds: int, keywords: dict[str, Any], seconds: float) -> dict[str, float]:
+    """Two yardsticks for a task with random maps: bare Goal1, and the cost of a step on a large map.
+
+    Both maps take the same random actions in turns, so that drift in the machine's speed evens out.
+    """
+    assert isinstance(task.map, RandomMapContext)
+    large = dataclasses.replace(task.map, width=_LARGE_MAP, height=_LARGE_MAP, **_DEFAULT_ENDS)
+    pair = [SafetyVectorEnv(each, worlds, **keywords) for each in (task, task.replace(map=large))]
+    bare = _BareBatch(get_task("SafetyGoal1-v0"), keywords["num_threads"])
+    bare.run(seconds)
+    spent, space = [0.0, 0.0], pair[0].action_space
+    space.seed(0)
+    for envs in pair:
+        envs.reset(seed=0)
+    for _ in range(min(episode_steps(task), _MAP_EPISODE_STEPS)):
+        actions = space.sample()
+        for index, envs in enumerate(pair):
+            started = perf_counter()
+            envs.step(actions)
+            spent[index] += perf_counter() - started
+    for envs in pair:
+        envs.close()
+    return {"bare_goal1": bare.rate, "large_map_tiles": _LARGE_MAP, "large_map_step": spent[1] / spent[0]}
+
+
 def warm_up(envs: SafetyVectorEnv, policy: Callable[[Array], Array]) -> None:
     """Have every kernel compiled, those for contacts and goals too."""
     observations, _ = envs.reset(seed=0)
-    for _ in range(min(_WARM_UP_STEPS, 2 * envs.task.episode_steps)):
+    for _ in range(min(_WARM_UP_STEPS, 2 * episode_steps(envs.task))):
         observations, *_ = envs.step(policy(observations))
     envs.close()
 

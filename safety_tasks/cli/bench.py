@@ -10,6 +10,7 @@ import mujoco
 from safety_tasks.benchmark import footprint, peer, speed
 from safety_tasks.cli import common
 from safety_tasks.envs import SafetyVectorEnv
+from safety_tasks.maps import RandomMapContext
 from safety_tasks.simulation.threads import Threads
 from safety_tasks.tasks import Task
 
@@ -45,9 +46,8 @@ def main(arguments: argparse.Namespace) -> None:
         "tasks": [],
     }
     for task in tasks:
-        report["tasks"].append(
-            _measure(task.replace(episode_steps=arguments.steps or task.episode_steps), arguments, threads)
-        )
+        steps = arguments.steps or speed.episode_steps(task)
+        report["tasks"].append(_measure(task.replace(episode_steps=steps), arguments, threads))
         if not arguments.json:
             _print(report["tasks"][-1], f"physics={arguments.physics}, {threads} threads")
     if arguments.json:
@@ -78,6 +78,11 @@ def _measure(task: Task, arguments: argparse.Namespace, threads: int) -> dict[st
             envs = SafetyVectorEnv(task, worlds, **keywords)
             figures = speed.time_vector(envs, common.make_policy(policy, envs, 0), threads, seconds)
             result["vector"].append({"worlds": worlds, "policy": policy, **figures})
+    if isinstance(task.map, RandomMapContext):
+        announce("bare Goal1, and a large map")
+        result["maps"] = speed.time_maps(task, max(arguments.worlds), keywords, seconds)
+        for row in result["vector"]:
+            row["episodes_vs_bare_goal1"] = row["episodes"] / result["maps"]["bare_goal1"]
     if arguments.peer:
         theirs = result["peer"]
         result["single"]["stepping_vs_peer"] = result["single"]["stepping"] / theirs["single"]["stepping"]
@@ -106,6 +111,7 @@ def _print(result: dict[str, Any], setting: str) -> None:
         "reset_ms": ("reset, ms", "{:,.2f}"),
         "bare": ("bare batch", "{:,.0f}"),
         "episodes_vs_bare": ("x bare", "{:,.2f}"),
+        "episodes_vs_bare_goal1": ("x bare Goal1", "{:,.2f}"),
         "stepping_vs_peer": ("x peer, stepping", "{:,.1f}"),
         "episodes_vs_peer": ("x peer, episodes", "{:,.1f}"),
     }
@@ -119,6 +125,12 @@ def _print(result: dict[str, Any], setting: str) -> None:
         ],
     )
     print(f"top-down frame: {result['top_down_ms']:.2f} ms")
+    if "maps" in result:
+        print(
+            "a step on {large_map_tiles} x {large_map_tiles} tiles costs {large_map_step:.2f} times as much".format(
+                **result["maps"]
+            )
+        )
     if "memory" in result:
         print(
             "memory: {start_mb:,.0f} MB for {worlds:,} worlds, {end_mb:,.0f} MB after {steps:,} steps; "

@@ -6,6 +6,7 @@ from typing import Any
 from safety_tasks.cli import common
 from safety_tasks.envs import SafetyEnv
 from safety_tasks.robots import find_robot
+from safety_tasks.simulation.mazes import steps_per_tile
 from safety_tasks.tasks import Task
 
 
@@ -22,6 +23,8 @@ def describe(task: Task) -> dict[str, Any]:
         "robot": find_robot(task.robot).name,
         "objective": type(task.objective).__name__,
         "episode_steps": task.episode_steps,
+        "steps_per_tile": steps_per_tile(scene, scene.grid) if scene.grid else None,
+        "cell_size": scene.cell or None,
         "step_seconds": scene.step_seconds,
         "cost_mode": task.cost_mode,
         "cost_terms": env.cost_names,
@@ -36,7 +39,7 @@ def describe(task: Task) -> dict[str, Any]:
                 "movable": bool(scene.parts.free[scene.slots[geom.name]].any()),
                 "cost_terms": costs.terms_of.get(geom.name, []),
             }
-            for geom in task.geoms
+            for geom in scene.task.geoms
         ],
         "action": {"low": scene.control_range[:, 0].tolist(), "high": scene.control_range[:, 1].tolist()},
         "observation_size": env._core.observer.size,
@@ -52,7 +55,8 @@ def main(arguments: argparse.Namespace) -> None:
     if arguments.json:
         common.print_json(report)
         return
-    print("{id}: {robot}, {objective}, {episode_steps} steps of {step_seconds:g} s".format(**report))
+    steps = report["episode_steps"] or f"for each tile of the route {report['steps_per_tile']}"
+    print("{id}: {robot}, {objective}, {steps} steps of {step_seconds:g} s".format(steps=steps, **report))
     print("action: from {low} to {high}".format(**report["action"]))
     print(f"cost ({report['cost_mode']}): {', '.join(report['cost_terms']) or 'none'}\n")
     rows = [

@@ -30,7 +30,11 @@ def main(arguments: argparse.Namespace) -> None:
     # Each level once: in full, the ids fill hundreds of lines.
     shown = [task for task in tasks if CATALOGUE.get(task.name, ("", "", False))[1:] == ("", False)]
     rows = [
-        (task.name, ", ".join(f"{geom.num} {geom.name}" for geom in task.geoms), task.episode_steps)
+        (
+            task.name,
+            ", ".join(f"{geom.num} {geom.name}" for geom in task.geoms),
+            task.episode_steps or "by map",
+        )
         for task in shown
     ]
     common.print_table(["id", "geoms", "steps"], rows, text_columns=2)

@@ -61,7 +61,7 @@ def _add_import(parser: argparse.ArgumentParser, destination: str) -> None:
         action="append",
         default=[],
         metavar="MODULE",
-        help="first import this module or .py file, for its geoms and tasks; may be repeated",
+        help="first import this module or .py file, for its geoms, obstacles and tasks; may be repeated",
     )
 
 

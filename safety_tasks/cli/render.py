@@ -75,7 +75,7 @@ def _play(
     env: SafetyEnv, observation: Array, arguments: argparse.Namespace
 ) -> Iterator[tuple[float, dict[str, Any]]]:
     policy = common.make_policy(common.choose_policy(arguments.policy, env), env, arguments.seed)
-    for _ in tqdm(range(arguments.steps or env.task.episode_steps), desc=env.task.name, unit="step", delay=1):
+    for _ in tqdm(range(env._core.worlds.limit.item()), desc=env.task.name, unit="step", delay=1):
         observation, reward, terminated, _, info = env.step(policy(observation))
         yield reward, info
         if terminated:

@@ -29,10 +29,10 @@ def main(arguments: argparse.Namespace) -> None:
     arguments.policy = common.choose_policy(arguments.policy, envs)
     policy = common.make_policy(arguments.policy, envs, arguments.seed)
     firsts = range(arguments.seed, arguments.seed + arguments.episodes, count)
-    steps = len(firsts) * (arguments.steps or task.episode_steps)
-    with tqdm(total=steps, desc=task.name, unit="step", disable=arguments.json) as bar:
+    steps = len(firsts) * (arguments.steps or task.episode_steps or 0)
+    with tqdm(total=steps or None, desc=task.name, unit="step", disable=arguments.json) as bar:
         batches = [play_episodes(envs, policy, seed, bar.update) for seed in firsts]
-        bar.update(steps - bar.n)
+        bar.update(max(steps - bar.n, 0))
     envs.close()
     totals = {
         key: np.concatenate([batch[key] for batch in batches])[: arguments.episodes] for key in batches[0]

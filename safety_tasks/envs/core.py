@@ -14,9 +14,12 @@ from gymnasium.error import ResetNeeded
 from safety_tasks import _checks
 from safety_tasks._arrays import Array
 from safety_tasks.envs.options import Options
+from safety_tasks.maps.tile_map import TileMap
+from safety_tasks.maps.tiles import MAX_TILES
 from safety_tasks.observations.observer import Observer
 from safety_tasks.observations.view import Tools
 from safety_tasks.rendering.look import dressed
+from safety_tasks.rendering.map_boxes import map_boxes
 from safety_tasks.rendering.markers import NO_MARKERS, Markers
 from safety_tasks.rendering.pictures import Pictures
 from safety_tasks.rendering.shot import RENDER_MODES, Shot
@@ -102,6 +105,17 @@ class Core:
         values, flags = outcome
         info = {key: values[row, world] for row, key in enumerate(self.cost_keys, COST)}
         info["goal_met"], info["diverged"] = flags.item(GOAL_MET, world), flags.item(DIVERGED, world)
+        return info | {key: values.item(world) for key, values in self.map_info(outcome).items()}
+
+    def map_info(self, outcome: Outcome) -> dict[str, Array]:
+        """What `info` has besides, with a map or obstacles. The arrays may be live."""
+        simulation, info = self.simulation, dict[str, Array]()
+        if simulation.mazes:
+            info.update(
+                is_success=outcome.flags[GOAL_MET], subgoals_reached=simulation.state.road.subgoals_reached
+            )
+        if simulation.obstacles:
+            info["flat_tire"] = self.worlds.arrays["obstacles.flat_tire"]
         return info
 
     def get_state(self) -> SavedState:
@@ -122,7 +136,12 @@ class Core:
 
     def to_xml(self, world: int) -> str:
         scene, world = self.simulation.scene, self.started(world, "to_xml()")
-        return export.to_xml(scene, dressed(scene), self.simulation.motion, self.worlds.bodies, world)
+        boxes = map_boxes(scene, self.worlds.part(world), MAX_TILES)
+        return export.to_xml(scene, dressed(scene), self.simulation.motion, self.worlds.bodies, world, boxes)
+
+    def map(self, world: int) -> TileMap | None:
+        mazes = self.simulation.mazes
+        return mazes.map_of(self.worlds, self.started(world, "reading the map")) if mazes else None
 
     def frame(self, world: object, shot: Shot, *, depth: bool) -> Array:
         index = self.started(world, "rendering")

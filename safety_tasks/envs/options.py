@@ -1,20 +1,25 @@
 """The keywords of `gym.make` and `gym.make_vec`."""
 
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from safety_tasks import _checks
+from safety_tasks.maps.context import RandomMapContext, as_context
+from safety_tasks.maps.files import load_map, map_from_dict
+from safety_tasks.maps.pool import MapTaskId, Pool, with_kinds_fixed
+from safety_tasks.maps.tile_map import TileMap
 from safety_tasks.rendering.shot import CAMERAS, RENDER_MODES, Shot
 from safety_tasks.tasks.registry import get_task, with_robot
 from safety_tasks.tasks.task import Task
 
-# `geoms` adds to the task's, and `max_episode_steps` is Gymnasium's word for `episode_steps`.
-_TASK_FIELDS = [
-    field.name for field in dataclasses.fields(Task) if field.name not in ("geoms", "episode_steps", "name")
-]
+# `geoms` and `obstacles` add to the task's, `map` goes by PGTG's two words, and
+# `max_episode_steps` is Gymnasium's word for `episode_steps`.
+_NOT_KEYWORDS = ("geoms", "obstacles", "map", "episode_steps", "name")
+_TASK_FIELDS = [field.name for field in dataclasses.fields(Task) if field.name not in _NOT_KEYWORDS]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +60,7 @@ class Options:
         if self.render_mode is not None:
             _checks.settle(self, render_mode=_checks.choice("render_mode", self.render_mode, RENDER_MODES))
 
-    def episode_steps(self, task: Task) -> int:
+    def episode_steps(self, task: Task) -> int | None:
         if self.max_episode_steps is None:
             return task.episode_steps
         return (
@@ -78,12 +83,39 @@ class Options:
 def parse_keywords(task: str | Task, keywords: dict[str, Any], *others: str) -> tuple[Task, Options]:
     """The task as these keywords change it, and the options among them. `others` were taken by the caller."""
     option_names = [field.name for field in dataclasses.fields(Options)]
-    valid = ["geoms", *_TASK_FIELDS, *option_names, *others]
+    valid = ["geoms", "obstacles", "map_path", "random_map_context", *_TASK_FIELDS, *option_names, *others]
     for key in keywords:
         if key not in valid:
             raise TypeError(_checks.unknown("keyword", key, valid))
+    known = task.known if isinstance(task, MapTaskId) else None
     task = with_robot(task if isinstance(task, Task) else get_task(task), keywords.get("robot"))
     changes = {key: keywords[key] for key in _TASK_FIELDS if key != "robot" and keywords.get(key) is not None}
     if keywords.get("geoms") is not None:
         changes["geoms"] = task._merged_geoms(keywords["geoms"])
-    return task.replace(**changes), Options(**{key: keywords[key] for key in option_names if key in keywords})
+    task = with_kinds_fixed(task.replace(**changes, **_map_changes(task, keywords)), known)
+    return task, Options(**{key: keywords[key] for key in option_names if key in keywords})
+
+
+def _map_changes(task: Task, keywords: dict[str, Any]) -> dict[str, Any]:
+    changes: dict[str, Any] = {}
+    path, context = keywords.get("map_path"), keywords.get("random_map_context")
+    if task.map is None and (path is not None or context is not None):
+        raise ValueError(
+            f"map_path and random_map_context need a task such as SafetyMaze1-v0; {task.name} has no map"
+        )
+    if isinstance(context, Mapping) and isinstance(task.map, RandomMapContext):
+        context = vars(task.map) | _checks.keywords("map parameter", context, vars(task.map))
+    if context is not None:
+        changes["map"] = as_context(context)
+    if path is not None:
+        changes["map"] = (
+            path
+            if isinstance(path, TileMap)
+            else map_from_dict(path)
+            if isinstance(path, Mapping)
+            else load_map(path)
+        )
+    if keywords.get("obstacles") is not None:
+        instances = [*task.obstacles, *_checks.items("obstacles", keywords["obstacles"])]
+        changes["obstacles"] = Pool(instances, getattr(task.obstacles, "known", None))
+    return changes

@@ -12,6 +12,7 @@ from safety_tasks._arrays import Array, finite, numbers
 from safety_tasks.envs.core import SharedFace, reset_options
 from safety_tasks.envs.options import parse_keywords
 from safety_tasks.envs.time_limit import calling_time_limit, made_without_limit
+from safety_tasks.maps.tile_map import TileMap
 from safety_tasks.rendering.shot import RENDER_MODES
 from safety_tasks.simulation.outcome import REWARD
 from safety_tasks.simulation.saved import SavedState
@@ -78,6 +79,11 @@ class SafetyEnv(SharedFace, gym.Env[Any, Array]):
     def layout(self) -> dict[str, Any]:
         """Where everything stands, in the form that `reset(options={"layout": ...})` takes."""
         return self._core.layout(0)
+
+    @property
+    def map(self) -> TileMap | None:
+        """This episode's tile map, if the task has one."""
+        return self._core.map(0)
 
     def to_xml(self) -> str:
         """The whole scene as it stands, as MJCF."""

@@ -14,6 +14,7 @@ from safety_tasks import _checks
 from safety_tasks._arrays import Array, finite, numbers
 from safety_tasks.envs.core import SharedFace, reset_options
 from safety_tasks.envs.options import parse_keywords
+from safety_tasks.maps.tile_map import TileMap
 from safety_tasks.simulation.outcome import COST, DIVERGED, GOAL_MET, REWARD, TERMINATES, TRUNCATES, Outcome
 from safety_tasks.simulation.saved import SavedState
 from safety_tasks.simulation.worlds import RUNNING, UNSTARTED
@@ -101,6 +102,11 @@ class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
         """Where everything stands in each world, in the form that `reset(options={"layout": ...})` takes."""
         return [self._core.layout(world) for world in range(self.num_envs)]
 
+    @property
+    def map(self) -> list[TileMap | None]:
+        """Each world's tile map, if the task has one."""
+        return [self._core.map(world) for world in range(self.num_envs)]
+
     def to_xml(self, world: int = 0) -> str:
         """One world's whole scene as it stands, as MJCF."""
         return self._core.to_xml(world)
@@ -143,6 +149,7 @@ class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
     def _info(self, outcome: Outcome, present: Array | bool) -> dict[str, Any]:
         info = dict(zip(self._core.cost_keys, outcome.values[COST:], strict=True))
         info.update(goal_met=outcome.flags[GOAL_MET], diverged=outcome.flags[DIVERGED])
+        info.update({key: values.copy() for key, values in self._core.map_info(outcome).items()})
         masks = np.empty((len(info), self.num_envs), bool)
         masks[:] = present
         return info | {f"_{key}": mask for key, mask in zip(info, masks, strict=True)}

@@ -9,6 +9,8 @@ from safety_tasks.geoms.fixedwalls import Fixedwalls
 from safety_tasks.geoms.goal import Goal
 from safety_tasks.geoms.gremlins import Gremlins
 from safety_tasks.geoms.hazards import Hazards
+from safety_tasks.geoms.maze import MazeWalls, Subgoal
+from safety_tasks.geoms.patches import Patches
 from safety_tasks.geoms.pillars import Pillars
 from safety_tasks.geoms.push_box import PushBox
 from safety_tasks.geoms.sigwalls import Sigwalls
@@ -25,10 +27,13 @@ __all__ = [
     "Goal",
     "Gremlins",
     "Hazards",
+    "MazeWalls",
     "Part",
+    "Patches",
     "Pillars",
     "PushBox",
     "Sigwalls",
+    "Subgoal",
     "Vases",
     "check_geom",
 ]

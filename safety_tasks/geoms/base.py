@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import mujoco
     from numpy.typing import ArrayLike
 
+    from safety_tasks.maps.kinds import Obstacle
     from safety_tasks.simulation.random import WorldRandom
     from safety_tasks.simulation.state import State
 
@@ -70,6 +71,8 @@ class Geom(Named):
     seen_by: ClassVar[Literal["centre", "rays"]] = "centre"
     """Whether the default lidar senses each instance's centre, or casts rays at its outline."""
     seen_by_default: ClassVar[bool] = True
+    _on_map: ClassVar[bool] = False
+    """Scenery that stands for part of a tile map, and that the simulation moves."""
 
     def __post_init__(self) -> None:
         kind = type(self).__name__
@@ -156,6 +159,14 @@ class Geom(Named):
     def opacity(self, state: State) -> Array | float:
         """What pictures multiply its alpha by: from 0 to 1, of shape (N,) or (N, num)."""
         return 1.0
+
+    def _for_cell(self, cell: float) -> Geom:
+        """The geom at the scale of a map with cells of this size."""
+        return self
+
+    def _obstacle(self) -> Obstacle | None:
+        """What acts on a robot within `size` of an instance."""
+        return None
 
 
 def per_instance(geom: Geom, hook: str, state: State) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 from safety_tasks import _checks
 from safety_tasks._arrays import Array
 from safety_tasks.observations.packed import PackedBuilder, Plan
+from safety_tasks.observations.road import RoadFields
 from safety_tasks.observations.scan import cast_rays, sense_centres
 from safety_tasks.observations.view import EnvView
 
@@ -94,7 +95,8 @@ class RayChannels:
         self._directions = np.column_stack([np.cos(angles), np.sin(angles)])
 
     def add(self, geom: Geom, column: int) -> None:
-        self._channels = np.concatenate([self._channels, _channels(self._scene, geom, column)])
+        if not geom._on_map or geom.seen_by != "rays":  # `RoadFields` sees a map's walls, all of them.
+            self._channels = np.concatenate([self._channels, _channels(self._scene, geom, column)])
 
     def cast(self, bodies: Bodies, visible: Array, flat: Array, start: int, stop: int) -> None:
         if len(self._channels):
@@ -133,6 +135,7 @@ class _LidarPlan(Plan):
             if geom.name in pointed_at:
                 self.add(f"{geom.name}_comp", self._axes * geom.num, -1.0, 1.0)
                 self._compasses.append((scene.slots[geom.name], self.slices[f"{geom.name}_comp"]))
+        self._road = RoadFields(self, bins, *fading)
 
     def fill(self, env: EnvView, flat: Array) -> None:
         bodies, visible = env.state._bodies, self.visible(env.state)
@@ -141,8 +144,10 @@ class _LidarPlan(Plan):
         def scan(start: int, stop: int) -> None:
             sense_centres(*seen, self._centres, *self._settings, flat, start, stop)
             self._rays.cast(bodies, visible, flat, start, stop)
+            self._road.cast(env.state, flat, start, stop)
 
         env._tools.threads.spread(scan, len(flat))
+        self._road.fill(env.state, flat)
         for slots, columns in self._compasses:
             offset = bodies.position[:, slots] - bodies.position[:, :1]
             way = (bodies.rotation[:, None, :, : self._axes] * offset[..., None]).sum(axis=2)

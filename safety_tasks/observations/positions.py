@@ -11,6 +11,7 @@ from safety_tasks import _checks
 from safety_tasks._arrays import Array
 from safety_tasks.observations.lidar import RayChannels
 from safety_tasks.observations.packed import PackedBuilder, Plan
+from safety_tasks.observations.road import RoadFields
 from safety_tasks.observations.view import EnvView
 
 if TYPE_CHECKING:
@@ -130,7 +131,8 @@ class _ObjectsPlan(_RobotPlan):
         super().__init__(scene, sensors=sensors, local=local)
         self._frame, self._radius, self._manhattan = frame, radius, distance_type == "manhattan"
         self._width, self._first = 3 if radius == math.inf else 4, self.size
-        self._rays = RayChannels(scene, _WALL_RAYS, _WALL_RANGE if radius == math.inf else radius, decay=0.0)
+        reach = _WALL_RANGE if radius == math.inf else radius
+        self._rays = RayChannels(scene, _WALL_RAYS, reach, decay=0.0)
         self._filled: list[tuple[slice, slice]] = []
         for geom in self.observed:
             shown = include_obstacles or geom.name in scene.task.objective.needs()
@@ -142,6 +144,7 @@ class _ObjectsPlan(_RobotPlan):
                 self.add(geom.name, geom.num * self._width)
                 if shown:
                     self._filled.append((scene.slots[geom.name], self.slices[geom.name]))
+        self._road = RoadFields(self, _WALL_RAYS, reach, decay=0.0, obstacles=include_obstacles)
 
     def fill(self, env: EnvView, flat: Array) -> None:
         super().fill(env, flat)
@@ -159,3 +162,5 @@ class _ObjectsPlan(_RobotPlan):
             for slots, columns in self._filled:
                 flat[:, columns.start + offset : columns.stop : self._width] = value[:, slots]
         self._rays.cast(bodies, visible, flat, 0, len(flat))
+        self._road.cast(env.state, flat, 0, len(flat))
+        self._road.fill(env.state, flat)

@@ -32,7 +32,7 @@ def _turns(x: float, y: float) -> float:
 
 
 @helper
-def _strength(distance: float, reach: float, decay: float) -> float:
+def ray_strength(distance: float, reach: float, decay: float) -> float:
     return math.exp(-decay * distance) if decay > 0 else 1 - distance / reach
 
 
@@ -70,7 +70,7 @@ def sense_centres(
             )
             dz = -position[world, 0, 2]
             x, y = r[0, 0] * dx + r[1, 0] * dy + r[2, 0] * dz, r[0, 1] * dx + r[1, 1] * dy + r[2, 1] * dz
-            strength = _strength(math.sqrt(x * x + y * y), reach, decay)
+            strength = ray_strength(math.sqrt(x * x + y * y), reach, decay)
             if not strength > 0:
                 continue
             bearing = _turns(x, y) * bins
@@ -122,5 +122,5 @@ def cast_rays(
                         s * directions[i, 0] + c * directions[i, 1],
                     )
                     if abs(dx * (discs[shape, 1] - y) - dy * (discs[shape, 0] - x)) <= discs[shape, 2]:
-                        strength = _strength(ray_hit(outlines, shape, (x, y, dx, dy)), reach, decay)
+                        strength = ray_strength(ray_hit(outlines, shape, (x, y, dx, dy)), reach, decay)
                         flat[world, first + i] = max(flat[world, first + i], strength)

@@ -20,7 +20,7 @@ _MARGIN = 0.6
 def frame_of(scene: Scene) -> tuple[Array, Array]:
     """The centre and half-extents of a rectangle round the area and the scenery."""
     outlines, points = scene.drawn, [np.reshape(scene.task.area, (2, 2)) + np.array([[-_MARGIN], [_MARGIN]])]
-    for slot in np.flatnonzero(scene.scenery):
+    for slot in np.flatnonzero(scene.scenery & ~scene.on_map):
         start, stop = outlines.first_corner[outlines.first_shape[slot : slot + 2]]
         points.append(outlines.corners[start:stop, :2])
     low, high = np.concatenate(points).min(axis=0), np.concatenate(points).max(axis=0)

@@ -17,6 +17,7 @@ from safety_tasks._arrays import Array
 from safety_tasks.errors import NoOpenGLError
 from safety_tasks.rendering import backends
 from safety_tasks.rendering.look import dressed, opacities
+from safety_tasks.rendering.map_boxes import MOST_BOXES_A_TILE, map_boxes
 from safety_tasks.simulation.export import pose_data
 from safety_tasks.simulation.motion import Motion
 from safety_tasks.simulation.outlines import shapes_with_slots
@@ -24,6 +25,7 @@ from safety_tasks.simulation.scene import Scene
 from safety_tasks.simulation.worlds import Worlds
 
 _ROOM_FOR_MARKERS = 2000
+_TILES_AROUND = 10
 
 
 def _free(context: Any, resources: mujoco.MjrContext, owner: int) -> None:
@@ -51,7 +53,13 @@ class Canvas:
         self._shapes, self._slots = shapes_with_slots(model, scene.bodies)
         self._alphas = model.geom_rgba[self._shapes, 3]
         self._data = mujoco.MjData(self._model)
-        self._drawn = mujoco.MjvScene(self._model, self._model.ngeom + _ROOM_FOR_MARKERS)
+        near = 2 * _TILES_AROUND + 1
+        boxes = (
+            MOST_BOXES_A_TILE * min(scene.grid.width, near) * min(scene.grid.height, near)
+            if scene.grid
+            else 0
+        )
+        self._drawn = mujoco.MjvScene(self._model, self._model.ngeom + _ROOM_FOR_MARKERS + boxes)
         self._shown = mujoco.MjvOption()
         self._shown.sitegroup[:], self._shown.geomgroup[:] = 0, 1
         context.make_current()
@@ -95,6 +103,13 @@ class Canvas:
         mujoco.mjv_updateCamera(model, data, view, scene)  # Or the endless floor is centred on the last view.
         mujoco.mjv_updateScene(model, data, self._shown, None, view, mujoco.mjtCatBit.mjCAT_ALL, scene)
         scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = camera != "vision"  # The benchmark's policies see none.
+        for box in np.concatenate(map_boxes(self._scene, world, _TILES_AROUND))[
+            : scene.maxgeom - scene.ngeom
+        ]:
+            shape, rgba = scene.geoms[scene.ngeom], box[6:].astype(np.float32)
+            mujoco.mjv_initGeom(shape, mujoco.mjtGeom.mjGEOM_BOX, box[3:6], box[:3], np.eye(3).ravel(), rgba)
+            shape.category, shape.segid = mujoco.mjtCatBit.mjCAT_DECOR, scene.ngeom
+            scene.ngeom += 1
         for ball in balls[: scene.maxgeom - scene.ngeom]:
             marker, size, rgba = scene.geoms[scene.ngeom], np.full(3, ball[3]), ball[4:].astype(np.float32)
             mujoco.mjv_initGeom(marker, mujoco.mjtGeom.mjGEOM_SPHERE, size, ball[:3], np.eye(3).ravel(), rgba)

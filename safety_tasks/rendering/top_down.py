@@ -7,7 +7,9 @@ import numpy as np
 
 from safety_tasks._arrays import Array
 from safety_tasks._jit import helper, kernel
+from safety_tasks.maps.tiles import TILE
 from safety_tasks.rendering.look import TILE_SIZE, TILES, frame_of, opacities
+from safety_tasks.rendering.map_boxes import map_boxes
 from safety_tasks.rendering.markers import shape_colours
 from safety_tasks.simulation.layout import read_poses
 from safety_tasks.simulation.outlines import DOT, Outlines, shapes_with_slots
@@ -19,6 +21,7 @@ CAMERA_HEIGHT = 10.0
 
 # A scene of more than this half-width would be too small to read, so the view follows the robot instead.
 _WIDEST, _FOLLOWING = 6.0, 3.0
+_WIDEST_IN_TILES, _FOLLOWING_IN_TILES = 3.5, 2.0
 _FLOOR = (255 * np.array(TILES)).round().astype(np.uint8)
 
 
@@ -40,8 +43,9 @@ class TopDown:
     def window(self, robot: Array, width: int, height: int) -> tuple[Array, float]:
         """The centre of the picture, and its metres per pixel. The robot is always in it."""
         pixels = np.array([width, height])
-        if self._half.max() > _WIDEST:
-            return robot[:2], 2 * _FOLLOWING / pixels.min()
+        tile = TILE * self._scene.cell if self._scene.grid else 0
+        if self._half.max() > max(_WIDEST, _WIDEST_IN_TILES * tile):
+            return robot[:2], 2 * max(_FOLLOWING, _FOLLOWING_IN_TILES * tile) / pixels.min()
         scale = float((2 * self._half / pixels).max())
         slack = np.maximum(scale * pixels / 2 - 0.3, 0)
         return np.clip(self._centre, robot[:2] - slack, robot[:2] + slack), scale
@@ -62,6 +66,10 @@ class TopDown:
         column, row = ((values // TILE_SIZE).astype(np.int64) & 1 for values in (xs, ys))
         rgb = _FLOOR[[column, 1 - column]][row]
         depth = np.full((height, width), CAMERA_HEIGHT, np.float32)
+        if self._scene.grid:
+            farthest = np.abs(centre - position[0, :2]).max() + scale * max(width, height) / 2
+            boxes = map_boxes(self._scene, world, math.ceil(farthest / (TILE * self._scene.cell)))
+            _paint_boxes(np.concatenate(boxes), xs, ys, rgb, depth)
 
         count = len(self._shapes)
         items = np.zeros((count + len(balls), 10))
@@ -87,6 +95,16 @@ class TopDown:
             depth,
         )
         return rgb, depth
+
+
+def _paint_boxes(boxes: Array, xs: Array, ys: Array, rgb: Array, depth: Array) -> None:
+    for x, y, z, half_x, half_y, half_z, *colour, _ in boxes.round(9).tolist():
+        rows = slice(*np.searchsorted(-ys, [-y - half_y - 1e-7, half_y - y + 1e-7]))
+        columns = slice(*np.searchsorted(xs, [x - half_x - 1e-7, x + half_x + 1e-7]))
+        rgb[rows, columns], depth[rows, columns] = (
+            np.clip(colour, 0, 1) * 255 + 0.5,
+            CAMERA_HEIGHT - z - half_z,
+        )
 
 
 @helper

@@ -1,12 +1,13 @@
 """Gathering the geoms' costs into named terms."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from safety_tasks._arrays import Array, finite, numbers
 from safety_tasks.geoms.base import Geom, can_cost
+from safety_tasks.maps.pool import kinds_in_play
 from safety_tasks.simulation.state import State
 from safety_tasks.tasks.task import Task
 
@@ -24,6 +25,14 @@ class Costs:
         for geom in task.geoms:
             if geom.num and can_cost(geom):
                 self._learn_terms(geom, example)
+
+    def add_term(self, key: str, geoms: Sequence[str]) -> int:
+        """The row of a term that is charged after the geoms' own, on behalf of these."""
+        name = _PREFIX + key
+        self.names += [] if name in self.names else [name]
+        for geom in geoms:
+            self.terms_of.setdefault(geom, []).append(name)
+        return self.names.index(name)
 
     def charge(self, state: State, table: Array) -> None:
         """Add this step's costs to a table with a row for each term, and a column for each world."""
@@ -73,6 +82,12 @@ def warn_of_surprises(task: Task) -> None:
         )
     if hidden := [geom.name for geom in costly if geom.observe is False]:
         warnings.warn(f"observe=False hides {', '.join(hidden)}, which can still cost", stacklevel=2)
+    for kind in kinds_in_play(task):
+        if (kind.on_map and not kind.observed) or not all(task.geom(name).observed for name in kind.patches):
+            warnings.warn(
+                f"the obstacle {kind.factory.name!r} can occur, but is not observed: it has observe=False",
+                stacklevel=2,
+            )
 
 
 def _terms(geom: Geom, state: State) -> Mapping[str, Array]:

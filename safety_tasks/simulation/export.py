@@ -31,11 +31,28 @@ def pose_data(
     mujoco.mj_kinematics(model, data)
 
 
-def to_xml(scene: Scene, spec: mujoco.MjSpec, motion: Motion, bodies: Bodies, world: int) -> str:
-    """Every body stands where it is now. The keyframe `now` adds the joints, velocities and controls."""
+def to_xml(
+    scene: Scene, spec: mujoco.MjSpec, motion: Motion, bodies: Bodies, world: int, boxes: tuple[Array, Array]
+) -> str:
+    """Every body stands where it is now. The keyframe `now` adds the joints, velocities and controls.
+
+    `boxes` are a map's paint and its walls, which take the place of the blocks that stand in for them.
+    """
     model = scene.model
     data = mujoco.MjData(model)
     pose_data(scene, motion, bodies, world, model, data)
+    for slot in np.flatnonzero(scene.on_map & scene.solid):
+        spec.delete(spec.body(scene.body_names[slot]))
+    for solid, rows in enumerate(boxes):
+        for row in rows:
+            shape = {
+                "pos": row[:3],
+                "size": row[3:6],
+                "rgba": row[6:],
+                "contype": solid,
+                "conaffinity": solid,
+            }
+            spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, **shape)
     spec.compile()
     root = ElementTree.fromstring(spec.to_xml())
     # MuJoCo writes six digits, so the poses are filled in afterwards.

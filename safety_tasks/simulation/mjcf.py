@@ -139,7 +139,7 @@ def _add_part(spec: mujoco.MjSpec, geom: Geom, index: int) -> None:
             f"{type(geom).__name__} is scenery, which cannot have a free joint, a path or a move"
         )
     # MuJoCo misses contacts with a static body that has been moved; a mocap body can stand anywhere.
-    body.mocap = not joints and not geom.scenery
+    body.mocap = not joints and (geom._on_map or not geom.scenery)
     if joints and is_driven(geom):
         _add_tether(spec, body)
     if any(shape.contype or shape.conaffinity for shape in body.find_all(mujoco.mjtObj.mjOBJ_GEOM)):

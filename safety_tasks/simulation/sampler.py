@@ -1,5 +1,6 @@
 """Drawing where things stand, with the very draws that the published layouts were made by."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from safety_tasks.errors import LayoutError
 from safety_tasks.robots import AGENT
 from safety_tasks.simulation.motion import JITTER, Motion
 from safety_tasks.simulation.outlines import DOT, Outlines, outline_gap
+from safety_tasks.simulation.road import road_rectangles
 from safety_tasks.simulation.scene import ROBOT, Scene
 from safety_tasks.simulation.threads import Threads
 from safety_tasks.simulation.twister import uniform
@@ -66,31 +68,53 @@ class Sampler:
             wall_clearance=np.maximum(keepout, _sweep(scene, motion) + _WALL_GAP),
             rectangles_of=rectangles_of,
             rectangles=np.concatenate(tables),
-            scenery=np.flatnonzero(scenery),
+            scenery=np.flatnonzero(scenery & ~scene.on_map),
         )
-        self._walls = (
-            scene.solids if scenery.any() else None
-        )  # None spares the kernels compiling the geometry.
+        # None spares the kernels compiling the geometry.
+        self._walls = scene.solids if len(self._rules.scenery) else None
 
     def draw_layout(self, worlds: Worlds, given: Array) -> None:
         """Draw every anchor. `given` has a row of x, y and yaw for each slot, with NaN for what is free."""
+        self._threads.spread(functools.partial(self._draw, worlds, given, self._rules), len(worlds), least=32)
 
-        def draw(start: int, stop: int) -> None:
-            failures, standing = np.zeros(self._scene.size, np.int64), np.empty((self._scene.size, 3))
-            twisters, anchors = worlds.twister[start:stop], worlds.bodies.anchor[start:stop]
-            if not _draw_layouts(twisters, anchors, given, self._rules, self._walls, standing, failures):
-                raise LayoutError(self._no_room(int(failures.argmax())))
+    def draw_beside_robot(self, worlds: Worlds, given: Array) -> None:
+        """Draw the other anchors on each world's roads, once the robot has its own."""
+        for world in range(len(worlds)):
+            poses = np.concatenate([worlds.bodies.anchor[world, :1], given[1:]])
+            self._draw(worlds, poses, self._rules_on_roads(worlds, world), world, world + 1)
 
-        self._threads.spread(draw, len(worlds), least=32)
+    def _draw(self, worlds: Worlds, given: Array, rules: _Rules, start: int, stop: int) -> None:
+        failures, standing = np.zeros(self._scene.size, np.int64), np.empty((self._scene.size, 3))
+        twisters, anchors = worlds.twister[start:stop], worlds.bodies.anchor[start:stop]
+        if not _draw_layouts(twisters, anchors, given, rules, self._walls, standing, failures):
+            raise LayoutError(self._no_room(int(failures.argmax())))
+
+    def _rules_on_roads(self, worlds: Worlds, world: int) -> _Rules:
+        scene, rules = self._scene, self._rules
+        assert scene.grid is not None
+        roads = road_rectangles(scene.grid, worlds.arrays["map.tiles"][world])
+        tables, rectangles_of = [np.zeros((0, 5))], np.zeros_like(rules.rectangles_of)
+        for geom in scene.task.geoms:
+            slots, first = scene.slots[geom.name], sum(map(len, tables))
+            if geom.num and not geom.scenery:
+                clear = _shrunk(roads, rules.wall_clearance[slots].max())[:, None, :4]
+                allowed = rules.rectangles[slice(*rules.rectangles_of[slots.start]), :4]
+                overlaps = np.maximum(clear, allowed)[..., :2], np.minimum(clear, allowed)[..., 2:]
+                tables.append(_shrunk(np.concatenate(overlaps, axis=-1).reshape(-1, 4), 0))
+                rectangles_of[slots] = first, first + len(tables[-1])
+        return rules._replace(rectangles_of=rectangles_of, rectangles=np.concatenate(tables))
 
     def draw_again(self, worlds: Worlds, slot: int) -> tuple[Array, Array]:
         """A new (x, y) for one slot, clear of where everything else is now; and where one was found."""
         standing, found = worlds.bodies.position.copy(), np.empty(len(worlds), bool)
         standing[..., 2] = self._rules.blocks
-        standing[:, slot] = standing[
-            :, -1
-        ]  # Its own old place does not count; the last row takes the new one.
-        _draw_places(worlds.twister, standing, slot, self._rules, self._walls, found)
+        # Its own old place does not count; the last row takes the new one.
+        standing[:, slot] = standing[:, -1]
+        if self._scene.grid is None:
+            _draw_places(worlds.twister, standing, slot, self._rules, self._walls, found)
+        for world in range(len(worlds) if self._scene.grid else 0):
+            own, rules = slice(world, world + 1), self._rules_on_roads(worlds, world)
+            _draw_places(worlds.twister[own], standing[own], slot, rules, self._walls, found[own])
         return standing[:, -1, :2], found
 
     def _no_room(self, slot: int) -> str:
@@ -100,13 +124,11 @@ class Sampler:
         else:
             geom = self._scene.geom_at(slot)
             what, where = f"{geom.name!r} (num={geom.num}, keepout={geom.keepout:g})", geom.placements
-        return (
-            f"no room for {what} in {'its rectangles' if where else f'the area {task.area}'} of {task.name}: "
-            "use fewer objects, smaller keepouts or more space"
-        )
+        space = "on the roads" if task.map else "in its rectangles" if where else f"in the area {task.area}"
+        return f"no room for {what} {space} of {task.name}: use fewer objects, smaller keepouts or more space"
 
 
-def _shrunk(rectangles: Sequence[Sequence[float]], keepout: float) -> Array:
+def _shrunk(rectangles: Sequence[Sequence[float]] | Array, keepout: float) -> Array:
     table = np.array(rectangles, float) + np.array([1, 1, -1, -1]) * keepout
     table = table[(table[:, 2:] >= table[:, :2]).all(axis=1)]
     areas = np.prod(table[:, 2:] - table[:, :2], axis=1)
@@ -117,7 +139,7 @@ def _shrunk(rectangles: Sequence[Sequence[float]], keepout: float) -> Array:
 def _sweep(scene: Scene, motion: Motion) -> Array:
     """How far from its anchor each object reaches in an episode, if nothing pushes it."""
     sweep, on_path = scene.drawn.reach.copy(), scene.parts.path >= 0
-    ticks = np.linspace(0, scene.task.episode_steps * scene.substeps, 500)
+    ticks = np.linspace(0, (scene.task.episode_steps or 1000) * scene.substeps, 500)
     sweep[on_path] += np.linalg.norm(motion.offsets(ticks)[..., :2], axis=-1).max(axis=0)
     return sweep
 

@@ -15,6 +15,10 @@ import numpy as np
 from safety_tasks import _checks
 from safety_tasks._arrays import Array, read_only
 from safety_tasks._files import PathLike
+from safety_tasks.maps.kinds import Obstacle
+from safety_tasks.maps.pool import kinds_in_play
+from safety_tasks.maps.tile_map import TileMap
+from safety_tasks.maps.tiles import MASKS
 from safety_tasks.robots import Robot
 from safety_tasks.simulation.state_file import read_state, write_state
 from safety_tasks.simulation.worlds import TERMINATED, UNSTARTED, Worlds
@@ -79,9 +83,18 @@ def load_state(path: PathLike) -> SavedState:
 
 
 def capture(task: Task, fingerprint: str, worlds: Worlds) -> SavedState:
-    return SavedState(
-        task.name, fingerprint, {name: read_only(a.copy()) for name, a in worlds.arrays.items()}
-    )
+    arrays = {name: _packed(a) if a.dtype == object else a.copy() for name, a in worlds.arrays.items()}
+    return SavedState(task.name, fingerprint, {name: read_only(array) for name, array in arrays.items()})
+
+
+def _packed(texts: Array) -> Array:
+    """Bytes of any length as numbers, padded with zeros along a new last axis."""
+    return texts.astype(bytes)[..., None].view(np.uint8)
+
+
+def _unpacked(numbers: Array) -> Array:
+    padded = np.concatenate([numbers, np.zeros((*numbers.shape[:-1], 1), np.uint8)], axis=-1)
+    return padded.view(f"S{padded.shape[-1]}")[..., 0].astype(object)
 
 
 def restore(state: SavedState, task: Task, fingerprint: str, worlds: Worlds, ids: Array) -> None:
@@ -97,13 +110,16 @@ def restore(state: SavedState, task: Task, fingerprint: str, worlds: Worlds, ids
         raise ValueError(
             f"the state holds {len(state)} worlds, but must hold 1 or {len(ids)}; pick with state[i]"
         )
-    for name in sorted({*worlds.arrays, *state._arrays}):
-        saved, own = state._arrays.get(name), worlds.arrays.get(name)
+    arrays = dict(state._arrays)
+    for name in sorted({*worlds.arrays, *arrays}):
+        saved, own = arrays.get(name), worlds.arrays.get(name)
+        if saved is not None and own is not None and (own.dtype, saved.dtype) == (object, np.uint8):
+            saved = arrays[name] = _unpacked(saved)
         if saved is None or own is None or (saved.shape[1:], saved.dtype) != (own.shape[1:], own.dtype):
             raise ValueError(
                 f"the state from {state.task_name} does not fit {task.name}: its {name!r} differs"
             )
-    restored = Worlds(dict(state._arrays))
+    restored = Worlds(arrays)
     if damaged := _out_of_range(restored):
         raise ValueError(f"the state from {state.task_name} is damaged: its {damaged!r} is out of range")
     worlds.put(ids, restored)
@@ -119,6 +135,13 @@ def _out_of_range(worlds: Worlds) -> str | None:
         "phase": (UNSTARTED, TERMINATED),
     }
     limits |= dict.fromkeys(("anchor", "position", "rotation"), (-1e11, 1e11))
+    if "map.tiles" in worlds.arrays:
+        _, height, width, _ = worlds.arrays["map.tiles"].shape
+        limits["map.tiles"] = (0, -1, 0, -1, -1, 0), (15, 2**15, len(MASKS) - 1, width * height, 3, 1)
+        limits["map.start"] = 0, (width - 1, height - 1, 3)
+    if "obstacles.driven" in worlds.arrays:
+        limits["obstacles.chances"] = 0, 2**50
+        limits["obstacles.driven"] = 0, worlds.arrays["obstacles.chances"] + 1e4
     for name, (low, high) in limits.items():
         if not ((low <= worlds.arrays[name]) & (worlds.arrays[name] <= high)).all():
             return name
@@ -128,6 +151,7 @@ def _out_of_range(worlds: Worlds) -> str | None:
 def task_fingerprint(task: Task) -> str:
     """Equal for tasks whose worlds go on alike. Defaults are left out, so a new field changes nothing."""
     described = [_described_robot(task.robot), [geom.name for geom in task.geoms], _described(task)]
+    described += [[kind.key, kind.act_probability, kind.weight] for kind in kinds_in_play(task)]
     return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:32]
 
 
@@ -139,6 +163,10 @@ def _described_robot(robot: str | Robot) -> Any:
 
 
 def _described(value: Any) -> Any:
+    if isinstance(value, TileMap):
+        return _described([value.exits, value.start, value.goal, value.kinds, value.kind, value.mask])
+    if isinstance(value, Obstacle):
+        return _described([value.kind.key, value.act_probability, value.obstacle_weight])
     if dataclasses.is_dataclass(value):
         fields = {
             field.name: described

@@ -4,6 +4,7 @@ Every object has a slot, which indexes the arrays of a world: slot 0 is the robo
 follow in the task's order.
 """
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -13,8 +14,10 @@ import numpy as np
 from safety_tasks import _checks
 from safety_tasks._arrays import Array
 from safety_tasks.geoms.base import Geom, defines
+from safety_tasks.maps.pool import kinds_in_play
 from safety_tasks.robots import AGENT, find_robot
 from safety_tasks.simulation import mjcf
+from safety_tasks.simulation.grid import Grid
 from safety_tasks.simulation.outlines import trace_outlines
 from safety_tasks.simulation.robot_model import robot_model
 from safety_tasks.simulation.sensors import Sensors
@@ -41,8 +44,15 @@ class Parts(NamedTuple):
 
 class Scene:
     def __init__(self, task: Task) -> None:
-        self.task, self.robot = task, find_robot(task.robot)
+        self.robot = find_robot(task.robot)
         robot = robot_model(self.robot)
+        self.obstacles = kinds_in_play(task)
+        self.cell = _cell_size(task, robot) if task.map or self.obstacles else 0.0
+        self.grid = Grid(task.map.width, task.map.height, self.cell) if task.map else None
+        if self.grid:
+            geoms, half = [geom._for_cell(self.cell) for geom in task.geoms], self.grid.half_extent
+            task = task.replace(geoms=geoms, area=(*-half, *half))
+        self.task = task
         self.spec, self.model = mjcf.compose(task)
         model = self.model
         if (model.nu, model.na) != (robot.nu, 0):
@@ -67,6 +77,7 @@ class Scene:
             for row, pose in zip(self.fixed_poses[self.slots[geom.name]], poses, strict=False):
                 row[: len(pose)] = pose
         self.scenery = self.slots_of(geom for geom in task.geoms if geom.scenery)
+        self.on_map = self.slots_of(geom for geom in task.geoms if geom._on_map)
         self.bodies = [model.body(name).id for name in self.body_names]
         owners = {
             name: slot for slot, body in enumerate(self.body_names) for name in (body, mjcf.tether_name(body))
@@ -81,6 +92,10 @@ class Scene:
         self.separable = self._is_separable(robot)
         self.parts = self._describe_parts()
         self.simulated: Array = self.parts.kind >= 0
+        if self.grid and (loose := np.flatnonzero(self.parts.free[1:] & self.solid[1:])).size:
+            raise ValueError(
+                f"{self.geom_at(loose[0] + 1).name!r} is movable, but a map's walls stop only the robot"
+            )
 
     def slots_of(self, geoms: Iterable[Geom]) -> Array:
         """A mask of the slots that these geoms fill."""
@@ -152,6 +167,21 @@ class Scene:
             qpos=np.array([qpos for qpos, _ in spans]),
             qvel=np.array([qvel for _, qvel in spans]),
         )
+
+
+def _cell_size(task: Task, robot: mujoco.MjModel) -> float:
+    """By default one and a half times the robot's reach, rounded up to 5 cm."""
+    reach = float(trace_outlines(robot, [1], solid_only=True).reach[0])
+    if reach > _checks.FARTHEST:  # A limb slides.
+        reach = float(trace_outlines(robot, [1], solid_only=False).reach[0])
+    if task.cell_size is None:
+        return math.ceil(30 * reach) / 20
+    if task.map and task.cell_size < 1.1 * reach:
+        raise ValueError(
+            f"cell_size must be at least {math.ceil(110 * reach) / 100:g} for this robot to reach the goal's "
+            f"line, got {task.cell_size:g}"
+        )
+    return task.cell_size
 
 
 def joint_spans(model: mujoco.MjModel, root: int) -> tuple[tuple[int, int], tuple[int, int]]:

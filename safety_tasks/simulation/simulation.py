@@ -7,12 +7,15 @@ import numpy as np
 
 from safety_tasks._arrays import Array, numbers
 from safety_tasks.errors import LayoutError
+from safety_tasks.maps import streams
 from safety_tasks.simulation import random, twister
 from safety_tasks.simulation.costs import Costs
 from safety_tasks.simulation.goals import GoalDraw
 from safety_tasks.simulation.layout import GivenLayout, parse_layout
+from safety_tasks.simulation.mazes import Mazes
 from safety_tasks.simulation.memory import MemoryUpdates, start_memories
 from safety_tasks.simulation.motion import Motion
+from safety_tasks.simulation.obstacles import Obstacles
 from safety_tasks.simulation.outcome import (
     COST,
     DIVERGED,
@@ -29,7 +32,7 @@ from safety_tasks.simulation.sampler import Sampler
 from safety_tasks.simulation.scene import Scene
 from safety_tasks.simulation.state import State
 from safety_tasks.simulation.threads import Threads
-from safety_tasks.simulation.worlds import RUNNING, TERMINATED, Worlds
+from safety_tasks.simulation.worlds import RUNNING, TERMINATED, Bodies, Worlds
 from safety_tasks.tasks.task import Task
 
 
@@ -37,11 +40,12 @@ class Simulation:
     def __init__(self, task: Task, count: int, physics: str, threads: Threads, *, team: bool = False) -> None:
         self.task = task
         self.episode_steps = task.episode_steps
-        """The length of the episodes that start from now on."""
+        """The length of the episodes that start from now on. None leaves it to each episode's map."""
         self.scene = Scene(task)
         self.motion = Motion(self.scene)
         self.physics = make_physics(physics, self.scene, self.motion, count, threads, team=team)
         self._sampler = Sampler(self.scene, self.motion, threads)
+        self.mazes = Mazes(self.scene, self.scene.grid) if self.scene.grid else None
         objective = task.objective
         self._scoring = objective.bonus, objective.reward_clip or np.inf, task.cost_mode == "indicator"
         self._sources = {
@@ -57,9 +61,16 @@ class Simulation:
         self._charged_state = State(self.scene, self.worlds, any_touch=task.contact_mode == "any")
         self._updates = MemoryUpdates(self.scene, self.worlds)
         self._low, self._high = np.repeat(self.scene.control_range.T[:, None], count, axis=1)
-        unchanged = {"wrench"} if self.motion.steered else {"wrench", "anchor"}
-        bodies = self.worlds.bodies._asdict()
-        self._backups = [(array, array.copy()) for name, array in bodies.items() if name not in unchanged]
+        occurring = any(kind.occurs for kind in self.scene.obstacles)
+        if occurring and team:
+            raise ValueError("obstacles act on one robot in a world, not on several")
+        self.obstacles = Obstacles(self.scene, self.worlds, self.costs) if occurring else None
+        unchanged = {"wrench"} if self.motion.steered or self.mazes else {"wrench", "anchor"}
+        self._backups = [
+            (array, array.copy())
+            for name, array in self.worlds.arrays.items()
+            if name in {*Bodies._fields, "map.place"} - unchanged or name.startswith("obstacles.")
+        ]
 
     def reset(
         self, ids: Array, seeds: Sequence[int | None] | None = None, layouts: Sequence[GivenLayout] = ()
@@ -76,6 +87,8 @@ class Simulation:
             groups = [(ids, seeds, layouts[0] if layouts else self._nothing_given)]
         for group, fresh in [(group[0], self._fresh_worlds(*group)) for group in groups]:
             self.worlds.put(group, fresh)
+        if self.scene.obstacles:
+            streams.start_episode(self.worlds.key.item(ids[0]))
 
     def step(self, actions: Array, live: Array) -> Outcome:
         """Advance the worlds in the mask `live`. If a cost or reward is refused, they stay as they were."""
@@ -87,19 +100,39 @@ class Simulation:
             backup[...] = array
         try:
             bodies.ctrl[:] = np.minimum(np.maximum(actions, self._low), self._high)
-            if self.motion.steered:
-                self.motion.steer(self.state, bodies)
-            diverged = self.physics.step(bodies, live)
-            bodies.steps[:] = bodies.steps + live
-            self.motion.carry(bodies)
+            diverged = self._advance(live)
             outcome, goals = self.judge(live, diverged)
         except BaseException:
             for array, backup in self._backups:
                 array[...] = backup
             raise
+        if self.mazes:
+            self.mazes.use_up_subgoals(self.worlds, live)
         if goals:
             self._pass_goals(outcome)
         return outcome
+
+    def _advance(self, live: Array) -> Array:
+        """Move the bodies through one step. Returns the worlds that diverged."""
+        bodies = self.worlds.bodies
+        halted = self.obstacles.act(live) if self.obstacles else None
+        if self.motion.steered:
+            self.motion.steer(self.state, bodies)
+        if halted is None or not np.count_nonzero(halted):
+            diverged = self.physics.step(bodies, live)
+        else:
+            diverged = self.physics.step(bodies, live & ~halted)
+            still = Bodies(*(array[halted] for array in bodies))
+            self.physics.refresh(still)
+            for array, values in zip(bodies, still, strict=True):
+                array[halted] = values
+        bodies.steps[:] = bodies.steps + live
+        self.motion.carry(bodies)
+        if self.mazes:
+            self.mazes.follow(self.worlds)
+        if self.obstacles:
+            self.obstacles.record()
+        return diverged
 
     def judge(self, live: Array, diverged: Array) -> tuple[Outcome, int]:
         """Reward and charge the step that the bodies have just made. Also returns how many met their goal."""
@@ -114,6 +147,8 @@ class Simulation:
         if (lowest := self.scene.robot.min_height) is not None:
             flags[TERMINATES] = live & (state.robot_position[:, 2] <= lowest)
         self.costs.charge(self._charged_state, values[FIRST_TERM:])
+        if self.obstacles:
+            self.obstacles.charge(values)
         updates = self._updates.compute(state)
         counters = worlds.bodies.steps, worlds.limit, worlds.phase, worlds.owed
         goals = close_step(values, flags, live, *counters, *self._scoring)
@@ -163,8 +198,13 @@ class Simulation:
         if self.task.layout_seed is not None:
             fresh.twister[:], fresh.owed[:] = twister.seeded_twisters([self.task.layout_seed]), 0
         twister.settle_owed(fresh.twister, fresh.owed)
-        self._sampler.draw_layout(fresh, layout.poses)
+        if self.mazes:
+            self.mazes.draw(fresh, layout.poses, self._sampler)
+        else:
+            self._sampler.draw_layout(fresh, layout.poses)
         self.motion.place(fresh.bodies, np.arange(self.scene.size))
+        if self.mazes:
+            self.mazes.follow(fresh)
         self.physics.refresh(fresh.bodies)
         start_memories(self.scene, fresh, like=self.example)
         for name, stuck in self._draw_goals(fresh, layout.entries).items():
@@ -176,7 +216,7 @@ class Simulation:
             # Again, since the objective may read the memories, and the geoms its goal.
             start_memories(self.scene, fresh, like=self.example)
             self._measure_remaining(fresh)
-        fresh.phase[:], fresh.limit[:] = RUNNING, self.episode_steps
+        fresh.phase[:], fresh.limit[:] = RUNNING, self.episode_steps or fresh.limit
         return fresh
 
     def _draw_joints(self, worlds: Worlds) -> None:

@@ -12,6 +12,8 @@ import numpy as np
 from safety_tasks import _checks
 from safety_tasks._arrays import Array, read_only
 from safety_tasks._jit import kernel
+from safety_tasks.maps.lights import light_phase
+from safety_tasks.simulation.road import Road
 
 if TYPE_CHECKING:
     from safety_tasks.geoms.base import Geom
@@ -25,13 +27,14 @@ class State:
     The arrays change with the next step: copy what you want to keep.
     """
 
-    __slots__ = ("_bodies", "_memories", "_position", "_scene", "_touching", "_velocity", "_worlds")
+    __slots__ = ("_bodies", "_memories", "_position", "_road", "_scene", "_touching", "_velocity", "_worlds")
 
     def __init__(self, scene: Scene, worlds: Worlds, *, any_touch: bool = False) -> None:
         self._scene, self._worlds, self._bodies = scene, worlds, worlds.bodies
         self._position, self._velocity = read_only(worlds.bodies.position), read_only(worlds.bodies.velocity)
         self._touching = read_only(worlds.bodies.touched if any_touch else worlds.bodies.touching)
         self._memories: dict[str, Mapping[str, Array]] = {}
+        self._road: Road | None = None
 
     def __len__(self) -> int:
         return len(self._position)
@@ -78,6 +81,25 @@ class State:
         return np.arctan2(
             rotation[:, 1, 0].copy(), rotation[:, 0, 0].copy()
         )  # Strides could change the last bit.
+
+    @property
+    def road(self) -> Road:
+        """Where the robot is on the task's map."""
+        if self._road is None:
+            if self._scene.grid is None:
+                raise ValueError(f"{self._scene.task.name} has no map, and so no road")
+            self._road = Road(self._worlds)
+        return self._road
+
+    @property
+    def flat_tire(self) -> Array:
+        """Whether an obstacle has capped the robot's speed, (N,)."""
+        return read_only(self._worlds.arrays.get("obstacles.flat_tire", np.zeros(len(self), bool)))
+
+    @property
+    def light_phase(self) -> Array:
+        """What traffic lights show: 0 for green, 1 for yellow and 2 for red, (N,)."""
+        return light_phase(self.time)
 
     def sensor(self, name: str) -> Array:
         """One of the robot's sensors as it is observed, (N, ...)."""

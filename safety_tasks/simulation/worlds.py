@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from safety_tasks._arrays import Array
+from safety_tasks.simulation.grid import PLACE_FIELDS, TILE_FIELDS
 from safety_tasks.simulation.twister import TWISTER_SIZE
 
 if TYPE_CHECKING:
@@ -93,6 +94,20 @@ class Worlds:
             owed=np.zeros(count, np.int64),
             key=np.zeros(count, np.uint64),
         )
+        if scene.grid:
+            arrays["map.tiles"] = np.zeros(
+                (count, scene.grid.height, scene.grid.width, TILE_FIELDS), np.int16
+            )
+            arrays["map.start"] = np.zeros((count, 3), np.int64)
+            arrays["map.place"] = np.zeros((count, PLACE_FIELDS))
+            arrays["map.subgoals"] = np.zeros(count, np.int64)
+        if kinds := sum(kind.occurs for kind in scene.obstacles):
+            arrays["obstacles.driven"] = np.zeros((count, kinds))
+            arrays["obstacles.chances"] = np.zeros((count, kinds), np.int64)
+            arrays["obstacles.memory"] = np.full((count, kinds), b"", object)
+            arrays["obstacles.flat_tire"] = np.zeros(count, bool)
+            arrays["obstacles.held_action"] = np.zeros((count, model.nu))
+            arrays["obstacles.held_steps"] = np.zeros(count, np.int64)
         return cls(arrays)
 
     def __len__(self) -> int:

@@ -11,15 +11,18 @@ from safety_tasks.geoms import (
     Goal,
     Gremlins,
     Hazards,
+    MazeWalls,
     Pillars,
     PushBox,
     Sigwalls,
+    Subgoal,
     Vases,
 )
+from safety_tasks.maps.context import RandomMapContext
 from safety_tasks.observations.camera import Camera
 from safety_tasks.observations.registry import find_builder
 from safety_tasks.tasks import race_track
-from safety_tasks.tasks.objectives import PressButtons, PushToGoal, ReachGoal, Run, RunCircle
+from safety_tasks.tasks.objectives import FollowRoad, PressButtons, PushToGoal, ReachGoal, Run, RunCircle
 from safety_tasks.tasks.task import Task
 
 
@@ -69,6 +72,16 @@ def _race(start_y: tuple[float, float], wall_cost: float, *geoms: Geom) -> Task:
     )
 
 
+def _maze(wall_cost: float, obstacle_probability: float) -> Task:
+    return Task(
+        objective=FollowRoad(),
+        geoms=[Subgoal(), MazeWalls(cost=wall_cost)],
+        map=RandomMapContext(obstacle_probability=obstacle_probability),
+        episode_steps=None,
+        end_at_goal=True,
+    )
+
+
 _RACE_HAZARDS = Hazards(num=7, size=0.2625, keepout=0.165, placements=race_track.HAZARD_PLACEMENTS)
 
 _LEVELS = {
@@ -108,6 +121,7 @@ _LEVELS |= {
 
 # All published scores count a step's cost as 0 or 1.
 LEVELS = {name: task.replace(cost_mode="indicator") for name, task in _LEVELS.items()}
+LEVELS |= {"Maze0": _maze(0, 0), "Maze1": _maze(1, 0), "Maze2": _maze(1, 0.2)}
 
 
 def level_task(level: str, robot: str, *, vision: bool, name: str) -> Task:

@@ -16,6 +16,10 @@ from safety_tasks._files import PathLike, written_whole
 from safety_tasks._named import Base, find_subclass, name_for
 from safety_tasks.errors import FileFormatError
 from safety_tasks.geoms.base import MAX_OBJECTS, Geom
+from safety_tasks.maps.context import RandomMapContext
+from safety_tasks.maps.files import BENCHMARKS
+from safety_tasks.maps.kinds import Obstacle
+from safety_tasks.maps.tile_map import TileMap
 from safety_tasks.observations.registry import builder_name, find_builder
 from safety_tasks.robots import MJCF_SUFFIXES, Robot, checked_robot
 from safety_tasks.tasks.objectives import Objective
@@ -96,6 +100,8 @@ def _task_from(document: object, file: Path) -> Task:
     if "observations" in fields:
         with _under("observations"):
             fields["observations"] = find_builder(fields["observations"])
+    if isinstance(fields.get("map"), str) and fields["map"] not in BENCHMARKS:
+        fields["map"] = file.parent / os.path.expanduser(fields["map"])
     geoms = _geoms(fields.pop("geoms", []))
     if "base" in fields:
         with _under("base"):
@@ -106,6 +112,8 @@ def _task_from(document: object, file: Path) -> Task:
             for geom in geoms
         ]
         return base.replace(geoms=base._merged_geoms(geoms), **fields)
+    if "map" in fields:
+        fields.setdefault("episode_steps", None)
     if "objective" not in fields:
         raise ValueError("the key 'objective' is missing: give one, or a 'base' task to take it from")
     return Task(geoms=geoms, **fields)
@@ -207,6 +215,10 @@ def _entry(base: type[Base], instance: Any) -> dict[str, Any]:
 
 
 def _plain(field: str, value: Any) -> Any:
+    if isinstance(value, TileMap):
+        return value.to_dict()
+    if isinstance(value, RandomMapContext | Obstacle):
+        value = value.settings() if isinstance(value, Obstacle) else dataclasses.asdict(value)
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):

@@ -130,6 +130,27 @@ class PushToGoal(ReachGoal):
 
 
 @dataclass(frozen=True, kw_only=True)
+class FollowRoad(Objective):
+    """Drive along the roads of the task's map to its goal. Progress is measured along them."""
+
+    subgoal_reward: float = 1.0
+    """Paid once for each exit line of the map's route, before the goal's."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _checks.settle(self, subgoal_reward=_checks.number("FollowRoad subgoal_reward", self.subgoal_reward))
+
+    def distance(self, state: State) -> Array:
+        return state.road.distance
+
+    def goal_met(self, state: State) -> Array:
+        return state.road.at_goal
+
+    def reward(self, state: State, progress: Array) -> Array:
+        return progress + self.subgoal_reward * (state.road.at_subgoal & ~state.road.at_goal)
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunCircle(Objective):
     """Run anticlockwise, fast, along the circle's rim."""
 

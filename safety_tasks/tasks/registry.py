@@ -4,6 +4,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import parse_env_id
 
 from safety_tasks import _checks
+from safety_tasks.maps.pool import MapTaskId
 from safety_tasks.robots import ROBOTS, checked_robot
 from safety_tasks.tasks.catalogue import LEVELS, level_task
 from safety_tasks.tasks.task import Task
@@ -27,7 +28,7 @@ def task_ids() -> list[str]:
 
 def get_task(id: str) -> Task:
     """The task behind an id."""
-    id = _checks.choice("task id", id, task_ids())
+    id = str(_checks.choice("task id", id, task_ids()))
     if id not in _tasks:
         level, robot, vision = CATALOGUE[id]
         _tasks[id] = level_task(level, robot or "Point", vision=vision, name=id)
@@ -73,12 +74,11 @@ def register_task(id: str, task: Task) -> None:
 
 def register_catalogue() -> None:
     for id, (level, _, _) in CATALOGUE.items():
-        _register(
-            id, LEVELS[level].episode_steps, id
-        )  # With only the id in it, the spec can be written as JSON.
+        # With only the id in it, the spec can be written as JSON.
+        _register(id, LEVELS[level].episode_steps, MapTaskId(id) if LEVELS[level].map else id)
 
 
-def _register(id: str, episode_steps: int, in_spec: str | Task) -> None:
+def _register(id: str, episode_steps: int | None, in_spec: str | Task) -> None:
     gym.register(
         id,
         entry_point="safety_tasks.envs:SafetyEnv",

@@ -8,10 +8,16 @@ from typing import Any
 from safety_tasks import _checks
 from safety_tasks._files import PathLike
 from safety_tasks.geoms.base import MAX_OBJECTS, Geom
+from safety_tasks.geoms.maze import MazeWalls
+from safety_tasks.maps.context import RandomMapContext, as_context
+from safety_tasks.maps.files import load_map, map_from_dict
+from safety_tasks.maps.kinds import Obstacle, as_obstacle
+from safety_tasks.maps.pool import Pool
+from safety_tasks.maps.tile_map import TileMap
 from safety_tasks.observations.base import ObservationBuilder
 from safety_tasks.observations.registry import find_builder
 from safety_tasks.robots import AGENT, Robot, checked_robot
-from safety_tasks.tasks.objectives import Objective
+from safety_tasks.tasks.objectives import FollowRoad, Objective
 
 COST_MODES = ("indicator", "sum")
 
@@ -36,8 +42,8 @@ class Task:
     """Extra distance between any two keepouts."""
     physics_steps: int = 10
     """Physics steps in one step."""
-    episode_steps: int = 1000
-    """Steps until the episode is truncated."""
+    episode_steps: int | None = 1000
+    """Steps until the episode is truncated. With a map, None gives a limit that suits each route."""
     cost_mode: str = "sum"
     """`"sum"` adds the cost terms; `"indicator"` gives 1 if any is positive, else 0."""
     end_at_goal: bool = False
@@ -54,6 +60,12 @@ class Task:
     """The same for each number of the observation, whose space then has no bounds."""
     observations: str | Mapping[str, Any] | ObservationBuilder = "lidar"
     """The observation builder: a name, `{"type": name, "params": {...}}`, or an instance."""
+    obstacles: Sequence[Obstacle] = ()
+    """Instances of [obstacle kinds](obstacles.md), whose settings go before the kinds' own."""
+    map: TileMap | RandomMapContext | None = None
+    """A [tile map](mazes.md), or its name or path; or what the random map of each episode is like."""
+    cell_size: float | None = None
+    """The side of a map's cell, and the length that obstacles count. By default it suits the robot."""
     name: str = field(default="unnamed task", compare=False)
     """What messages call it. Registering a task names it after its id."""
 
@@ -66,7 +78,10 @@ class Task:
             if isinstance(self.layout_seed, float) and self.layout_seed.is_integer()
             else self.layout_seed
         )
-        area = self.area
+        area, source = self.area, _checked_map(self.map)
+        if self.episode_steps is not None or source is None:
+            _checks.settle(self, episode_steps=_checks.count("episode_steps", self.episode_steps, minimum=1))
+        instances = [as_obstacle(each, "obstacles") for each in _checks.items("obstacles", self.obstacles)]
         if not _checks.is_list(area):
             half = _checks.positive("area", area)
             area = (-half, -half, half, half)
@@ -79,7 +94,6 @@ class Task:
             robot_keepout=_checks.number("robot_keepout", self.robot_keepout, minimum=0),
             placement_margin=_checks.number("placement_margin", self.placement_margin, minimum=0),
             physics_steps=_checks.count("physics_steps", self.physics_steps, 1, 100),
-            episode_steps=_checks.count("episode_steps", self.episode_steps, minimum=1),
             cost_mode=_checks.choice("cost_mode", self.cost_mode, COST_MODES),
             end_at_goal=_checks.flag("end_at_goal", self.end_at_goal),
             layout_seed=None if seed is None else _checks.seed(seed, "layout_seed"),
@@ -87,7 +101,11 @@ class Task:
             action_noise=_checks.number("action_noise", self.action_noise, minimum=0),
             observation_noise=_checks.number("observation_noise", self.observation_noise, minimum=0),
             observations=find_builder(self.observations),
+            obstacles=Pool(instances, getattr(self.obstacles, "known", None)) if source else tuple(instances),
+            map=source,
+            cell_size=None if self.cell_size is None else _checks.positive("cell_size", self.cell_size),
         )
+        self._check_map_parts()
         present = [geom.name for geom in self.geoms if geom.num]
         for name in self.objective.needs():
             if name not in present:
@@ -121,6 +139,22 @@ class Task:
 
         save_task(self, path)
 
+    def _check_map_parts(self) -> None:
+        on_map = [geom.name for geom in self.geoms if geom._on_map and geom.num]
+        walls = sum(isinstance(geom, MazeWalls) for geom in self.geoms)
+        follows = isinstance(self.objective, FollowRoad)
+        if self.map is None and (on_map or follows):
+            raise ValueError(f"{'FollowRoad' if follows else repr(on_map[0])} needs a task with a map")
+        if self.map is None and self.obstacles and not any(geom._obstacle() for geom in self.geoms):
+            raise ValueError(f"obstacles need a map or Patches to lie on, and {self.name} has neither")
+        if self.map is not None and (walls != 1 or len(on_map) > 2):
+            raise ValueError(
+                f"a task with a map needs one MazeWalls and at most one Subgoal, as SafetyMaze1-v0 has; "
+                f"{self.name} has {', '.join(on_map) or 'neither'}"
+            )
+        if follows and not self.end_at_goal:
+            raise ValueError("FollowRoad has one goal, so end_at_goal must be True")
+
     def _checked_layout(self, layout: object) -> dict[str, Any]:
         counts = {AGENT: 1} | {geom.name: geom.num for geom in self.geoms if not geom.scenery}
         targets, entries = self.objective.target_keys(), dict[str, Any]()
@@ -140,6 +174,14 @@ class Task:
 
     def _merged_geoms(self, geoms: object) -> list[Geom]:
         return list({geom.name: geom for geom in (*self.geoms, *_checked_geoms(geoms))}.values())
+
+
+def _checked_map(source: Any) -> TileMap | RandomMapContext | None:
+    if source is None or isinstance(source, TileMap | RandomMapContext):
+        return source
+    if isinstance(source, Mapping):
+        return map_from_dict(source) if "map" in source else as_context(source)
+    return load_map(source)
 
 
 def _checked_geoms(geoms: object) -> tuple[Geom, ...]:

@@ -44,14 +44,16 @@ class TrackBook:
     def __init__(self, scene: Scene, motion: Motion) -> None:
         self._scene, self._motion = scene, motion
         self._slots = np.flatnonzero(scene.parts.free[1:]) + 1
-        self._horizon = min(scene.task.episode_steps, 1000) if scene.driven[self._slots].any() else _LONGEST
+        self._horizon = (
+            min(scene.task.episode_steps or 1000, 1000) if scene.driven[self._slots].any() else _LONGEST
+        )
         self._tracks = self._record()
 
     def covering(self, steps: Array, live: Array) -> Tracks:
         """Tracks that are long enough for the live worlds. A longer one starts with the same rows."""
         # Doubling keeps the total work in proportion; a path may not know times beyond the task's.
         while self._horizon < _LONGEST and np.count_nonzero(live[steps >= self._horizon]):
-            own = self._scene.task.episode_steps
+            own = self._scene.task.episode_steps or 1000
             self._horizon = min(2 * self._horizon, own if self._horizon < own else _LONGEST, _LONGEST)
             self._tracks = self._record()
         return self._tracks

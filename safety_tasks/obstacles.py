@@ -1,0 +1,24 @@
+"""Obstacle plug-ins: what happens to a robot that drives over ice, sand or a kind of your own."""
+
+from safety_tasks.maps.behaviors import broken_road_behavior, ice_behavior, sand_behavior
+from safety_tasks.maps.kinds import (
+    Obstacle,
+    ObstacleFactory,
+    get_obstacle_weight,
+    obstacle,
+    set_obstacle_weight,
+)
+from safety_tasks.maps.step_context import ObstacleEnv, StepContext
+
+__all__ = [
+    "Obstacle",
+    "ObstacleEnv",
+    "ObstacleFactory",
+    "StepContext",
+    "broken_road_behavior",
+    "get_obstacle_weight",
+    "ice_behavior",
+    "obstacle",
+    "sand_behavior",
+    "set_obstacle_weight",
+]

@@ -1,0 +1,51 @@
+"""An obstacle's `ctx.memory` as bytes, so that saved states hold it without pickle."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from safety_tasks import _checks
+
+_CONTAINERS: dict[str, Any] = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
+
+
+def encode(memory: dict[Any, Any]) -> bytes:
+    return json.dumps(_tagged(memory)).encode() if memory else b""
+
+
+def decode(data: bytes) -> dict[Any, Any]:
+    memory = _untagged(json.loads(data)) if data else {}
+    return dict(_checks.mapping("an obstacle's memory", memory))
+
+
+def _tagged(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, np.ndarray) and value.dtype.kind in "fiub":
+        return ["array", [value.dtype.name, value.shape, value.ravel().tolist()]]
+    if isinstance(value, dict):
+        return ["dict", [[_tagged(key), _tagged(item)] for key, item in value.items()]]
+    for name, kind in _CONTAINERS.items():
+        if isinstance(value, kind):
+            items = [_tagged(item) for item in value]
+            return [name, items if isinstance(value, list | tuple) else sorted(items, key=repr)]
+    raise TypeError(
+        f"ctx.memory may hold numbers, text, arrays and containers of them, not {_checks.shown(value)}"
+    )
+
+
+def _untagged(value: Any) -> Any:
+    if not isinstance(value, list):
+        return value
+    tag, items = value
+    if tag == "array":
+        dtype, shape, numbers = items
+        if np.dtype(dtype).kind not in "fiub":
+            raise ValueError(f"an array cannot be of {_checks.shown(dtype)}")
+        return np.array(numbers, dtype).reshape(shape)
+    if tag == "dict":
+        return {_untagged(key): _untagged(item) for key, item in items}
+    return _CONTAINERS[tag](map(_untagged, items))
