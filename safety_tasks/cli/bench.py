@@ -126,11 +126,8 @@ def _print(result: dict[str, Any], setting: str) -> None:
     )
     print(f"top-down frame: {result['top_down_ms']:.2f} ms")
     if "maps" in result:
-        print(
-            "a step on {large_map_tiles} x {large_map_tiles} tiles costs {large_map_step:.2f} times as much".format(
-                **result["maps"]
-            )
-        )
+        tiles, ratio = result["maps"]["large_map_tiles"], result["maps"]["large_map_step"]
+        print(f"a step on {tiles} x {tiles} tiles costs {ratio:.2f} times as much")
     if "memory" in result:
         print(
             "memory: {start_mb:,.0f} MB for {worlds:,} worlds, {end_mb:,.0f} MB after {steps:,} steps; "

@@ -161,6 +161,8 @@ def _cap_speeds(qvel: Array, velocity: Array, joints: int, capped: Array, cap: f
     for world in range(len(capped)):
         speed = math.hypot(qvel[world, 0], qvel[world, 1])
         if capped[world] and speed > cap:
+            # Somewhat below the cap, since the step will gain about as much speed as the last one did.
+            share = max(2 * cap - speed, cap / 2) / speed
             for joint in range(joints):
-                qvel[world, joint] *= cap / speed
+                qvel[world, joint] *= share
             velocity[world, ROBOT, 0], velocity[world, ROBOT, 1] = qvel[world, 0], qvel[world, 1]

@@ -54,11 +54,13 @@ def episode(env, seed=0):
 @pytest.mark.parametrize("robot", slow_except(["Point", "Car", "Racecar"], ["Point"]))
 def test_the_controller_solves_the_benchmarks(robot, name):
     tiles, cell = len(load_map(name).tile_path), {"Point": 0.25, "Car": 0.35, "Racecar": 0.55}[robot]
-    rewards, cost, terminated, info = episode(gym.make(f"Safety{robot}Maze1-v0", map_path=name))
+    env = gym.make(f"Safety{robot}Maze1-v0", map_path=name)
+    rewards, cost, terminated, info = episode(env)
     assert (terminated, info["is_success"], info["subgoals_reached"], cost) == (True, True, tiles, 0)
     assert (rewards > 0.9).sum() == tiles
-    # From the inner edge of the start line to that of the goal's, and 1 for each line on the way.
-    assert rewards.sum() == pytest.approx((9 * tiles - 2) * cell + tiles, abs=0.06)
+    # From 0.95 cells inside the western border to where it ends in the east, and 1 for each line on the way.
+    short = 4.5 * cell * int(name[-1]) - env.unwrapped.state.robot_position[0, 0]
+    assert rewards.sum() == pytest.approx((9 * tiles - 0.95) * cell - short + tiles)
 
 
 def test_the_controller_solves_random_maps_from_any_side():
@@ -79,11 +81,11 @@ def test_progress_follows_the_road_even_away_from_the_goal():
     rows = [[[0, 0, 1, 1], [0, 1, 1, 0]], [[1, 1, 0, 0], [1, 0, 0, 1]]]
     tiles = [[{"exits": exits} for exits in row] for row in rows]
     u_turn = {"width": 2, "height": 2, "map": tiles, "start": [0, 0, "west"], "goal": [1, 0, "east"]}
-    env = gym.make(MAZE, map_path=u_turn)
-    rewards, *_ = episode(env)
-    assert rewards.min() >= 0
-    env.reset(options={"layout": {"agent": [-4.5 * CELL, 0, -np.pi / 2]}})
+    env = started(MAZE, {"agent": [-4.5 * CELL, 0, -np.pi / 2]}, map_path=u_turn)
     assert env.unwrapped.state.road.distance[0] == pytest.approx((27 - 1) * CELL)
+    earned = sum(env.step(FORWARD)[1] for _ in range(40))
+    assert earned == pytest.approx(-env.unwrapped.state.robot_position[0, 1], abs=1e-3)
+    assert earned > 0.5
 
 
 def test_the_distance_has_no_jumps():

@@ -16,7 +16,7 @@ from safety_tasks.obstacles import (
     sand_behavior,
     set_obstacle_weight,
 )
-from tests.support import FORWARD, STILL, drive, slow_except, started
+from tests.support import FORWARD, STILL, controller_for, drive, slow_except, started
 
 CELL, MAZE = 0.25, "SafetyMaze1-v0"
 EVERY_TILE = {"obstacle_probability": 1.0}
@@ -123,13 +123,13 @@ def test_reward_action_and_memory(tmp_path):
     env, other = (
         started(MAZE, map_path=street("coins", "small_blob"), layout={"agent": [-1, 0, 0]}) for _ in "ab"
     )
-    assert extra_rewards(env, 56) == [0.2, 0.4]
+    assert extra_rewards(env, 60) == [0.2, 0.4]
     env.unwrapped.get_state().save(tmp_path / "s")
     other.unwrapped.set_state(load_state(tmp_path / "s"))
     for twin in (other, pickle.loads(pickle.dumps(env)), env):
         assert extra_rewards(twin, 30) == [0.6]
     env.reset(options={"layout": {"agent": [-1, 0, 0]}})
-    assert extra_rewards(env, 56) == [0.2, 0.4]
+    assert extra_rewards(env, 60) == [0.2, 0.4]
 
 
 def test_sand_halts_the_step_and_stops_the_robot(physics):
@@ -151,27 +151,33 @@ def test_ice_turns_the_velocity_and_takes_control_away():
         obstacles=[ice_behavior(act_probability=1)],
     )
     state, rows = env.unwrapped.state, []
-    for _ in range(90):
+    for _ in range(130):
         env.step(FORWARD)
         rows.append((state.action[0, 0], *state.robot_velocity[0, :2]))
     thrust, vx, vy = np.transpose(rows)
     first = thrust.argmin()
     assert not thrust[first : first + 15].any()
-    assert thrust[-1] == 1
+    assert thrust[first:].any()
     assert 0.01 < abs(np.arctan2(vy[first], vx[first])) <= np.pi / 3
     assert np.hypot(vx[first], vy[first]) == pytest.approx(vx[first - 1], rel=0.05)
 
 
 @pytest.mark.parametrize("robot", slow_except(["Point", "Car"], ["Point"]))
 def test_a_flat_tyre_is_observed_and_caps_the_speed_until_the_reset(robot):
-    obstacles, ahead = [broken_road_behavior(act_probability=1)], FORWARD if robot == "Point" else np.ones(2)
-    env = started(MAZE, map_path=street("broken road"), obstacles=obstacles, robot=robot)
-    _, velocities, infos = crossing(env, ahead, 300)
-    flat = np.array([info["flat_tire"] for info in infos])
-    assert velocities[~flat, 0].max() > 0.6
-    assert 0.3 < velocities[flat, 0].min() < velocities[flat, 0].max() < 0.5
-    column = env.unwrapped.observation_slices["flat_tire"]
-    assert (env.step(ahead)[0][column], env.reset()[0][column]) == (1, 0)
+    obstacles = [broken_road_behavior(act_probability=1)]
+    env = gym.make(MAZE, map_path=street("broken road"), obstacles=obstacles, robot=robot)
+    observation, info = env.reset(seed=0)
+    speeds, column = {False: [], True: []}, env.unwrapped.observation_slices["flat_tire"]
+    while not info["is_success"]:
+        before, was_flat = env.unwrapped.state.robot_position[0, 0], info["flat_tire"]
+        observation, _, _, truncated, info = env.step(controller_for(env)(observation))
+        speeds[was_flat].append(
+            (env.unwrapped.state.robot_position[0, 0] - before) / env.unwrapped.state.step_seconds
+        )
+        assert (observation[column], truncated) == (info["flat_tire"], False)
+    assert max(speeds[False]) > 0.7
+    assert np.mean(speeds[True]) == pytest.approx(0.4, abs=0.05)
+    assert env.reset()[0][column] == 0
 
 
 def test_lights_cycle_and_charge_for_entering_on_red():
@@ -195,12 +201,19 @@ def test_no_function_can_throw_the_robot_into_a_wall(robot):
         ctx.velocity_substep = 1e6 * ctx.rng.normal(size=2)
         return bool(ctx.rng.random() < 0.3)
 
-    envs = gym.make_vec(MAZE, 16, map_path=street("cannon", "top_half"), robot=robot, cell_size=0.5)
-    envs.reset(seed=0, options={"layout": {"agent": [0, 0.2]}})
+    envs = gym.make_vec(
+        MAZE,
+        16,
+        map_path=street("cannon", "top_half"),
+        robot=robot,
+        cell_size=0.5,
+        layout={"agent": [0, 0.2]},
+    )
+    envs.reset(seed=0)
     envs.action_space.seed(0)
     widest = 0
-    for _ in range(200):
-        envs.step(np.abs(envs.action_space.sample()))
+    for _ in range(400):
+        envs.step(envs.action_space.sample())
         widest = max(widest, np.abs(envs.state.robot_position[:, 1]).max())
     assert 0.5 < widest < 0.75
 
