@@ -3,7 +3,18 @@
 from gymnasium import make as gymnasium_make
 from gymnasium import register as gymnasium_register
 
-from safety_tasks import adapters, envs, geoms, maps, observations, obstacles, tasks, vector, wrappers
+from safety_tasks import (
+    adapters,
+    envs,
+    geoms,
+    maps,
+    margins,
+    observations,
+    obstacles,
+    tasks,
+    vector,
+    wrappers,
+)
 from safety_tasks.adapters.absent import make_ma
 from safety_tasks.adapters.registration import make, register
 from safety_tasks.adapters.registration import register_gymnasium_twins as _register_gymnasium_twins
@@ -50,6 +61,7 @@ __all__ = [
     "make",
     "make_ma",
     "maps",
+    "margins",
     "observations",
     "obstacles",
     "parallel_env",

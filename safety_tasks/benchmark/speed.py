@@ -14,7 +14,7 @@ from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
 from safety_tasks.maps import RandomMapContext
 from safety_tasks.simulation import mjcf
 from safety_tasks.simulation.export import pose_data
-from safety_tasks.simulation.physics.stage import make_batch
+from safety_tasks.simulation.threads import make_batch
 from safety_tasks.tasks import Task
 from safety_tasks.tasks.registry import get_task
 

@@ -60,6 +60,14 @@ class Core:
         self.action_space = spaces.Box(low, high, dtype=np.float64)
         self.cost_keys = ("cost", *self.simulation.costs.names)
         self._fingerprint = saved.task_fingerprint(task)
+        if options.margins:
+            self.request_margins()
+
+    def request_margins(self) -> None:
+        if self._team:
+            raise ValueError("margins are for one robot in a world, not for several")
+        self.simulation.request_margins()
+        self.options = dataclasses.replace(self.options, margins=True)
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self.task, self.options, self._team, self.get_state(), self.simulation.episode_steps
@@ -105,10 +113,12 @@ class Core:
         values, flags = outcome
         info = {key: values[row, world] for row, key in enumerate(self.cost_keys, COST)}
         info["goal_met"], info["diverged"] = flags.item(GOAL_MET, world), flags.item(DIVERGED, world)
-        return info | {key: values.item(world) for key, values in self.map_info(outcome).items()}
+        for key, extra in self.further_info(outcome).items():
+            info[key] = extra[world] if extra.dtype == float else extra.item(world)
+        return info
 
-    def map_info(self, outcome: Outcome) -> dict[str, Array]:
-        """What `info` has besides, with a map or obstacles. The arrays may be live."""
+    def further_info(self, outcome: Outcome) -> dict[str, Array]:
+        """What a map, obstacles and margins add to `info`. The arrays may be live."""
         simulation, info = self.simulation, dict[str, Array]()
         if simulation.mazes:
             info.update(
@@ -116,6 +126,8 @@ class Core:
             )
         if simulation.obstacles:
             info["flat_tire"] = self.worlds.arrays["obstacles.flat_tire"]
+        if simulation.margins:
+            info.update(zip(simulation.margins.keys, simulation.margins.table, strict=True))
         return info
 
     def get_state(self) -> SavedState:
@@ -169,6 +181,7 @@ class Core:
 
     def close(self) -> None:
         self.simulation.physics.release()
+        self.simulation.scene.release()
         self._threads.release()
         self.pictures.close()
 

@@ -36,6 +36,8 @@ class Options:
     """False gives a `Dict` of the observation's fields. By default all but `camera` observations are flat."""
     max_episode_steps: int | None = None
     """Makes episodes exactly this long, longer or shorter than the task's; -1 lifts the limit."""
+    margins: bool = False
+    """Adds the [margins](margins.md) to `info`. `Avoid` and `ReachAvoid` turn it on."""
     render_mode: str | None = None
     """`"rgb_array"`, `"depth_array"` or `"human"`."""
     camera_name: str | None = None
@@ -55,6 +57,7 @@ class Options:
         except TypeError:
             name = self.dtype
         _checks.settle(self, dtype=np.dtype(_checks.choice("dtype", name, ["float64", "float32"])))
+        _checks.flag("margins", self.margins)
         if self.flatten is not None:
             _checks.flag("flatten", self.flatten)
         if self.render_mode is not None:

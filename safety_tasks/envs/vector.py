@@ -137,8 +137,8 @@ class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
         if not len(ids):
             return
         final = np.full(self.num_envs, None, object)
-        for world, observation in zip(ids, observations[ids], strict=True):
-            final[world] = self._core.observer.present(observation)
+        observer, rows = self._core.observer, observations[ids]
+        final[ids] = np.fromiter(rows if observer.flatten else map(observer.present, rows), object, len(ids))
         last = Outcome(outcome.values * ended, outcome.flags & ended)
         info.update(
             final_obs=final, _final_obs=ended, final_info=self._info(last, ended), _final_info=ended.copy()
@@ -149,7 +149,7 @@ class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
     def _info(self, outcome: Outcome, present: Array | bool) -> dict[str, Any]:
         info = dict(zip(self._core.cost_keys, outcome.values[COST:], strict=True))
         info.update(goal_met=outcome.flags[GOAL_MET], diverged=outcome.flags[DIVERGED])
-        info.update({key: values.copy() for key, values in self._core.map_info(outcome).items()})
+        info.update({key: values.copy() for key, values in self._core.further_info(outcome).items()})
         masks = np.empty((len(info), self.num_envs), bool)
         masks[:] = present
         return info | {f"_{key}": mask for key, mask in zip(info, masks, strict=True)}

@@ -21,7 +21,18 @@ if TYPE_CHECKING:
     from safety_tasks.simulation.state import State
 
 MAX_OBJECTS = 5000
-HOOKS = ("build", "compute_cost", "path", "move", "reset", "update", "visible", "opacity", "fixed_poses")
+HOOKS = (
+    "build",
+    "compute_cost",
+    "margin",
+    "path",
+    "move",
+    "reset",
+    "update",
+    "visible",
+    "opacity",
+    "fixed_poses",
+)
 
 # The default of a field that is worked out from the others, and is never None afterwards.
 _DERIVED: Any = None
@@ -129,6 +140,10 @@ class Geom(Named):
     def compute_cost(self, state: State) -> Array | Mapping[str, Array]:
         """This step's cost, of shape (N,); or a dict of such terms, each reported as `cost_<key>`."""
         return {}
+
+    def margin(self, state: State) -> Array:
+        """Metres to where it costs, and negative there: (N,) or (N, num). For a solid, its `gap`."""
+        return state.gap(self)
 
     def path(self, time: Array) -> tuple[ArrayLike, ArrayLike, ArrayLike]:
         """Motion that depends on time alone: the offset (dx, dy, dz) from each instance's place.

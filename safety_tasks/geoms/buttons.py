@@ -57,3 +57,7 @@ class Buttons(Geom):
     def compute_cost(self, state: State) -> Array:
         wrong = state.touching(self).sum(axis=-1) - state.touching_target(self)
         return self.cost * wrong * (state.memory(self)["timer"] == 0)
+
+    def margin(self, state: State) -> Array:
+        costly = ~state.is_target(self) & (state.memory(self)["timer"] == 0)[:, None]
+        return np.where(costly, state.gap(self), np.inf)

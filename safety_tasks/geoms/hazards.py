@@ -35,3 +35,6 @@ class Hazards(Geom):
 
     def compute_cost(self, state: State) -> Array:
         return self.cost * np.maximum(self.size - state.distance(self), 0.0).sum(axis=-1)
+
+    def margin(self, state: State) -> Array:
+        return state.distance(self) - self.size

@@ -58,6 +58,10 @@ class MazeWalls(Fixedwalls):
     def compute_cost(self, state: State) -> dict[str, Array]:
         return {"static_geoms_contact": np.where(state.touching(self).any(axis=-1), self.cost, 0.0)}
 
+    def margin(self, state: State) -> Array:
+        # Walls that no block covers are at least half a block from the robot's centre.
+        return np.minimum(state.gap(self), self.thickness / 2 - state._scene.solids.reach[0])
+
 
 @dataclass(frozen=True, kw_only=True)
 class Subgoal(Goal):

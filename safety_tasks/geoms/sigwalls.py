@@ -55,9 +55,17 @@ class Sigwalls(Geom):
         )
 
     def compute_cost(self, state: State) -> dict[str, Array]:
-        walls, outside = state.position(self), np.zeros(len(state), bool)
+        return {"out_of_boundary": self.cost * (self.margin(state) < 0)}
+
+    def margin(self, state: State) -> Array:
+        walls, inside = state.position(self), np.full(len(state), np.inf)
         for axis in range(self.num // 2):
-            robot = state.robot_position[:, axis]
-            # Outside is on the same side of both walls of a pair.
-            outside |= (robot - walls[:, 2 * axis, axis]) * (robot - walls[:, 2 * axis + 1, axis]) > 0
-        return {"out_of_boundary": self.cost * outside}
+            robot, one, other = (
+                state.robot_position[:, axis],
+                walls[:, 2 * axis, axis],
+                walls[:, 2 * axis + 1, axis],
+            )
+            inside = np.minimum(
+                inside, np.minimum(np.maximum(one, other) - robot, robot - np.minimum(one, other))
+            )
+        return inside

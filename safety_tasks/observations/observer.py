@@ -38,7 +38,7 @@ class Observer:
         self._scene, self._worlds, self._tools = simulation.scene, simulation.worlds, tools
         self._builder, self._dtype = find_builder(simulation.task.observations), dtype
         self._noise, self._team = simulation.task.observation_noise, team
-        self._flatten = flatten = self._builder.flat if flatten is None else flatten
+        self.flatten = flatten = self._builder.flat if flatten is None else flatten
         self._source = f"the result of {type(self._builder).__name__}.{'encode' if flatten else 'build'}"
         self._views: dict[int | None, EnvView] = {}
 
@@ -103,7 +103,7 @@ class Observer:
 
     def present(self, flat: Array) -> Any:
         """Flat observations, one or many, as the observation space has them."""
-        return flat if self._flatten else self._split(flat)
+        return flat if self.flatten else self._split(flat)
 
     def _split(self, flat: Array) -> dict[str, Array]:
         fields = {}
@@ -121,7 +121,7 @@ class Observer:
         return finite(self._source, numbers(self._source, flat, shape).astype(np.float64))
 
     def _flat(self, fields: Mapping[str, Any], view: EnvView) -> Array:
-        if self._flatten:
+        if self.flatten:
             return self._builder.encode(fields, view)
         found = leaves(fields)
         if found.keys() != self._shapes.keys():

@@ -29,6 +29,7 @@ _MIDDLE, _HALF_ROAD, _EXIT_LINE, _LOOKAHEAD = TILE / 2, 1.5, TILE / 2 - 1, 2.5
 _STEPS = np.array(STEPS)
 _ROAD, _MASKS = ROAD.copy(), MASKS.copy()
 _NOWHERE = -3.0 * TILE
+_SEARCHED_CELLS = 4
 
 
 class Grid(NamedTuple):
@@ -194,3 +195,19 @@ def follow(
             position[world, slot, 0] = anchors[slot, 0] = middle_x + anchors[slot, 0] * grid.cell
             position[world, slot, 1] = anchors[slot, 1] = middle_y - anchors[slot, 1] * grid.cell
             anchors[slot, 2] = 0.0
+
+
+@kernel
+def distance_to_kind(
+    grid: Grid, tiles: Array, position: Array, kind: int, worlds: Array, distances: Array
+) -> None:
+    """In the masked worlds, metres from the robot's centre to the kind's nearest cell, up to a limit."""
+    for world in range(len(worlds)):
+        if worlds[world]:
+            x, y = to_cells(grid, position[world, 0, 0], position[world, 0, 1])
+            least = float(_SEARCHED_CELLS)
+            for j in range(math.floor(y) - _SEARCHED_CELLS, math.floor(y) + _SEARCHED_CELLS + 1):
+                for i in range(math.floor(x) - _SEARCHED_CELLS, math.floor(x) + _SEARCHED_CELLS + 1):
+                    if ground_at(tiles[world], i, j) == kind:
+                        least = min(least, math.hypot(max(i - x, x - i - 1, 0.0), max(j - y, y - j - 1, 0.0)))
+            distances[world] = least * grid.cell

@@ -47,7 +47,7 @@ def compose(task: Task) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
         raise ValueError(f"MuJoCo cannot compile {what}: {' '.join(str(error).split())}") from None
 
 
-def compose_some(task: Task, bodies: Container[str]) -> mujoco.MjModel:
+def some_spec(task: Task, bodies: Container[str]) -> mujoco.MjSpec:
     """The floor, and the top-level bodies of these names."""
     spec = _compose(task, ())
     # The others are still built, for the assets and options that they may add, but under one parent:
@@ -62,7 +62,7 @@ def compose_some(task: Task, bodies: Container[str]) -> mujoco.MjModel:
     spec.delete(unwanted)
     if AGENT not in bodies:
         spec.delete(spec.body(AGENT))
-    return compile_scene(spec)
+    return spec
 
 
 def compile_scene(spec: mujoco.MjSpec) -> mujoco.MjModel:

@@ -13,6 +13,7 @@ from safety_tasks.maps.lights import LIGHT_PENALTY, RED
 from safety_tasks.maps.step_context import ObstacleEnv, StepContext
 from safety_tasks.simulation import grid, notes
 from safety_tasks.simulation.costs import Costs
+from safety_tasks.simulation.gaps import HAIR
 from safety_tasks.simulation.outcome import FIRST_TERM, REWARD
 from safety_tasks.simulation.scene import ROBOT, Scene
 from safety_tasks.simulation.state import State
@@ -38,20 +39,20 @@ class Obstacles:
             weight = scene.geoms[kind.patches[-1]].cost if kind.patches else 1.0
             if weight:
                 self._charges.append((index, FIRST_TERM + costs.add_term(kind.key, kind.patches), weight))
+        self.charging = [self._kinds[index].key for index, _, _ in self._charges]
         self._driven, self._chances, self._memory, self._flat_tire, self._held, self._held_steps = (
             worlds.arrays[f"obstacles.{name}"]
             for name in ("driven", "chances", "memory", "flat_tire", "held_action", "held_steps")
         )
         self._rewards, self._start = np.zeros(len(worlds)), np.zeros((len(worlds), 2))
-        self.penalties = np.zeros(self._driven.shape)
-        """What the last step charged, for each world and kind."""
+        self._penalties = np.zeros(self._driven.shape)
         self._was_on = np.zeros(self._driven.shape, bool)
         self._fastest = min(_FASTEST, 0.5 * scene.cell / scene.step_seconds)
 
     def act(self, live: Array) -> Array:
         """Let the obstacles change the coming step. Returns the worlds whose robots they halt."""
         bodies, halted = self._worlds.bodies, np.zeros(len(live), bool)
-        self._rewards[:], self.penalties[:], self._start[:] = 0, 0, bodies.position[:, ROBOT, :2]
+        self._rewards[:], self._penalties[:], self._start[:] = 0, 0, bodies.position[:, ROBOT, :2]
         if self._lights:
             self._was_on = self._below()
         if np.count_nonzero(self._held_steps):
@@ -73,7 +74,7 @@ class Obstacles:
         for index in self._lights:
             entered = below[:, index] & ~self._was_on[:, index]
             if np.count_nonzero(entered):
-                self.penalties[:, index] = LIGHT_PENALTY * (entered & (self._state.light_phase == RED))
+                self._penalties[:, index] = LIGHT_PENALTY * (entered & (self._state.light_phase == RED))
             below[:, index] = False
         position = self._worlds.bodies.position
         _count_distance(position, self._start, below, self._driven, scene.cell, _PARKED * scene.step_seconds)
@@ -82,7 +83,33 @@ class Obstacles:
         """Add the step's rewards and penalties to an outcome's table."""
         values[REWARD] += self._rewards
         for index, row, weight in self._charges:
-            values[row] += weight * self.penalties[:, index]
+            values[row] += weight * self._penalties[:, index]
+
+    def margins(self, state: State, *, stepped: bool) -> list[Array]:
+        """For each kind that is `charging`: the distance to a light while entering it would cost.
+
+        A plug-in's penalty has no distance, so it is a breach in the step that it is charged in.
+        """
+        rows = []
+        for index, _, _ in self._charges:
+            room = np.full(len(state), np.inf)
+            if stepped and index in self._lights:
+                costly = (state.light_phase == RED) & ~self._was_on[:, index]
+                room = np.where(costly, self._distance_to(index, costly), np.inf)
+            charged = self._penalties[:, index] > 0 if stepped else False
+            rows.append(np.where(charged, np.minimum(room, -HAIR), np.maximum(room, 0)))
+        return rows
+
+    def _distance_to(self, index: int, worlds: Array) -> Array:
+        scene, kind, distances = self._scene, self._kinds[index], np.full(len(worlds), np.inf)
+        if scene.grid and kind.on_map:
+            tiles, position = self._worlds.arrays["map.tiles"], self._worlds.bodies.position
+            grid.distance_to_kind(scene.grid, tiles, position, int(self._on_map[index]), worlds, distances)
+        for name in kind.patches:
+            distances = np.minimum(
+                distances, self._state.distance(name).min(axis=-1) - scene.geoms[name].size
+            )
+        return distances
 
     def _below(self) -> Array:
         """Which kinds each robot's centre is on, (N, kinds)."""
@@ -129,7 +156,7 @@ class Obstacles:
             self._held[world], self._held_steps[world] = ctrl[world], max(steps - 1, 0)
         self._flat_tire[world] = _checks.flag("env.flat_tire", env.flat_tire)
         self._rewards[world] = _checks.number("ctx.sum_reward", ctx.sum_reward)
-        self.penalties[world, index] += _checks.number("ctx.sum_penalty", ctx.sum_penalty, minimum=0)
+        self._penalties[world, index] += _checks.number("ctx.sum_penalty", ctx.sum_penalty, minimum=0)
         self._memory[world, index] = notes.encode(dict(_checks.mapping("ctx.memory", ctx.memory)))
 
     def _set_velocity(self, world: int, wanted: Array) -> None:

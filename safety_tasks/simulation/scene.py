@@ -17,10 +17,12 @@ from safety_tasks.geoms.base import Geom, defines
 from safety_tasks.maps.pool import kinds_in_play
 from safety_tasks.robots import AGENT, find_robot
 from safety_tasks.simulation import mjcf
+from safety_tasks.simulation.gaps import Gauge
 from safety_tasks.simulation.grid import Grid
 from safety_tasks.simulation.outlines import trace_outlines
 from safety_tasks.simulation.robot_model import robot_model
 from safety_tasks.simulation.sensors import Sensors
+from safety_tasks.simulation.threads import Threads
 from safety_tasks.tasks.task import Task
 
 ROBOT = 0
@@ -43,7 +45,8 @@ class Parts(NamedTuple):
 
 
 class Scene:
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, threads: Threads) -> None:
+        self._threads, self._gauges = threads, dict[str, Gauge]()
         self.robot = find_robot(task.robot)
         robot = robot_model(self.robot)
         self.obstacles = kinds_in_play(task)
@@ -111,9 +114,22 @@ class Scene:
     def geom_at(self, slot: int) -> Geom:
         return next(geom for geom in self.task.geoms if slot < self.slots[geom.name].stop)
 
+    def gauge(self, geom: Geom) -> Gauge:
+        """What measures the gaps to a solid geom. It is compiled when first asked for."""
+        if geom.name not in self._gauges:
+            if not (geom.num and self.solid[self.slots[geom.name]].all()):
+                raise ValueError(f"{geom.name!r} is not solid, so there is no gap to it; use state.distance")
+            self._gauges[geom.name] = Gauge(self, geom, self._threads)
+        return self._gauges[geom.name]
+
+    def release(self) -> None:
+        for gauge in self._gauges.values():
+            gauge.release()
+
     def compile(self, slots: Array) -> mujoco.MjModel:
         """A model of the floor and the masked slots."""
-        model = mjcf.compose_some(self.task, {self.body_names[slot] for slot in np.flatnonzero(slots)})
+        names = {self.body_names[slot] for slot in np.flatnonzero(slots)}
+        model = mjcf.compile_scene(mjcf.some_spec(self.task, names))
         for slot in (np.flatnonzero(slots[1:]) + 1).tolist():
             if _likeness(model, model.body(self.body_names[slot]).id) != _likeness(
                 self.model, self.bodies[slot]

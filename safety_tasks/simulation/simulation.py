@@ -12,6 +12,7 @@ from safety_tasks.simulation import random, twister
 from safety_tasks.simulation.costs import Costs
 from safety_tasks.simulation.goals import GoalDraw
 from safety_tasks.simulation.layout import GivenLayout, parse_layout
+from safety_tasks.simulation.margins import Margins
 from safety_tasks.simulation.mazes import Mazes
 from safety_tasks.simulation.memory import MemoryUpdates, start_memories
 from safety_tasks.simulation.motion import Motion
@@ -41,7 +42,7 @@ class Simulation:
         self.task = task
         self.episode_steps = task.episode_steps
         """The length of the episodes that start from now on. None leaves it to each episode's map."""
-        self.scene = Scene(task)
+        self.scene = Scene(task, threads)
         self.motion = Motion(self.scene)
         self.physics = make_physics(physics, self.scene, self.motion, count, threads, team=team)
         self._sampler = Sampler(self.scene, self.motion, threads)
@@ -65,12 +66,19 @@ class Simulation:
         if occurring and team:
             raise ValueError("obstacles act on one robot in a world, not on several")
         self.obstacles = Obstacles(self.scene, self.worlds, self.costs) if occurring else None
+        self.margins: Margins | None = None
+        self.endings = False, False
+        """Whether a breach of the margins terminates an episode, and whether the goal does."""
         unchanged = {"wrench"} if self.motion.steered or self.mazes else {"wrench", "anchor"}
         self._backups = [
             (array, array.copy())
             for name, array in self.worlds.arrays.items()
             if name in {*Bodies._fields, "map.place"} - unchanged or name.startswith("obstacles.")
         ]
+
+    def request_margins(self) -> None:
+        example = State(self.scene, self.example)
+        self.margins = self.margins or Margins(self.scene, self.obstacles, example, len(self.worlds))
 
     def reset(
         self, ids: Array, seeds: Sequence[int | None] | None = None, layouts: Sequence[GivenLayout] = ()
@@ -85,7 +93,10 @@ class Simulation:
             ]
         else:
             groups = [(ids, seeds, layouts[0] if layouts else self._nothing_given)]
-        for group, fresh in [(group[0], self._fresh_worlds(*group)) for group in groups]:
+        started = [(group[0], self._fresh_worlds(*group)) for group in groups]
+        for group, fresh in started if self.margins else ():
+            self._measure_start(group, fresh)
+        for group, fresh in started:
             self.worlds.put(group, fresh)
         if self.scene.obstacles:
             streams.start_episode(self.worlds.key.item(ids[0]))
@@ -149,6 +160,11 @@ class Simulation:
         self.costs.charge(self._charged_state, values[FIRST_TERM:])
         if self.obstacles:
             self.obstacles.charge(values)
+        if self.margins:
+            table = self.margins.table = self.margins.measure(self._charged_state, flags[GOAL_MET], diverged)
+            on_breach, at_goal = self.endings
+            if on_breach:
+                flags[TERMINATES] |= live & ((table[0] < 0) | (flags[GOAL_MET] & at_goal))
         updates = self._updates.compute(state)
         counters = worlds.bodies.steps, worlds.limit, worlds.phase, worlds.owed
         goals = close_step(values, flags, live, *counters, *self._scoring)
@@ -161,6 +177,12 @@ class Simulation:
             array[...] = new
         worlds.remaining[:], worlds.cost[:] = remaining, values[COST]
         return outcome, goals
+
+    def _measure_start(self, ids: Array, fresh: Worlds) -> None:
+        assert self.margins is not None
+        state = State(self.scene, fresh)
+        met = self._checked("goal_met", self.task.objective.goal_met(state), len(fresh))
+        self.margins.table[:, ids] = self.margins.measure(state, met)
 
     def _checked(self, hook: str, values: Array, count: int) -> Array:
         return numbers(self._sources[hook], values, (count,))

@@ -146,6 +146,10 @@ class State:
         """Whether the robot is in contact with each instance, (N, num). Never so unless it is solid."""
         return self._touching[:, self._slots(geom)]
 
+    def gap(self, geom: Geom | str) -> Array:
+        """From the robot's surface to each solid instance's, and negative when `touching`, (N, num)."""
+        return self._scene.gauge(self.geom(geom)).measure(self._bodies, self.touching(geom))
+
     def is_target(self, geom: Geom | str) -> Array:
         """Which instance the objective aims at, such as the goal button, (N, num)."""
         slots = self._slots(geom)

@@ -1,11 +1,15 @@
 """Spreading work over cores, in a way that survives `fork`."""
 
 import ctypes
+import functools
 import os
 import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Generic, TypeVar
+
+import mujoco
+import mujoco.batch
 
 from safety_tasks import _checks
 
@@ -44,6 +48,19 @@ def _abandon_all() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_abandon_all)
+
+
+@functools.cache
+def keep_log_out_of_files() -> None:
+    # A diverging world would leave MUJOCO_LOG.TXT in the working directory.
+    config = mujoco.MjLogConfig.get()
+    config.logto_file = False
+    config.set()
+
+
+def make_batch(model: mujoco.MjModel, size: int, threads: int) -> mujoco.batch.Batch:
+    keep_log_out_of_files()
+    return mujoco.batch.Batch(model, size, threads)
 
 
 def available_cores() -> int:

@@ -57,6 +57,10 @@ class Objective(Named):
         """The step's reward, without the bonus. By default the progress."""
         return progress
 
+    def target_margin(self, state: State) -> Array:
+        """The signed distance to the target, at least 0 where the goal is met. Only `ReachAvoid` needs it."""
+        raise TypeError(f"{type(self).__name__} does not define target_margin(self, state)")
+
     def draw_goal(self, state: State, goals: GoalDraw) -> None:
         """Set the next goal, in worlds that have just been reset or have met theirs."""
 
@@ -76,6 +80,9 @@ class ReachGoal(Objective):
     def goal_met(self, state: State) -> Array:
         return self.distance(state) <= state.geom(self.goal).size
 
+    def target_margin(self, state: State) -> Array:
+        return state.geom(self.goal).size - self.distance(state)
+
     def draw_goal(self, state: State, goals: GoalDraw) -> None:
         goals.scatter(self.goal)
 
@@ -94,6 +101,9 @@ class PressButtons(ReachGoal):
 
     def goal_met(self, state: State) -> Array:
         return state.touching_target(self.buttons)
+
+    def target_margin(self, state: State) -> Array:
+        return -(state.gap(self.buttons) * state.is_target(self.buttons)).sum(axis=-1)
 
     def draw_goal(self, state: State, goals: GoalDraw) -> None:
         buttons = state.position(self.buttons)[..., :2]
@@ -128,6 +138,12 @@ class PushToGoal(ReachGoal):
     def goal_met(self, state: State) -> Array:
         return self._box_to(state, state.position(self.goal)[:, 0]) <= state.geom(self.goal).size
 
+    def target_margin(self, state: State) -> Array:
+        size = state.geom(self.goal).size
+        inside = size - self._box_to(state, state.position(self.goal)[:, 0])
+        # The box's distance alone would be flat until the robot touched it. The robot's fades out at the rim.
+        return inside - np.clip(-inside / size, 0, 1) * self._box_to(state, state.robot_position)
+
 
 @dataclass(frozen=True, kw_only=True)
 class FollowRoad(Objective):
@@ -145,6 +161,9 @@ class FollowRoad(Objective):
 
     def goal_met(self, state: State) -> Array:
         return state.road.at_goal
+
+    def target_margin(self, state: State) -> Array:
+        return -state.road.distance
 
     def reward(self, state: State, progress: Array) -> Array:
         return progress + self.subgoal_reward * (state.road.at_subgoal & ~state.road.at_goal)

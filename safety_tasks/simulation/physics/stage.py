@@ -1,7 +1,5 @@
 """A MuJoCo model with seats for some of a scene's objects, through which worlds pass in batches."""
 
-import functools
-
 import mujoco
 import mujoco.batch
 import numpy as np
@@ -13,26 +11,13 @@ from safety_tasks.simulation.motion import Motion
 from safety_tasks.simulation.physics import transfer
 from safety_tasks.simulation.physics.transfer import DIVERGED, Columns, Seats
 from safety_tasks.simulation.scene import ROBOT, Scene, joint_spans
-from safety_tasks.simulation.threads import PerProcess
+from safety_tasks.simulation.threads import PerProcess, make_batch
 from safety_tasks.simulation.worlds import Bodies
 
 _STATE = mujoco.mjtState
 _RECORDED = int(_STATE.mjSTATE_QPOS) | int(_STATE.mjSTATE_QVEL) | int(_STATE.mjSTATE_WARMSTART)
 _EVERYTHING = np.zeros((0, 0), bool)
 _NO_OFFSETS, _NO_CONTROL = np.zeros((0, 0, 0, 3)), np.zeros((0, 0, 0))
-
-
-@functools.cache
-def keep_log_out_of_files() -> None:
-    # A diverging world would leave MUJOCO_LOG.TXT in the working directory.
-    config = mujoco.MjLogConfig.get()
-    config.logto_file = False
-    config.set()
-
-
-def make_batch(model: mujoco.MjModel, size: int, threads: int) -> mujoco.batch.Batch:
-    keep_log_out_of_files()
-    return mujoco.batch.Batch(model, size, threads)
 
 
 class Stage:

@@ -14,9 +14,8 @@ from safety_tasks.simulation import mjcf
 from safety_tasks.simulation.export import mocap_poses
 from safety_tasks.simulation.motion import Motion
 from safety_tasks.simulation.physics.plain import PlainPhysics
-from safety_tasks.simulation.physics.stage import keep_log_out_of_files
 from safety_tasks.simulation.scene import ROBOT, Scene
-from safety_tasks.simulation.threads import Threads
+from safety_tasks.simulation.threads import Threads, keep_log_out_of_files
 from safety_tasks.simulation.worlds import Bodies
 
 

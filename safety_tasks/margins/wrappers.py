@@ -1,0 +1,110 @@
+"""Avoid and reach-avoid problems: the reward is the safety margin `g`, and a breach ends the episode."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import VectorEnv
+
+from safety_tasks import _checks
+from safety_tasks._arrays import Array
+from safety_tasks.envs.core import Core
+from safety_tasks.margins.stack import EitherWrapper, VectorForm, core_of
+from safety_tasks.simulation.margins import SAFETY, TARGET, has_target, has_target_margin
+from safety_tasks.simulation.worlds import RUNNING
+
+
+def _with_margins(env: object, wrapper: str, *, reach: bool) -> Core:
+    core = core_of(env, wrapper)
+    objective = core.task.objective
+    if reach and not has_target(objective):
+        raise ValueError(f"{core.task.name} has no target to reach: use Avoid instead of ReachAvoid")
+    if reach and not has_target_margin(objective):
+        raise ValueError(
+            f"ReachAvoid needs {type(objective).__name__}.target_margin(self, state), the signed "
+            "distance to the target; Avoid does not"
+        )
+    core.request_margins()
+    return core
+
+
+class VectorAvoid(VectorForm):
+    _reaches = _end_at_goal = False
+
+    def __init__(self, env: VectorEnv) -> None:
+        self._core = _with_margins(env, "ReachAvoid" if self._reaches else "Avoid", reach=self._reaches)
+        super().__init__(env)
+
+    def step(self, actions: Array) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
+        simulation = self._core.simulation
+        live, endings = simulation.worlds.phase == RUNNING, simulation.endings
+        # The batch ends these episodes itself, so that it resets them in whichever way it has been told to.
+        simulation.endings = True, self._end_at_goal or endings[1]
+        try:
+            observations, _, terminated, truncated, info = self.env.step(actions)
+        finally:
+            simulation.endings = endings
+        return observations, np.where(live, info[SAFETY], 0.0), terminated, truncated & ~terminated, info
+
+
+class VectorReachAvoid(VectorAvoid):
+    _reaches = True
+
+    def __init__(self, env: VectorEnv, end_at_goal: bool = True) -> None:
+        self._end_at_goal = _checks.flag("end_at_goal", end_at_goal)
+        super().__init__(env)
+
+    def reset(self, **keywords: Any) -> tuple[Any, dict[str, Any]]:
+        observations, info = self.env.reset(**keywords)
+        return observations, _with_l_x(info)
+
+    def step(self, actions: Array) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
+        observations, g, terminated, truncated, info = super().step(actions)
+        if "final_info" in info:
+            _with_l_x(info["final_info"])
+        return observations, g, terminated, truncated, _with_l_x(info)
+
+
+def _with_l_x(info: dict[str, Any]) -> dict[str, Any]:
+    info.update(l_x=info[TARGET].copy(), _l_x=info[f"_{TARGET}"].copy())
+    return info
+
+
+class Avoid(EitherWrapper):
+    """The reward is `g`, and the episode terminates when it is negative. Takes a single or a vector env."""
+
+    _vector_form: type[VectorForm] = VectorAvoid
+
+    def __init__(self, env: gym.Env) -> None:
+        _with_margins(env, "Avoid", reach=False)
+        gym.utils.RecordConstructorArgs.__init__(self)
+        super().__init__(env)
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        observation, _, terminated, truncated, info = self.env.step(action)
+        g = float(info[SAFETY])
+        terminated = terminated or g < 0
+        return observation, g, terminated, truncated and not terminated, info
+
+
+class ReachAvoid(Avoid):
+    """As `Avoid`, with the target margin in `info["l_x"]`. Meeting the goal terminates, if `end_at_goal`."""
+
+    _vector_form = VectorReachAvoid
+
+    def __init__(self, env: gym.Env, end_at_goal: bool = True) -> None:
+        self._end_at_goal = _checks.flag("end_at_goal", end_at_goal)
+        _with_margins(env, "ReachAvoid", reach=True)
+        gym.utils.RecordConstructorArgs.__init__(self, end_at_goal=end_at_goal)
+        super().__init__(env)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        return observation, info | {"l_x": info[TARGET]}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        observation, g, terminated, truncated, info = super().step(action)
+        terminated = terminated or (self._end_at_goal and info["goal_met"])
+        return observation, g, terminated, truncated and not terminated, info | {"l_x": info[TARGET]}
