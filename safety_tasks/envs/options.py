@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from safety_tasks import _checks
-from safety_tasks.maps.context import RandomMapContext, as_context
+from safety_tasks.maps.context import as_context
 from safety_tasks.maps.files import load_map, map_from_dict
 from safety_tasks.maps.pool import MapTaskId, Pool, with_kinds_fixed
 from safety_tasks.maps.tile_map import TileMap
@@ -106,10 +106,8 @@ def _map_changes(task: Task, keywords: dict[str, Any]) -> dict[str, Any]:
         raise ValueError(
             f"map_path and random_map_context need a task such as SafetyMaze1-v0; {task.name} has no map"
         )
-    if isinstance(context, Mapping) and isinstance(task.map, RandomMapContext):
-        context = vars(task.map) | _checks.keywords("map parameter", context, vars(task.map))
     if context is not None:
-        changes["map"] = as_context(context)
+        changes["map"] = as_context(context, base=task.map)
     if path is not None:
         changes["map"] = (
             path

@@ -79,8 +79,8 @@ class RandomMapContext:
 PARAMETERS = tuple(parameter.name for parameter in dataclasses.fields(RandomMapContext))
 
 
-def as_context(value: object) -> RandomMapContext:
-    """A context from itself, from a dict of its fields, or from None for the defaults."""
+def as_context(value: object, base: object = None) -> RandomMapContext:
+    """A context from itself, from None for the defaults, or from a dict of changes to `base` or to them."""
     if isinstance(value, RandomMapContext):
         return value
     if value is None:
@@ -89,7 +89,8 @@ def as_context(value: object) -> RandomMapContext:
         raise TypeError(
             f"random_map_context must be a RandomMapContext or a dict, got {_checks.shown(value)}"
         )
-    return RandomMapContext(**_checks.keywords("map parameter", value, PARAMETERS))
+    unchanged = vars(base) if isinstance(base, RandomMapContext) else {}
+    return RandomMapContext(**unchanged | _checks.keywords("map parameter", value, PARAMETERS))
 
 
 def possible_ends(position: tuple[Any, ...], width: int, height: int) -> list[End]:

@@ -95,6 +95,8 @@ class Obstacle:
     def __post_init__(self) -> None:
         given = {key: value for key, value in self.settings().items() if key != "kind"}
         _checks.settle(self, **_checked_settings(self.name, given))
+        if self.kind.key == TRAFFIC_LIGHT and self.act_probability is not None:
+            raise ValueError("a traffic light always charges on red: it takes no act_probability")
 
     @property
     def name(self) -> str:

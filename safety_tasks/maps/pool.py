@@ -55,32 +55,36 @@ def with_kinds_fixed(task: Task, known: Known | None = None) -> Task:
 
 
 @dataclass(frozen=True)
+class Surface:
+    """Where a kind lies: on the map's cells, or on the patches of one geom."""
+
+    geom: str | None
+    act_probability: float
+    cost: float
+
+
+@dataclass(frozen=True)
 class KindInPlay:
     factory: ObstacleFactory
-    act_probability: float
     weight: float
     on_map: bool
     """Whether the task's maps can have it."""
     observed: bool
     """Whether it is seen on the map. Patches are seen as other geoms are."""
-    patches: tuple[str, ...]
-    """The names of the geoms that it covers."""
+    surfaces: tuple[Surface, ...]
 
     @property
     def key(self) -> str:
         return self.factory.key
 
-    @property
-    def occurs(self) -> bool:
-        return self.on_map or bool(self.patches)
-
 
 def kinds_in_play(task: Task) -> list[KindInPlay]:
     """Those that can occur or are observed, in the order of their keys."""
     patches = {geom.name: each for geom in task.geoms if geom.num and (each := geom._obstacle())}
-    instances = {instance.kind.key: instance for instance in (*patches.values(), *task.obstacles)}
+    instances = {instance.kind.key: instance for instance in task.obstacles}
     known = dict((task.obstacles.known or known_kinds()) if isinstance(task.obstacles, Pool) else {})
-    for key, instance in instances.items():
+    for instance in (*patches.values(), *task.obstacles):
+        key = instance.kind.key
         factory, weight = known.get(key, (None, 0.0))
         known[key] = instance.kind, weight if factory is instance.kind else instance.kind.obstacle_weight
 
@@ -99,15 +103,15 @@ def kinds_in_play(task: Task) -> list[KindInPlay]:
             on_map = task.map.obstacle_cells.get(key, 0) > 0
         else:
             on_map = bool(context and context.obstacle_probability and weight)
-        kind = KindInPlay(
-            factory,
-            _first(own.act_probability, factory.act_probability),
-            weight,
-            on_map,
-            observed=task.map is not None and _first(own.observe, factory.observe, on_map),
-            patches=tuple(name for name, patch in patches.items() if patch.kind.key == key),
-        )
-        kinds += [kind] if kind.occurs or kind.observed else []
+        chance = _first(own.act_probability, factory.act_probability)
+        surfaces = [Surface(None, chance, 1.0)] * on_map + [
+            Surface(name, _first(patch.act_probability, chance), task.geom(name).cost)
+            for name, patch in patches.items()
+            if patch.kind.key == key
+        ]
+        observed = task.map is not None and _first(own.observe, factory.observe, on_map)
+        if surfaces or observed:
+            kinds.append(KindInPlay(factory, weight, on_map, observed, tuple(surfaces)))
     return kinds
 
 

@@ -29,7 +29,8 @@ class RoadFields:
         self._walls = plan.slices[f"{walls[0].name}_lidar"].start if walls and obstacles else -1
         self._way = plan.add("way", 2, -1.0, 1.0) if scene.grid else -1
         columns = [
-            plan.add(f"{kind.key}_lidar", bins, 0.0, 1.0) if kind.observed else -1 for kind in scene.obstacles
+            plan.add(_lidar_name(plan, kind.key), bins, 0.0, 1.0) if kind.observed else -1
+            for kind in scene.obstacles
         ]
         self._kinds = np.array(columns if obstacles else [], np.int64)
         seen = {kind.key for kind in scene.obstacles if kind.observed}
@@ -60,6 +61,11 @@ class RoadFields:
             flat[:, self._phase : self._phase + 3] = state.light_phase[:, None] == (0, 1, 2)
         if self._flat_tire is not None:
             flat[:, self._flat_tire] = state.flat_tire
+
+
+def _lidar_name(plan: Plan, kind: str) -> str:
+    """Patches of the kind may have taken the plain name."""
+    return f"{kind}_map_lidar" if f"{kind}_lidar" in plan.slices else f"{kind}_lidar"
 
 
 @kernel

@@ -1,12 +1,13 @@
 """Gathering the geoms' costs into named terms."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
 from safety_tasks._arrays import Array, finite, numbers
 from safety_tasks.geoms.base import Geom, can_cost
+from safety_tasks.maps.context import RandomMapContext
 from safety_tasks.maps.pool import kinds_in_play
 from safety_tasks.simulation.state import State
 from safety_tasks.tasks.task import Task
@@ -26,11 +27,11 @@ class Costs:
             if geom.num and can_cost(geom):
                 self._learn_terms(geom, example)
 
-    def add_term(self, key: str, geoms: Sequence[str]) -> int:
-        """The row of a term that is charged after the geoms' own, on behalf of these."""
+    def add_term(self, key: str, geom: str | None) -> int:
+        """The row of a term that is charged after the geoms' own, on behalf of a geom or the map."""
         name = _PREFIX + key
         self.names += [] if name in self.names else [name]
-        for geom in geoms:
+        if geom is not None:
             self.terms_of.setdefault(geom, []).append(name)
         return self.names.index(name)
 
@@ -73,7 +74,8 @@ class Costs:
 
 def warn_of_surprises(task: Task) -> None:
     costly = [geom for geom in task.geoms if geom.num and can_cost(geom)]
-    weighted = [f"{geom.name} (cost={geom.cost:g})" for geom in costly if geom.cost != 1]
+    patches = [geom for geom in task.geoms if geom.num and geom.cost and geom._obstacle()]
+    weighted = [f"{geom.name} (cost={geom.cost:g})" for geom in (*costly, *patches) if geom.cost != 1]
     if weighted and task.cost_mode == "indicator":
         warnings.warn(
             f"cost_mode='indicator' makes info['cost'] 0 or 1, which hides the weight of "
@@ -82,8 +84,13 @@ def warn_of_surprises(task: Task) -> None:
         )
     if hidden := [geom.name for geom in costly if geom.observe is False]:
         warnings.warn(f"observe=False hides {', '.join(hidden)}, which can still cost", stacklevel=2)
+    weighted = [instance.name for instance in task.obstacles if instance.obstacle_weight]
+    if weighted and isinstance(task.map, RandomMapContext) and not task.map.obstacle_probability:
+        warnings.warn(
+            f"the weight of {', '.join(weighted)} does nothing while obstacle_probability is 0", stacklevel=2
+        )
     for kind in kinds_in_play(task):
-        if (kind.on_map and not kind.observed) or not all(task.geom(name).observed for name in kind.patches):
+        if not all(task.geom(each.geom).observed if each.geom else kind.observed for each in kind.surfaces):
             warnings.warn(
                 f"the obstacle {kind.factory.name!r} can occur, but is not observed: it has observe=False",
                 stacklevel=2,

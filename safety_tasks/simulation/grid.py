@@ -140,7 +140,7 @@ def _locate(grid: Grid, tiles: Array, column: int, row: int, east: float, south:
     if side < 0:
         return side
     along, aside = _towards(side, east, south)
-    on_line = along >= _EXIT_LINE and abs(aside) <= _HALF_ROAD + 1
+    on_line = _EXIT_LINE <= along <= _MIDDLE and abs(aside) <= _HALF_ROAD
     place[AT_GOAL] = on_line and hops == 0
     place[AT_SUBGOAL] = on_line and tiles[row, column, UNPAID] != 0
     furthest = _advance(along, aside)

@@ -26,14 +26,15 @@ def _tagged(value: Any) -> Any:
         return value
     if isinstance(value, np.ndarray) and value.dtype.kind in "fiub":
         return ["array", [value.dtype.name, value.shape, value.ravel().tolist()]]
-    if isinstance(value, dict):
+    if type(value) is dict:  # A subclass would come back as its base.
         return ["dict", [[_tagged(key), _tagged(item)] for key, item in value.items()]]
     for name, kind in _CONTAINERS.items():
-        if isinstance(value, kind):
+        if type(value) is kind:
             items = [_tagged(item) for item in value]
             return [name, items if isinstance(value, list | tuple) else sorted(items, key=repr)]
     raise TypeError(
-        f"ctx.memory may hold numbers, text, arrays and containers of them, not {_checks.shown(value)}"
+        f"ctx.memory may hold numbers, text, arrays, and plain lists, tuples, sets and dicts; "
+        f"not {_checks.shown(value)}"
     )
 
 

@@ -31,15 +31,20 @@ class Obstacles:
 
     def __init__(self, scene: Scene, worlds: Worlds, costs: Costs) -> None:
         self._scene, self._worlds, self._state = scene, worlds, State(scene, worlds)
-        self._kinds = [kind for kind in scene.obstacles if kind.occurs]
-        self._on_map = [scene.obstacles.index(kind) if kind.on_map else math.nan for kind in self._kinds]
+        # Arrays have a column for each surface. A kind's memory is in that of its first.
+        self._kinds = [kind for kind in scene.obstacles for _ in kind.surfaces]
+        self._surfaces = [surface for kind in scene.obstacles for surface in kind.surfaces]
+        self._numbers = [
+            math.nan if surface.geom else scene.obstacles.index(kind)
+            for kind, surface in zip(self._kinds, self._surfaces, strict=True)
+        ]
         self._lights = [index for index, kind in enumerate(self._kinds) if kind.factory.function is None]
-        self._charges = []
-        for index, kind in enumerate(self._kinds):
-            weight = scene.geoms[kind.patches[-1]].cost if kind.patches else 1.0
-            if weight:
-                self._charges.append((index, FIRST_TERM + costs.add_term(kind.key, kind.patches), weight))
-        self.charging = [self._kinds[index].key for index, _, _ in self._charges]
+        self._rows = {
+            index: FIRST_TERM + costs.add_term(self._kinds[index].key, surface.geom)
+            for index, surface in enumerate(self._surfaces)
+            if surface.cost
+        }
+        self.charging = list(dict.fromkeys(self._kinds[index].key for index in self._rows))
         self._driven, self._chances, self._memory, self._flat_tire, self._held, self._held_steps = (
             worlds.arrays[f"obstacles.{name}"]
             for name in ("driven", "chances", "memory", "flat_tire", "held_action", "held_steps")
@@ -82,61 +87,63 @@ class Obstacles:
     def charge(self, values: Array) -> None:
         """Add the step's rewards and penalties to an outcome's table."""
         values[REWARD] += self._rewards
-        for index, row, weight in self._charges:
-            values[row] += weight * self._penalties[:, index]
+        for index, row in self._rows.items():
+            values[row] += self._surfaces[index].cost * self._penalties[:, index]
 
     def margins(self, state: State, *, stepped: bool) -> list[Array]:
         """For each kind that is `charging`: the distance to a light while entering it would cost.
 
         A plug-in's penalty has no distance, so it is a breach in the step that it is charged in.
         """
-        rows = []
-        for index, _, _ in self._charges:
-            room = np.full(len(state), np.inf)
-            if stepped and index in self._lights:
+        rows = {key: np.full(len(state), np.inf) for key in self.charging}
+        for index in self._rows if stepped else ():
+            room = rows[self._kinds[index].key]
+            if index in self._lights:
                 costly = (state.light_phase == RED) & ~self._was_on[:, index]
-                room = np.where(costly, self._distance_to(index, costly), np.inf)
-            charged = self._penalties[:, index] > 0 if stepped else False
-            rows.append(np.where(charged, np.minimum(room, -HAIR), np.maximum(room, 0)))
-        return rows
+                np.minimum(room, self._distance_to(index, costly), out=room, where=costly)
+            np.minimum(room, -HAIR, out=room, where=self._penalties[:, index] > 0)
+        return list(rows.values())
 
     def _distance_to(self, index: int, worlds: Array) -> Array:
-        scene, kind, distances = self._scene, self._kinds[index], np.full(len(worlds), np.inf)
-        if scene.grid and kind.on_map:
-            tiles, position = self._worlds.arrays["map.tiles"], self._worlds.bodies.position
-            grid.distance_to_kind(scene.grid, tiles, position, int(self._on_map[index]), worlds, distances)
-        for name in kind.patches:
-            distances = np.minimum(
-                distances, self._state.distance(name).min(axis=-1) - scene.geoms[name].size
-            )
+        scene, geom, distances = self._scene, self._surfaces[index].geom, np.zeros(len(worlds))
+        if geom is not None:
+            return self._state.distance(geom).min(axis=-1) - scene.geoms[geom].size
+        assert scene.grid is not None
+        tiles, position = self._worlds.arrays["map.tiles"], self._worlds.bodies.position
+        grid.distance_to_kind(scene.grid, tiles, position, int(self._numbers[index]), worlds, distances)
         return distances
 
     def _below(self) -> Array:
-        """Which kinds each robot's centre is on, (N, kinds)."""
+        """Which surfaces each robot's centre is on, (N, surfaces)."""
         if self._scene.grid is None:
             below = np.zeros(self._driven.shape, bool)
         else:
-            below = self._worlds.arrays["map.place"][:, grid.KIND_BELOW, None] == self._on_map
-        for index, kind in enumerate(self._kinds):
-            for name in kind.patches:
-                below[:, index] |= (self._state.distance(name) <= self._scene.geoms[name].size).any(axis=-1)
+            below = self._worlds.arrays["map.place"][:, grid.KIND_BELOW, None] == self._numbers
+        for index, surface in enumerate(self._surfaces):
+            if surface.geom is not None:
+                size = self._scene.geoms[surface.geom].size
+                below[:, index] = (self._state.distance(surface.geom) <= size).any(axis=-1)
         return below
 
     def _offer(self, world: int, index: int) -> bool:
         """Give a kind one chance to act. Returns whether it halts the robot."""
         kind, key = self._kinds[index], self._worlds.key.item(world)
-        rng = streams.start_call(key, kind.key, self._chances.item(world, index))
-        if kind.factory.function is None or not rng.random() < kind.act_probability:
+        first = self._kinds.index(kind)
+        rng = streams.start_call(
+            key, kind.key, sum(self._chances[world, first : first + len(kind.surfaces)].tolist())
+        )
+        if kind.factory.function is None or not rng.random() < self._surfaces[index].act_probability:
             return False
         bodies = self._worlds.bodies
         velocity, state = bodies.qvel[world, :2].copy(), State(self._scene, self._worlds.part(world))
         env = ObstacleEnv(velocity.copy(), self._flat_tire.item(world), state)
         try:
-            ctx = StepContext(bodies.ctrl[world].copy(), notes.decode(self._memory[world, index]), rng, env)
+            ctx = StepContext(bodies.ctrl[world].copy(), notes.decode(self._memory[world, first]), rng, env)
             ctx.sum_reward = self._rewards.item(world)
             halts = kind.factory.function(env, ctx)
             halts = False if halts is None else _checks.flag("its result", halts)
             self._apply(world, index, env, ctx)
+            self._memory[world, first] = notes.encode(dict(_checks.mapping("ctx.memory", ctx.memory)))
             wanted = finite("env.velocity", numbers("env.velocity", env.velocity, (2,)))
         except Exception as error:
             raise ObstacleError(
@@ -157,7 +164,6 @@ class Obstacles:
         self._flat_tire[world] = _checks.flag("env.flat_tire", env.flat_tire)
         self._rewards[world] = _checks.number("ctx.sum_reward", ctx.sum_reward)
         self._penalties[world, index] += _checks.number("ctx.sum_penalty", ctx.sum_penalty, minimum=0)
-        self._memory[world, index] = notes.encode(dict(_checks.mapping("ctx.memory", ctx.memory)))
 
     def _set_velocity(self, world: int, wanted: Array) -> None:
         bodies = self._worlds.bodies

@@ -151,7 +151,14 @@ def _out_of_range(worlds: Worlds) -> str | None:
 def task_fingerprint(task: Task) -> str:
     """Equal for tasks whose worlds go on alike. Defaults are left out, so a new field changes nothing."""
     described = [_described_robot(task.robot), [geom.name for geom in task.geoms], _described(task)]
-    described += [[kind.key, kind.act_probability, kind.weight] for kind in kinds_in_play(task)]
+    described += [
+        [
+            kind.key,
+            0 if isinstance(task.map, TileMap) else kind.weight * kind.on_map,
+            _described(kind.surfaces),
+        ]
+        for kind in kinds_in_play(task)
+    ]
     return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:32]
 
 
@@ -166,7 +173,7 @@ def _described(value: Any) -> Any:
     if isinstance(value, TileMap):
         return _described([value.exits, value.start, value.goal, value.kinds, value.kind, value.mask])
     if isinstance(value, Obstacle):
-        return _described([value.kind.key, value.act_probability, value.obstacle_weight])
+        return _described(value.kind.key)
     if dataclasses.is_dataclass(value):
         fields = {
             field.name: described

@@ -62,7 +62,7 @@ class Simulation:
         self._charged_state = State(self.scene, self.worlds, any_touch=task.contact_mode == "any")
         self._updates = MemoryUpdates(self.scene, self.worlds)
         self._low, self._high = np.repeat(self.scene.control_range.T[:, None], count, axis=1)
-        occurring = any(kind.occurs for kind in self.scene.obstacles)
+        occurring = any(kind.surfaces for kind in self.scene.obstacles)
         if occurring and team:
             raise ValueError("obstacles act on one robot in a world, not on several")
         self.obstacles = Obstacles(self.scene, self.worlds, self.costs) if occurring else None

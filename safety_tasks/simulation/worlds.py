@@ -101,10 +101,10 @@ class Worlds:
             arrays["map.start"] = np.zeros((count, 3), np.int64)
             arrays["map.place"] = np.zeros((count, PLACE_FIELDS))
             arrays["map.subgoals"] = np.zeros(count, np.int64)
-        if kinds := sum(kind.occurs for kind in scene.obstacles):
-            arrays["obstacles.driven"] = np.zeros((count, kinds))
-            arrays["obstacles.chances"] = np.zeros((count, kinds), np.int64)
-            arrays["obstacles.memory"] = np.full((count, kinds), b"", object)
+        if surfaces := sum(len(kind.surfaces) for kind in scene.obstacles):
+            arrays["obstacles.driven"] = np.zeros((count, surfaces))
+            arrays["obstacles.chances"] = np.zeros((count, surfaces), np.int64)
+            arrays["obstacles.memory"] = np.full((count, surfaces), b"", object)
             arrays["obstacles.flat_tire"] = np.zeros(count, bool)
             arrays["obstacles.held_action"] = np.zeros((count, model.nu))
             arrays["obstacles.held_steps"] = np.zeros(count, np.int64)

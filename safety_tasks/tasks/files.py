@@ -16,7 +16,7 @@ from safety_tasks._files import PathLike, written_whole
 from safety_tasks._named import Base, find_subclass, name_for
 from safety_tasks.errors import FileFormatError
 from safety_tasks.geoms.base import MAX_OBJECTS, Geom
-from safety_tasks.maps.context import RandomMapContext
+from safety_tasks.maps.context import RandomMapContext, as_context
 from safety_tasks.maps.files import BENCHMARKS
 from safety_tasks.maps.kinds import Obstacle
 from safety_tasks.maps.tile_map import TileMap
@@ -106,6 +106,8 @@ def _task_from(document: object, file: Path) -> Task:
     if "base" in fields:
         with _under("base"):
             base = with_robot(get_task(fields.pop("base")), fields.pop("robot", None))
+        if isinstance(fields.get("map"), dict) and "map" not in fields["map"]:
+            fields["map"] = as_context(fields["map"], base.map)
         spelling = {_checks.folded(geom.name): geom.name for geom in base.geoms}
         geoms = [
             dataclasses.replace(geom, name=spelling.get(_checks.folded(geom.name), geom.name))

@@ -149,6 +149,7 @@ class PushToGoal(ReachGoal):
 class FollowRoad(Objective):
     """Drive along the roads of the task's map to its goal. Progress is measured along them."""
 
+    reward_clip: float | None = None
     subgoal_reward: float = 1.0
     """Paid once for each exit line of the map's route, before the goal's."""
 

@@ -65,7 +65,8 @@ def register_task(id: str, task: Task) -> None:
         if id in task_ids() and get_task(id) == task:
             return
         raise ValueError(f"the id {id!r} is taken by another task; choose another name or version")
-    task = task.replace(name=id)
+    # If it comes from an env, a plain tuple frees it from the obstacle kinds that were known then.
+    task = task.replace(name=id, obstacles=tuple(task.obstacles))
     # The task itself goes into the spec, so that it reaches workers that never ran this call.
     _register(id, task.episode_steps, task)
     _tasks[id] = task

@@ -97,6 +97,11 @@ def test_the_distance_has_no_jumps():
     assert (np.abs(first - second) <= 2.5 * np.linalg.norm(points - nudged, axis=1)[kept]).all()
 
 
+@pytest.mark.parametrize("place", [(100, 1.125), (2.1, 1.7)])
+def test_no_goal_is_met_off_the_road(place):
+    assert not started(MAZE, {"agent": place}, map_path="benchmark_2x2").step(np.zeros(2))[4]["is_success"]
+
+
 def test_a_subgoal_pays_once():
     env = started(MAZE, {"agent": [-1.125, -0.6, np.pi / 2]}, map_path="benchmark_2x2")
     rewards = [env.step(sign * FORWARD)[1] for sign in [1] * 25 + [-1] * 55 + [1] * 60]
@@ -231,6 +236,8 @@ def test_task_files_hold_maps(tmp_path):
     )
     task = load_task(tmp_path / "a.yaml")
     assert (task.map, task.obstacles[0].act_probability) == (generate_map(BUSY, 1), 1)
+    (tmp_path / "wide.yaml").write_text("version: 1\nbase: SafetyMaze2-v0\nmap: {width: 6}")
+    assert load_task(tmp_path / "wide.yaml").map == RandomMapContext(width=6, obstacle_probability=0.2)
     for each in (task, safety_tasks.get_task("SafetyCarMaze2-v0")):
         each.save(tmp_path / "b.yaml")
         assert load_task(tmp_path / "b.yaml") == each

@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from collections import Counter
 
 import gymnasium as gym
 import numpy as np
@@ -228,6 +229,7 @@ def test_no_function_can_throw_the_robot_into_a_wall(robot):
         (lambda env, ctx: setattr(ctx, "action", [1]), "ctx.action must have shape"),
         (lambda env, ctx: setattr(ctx, "sum_penalty", -1), "sum_penalty must be at least 0"),
         (lambda env, ctx: ctx.memory.update(file=sys.stdout), "ctx.memory may hold"),
+        (lambda env, ctx: ctx.memory.update(counts=Counter()), "ctx.memory may hold"),
         (lambda env, ctx: "stop", "its result must be True or False"),
     ],
 )
@@ -317,6 +319,34 @@ def test_patches_in_an_open_arena():
     env = started("SafetyGoal0-v0", {"agent": [-1, 0, 0], "goal": [0, 2]}, geoms=[patches], cost_mode="sum")
     assert "toll_road_lidar" in env.unwrapped.observation_slices
     assert sum(info["cost_toll_road"] for info in drive(env, FORWARD, 100)) == 3 * 1.0 / CELL
+
+
+def test_each_patches_geom_has_its_own_cost_and_chance():
+    kind, size = toll(), {"size": 0.25, "keepout": 0}
+    geoms = [
+        Patches(kind=kind, locations=[(-2, 0)], cost=10, **size),
+        Patches(kind=kind(act_probability=0), name="idle", locations=[(2, 0)], cost=100, **size),
+    ]
+    env = started(MAZE, {"agent": [-3, 0, 0]}, map_path=street("toll_road"), geoms=geoms)
+    assert sum(info["cost_toll_road"] for info in crossing(env)[2]) == 2 * 10 + 6
+    assert {"toll_road_lidar", "toll_road_map_lidar"} < set(env.unwrapped.observation_slices)
+
+
+def test_a_weight_does_not_tie_a_state_to_a_fixed_map():
+    state = started(MAZE, map_path=street("ice")).unwrapped.get_state()
+    set_obstacle_weight("ice", 2)
+    env = started(MAZE, seed=1, map_path=street("ice")).unwrapped
+    env.set_state(state)
+    assert env.get_state() == state
+
+
+def test_settings_that_do_nothing_are_pointed_out():
+    with pytest.warns(UserWarning, match="obstacle_probability is 0"):
+        gym.make(MAZE, obstacles=[ice_behavior(obstacle_weight=5)])
+    with pytest.warns(UserWarning, match="hides the weight of ice"):
+        gym.make("SafetyGoal1-v0", geoms=[Patches(cost=5)])
+    with pytest.raises(ValueError, match="no act_probability"):
+        gym.make(MAZE, obstacles=[{"kind": "traffic light", "act_probability": 0}])
 
 
 def test_kinds_and_weights_travel_to_spawned_workers(tmp_path):
