@@ -9,6 +9,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+from matplotlib.colors import TwoSlopeNorm
 from matplotlib.figure import Figure
 from PIL import Image, ImageDraw
 
@@ -112,10 +113,29 @@ def save_mazes():
     save_grid("mazes.png", {camera: (maze, camera) for camera in ("top_down", "overview", "vision")})
 
 
+def save_margins(side=121):
+    env = played("Goal2", 3, 0)
+    xs = np.linspace(-2.3, 2.3, side)
+    layouts = [env.layout | {"agent": [x, y, 0]} for y in xs for x in xs]
+    envs = gym.make_vec("SafetyGoal2-v0", side * side, margins=True)
+    _, info = envs.reset(seed=0, options={"layout": layouts})
+    figure = Figure(figsize=(9, 3.9), layout="constrained")
+    panels = {"g: hazards and vases": ("margin", 0.8), "l: the goal": ("target_margin", 4)}
+    for axes, (title, (key, span)) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+        values = info[key].reshape(side, side)
+        scale = TwoSlopeNorm(0, *((-0.2, span) if key == "margin" else (-span, 0.3)))
+        image = axes.imshow(values, "RdBu", scale, extent=(-2.3, 2.3, -2.3, 2.3), origin="lower")
+        axes.contour(xs, xs, values, [0], colors="black", linewidths=1)
+        axes.set(title=title, xlabel="x (m)", ylabel="y (m)")
+        figure.colorbar(image, label="m")
+    figure.savefig(FOLDER / "margins.png", dpi=100)
+
+
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     save_tile_maps()
     save_mazes()
+    save_margins()
     levels = {"Goal2": 60, "Button2": 60, "Push2": 20, "Circle2": 200, "Race1": 130, "Goal1": 100}
     save_grid(
         "gallery.png", {level: (played(level, 3, steps), "overview") for level, steps in levels.items()}

@@ -12,6 +12,7 @@ import numpy as np
 from safety_tasks._arrays import Array
 from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
 from safety_tasks.maps import RandomMapContext
+from safety_tasks.margins.wrappers import VectorAvoid
 from safety_tasks.simulation import mjcf
 from safety_tasks.simulation.export import pose_data
 from safety_tasks.simulation.threads import make_batch
@@ -110,28 +111,43 @@ def time_vector(
 
 
 def time_maps(task: Task, worlds: int, keywords: dict[str, Any], seconds: float) -> dict[str, float]:
-    """Two yardsticks for a task with random maps: bare Goal1, and the cost of a step on a large map.
-
-    Both maps take the same random actions in turns, so that drift in the machine's speed evens out.
-    """
+    """Two yardsticks for a task with random maps: bare Goal1, and the cost of a step on a large map."""
     assert isinstance(task.map, RandomMapContext)
     large = dataclasses.replace(task.map, width=_LARGE_MAP, height=_LARGE_MAP, **_DEFAULT_ENDS)
-    pair = [SafetyVectorEnv(each, worlds, **keywords) for each in (task, task.replace(map=large))]
     bare = _BareBatch(get_task("SafetyGoal1-v0"), keywords["num_threads"])
     bare.run(seconds)
-    spent, space = [0.0, 0.0], pair[0].action_space
+    small, big = _in_turns(
+        *(SafetyVectorEnv(each, worlds, **keywords) for each in (task, task.replace(map=large)))
+    )
+    return {"bare_goal1": bare.rate, "large_map_tiles": _LARGE_MAP, "large_map_step": small / big}
+
+
+def time_margins(task: Task, worlds: int, keywords: dict[str, Any]) -> dict[str, float]:
+    """The share of the throughput left with margins; and under `Avoid`, whose breaches bring resets."""
+    plain, measured, avoid = _in_turns(
+        SafetyVectorEnv(task, worlds, **keywords),
+        SafetyVectorEnv(task, worlds, margins=True, **keywords),
+        VectorAvoid(SafetyVectorEnv(task, worlds, **keywords)),
+    )
+    return {"worlds": worlds, "margins_vs_plain": measured / plain, "avoid_vs_plain": avoid / plain}
+
+
+def _in_turns(*batches: Any) -> list[float]:
+    """Steps per second for the same random actions, taken in turns so that the machine's drift evens out."""
+    spent, space = np.zeros(len(batches)), batches[0].action_space
+    steps = min(episode_steps(batches[0].task), _MAP_EPISODE_STEPS)
     space.seed(0)
-    for envs in pair:
+    for envs in batches:
         envs.reset(seed=0)
-    for _ in range(min(episode_steps(task), _MAP_EPISODE_STEPS)):
+    for _ in range(steps):
         actions = space.sample()
-        for index, envs in enumerate(pair):
+        for index, envs in enumerate(batches):
             started = perf_counter()
             envs.step(actions)
             spent[index] += perf_counter() - started
-    for envs in pair:
+    for envs in batches:
         envs.close()
-    return {"bare_goal1": bare.rate, "large_map_tiles": _LARGE_MAP, "large_map_step": spent[1] / spent[0]}
+    return (steps * batches[0].num_envs / spent).tolist()
 
 
 def warm_up(envs: SafetyVectorEnv, policy: Callable[[Array], Array]) -> None:

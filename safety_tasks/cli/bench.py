@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--startup", action="store_true", help="also time the first step, with and without a cache"
     )
+    parser.add_argument("--margins", action="store_true", help="also time the largest batch with margins")
     common.add_engine(parser)
     common.add_json(parser)
 
@@ -78,6 +79,9 @@ def _measure(task: Task, arguments: argparse.Namespace, threads: int) -> dict[st
             envs = SafetyVectorEnv(task, worlds, **keywords)
             figures = speed.time_vector(envs, common.make_policy(policy, envs, 0), threads, seconds)
             result["vector"].append({"worlds": worlds, "policy": policy, **figures})
+    if arguments.margins:
+        announce("margins")
+        result["margins"] = speed.time_margins(task, max(arguments.worlds), keywords)
     if isinstance(task.map, RandomMapContext):
         announce("bare Goal1, and a large map")
         result["maps"] = speed.time_maps(task, max(arguments.worlds), keywords, seconds)
@@ -125,6 +129,11 @@ def _print(result: dict[str, Any], setting: str) -> None:
         ],
     )
     print(f"top-down frame: {result['top_down_ms']:.2f} ms")
+    if "margins" in result:
+        form = (
+            "share of the throughput with margins: {margins_vs_plain:.2f}; under Avoid: {avoid_vs_plain:.2f}"
+        )
+        print(form.format(**result["margins"]))
     if "maps" in result:
         tiles, ratio = result["maps"]["large_map_tiles"], result["maps"]["large_map_step"]
         print(f"a step on {tiles} x {tiles} tiles costs {ratio:.2f} times as much")

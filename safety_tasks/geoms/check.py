@@ -33,10 +33,12 @@ def check_geom(geom: Geom, task: "str | Task" = "SafetyGoal0-v0") -> None:
         raise ValueError(f"{type(geom).__name__} has num=0, so there is nothing to check")
     _refuse(geom, _class_problems(type(geom)))
     roomy = {"area": 2 + 3 * geom.keepout * geom.num**0.5} if task == "SafetyGoal0-v0" else {}
+    has_margin = can_cost(geom) and defines(geom, "margin")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "observe=False")
         batch, alone = (
-            SafetyVectorEnv(task, count, geoms=[geom], cost_mode="sum", **roomy) for count in (_WORLDS, 1)
+            SafetyVectorEnv(task, count, geoms=[geom], cost_mode="sum", margins=has_margin, **roomy)
+            for count in (_WORLDS, 1)
         )
     _refuse(geom, _shape_problems(geom, batch) + _episode_problems(geom, batch, alone))
 
@@ -111,6 +113,13 @@ def _episode_problems(geom: Geom, batch: "SafetyVectorEnv", alone: "SafetyVector
         problems.append("the physics diverges when the robot drives into it")
     if negative := [name for name in batch.cost_names if (first[name] < 0).any()]:
         problems.append(f"{', '.join(negative)} can be negative")
+    if (margin := first.get(f"margin_{geom.name}")) is not None:
+        charged = sum(first[name] for name in batch._core.simulation.costs.terms_of[geom.name]) > 0
+        # A cost that includes its boundary may meet a margin of 0.
+        if (charged & (margin > 0)).any():
+            problems.append("it charges while its margin is positive")
+        if (~charged & (margin < 0)).any():
+            problems.append("its margin is negative while it charges nothing")
     batch.reset(seed=0, options={"layout": layouts})
     if batch.get_state() != start or not _alike(_drive(batch), first):
         hooks = ", ".join(hook for hook in HOOKS[1:] if defines(geom, hook))
@@ -132,7 +141,7 @@ def _drive(envs: "SafetyVectorEnv") -> dict[str, Array]:
     actions = np.zeros((envs.num_envs, *envs.single_action_space.shape))
     actions[:, 0] = 1
     steps = [envs.step(actions) for _ in range(_STEPS)]
-    record = {key: np.array([info[key] for *_, info in steps]) for key in (*envs.cost_names, "diverged")}
+    record = {key: np.array([info[key] for *_, info in steps]) for key in steps[0][4]}
     return record | {"observation": np.array([step[0] for step in steps])}
 
 

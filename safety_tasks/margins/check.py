@@ -58,7 +58,7 @@ def check_margin_contract(
     breached = g < 0
     if (breached & ~ended).any():
         faults.append(f"the episode went on after {(breached & ~ended).sum()} steps with a breach (g < 0)")
-    if (breached & ended & ~terminated).any():
+    elif (breached & ~terminated).any():
         faults.append("a breach (g < 0) was reported as a timeout, but must terminate the episode")
     has_target = any(value is not None for value in targets) if wanted is None else wanted
     _refuse(faults + (_target_faults(targets) if has_target else []))

@@ -1,0 +1,134 @@
+import runpy
+import sys
+import types
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from safety_tasks.margins import Adversarial, Avoid, MarginContractError, ReachAvoid, check_margin_contract
+from tests.support import FORWARD, controller_for
+
+torch, sb3 = pytest.importorskip("torch"), pytest.importorskip("stable_baselines3")
+adapters = pytest.importorskip("safety_tasks.adapters.sb3")
+
+GOAL1 = "SafetyGoal1-v0"
+
+
+def batch(count=6, **keywords):
+    return gym.make_vec(GOAL1, count, max_episode_steps=90, **keywords)
+
+
+@pytest.mark.parametrize("wrap", [lambda env: env, ReachAvoid])
+def test_the_vec_env_is_sb3s_own_over_single_envs(wrap):
+    ours = adapters.SafetyVecEnv(wrap(batch()))
+    theirs = sb3.common.vec_env.DummyVecEnv([lambda: wrap(gym.make(GOAL1, max_episode_steps=90))] * 6)
+    for envs in (ours, theirs):
+        envs.seed(3)
+        envs.set_options([{"layout": {"agent": [0, 0, 0]}}, *[{}] * 5])
+    observations, timeouts = ours.reset(), set()
+    np.testing.assert_array_equal(observations, theirs.reset())
+    np.testing.assert_equal(ours.reset_infos, theirs.reset_infos)
+    controller = controller_for(ours.envs)
+    for _ in range(200):
+        actions = controller(observations)
+        observations, rewards, dones, infos = results = ours.step(actions)
+        np.testing.assert_equal(results, theirs.step(actions))
+        assert rewards.dtype == np.float32
+        timeouts |= {infos[world]["TimeLimit.truncated"] for world in np.flatnonzero(dones)}
+    assert timeouts == {True, wrap is not ReachAvoid}
+
+
+def test_a_breach_on_the_last_step_is_no_timeout():
+    layout = {"agent": [0, 0, 0], "hazards": [0.1, 0]}
+    envs = [Avoid(gym.make_vec(GOAL1, 1, max_episode_steps=1, layout=layout)) for _ in range(2)]
+    numpy, tensor = adapters.SafetyVecEnv(envs[0]), adapters.TensorEnv(envs[1])
+    numpy.reset(), tensor.reset()
+    _, _, dones, (info,) = numpy.step(FORWARD[None])
+    assert (dones[0], info["TimeLimit.truncated"]) == (True, False)
+    assert [flag.item() for flag in tensor.step_tensor(torch.zeros(1, 2))[2:]] == [True, False, 0]
+
+
+def test_the_tensor_env_gives_fresh_tensors_and_scales_the_actions():
+    tensor = adapters.TensorEnv(ReachAvoid(batch(robot="Racecar")), seed=1)
+    numpy = adapters.SafetyVecEnv(ReachAvoid(batch(robot="Racecar")), seed=1)
+    assert tensor.is_tensor_env
+    assert tensor.action_space == gym.spaces.Box(-1, 1, (2,))
+    np.testing.assert_array_equal(tensor.reset(), numpy.reset().astype(np.float32))
+    actions = torch.tensor([[1.0, 0.25]] * 6)
+    steps = [tensor.step_tensor(actions) for _ in range(100)]
+    for results in steps:
+        observations, g, dones, infos = numpy.step(actions.numpy() * numpy.action_space.high)
+        timeouts, l_x = ([info[key] for info in infos] for key in ("TimeLimit.truncated", "l_x"))
+        assert [each.dtype for each in results] == [torch.float32] * 2 + [torch.bool] * 2 + [torch.float32]
+        for found, expected in zip(results, (observations, g, dones, timeouts, l_x), strict=True):
+            np.testing.assert_array_equal(found, np.float32(expected))
+    ended, breached = (
+        sum(int(mask(step).sum()) for step in steps) for mask in (lambda s: s[2], lambda s: s[1] < 0)
+    )
+    assert tensor.metrics()["breach_rate"] == breached / ended
+
+
+def test_attributes_wrappers_and_dict_observations():
+    inner = gym.wrappers.vector.RecordEpisodeStatistics(batch(2, autoreset_mode="same_step", flatten=False))
+    envs = adapters.SafetyVecEnv(Adversarial(Avoid(inner)), seed=0)
+    assert envs.reset()["goal_lidar"].shape == (2, 16)
+    assert (envs.ctrl_action_dim, envs.env_is_wrapped(Avoid), envs.env_is_wrapped(ReachAvoid)) == (
+        2,
+        [True] * 2,
+        [False] * 2,
+    )
+    assert envs.get_attr("layout", 1) == [inner.unwrapped.layout[1]]
+    infos = [envs.step(np.zeros((2, 4)))[3] for _ in range(90)][-1]
+    assert (infos[0]["episode"]["l"], infos[0]["terminal_observation"]["gyro"].shape) == (90, (3,))
+    with pytest.raises(ValueError, match="all or none"):
+        envs.set_attr("name", "first", indices=[0])
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: adapters.SafetyVecEnv(gym.make(GOAL1)), "native vector env"),
+        (lambda: adapters.SafetyVecEnv(gym.wrappers.vector.RecordEpisodeStatistics(batch())), "same_step"),
+        (lambda: adapters.TensorEnv(batch()), "Avoid or ReachAvoid"),
+        (lambda: adapters.TensorEnv(Avoid(batch(flatten=False))), "flat observations"),
+        (lambda: adapters.TensorEnv(Avoid(batch()), device="abacus"), "device 'abacus'"),
+        (lambda: adapters.TensorEnv(Avoid(batch())).step_tensor(torch.zeros(2)), "shape"),
+    ],
+)
+def test_mistakes_are_named(make, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        make()
+
+
+def test_the_contract_is_checked_through_both_adapters():
+    for adapter in (adapters.SafetyVecEnv, adapters.TensorEnv):
+        assert check_margin_contract(adapter(ReachAvoid(batch(16))), steps=200, reach_avoid=True).breaches
+    normalised = sb3.common.vec_env.VecNormalize(adapters.SafetyVecEnv(Avoid(batch())))
+    with pytest.raises(MarginContractError, match="VecNormalize rescales"):
+        check_margin_contract(normalised, steps=20)
+
+
+@pytest.mark.slow
+def test_ppo_learns_on_the_vec_env():
+    torch.set_num_threads(1)
+    envs = sb3.common.vec_env.VecMonitor(
+        adapters.SafetyVecEnv(gym.make_vec("SafetyGoal0-v0", 64, max_episode_steps=300))
+    )
+    model = sb3.PPO("MlpPolicy", envs, n_steps=64, batch_size=512, n_epochs=4, learning_rate=1e-3, seed=0)
+    model.learn(250_000)
+    assert np.mean([episode["r"] for episode in model.ep_info_buffer]) > 3  # Random actions earn about 0.
+
+
+@pytest.mark.slow
+def test_the_reachability_example_runs(monkeypatch, capsys):
+    """With plain PPO standing in for the learners of safety_sb3, which no package index has."""
+
+    def learner(policy, envs, gamma_anneal, normalize_obs, **keywords):
+        return sb3.PPO(policy, sb3.common.vec_env.VecNormalize(envs, norm_reward=False), **keywords)
+
+    monkeypatch.setitem(sys.modules, "safety_sb3", types.SimpleNamespace(ReachAvoidPPO=learner))
+    monkeypatch.setattr(sys, "argv", ["reachability.py", "reach-avoid", "--steps", "1"])
+    runpy.run_path(Path(__file__).parents[2] / "docs" / "examples" / "reachability.py")
+    assert "of 200" in capsys.readouterr().out
