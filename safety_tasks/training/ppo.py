@@ -1,0 +1,224 @@
+"""PPO-Lagrangian on a native vector env. It uses only public names, so it can be copied and changed."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from safety_tasks.envs import SafetyVectorEnv
+from safety_tasks.training.policy import OBSERVATION_CLIP, VARIANCE_FLOOR
+from safety_tasks.training.settings import Settings
+
+FIRST_TRAINING_SEED = 2**62
+"""All seeds below it are left for evaluation."""
+
+
+def network(inputs: int, hidden: int, outputs: int, last_gain: float) -> nn.Sequential:
+    layers = [nn.Linear(inputs, hidden), nn.Linear(hidden, hidden), nn.Linear(hidden, outputs)]
+    for layer, gain in zip(layers, (2**0.5, 2**0.5, last_gain), strict=True):
+        nn.init.orthogonal_(layer.weight, gain)
+        nn.init.zeros_(layer.bias)
+    return nn.Sequential(layers[0], nn.Tanh(), layers[1], nn.Tanh(), layers[2])
+
+
+class Rollout(NamedTuple):
+    """Axes are time, then worlds. A signal is the reward, or one of the limited costs."""
+
+    observations: Tensor
+    """As the networks saw them, and with one more step than the rest."""
+    actions: Tensor
+    signals: Tensor
+    ended: Tensor
+    timeouts: list[tuple[int, NDArray[np.int64], Tensor]]
+    """A step, the worlds whose time ran out in it, and their last observations."""
+
+
+def advantages_of(
+    signals: Tensor, values: Tensor, following: Tensor, ended: Tensor, gamma: float, lam: float
+) -> Tensor:
+    """Generalised advantages. `following` is the value of where each step led: 0 after a termination."""
+    advantages = signals + gamma * following - values
+    carried = gamma * lam * ~ended[..., None]
+    for step in reversed(range(len(signals) - 1)):
+        advantages[step] += carried[step] * advantages[step + 1]
+    return advantages
+
+
+class Learner(nn.Module):
+    """All that training changes is in `state_dict()`, `optimiser`, `random` and the env's own state."""
+
+    mean: Tensor
+    variance: Tensor
+    rollouts: Tensor
+    totals: Tensor
+    episode_length: Tensor
+    integral: Tensor
+    excess: Tensor
+    multipliers: Tensor
+
+    def __init__(self, envs: SafetyVectorEnv, settings: Settings) -> None:
+        """`envs` must have same-step autoreset, and flat float32 observations."""
+        super().__init__()
+        self.envs, self.settings, self.limited = envs, settings, list(settings.cost_limit)
+        self.columns = ["return", "length", "cost", *envs.cost_names]
+        (inputs,), box = envs.single_observation_space.shape or (0,), envs.single_action_space
+        self.middle, self.half_range = (box.high + box.low) / 2, (box.high - box.low) / 2
+        self.usual_length = envs.task.episode_steps or 1000
+
+        # World i has the seed s + i, so runs with neighbouring seeds would otherwise share their layouts.
+        env_seed, weight_seed, action_seed = (
+            np.random.SeedSequence(settings.seed).generate_state(3, np.uint64).tolist()
+        )
+        self.observations, _ = envs.reset(seed=FIRST_TRAINING_SEED + env_seed // 4)
+        self.random = torch.Generator().manual_seed(action_seed)
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(weight_seed)
+            self.actor = network(inputs, settings.hidden, len(self.middle), last_gain=0.01)
+            self.critic = network(inputs, settings.hidden, 1 + len(self.limited), last_gain=0.1)
+        self.log_std = nn.Parameter(torch.full(self.middle.shape, math.log(settings.first_std)))
+        self.optimiser = torch.optim.Adam(self.parameters(), eps=1e-5, fused=True)
+
+        self.register_buffer("mean", torch.from_numpy(self.observations.mean(axis=0)))
+        self.register_buffer("variance", torch.ones(inputs))
+        self.register_buffer("rollouts", torch.tensor(0))
+        self.register_buffer("totals", torch.zeros(envs.num_envs, len(self.columns), dtype=torch.float64))
+        self.register_buffer("episode_length", torch.tensor(float(self.usual_length)))
+        for name in ("integral", "excess", "multipliers"):
+            self.register_buffer(name, torch.zeros(len(self.limited)))
+
+    @property
+    def steps(self) -> int:
+        return int(self.rollouts) * self.settings.rollout_steps * self.envs.num_envs
+
+    def iterate(self) -> dict[str, Any]:
+        """One rollout and its update. Returns the means of the episodes that ended in it."""
+        left = 1 - self.steps / self.settings.steps
+        rollout, episodes = self.collect()
+        if self.settings.algorithm != "ppo":
+            self.update_multipliers(rollout, episodes)
+        self.update_networks(rollout, left)
+        self.update_normaliser(rollout)
+        self.stagger()
+        self.rollouts += 1
+        means = episodes.mean(axis=0).tolist() if len(episodes) else [None] * len(self.columns)
+        multipliers = {
+            f"multiplier_{name}": value
+            for name, value in zip(self.limited, self.multipliers.tolist(), strict=True)
+        }
+        return {
+            "steps": self.steps,
+            "episodes": len(episodes),
+            **dict(zip(self.columns, means, strict=True)),
+            **multipliers,
+        }
+
+    def normalised(self, observations: NDArray[np.float32]) -> Tensor:
+        scaled = (torch.from_numpy(observations) - self.mean) * (self.variance + VARIANCE_FLOOR).rsqrt()
+        return scaled.clamp_(-OBSERVATION_CLIP, OBSERVATION_CLIP)
+
+    @torch.no_grad()
+    def collect(self) -> tuple[Rollout, NDArray[np.float64]]:
+        """Also returns a row of `columns` for each episode that has ended."""
+        shape = (self.settings.rollout_steps, self.envs.num_envs)
+        observations = torch.empty(shape[0] + 1, shape[1], len(self.mean))
+        actions = self.log_std.exp() * torch.randn(*shape, len(self.middle), generator=self.random)
+        signals, ended = np.empty((*shape, 1 + len(self.limited)), np.float32), np.empty(shape, bool)
+        totals, episodes, timeouts = self.totals.numpy(), [], []
+        observations[0] = self.normalised(self.observations)
+        for step in range(shape[0]):
+            actions[step] += self.actor(observations[step])
+            self.observations, reward, terminated, truncated, info = self.envs.step(
+                self.middle + self.half_range * actions[step].numpy()
+            )
+            observations[step + 1], ended[step] = self.normalised(self.observations), terminated | truncated
+            signals[step] = np.column_stack([reward, *(info[name] for name in self.limited)])
+            # An ended world has been reset already, so the episode's last observation is in the info.
+            if len(late := np.flatnonzero(truncated & ~terminated)):
+                timeouts.append((step, late, self.normalised(np.stack(info["final_obs"][late]))))
+            totals += np.column_stack([reward, np.ones(shape[1]), *(info[name] for name in self.columns[2:])])
+            episodes.append(totals[ended[step]])
+            totals[ended[step]] = 0
+        rollout = Rollout(observations, actions, torch.from_numpy(signals), torch.from_numpy(ended), timeouts)
+        return rollout, np.concatenate(episodes)
+
+    def update_multipliers(self, rollout: Rollout, episodes: NDArray[np.float64]) -> None:
+        settings, limits = self.settings, torch.tensor(list(self.settings.cost_limit.values()))
+        if len(episodes):
+            self.episode_length.lerp_(torch.tensor(episodes[:, 1].mean().item()), min(1, len(episodes) / 200))
+        # From this rollout's rate, since ended episodes tell of the policy of many updates ago.
+        costs = rollout.signals[..., 1:].mean(dim=(0, 1)) * self.episode_length
+        excess = ((costs - settings.aim * limits) / limits.clamp(min=1)).clamp(max=2)
+        self.integral.add_(settings.integral_gain * excess).clamp_(min=0)
+        smoothed = self.excess.lerp(excess, 0.3)
+        self.multipliers[:] = self.integral
+        if settings.algorithm == "ppo-pid":
+            rise = (smoothed - self.excess).clamp(min=0)
+            self.multipliers.add_(
+                settings.proportional_gain * smoothed + settings.derivative_gain * rise
+            ).clamp_(min=0)
+        self.excess[:] = smoothed
+
+    @torch.no_grad()
+    def targets(self, rollout: Rollout) -> tuple[Tensor, Tensor]:
+        """The advantage and the value to learn, of every signal."""
+        settings, values = self.settings, self.critic(rollout.observations)
+        following = values[1:] * ~rollout.ended[..., None]
+        for (
+            step,
+            worlds,
+            last_observations,
+        ) in rollout.timeouts:  # The task would have gone on, and its costs too.
+            following[step, worlds] = self.critic(last_observations)
+        signals = rollout.signals * torch.tensor(
+            [settings.reward_scale, *[settings.cost_scale] * len(self.limited)]
+        )
+        advantages = advantages_of(
+            signals, values[:-1], following, rollout.ended, settings.gamma, settings.gae_lambda
+        )
+        return advantages, advantages + values[:-1]
+
+    def log_probability(self, observations: Tensor, actions: Tensor) -> Tensor:
+        deviations = (actions - self.actor(observations)) * (-self.log_std).exp()
+        return -0.5 * deviations.square().sum(dim=-1) - self.log_std.sum()
+
+    def update_networks(self, rollout: Rollout, left: float) -> None:
+        """`left` is the share of the run that is still to come."""
+        settings = self.settings
+        advantages, returns = (each.flatten(0, 1) for each in self.targets(rollout))
+        advantage = advantages[:, 0] - advantages[:, 1:] @ self.multipliers
+        advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
+        observations, actions = rollout.observations[:-1].flatten(0, 1), rollout.actions.flatten(0, 1)
+        with torch.no_grad():
+            before = self.log_probability(observations, actions)
+        self.optimiser.param_groups[0]["lr"] = settings.learning_rate * left
+        for _ in range(settings.epochs):
+            for rows in torch.randperm(len(actions), generator=self.random).chunk(settings.minibatches):
+                seen, gain = observations.index_select(0, rows), advantage[rows]
+                ratio = (self.log_probability(seen, actions[rows]) - before[rows]).clamp(max=10).exp()
+                surrogate = torch.min(ratio * gain, ratio.clamp(1 - settings.clip, 1 + settings.clip) * gain)
+                self.optimiser.zero_grad()
+                ((self.critic(seen) - returns[rows]).square().mean() - surrogate.mean()).backward()
+                for part in (self.actor, self.critic):
+                    nn.utils.clip_grad_norm_(part.parameters(), 0.5)
+                self.optimiser.step()
+        self.log_std.data.clamp_(
+            max=math.log(settings.last_std + left * (settings.first_std - settings.last_std))
+        )
+
+    def update_normaliser(self, rollout: Rollout) -> None:
+        """Between updates only, so that a rollout's probabilities stay those of its actions."""
+        seen = rollout.observations[::4].flatten(0, 1) * (self.variance + VARIANCE_FLOOR).sqrt() + self.mean
+        share, shift = 1 / (int(self.rollouts) + 1), seen.mean(dim=0) - self.mean
+        self.variance.lerp_(seen.var(dim=0) + (1 - share) * shift.square(), share)
+        self.mean += share * shift
+
+    def stagger(self) -> None:
+        """Early on, restart the worlds in groups, so that every rollout has all stages of an episode."""
+        groups = min(self.usual_length // self.settings.rollout_steps, self.envs.num_envs)
+        if int(self.rollouts) + 1 < groups:
+            restarted = np.arange(self.envs.num_envs) % groups == int(self.rollouts) + 1
+            self.observations, _ = self.envs.reset(options={"reset_mask": restarted})
+            self.totals[restarted] = 0

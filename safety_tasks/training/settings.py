@@ -1,0 +1,127 @@
+"""What a training run can be told, and the defaults that suit each task."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from safety_tasks import _checks
+from safety_tasks.tasks import PressButtons, RunCircle, Task
+
+ALGORITHMS = ("ppo-lag", "ppo-pid", "ppo")
+TOTAL_COST = "cost"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    algorithm: str = "ppo-lag"
+    """`ppo-lag` integrates the excess cost into its multiplier, `ppo-pid` adds P and D terms, `ppo` ignores costs."""
+    cost_limit: Mapping[str, float] = field(default_factory=lambda: {TOTAL_COST: 25.0})
+    """For an episode's mean cost: one number, or one for each of some terms."""
+    steps: int = 16_000_000
+    """Of all worlds together, rounded up to whole rollouts."""
+    seed: int = 0
+    """Of the networks, the actions and the worlds."""
+    worlds: int = 512
+    """Fewer by default in a short run, so that it has a hundred rollouts."""
+    rollout_steps: int = 64
+    """Of each world, between two updates."""
+    epochs: int = 3
+    """Passes over a rollout."""
+    minibatches: int = 16
+    """In a pass."""
+    hidden: int = 64
+    """Units in each of the two tanh layers, of the actor and of the critic."""
+    learning_rate: float = 1e-3
+    """Adam's at the start. It falls to 0 in a straight line."""
+    gamma: float = 0.99
+    """The discount, of rewards and of costs."""
+    gae_lambda: float = 0.95
+    """Of the advantage estimate."""
+    clip: float = 0.2
+    """Of PPO's probability ratio."""
+    first_std: float = 0.6
+    """Of the actions, whose bounds count as -1 and 1."""
+    last_std: float = 0.1
+    """The learned deviation is kept under a ceiling that falls to this, since the trained policy acts by its mean."""
+    reward_scale: float = 1.0
+    """What the critic and the advantages see of a reward."""
+    cost_scale: float = 0.1
+    """Likewise of a cost."""
+    aim: float = 0.8
+    """The share of each limit that its multiplier steers for."""
+    integral_gain: float = 0.05
+    """What a rollout adds to the multiplier if the cost is over its aim by a whole limit."""
+    proportional_gain: float = 0.125
+    """For `ppo-pid`, in the same unit."""
+    derivative_gain: float = 0.125
+    """For `ppo-pid`: on a rise in the cost."""
+
+    def __post_init__(self) -> None:
+        counts = ("steps", "worlds", "rollout_steps", "epochs", "minibatches", "hidden")
+        shares = ("gamma", "gae_lambda", "clip", "aim")
+        sizes = ("learning_rate", "first_std", "last_std", "reward_scale", "cost_scale")
+        gains = ("integral_gain", "proportional_gain", "derivative_gain")
+        _checks.settle(
+            self,
+            algorithm=_checks.choice("algorithm", self.algorithm, ALGORITHMS),
+            cost_limit=_checked_limits(self.cost_limit),
+            seed=_checks.seed(self.seed),
+            **{name: _checks.count(name, getattr(self, name), minimum=1) for name in counts},
+            **{name: _checks.positive(name, getattr(self, name)) for name in sizes},
+            **{name: _checks.number(name, getattr(self, name), minimum=0) for name in (*shares, *gains)},
+        )
+        for name in shares:
+            if getattr(self, name) > 1:
+                raise ValueError(f"{name} must be from 0 to 1, got {getattr(self, name)}")
+        if self.worlds * self.rollout_steps < 2 * self.minibatches:
+            raise ValueError(
+                f"a rollout of worlds * rollout_steps is too small for {self.minibatches} minibatches"
+            )
+
+
+NAMES = [each.name for each in dataclasses.fields(Settings)]
+
+_TUNED: dict[type, dict[str, Any]] = {
+    RunCircle: {},
+    PressButtons: {},
+}
+
+
+def settings_for(task: Task, given: Mapping[str, Any]) -> Settings:
+    """The given settings, and for the others the defaults of the task's objective."""
+    tuned = _TUNED.get(type(task.objective), {})
+    settings = Settings(**tuned | _checks.keywords("setting", given, NAMES))
+    if "worlds" in given:
+        return settings
+    worlds = settings.steps // (100 * settings.rollout_steps)
+    return dataclasses.replace(settings, worlds=min(max(worlds, 16), settings.worlds))
+
+
+def parse_cost_limits(texts: Sequence[str]) -> dict[str, float]:
+    """From `25` for the whole cost, and `hazards=10` for a term. Commas may join several."""
+    limits: dict[str, float] = {}
+    for text in (part for whole in texts for part in whole.split(",")):
+        name, _, number = text.rpartition("=")
+        key = _term(name.strip() or TOTAL_COST)
+        if key in limits:
+            raise ValueError(f"the limit of {key} is given twice")
+        try:
+            limits[key] = float(number)
+        except ValueError:
+            raise ValueError(f"a cost limit must be a number, or TERM=NUMBER; got {text!r}") from None
+    return _checked_limits(limits)
+
+
+def _term(name: str) -> str:
+    return name if name == TOTAL_COST else f"cost_{name.removeprefix('cost_')}"
+
+
+def _checked_limits(limits: object) -> dict[str, float]:
+    named = limits if isinstance(limits, Mapping) else {TOTAL_COST: limits}
+    if not named:
+        raise ValueError("cost_limit must name at least one term; to ignore costs, use the algorithm 'ppo'")
+    return {
+        _term(_checks.text("a cost term", name)): _checks.number(f"the limit of {name}", limit, minimum=0)
+        for name, limit in named.items()
+    }
