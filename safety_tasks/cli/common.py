@@ -55,6 +55,16 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", type=whole_number(1), help="default: one for each core")
 
 
+def add_ray(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--ray",
+        nargs="?",
+        const="local",
+        metavar="ADDRESS",
+        help="spread the work over the Ray cluster at this address; without one, over a private local cluster",
+    )
+
+
 def add_play(parser: argparse.ArgumentParser, steps_help: str) -> None:
     parser.add_argument("--seed", type=whole_number(0), default=0, help="of the first episode (default: 0)")
     parser.add_argument("--steps", type=whole_number(1), help=steps_help)
