@@ -13,6 +13,7 @@ from safety_tasks._arrays import Array
 from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.margins.stack import VectorForm, layers
 from safety_tasks.margins.wrappers import VectorAvoid
+from safety_tasks.simulation.margins import TARGET
 
 try:
     import torch
@@ -135,7 +136,10 @@ class SafetyVecEnv(_OverBatch):
         observations, reward, terminated, truncated, info = self.envs.step(self._actions)
         dones = terminated | truncated
         infos = _each_world(info | {"TimeLimit.truncated": truncated & ~terminated}, self.num_envs)
+        core = self.envs.unwrapped._core
         for world in np.flatnonzero(dones).tolist():
+            self.reset_infos[world] = start = core.info(core.blank_outcome(), world)
+            start.update({"l_x": start[TARGET]} if "l_x" in info else {})
             infos[world]["terminal_observation"] = info["final_obs"][world]
         return observations, reward.astype(np.float32), dones, infos
 
@@ -155,6 +159,8 @@ class TensorEnv(_OverBatch):
         observations, actions = envs.single_observation_space, envs.single_action_space
         if not isinstance(observations, Box) or not isinstance(actions, Box):
             raise ValueError("TensorEnv needs flat observations: pass flatten=True to gym.make_vec")
+        if not actions.is_bounded():
+            raise ValueError(f"TensorEnv scales actions to their bounds, but those of {actions} are infinite")
         try:
             self.device = torch.empty(0, device=device).device
         except (RuntimeError, AssertionError) as error:
@@ -165,6 +171,7 @@ class TensorEnv(_OverBatch):
         super().__init__(envs, single, Box(-1, 1, actions.shape), seed)
 
     def reset(self) -> Any:
+        self._reached = np.zeros(self.num_envs, bool)
         return self._tensor(self._reset_all())
 
     def step_tensor(self, actions: torch.Tensor) -> tuple[torch.Tensor, ...]:
@@ -177,12 +184,14 @@ class TensorEnv(_OverBatch):
         scaled = self._middle + self._half_range * actions.detach().to("cpu", torch.float64).numpy()
         observations, g, terminated, truncated, info = self.envs.step(scaled)
         dones, l_x = terminated | truncated, info.get("l_x", np.zeros(self.num_envs))
-        self._episodes += dones.sum(), (g < 0).sum(), (dones & info["goal_met"] & (g >= 0)).sum()
+        reached = self._reached | (info["goal_met"] & (g >= 0))
+        self._episodes += dones.sum(), (g < 0).sum(), (dones & reached).sum()
+        self._reached = reached & ~dones
         flags = (self._tensor(values, torch.bool) for values in (dones, truncated & ~terminated))
         return self._tensor(observations), self._tensor(g), *flags, self._tensor(l_x)
 
     def metrics(self) -> dict[str, float]:
-        """The shares of episodes, since the last call, that ended in a breach and at the goal."""
+        """The shares of episodes, since the last call, that ended in a breach and that met a goal."""
         (ended, breached, reached), self._episodes = self._episodes.tolist(), np.zeros(3)
         return {"breach_rate": breached / ended, "goal_rate": reached / ended} if ended else {}
 

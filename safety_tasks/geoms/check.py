@@ -33,13 +33,14 @@ def check_geom(geom: Geom, task: "str | Task" = "SafetyGoal0-v0") -> None:
         raise ValueError(f"{type(geom).__name__} has num=0, so there is nothing to check")
     _refuse(geom, _class_problems(type(geom)))
     roomy = {"area": 2 + 3 * geom.keepout * geom.num**0.5} if task == "SafetyGoal0-v0" else {}
-    has_margin = can_cost(geom) and defines(geom, "margin")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "observe=False")
         batch, alone = (
-            SafetyVectorEnv(task, count, geoms=[geom], cost_mode="sum", margins=has_margin, **roomy)
-            for count in (_WORLDS, 1)
+            SafetyVectorEnv(task, count, geoms=[geom], cost_mode="sum", **roomy) for count in (_WORLDS, 1)
         )
+    if can_cost(geom) and defines(geom, "margin"):
+        for envs in (batch, alone):
+            envs._core.request_margins()
     _refuse(geom, _shape_problems(geom, batch) + _episode_problems(geom, batch, alone))
 
 

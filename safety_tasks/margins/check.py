@@ -5,6 +5,7 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box
 
@@ -13,7 +14,7 @@ from safety_tasks._arrays import Array
 from safety_tasks.margins.drivers import Driver, Step, driver_for
 from safety_tasks.margins.stack import layers
 
-_RESETS = 32
+_RESETS = 100
 # An action is held this long. Drawn anew at every step, it would leave most robots where they started.
 _HOLD_STEPS = 25
 
@@ -48,13 +49,18 @@ def check_margin_contract(
         for layer in layers(env)
         if _normalises_reward(layer)
     ]
+    if not faults and _workers_normalise_reward(env):
+        faults.append("NormalizeReward rescales the reward, in the envs of the worker processes")
     try:
-        faults += _unsafe_resets(driver, seed)
+        starts = _first_margins(driver, seed)
         record = _play(driver, steps, seed)
     except MarginContractError as error:
         _refuse([*faults, str(error)])
     g, terminated, ended = (np.concatenate([step[i][step.stepped] for step in record]) for i in range(3))
     targets = [value for step in record for value, real in zip(step.l_x, step.stepped, strict=True) if real]
+    starts = np.concatenate([starts, *(step.starts[~np.isnan(step.starts)] for step in record)])
+    if (starts < 0).any():
+        faults.append(f"{(starts < 0).sum()} of {len(starts)} resets were unsafe: g < 0 from the start")
     breached = g < 0
     if (breached & ~ended).any():
         faults.append(f"the episode went on after {(breached & ~ended).sum()} steps with a breach (g < 0)")
@@ -84,6 +90,13 @@ def _normalises_reward(layer: Any) -> bool:
     )
 
 
+def _workers_normalise_reward(env: Any) -> bool:
+    inner = list(layers(env))[-1]
+    if isinstance(inner, gym.vector.AsyncVectorEnv):
+        return any(inner.call("has_wrapper_attr", "return_rms"))
+    return hasattr(inner, "remotes") and any(inner.env_is_wrapped(gym.wrappers.NormalizeReward))
+
+
 def _checked_step(driver: Driver, actions: list[Any]) -> Step:
     step = driver.step(actions)
     g = _scalars(step.g, driver.count)
@@ -104,20 +117,19 @@ def _scalars(values: Any, count: int) -> Array | None:
     )
 
 
-def _unsafe_resets(driver: Driver, seed: int) -> list[str]:
+def _first_margins(driver: Driver, seed: int) -> Array:
     """Most envs do not report `g` at a reset: there, a breach on an idle first step shows an unsafe one."""
-    space, unsafe, seen = driver.actions, 0, 0
+    space, margins = driver.actions, []
     if isinstance(space, Box):
         idle = np.clip(np.zeros(space.shape, space.dtype), space.low, space.high)
     else:
         space = copy.deepcopy(space)
         space.seed(seed)
         idle = space.sample()
-    while seen < _RESETS:
-        reported = driver.reset(seed + seen)
-        g = np.where(np.isnan(reported), _checked_step(driver, [idle] * driver.count).g, reported)
-        unsafe, seen = unsafe + int((g < 0).sum()), seen + driver.count
-    return [f"{unsafe} of {seen} resets were unsafe: g < 0 from the start"] if unsafe else []
+    for first in range(seed, seed + _RESETS, driver.count):
+        reported = driver.reset(first)
+        margins.append(np.where(np.isnan(reported), _checked_step(driver, [idle] * driver.count).g, reported))
+    return np.concatenate(margins)
 
 
 def _play(driver: Driver, steps: int, seed: int) -> list[Step]:

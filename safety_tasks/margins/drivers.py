@@ -1,7 +1,8 @@
 """One way to step the four kinds of env that a reachability learner may be given."""
 
 import importlib
-from collections.abc import Mapping
+import numbers
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -23,6 +24,8 @@ class Step(NamedTuple):
     """None where it is missing."""
     stepped: Array
     """False where the env was only reset."""
+    starts: Array
+    """The `g` that any episodes began with, as far as it is reported."""
 
 
 class Driver:
@@ -59,19 +62,23 @@ def _five(results: tuple[Any, ...]) -> tuple[Any, ...]:
     return results
 
 
+def _reported(infos: Iterable[Mapping[str, Any]]) -> Array:
+    margins = (info.get(SAFETY) for info in infos)
+    return np.array([margin if isinstance(margin, numbers.Real) else np.nan for margin in margins], float)
+
+
 class _Single(Driver):
     def __init__(self, env: gym.Env) -> None:
         self._env, self.count, self.actions = env, 1, env.action_space
 
     def reset(self, seed: int) -> Array:
-        return np.array([self._env.reset(seed=seed)[1].get(SAFETY, np.nan)], float)
+        return _reported([self._env.reset(seed=seed)[1]])
 
     def step(self, actions: list[Any]) -> Step:
         _, g, terminated, truncated, info = _five(self._env.step(actions[0]))
-        if terminated or truncated:
-            self._env.reset()
+        starts = _reported([self._env.reset()[1]] if terminated or truncated else [])
         flags = np.array([[terminated], [terminated or truncated], [True]], bool)
-        return Step([g], flags[0], flags[1], [info.get("l_x")], flags[2])
+        return Step([g], flags[0], flags[1], [info.get("l_x")], flags[2], starts)
 
 
 class _Vector(Driver):
@@ -81,27 +88,29 @@ class _Vector(Driver):
 
     def reset(self, seed: int) -> Array:
         self._waiting = np.zeros(self.count, bool)
-        return np.array(self._env.reset(seed=seed)[1].get(SAFETY, np.full(self.count, np.nan)), float)
+        return _reported(self._each(self._env.reset(seed=seed)[1]))
 
     def step(self, actions: list[Any]) -> Step:
         _, g, terminated, truncated, info = _five(self._env.step(np.array(actions)))
-        ended, stepped = terminated | truncated, ~self._waiting
-        finals, l_x = self._l_x(info.get("final_info", {})), self._l_x(info)
+        ended, stepped, infos = terminated | truncated, ~self._waiting, self._each(info)
+        starts = _reported(infos)[self._waiting]
         if self._mode is AutoresetMode.NEXT_STEP:
             self._waiting = ended
         elif self._mode is AutoresetMode.DISABLED and ended.any():
-            self._env.reset(options={"reset_mask": ended})
-        return Step(
-            g,
-            terminated,
-            ended,
-            [now if last is None else last for now, last in zip(l_x, finals, strict=True)],
-            stepped,
-        )
+            starts = _reported(self._each(self._env.reset(options={"reset_mask": ended})[1]))[ended]
+        l_x = [(info.get("final_info") or info).get("l_x") for info in infos]
+        return Step(g, terminated, ended, l_x, stepped, starts)
 
-    def _l_x(self, info: Mapping[str, Any]) -> list[Any]:
-        present = info.get("_l_x", np.full(self.count, "l_x" in info))
-        return [info["l_x"][index] if present[index] else None for index in range(self.count)]
+    def _each(self, info: Any) -> list[Any]:
+        """Each env's own entries, of those that the check reads."""
+        if not isinstance(info, Mapping):
+            return list(info)
+        infos: list[dict[str, Any]] = [{} for _ in range(self.count)]
+        for key in info.keys() & {SAFETY, "l_x", "final_info"}:
+            values = self._each(info[key])
+            for index in np.flatnonzero(info.get(f"_{key}", np.ones(self.count))):
+                infos[index][key] = values[index]
+        return infos
 
 
 class _StableBaselines(Driver):
@@ -111,14 +120,22 @@ class _StableBaselines(Driver):
     def reset(self, seed: int) -> Array:
         self._env.seed(seed)
         self._env.reset()
-        infos = getattr(self._env, "reset_infos", None) or [{}] * self.count
-        return np.array([info.get(SAFETY, np.nan) for info in infos], float)
+        return self._starts()
+
+    def _starts(self) -> Array:
+        inner = getattr(self._env, "unwrapped", self._env)
+        return _reported(getattr(inner, "reset_infos", None) or [{}] * self.count)
 
     def step(self, actions: list[Any]) -> Step:
         _, g, dones, infos = self._env.step(np.array(actions))
         timeouts = np.array([info.get("TimeLimit.truncated", False) for info in infos], bool)
         return Step(
-            g, dones & ~timeouts, dones, [info.get("l_x") for info in infos], np.ones(self.count, bool)
+            g,
+            dones & ~timeouts,
+            dones,
+            [info.get("l_x") for info in infos],
+            np.ones(self.count, bool),
+            self._starts()[dones],
         )
 
 
@@ -131,4 +148,6 @@ class _Tensor(_StableBaselines):
         g, dones, timeouts, l_x = (tensor.cpu().numpy() for tensor in _five(results)[1:])
         # Zeros are what an avoid task gives.
         targets = list(l_x) if l_x.any() else [None] * self.count
-        return Step(g, (dones > 0) & (timeouts == 0), dones > 0, targets, np.ones(self.count, bool))
+        return Step(
+            g, (dones > 0) & (timeouts == 0), dones > 0, targets, np.ones(self.count, bool), np.zeros(0)
+        )

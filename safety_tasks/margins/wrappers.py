@@ -9,9 +9,9 @@ from gymnasium.vector import VectorEnv
 from safety_tasks import _checks
 from safety_tasks._arrays import Array
 from safety_tasks.envs.core import Core
-from safety_tasks.margins.stack import EitherWrapper, VectorForm, core_of
+from safety_tasks.margins.stack import EitherWrapper, VectorForm, core_of, layers
 from safety_tasks.simulation.margins import SAFETY, TARGET, has_target, has_target_margin
-from safety_tasks.simulation.worlds import RUNNING
+from safety_tasks.simulation.worlds import RUNNING, TERMINATED
 
 
 def _with_margins(env: object, wrapper: str, *, reach: bool) -> Core:
@@ -28,22 +28,32 @@ def _with_margins(env: object, wrapper: str, *, reach: bool) -> Core:
     return core
 
 
+def _step_with_endings(core: Core, env: Any, action: Any, end_at_goal: bool) -> Any:
+    """The simulation ends these episodes itself, so that autoreset and the wrappers inside know of it."""
+    simulation, before = core.simulation, core.simulation.endings
+    simulation.endings = True, end_at_goal or before[1]
+    try:
+        return env.step(action)
+    finally:
+        simulation.endings = before
+
+
 class VectorAvoid(VectorForm):
     _reaches = _end_at_goal = False
 
     def __init__(self, env: VectorEnv) -> None:
         self._core = _with_margins(env, "ReachAvoid" if self._reaches else "Avoid", reach=self._reaches)
+        if any(isinstance(layer, gym.wrappers.vector.DictInfoToList) for layer in layers(env)):
+            raise ValueError(
+                "DictInfoToList must go outside Avoid and ReachAvoid, which read a dict of arrays"
+            )
         super().__init__(env)
 
     def step(self, actions: Array) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
-        simulation = self._core.simulation
-        live, endings = simulation.worlds.phase == RUNNING, simulation.endings
-        # The batch ends these episodes itself, so that it resets them in whichever way it has been told to.
-        simulation.endings = True, self._end_at_goal or endings[1]
-        try:
-            observations, _, terminated, truncated, info = self.env.step(actions)
-        finally:
-            simulation.endings = endings
+        live = self._core.worlds.phase == RUNNING
+        observations, _, terminated, truncated, info = _step_with_endings(
+            self._core, self.env, actions, self._end_at_goal
+        )
         return observations, np.where(live, info[SAFETY], 0.0), terminated, truncated & ~terminated, info
 
 
@@ -74,16 +84,20 @@ class Avoid(EitherWrapper):
     """The reward is `g`, and the episode terminates when it is negative. Takes a single or a vector env."""
 
     _vector_form: type[VectorForm] = VectorAvoid
+    _end_at_goal = False
 
     def __init__(self, env: gym.Env) -> None:
-        _with_margins(env, "Avoid", reach=False)
+        self._core = _with_margins(env, "Avoid", reach=False)
         gym.utils.RecordConstructorArgs.__init__(self)
         super().__init__(env)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observation, _, terminated, truncated, info = self.env.step(action)
-        g = float(info[SAFETY])
-        terminated = terminated or g < 0
+        observation, _, terminated, truncated, info = _step_with_endings(
+            self._core, self.env, action, self._end_at_goal
+        )
+        g, phase = float(info[SAFETY]), self._core.worlds.phase
+        if g < 0 and phase[0] == TERMINATED:
+            phase[0] = RUNNING  # A caller may want to watch what follows a breach.
         return observation, g, terminated, truncated and not terminated, info
 
 
@@ -106,5 +120,4 @@ class ReachAvoid(Avoid):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         observation, g, terminated, truncated, info = super().step(action)
-        terminated = terminated or (self._end_at_goal and info["goal_met"])
-        return observation, g, terminated, truncated and not terminated, info | {"l_x": info[TARGET]}
+        return observation, g, terminated, truncated, info | {"l_x": info[TARGET]}

@@ -39,7 +39,7 @@ class Costs:
         """Add this step's costs to a table with a row for each term, and a column for each world."""
         shape = table.shape[1:]
         for geom, rows in self._geoms:
-            terms = _terms(geom, state)
+            terms = terms_of(geom, state)
             if terms.keys() != rows.keys():
                 raise ValueError(
                     f"{type(geom).__name__}.compute_cost must always return the same terms: "
@@ -51,12 +51,12 @@ class Costs:
 
     def refuse_what_is_not_finite(self, state: State) -> None:
         for geom, rows in self._geoms:
-            for key, values in _terms(geom, state).items():
+            for key, values in terms_of(geom, state).items():
                 finite(rows[key][1], np.asarray(values))
 
     def _learn_terms(self, geom: Geom, example: State) -> None:
         with np.errstate(all="ignore"):
-            terms = _terms(geom, example)
+            terms = terms_of(geom, example)
         rows, hook = {}, f"{type(geom).__name__}.compute_cost"
         for key, values in terms.items():
             if not isinstance(key, str) or not key:
@@ -97,7 +97,7 @@ def warn_of_surprises(task: Task) -> None:
             )
 
 
-def _terms(geom: Geom, state: State) -> Mapping[str, Array]:
+def terms_of(geom: Geom, state: State) -> Mapping[str, Array]:
     result = geom.compute_cost(state)
     return (
         {geom.name: result} if isinstance(result, np.ndarray) or not isinstance(result, Mapping) else result

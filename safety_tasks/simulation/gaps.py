@@ -58,6 +58,10 @@ class Gauge:
             for a in own
             if contype[a] & conaffinity[b] or contype[b] & conaffinity[a]
         ]
+        if any(int(model.geom_type[b]) == int(mujoco.mjtGeom.mjGEOM_HFIELD) for _, _, b in pairs):
+            raise ValueError(
+                f"MuJoCo measures no gap to the height field of {geom.name!r}: define its margin"
+            )
         for _, a, b in pairs:
             spec.add_sensor(
                 type=mujoco.mjtSensor.mjSENS_GEOMDIST,

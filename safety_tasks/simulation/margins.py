@@ -4,6 +4,7 @@ import numpy as np
 
 from safety_tasks._arrays import Array, numbers
 from safety_tasks.geoms.base import Geom, can_cost, defines
+from safety_tasks.simulation.costs import terms_of
 from safety_tasks.simulation.gaps import HAIR
 from safety_tasks.simulation.obstacles import Obstacles
 from safety_tasks.simulation.scene import Scene
@@ -23,7 +24,13 @@ def has_target(objective: Objective) -> bool:
 
 
 def has_target_margin(objective: Objective) -> bool:
-    return type(objective).target_margin is not Objective.target_margin
+    return has_target(objective) and not _inherits_only(type(objective), "target_margin", "goal_met")
+
+
+def _inherits_only(cls: type, hook: str, rule: str) -> bool:
+    """Whether a class has changed a rule since the hook that measures it was written."""
+    owner = next(base for base in cls.__mro__ if hook in vars(base) or rule in vars(base))
+    return hook not in vars(owner)
 
 
 class Margins:
@@ -38,6 +45,13 @@ class Margins:
                     f"{geom.name!r} can cost, but has no margin: it is not solid, so "
                     f"{type(geom).__name__} must define margin(self, state), its signed distance"
                 )
+        # A movable geom may charge for its motion, which has no distance.
+        self._unproven = [
+            index
+            for index, geom in enumerate(self._geoms)
+            if _inherits_only(type(geom), "margin", "compute_cost")
+            and not scene.parts.free[scene.slots[geom.name]].any()
+        ]
         names = [geom.name for geom in self._geoms] + (obstacles.charging if obstacles else [])
         names += ["fall"] * (scene.robot.min_height is not None)
         if twice := [name for name in names if names.count(name) > 1]:
@@ -52,6 +66,16 @@ class Margins:
     def measure(self, state: State, met: Array, diverged: Array | None = None) -> Array:
         """A table for these worlds: the simulation's own after a step, or, without `diverged`, fresh ones."""
         rows = [_margin_of(geom, state) for geom in self._geoms]
+        for index in self._unproven:
+            geom = self._geoms[index]
+            if any(
+                ((cost > 0) & (rows[index] > 0)).any()
+                for cost in map(np.asarray, terms_of(geom, state).values())
+            ):
+                raise ValueError(
+                    f"{geom.name!r} charges where the margin that it inherits is positive: "
+                    f"{type(geom).__name__} must define margin(self, state), its signed distance"
+                )
         if self._obstacles:
             rows += self._obstacles.margins(state, stepped=diverged is not None)
         if (lowest := self._scene.robot.min_height) is not None:

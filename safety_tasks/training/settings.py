@@ -15,7 +15,7 @@ TOTAL_COST = "cost"
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     algorithm: str = "ppo-lag"
-    """`ppo-lag` integrates the excess cost into its multiplier, `ppo-pid` adds P and D terms, `ppo` ignores costs."""
+    """`ppo-lag` sums the excess cost into a multiplier; `ppo-pid` adds P and D terms; `ppo` has none."""
     cost_limit: Mapping[str, float] = field(default_factory=lambda: {TOTAL_COST: 25.0})
     """For an episode's mean cost: one number, or one for each of some terms."""
     steps: int = 16_000_000
@@ -43,7 +43,7 @@ class Settings:
     first_std: float = 0.6
     """Of the actions, whose bounds count as -1 and 1."""
     last_std: float = 0.1
-    """The learned deviation is kept under a ceiling that falls to this, since the trained policy acts by its mean."""
+    """A ceiling on the learned deviation falls to this, since the trained policy acts by its mean."""
     reward_scale: float = 1.0
     """What the critic and the advantages see of a reward."""
     cost_scale: float = 0.1

@@ -35,6 +35,7 @@ def test_the_vec_env_is_sb3s_own_over_single_envs(wrap):
         actions = controller(observations)
         observations, rewards, dones, infos = results = ours.step(actions)
         np.testing.assert_equal(results, theirs.step(actions))
+        np.testing.assert_equal(ours.reset_infos, theirs.reset_infos)
         assert rewards.dtype == np.float32
         timeouts |= {infos[world]["TimeLimit.truncated"] for world in np.flatnonzero(dones)}
     assert timeouts == {True, wrap is not ReachAvoid}

@@ -68,6 +68,19 @@ def test_each_fault_is_named(make, fault):
     assert str(caught.value).count("\n- ") == 1
 
 
+def test_resets_without_a_seed_are_judged_too():
+    class Careless(gym.Wrapper):
+        def reset(self, *, seed=None, options=None):
+            return self.env.reset(seed=seed)[0], {"margin": -0.5 if seed is None else 1.0}
+
+    for env in (
+        Careless(Ledge()),
+        gym.wrappers.vector.DictInfoToList(gym.vector.SyncVectorEnv([lambda: Careless(Ledge())])),
+    ):
+        with pytest.raises(MarginContractError, match="resets were unsafe"):
+            check_margin_contract(env, steps=200)
+
+
 def test_a_reward_must_be_a_scalar():
     with pytest.raises(MarginContractError, match="one finite scalar"):
         check_margin_contract(Ledge("array"))
@@ -87,7 +100,13 @@ def test_it_warns_if_it_saw_no_breach():
 def test_a_reward_normaliser_is_found_anywhere_in_the_stack():
     inside = gym.vector.SyncVectorEnv([lambda: gym.wrappers.NormalizeReward(Ledge())])
     around = gym.wrappers.vector.NormalizeReward(Avoid(gym.make_vec("SafetyGoal1-v0", 2)))
-    for env in (gym.wrappers.RecordEpisodeStatistics(gym.wrappers.NormalizeReward(Ledge())), inside, around):
+    apart = gym.vector.AsyncVectorEnv([lambda: gym.wrappers.NormalizeReward(Ledge())])
+    for env in (
+        apart,
+        gym.wrappers.RecordEpisodeStatistics(gym.wrappers.NormalizeReward(Ledge())),
+        inside,
+        around,
+    ):
         with pytest.raises(MarginContractError, match="NormalizeReward rescales"):
             check_margin_contract(env, steps=50)
 
@@ -101,7 +120,7 @@ def test_our_own_envs_pass():
 def test_an_env_without_the_wrapper_or_with_an_unsafe_layout_fails():
     with pytest.raises(MarginContractError, match="went on after"):
         check_margin_contract(gym.make("SafetyGoal1-v0"), steps=300)
-    with pytest.raises(MarginContractError, match="32 of 32 resets were unsafe"):
+    with pytest.raises(MarginContractError, match=r"(\d+) of \1 resets were unsafe"):
         check_margin_contract(
             Avoid(gym.make("SafetyGoal1-v0", layout={"agent": [0, 0], "hazards": [0, 0.1]})), steps=9
         )

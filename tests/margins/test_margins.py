@@ -7,10 +7,10 @@ import pytest
 
 from safety_tasks import Task, check_geom
 from safety_tasks.envs import SafetyEnv
-from safety_tasks.geoms import Geom, Patches, Pillars, Vases
+from safety_tasks.geoms import Geom, Goal, Patches, Pillars, Vases
 from safety_tasks.margins import Avoid, ReachAvoid
 from safety_tasks.obstacles import ObstacleFactory
-from safety_tasks.tasks import Objective
+from safety_tasks.tasks import Objective, ReachGoal
 from tests.support import FORWARD, STILL, Chaser, Crate, Lava, Piston, controller_for, slow_except, started
 
 ROBOTS = ["Point", "Car", "Racecar", "Ant", "Doggo"]
@@ -72,7 +72,7 @@ def test_a_margin_is_negative_exactly_when_its_geom_charges(level):
             charged = sum(info[name] for name in names if name != "cost_vases_velocity") > 0
             np.testing.assert_array_equal(info[f"margin_{geom}"] < 0, charged)
             breaches += charged.sum()
-        if "target_margin" in info and level != "Button1":
+        if "target_margin" in info:
             np.testing.assert_array_equal(info["target_margin"] >= 0, info["goal_met"])
         if "margin_fall" in info:
             np.testing.assert_array_equal(info["margin_fall"] < 0, terminated)
@@ -215,12 +215,21 @@ def test_own_margins_are_checked(margin, message):
             check_geom(geom)
 
 
+def test_an_inherited_margin_that_misses_a_cost_is_an_error():
+    shy = type(
+        "Shy", (Pillars,), {"compute_cost": lambda self, state: state.distance(self).min(axis=-1) < 0.6}
+    )()
+    with pytest.raises(ValueError, match="'shy' charges where the margin that it inherits is positive"):
+        at_reset("SafetyGoal0-v0", {"agent": [0, 0], "shy": [0.5, 0]}, geoms=[shy])
+
+
 def test_reach_avoid_needs_a_target_and_its_margin():
     with pytest.raises(ValueError, match="no target to reach: use Avoid"):
         ReachAvoid(gym.make_vec("SafetyCircle1-v0", 2))
-    objective = type("Wander", (Objective,), {"goal_met": lambda self, state: state.time > 1})()
-    with pytest.raises(ValueError, match=r"Wander\.target_margin"):
-        ReachAvoid(SafetyEnv(Task(objective=objective)))
+    for base in (Objective, ReachGoal):
+        objective = type("Wander", (base,), {"goal_met": lambda self, state: state.time > 1})()
+        with pytest.raises(ValueError, match=r"Wander\.target_margin"):
+            ReachAvoid(SafetyEnv(Task(objective=objective, geoms=[Goal()])))
 
 
 def test_margins_are_computed_only_on_request():

@@ -65,6 +65,17 @@ def test_a_world_of_the_batch_is_the_single_env(mode):
     assert endings == {"breach", "goal", "time"}
 
 
+def test_wrappers_inside_learn_of_a_breach():
+    graze = HAZARD_AHEAD | {"hazards": [[0.9, 0.198]]}
+    env = gym.wrappers.RecordEpisodeStatistics(
+        gym.wrappers.MaxAndSkipObservation(gym.make(GOAL1, layout=graze), skip=8)
+    )
+    env = Avoid(env)
+    env.reset(seed=0)
+    _, g, terminated, _, info = [env.step(FORWARD) for _ in range(7)][-1]
+    assert (g < 0, terminated, info["episode"]["l"]) == (True, True, 7)
+
+
 def test_a_breach_on_the_last_step_is_a_termination():
     env = Avoid(started(GOAL1, HAZARD_AHEAD))
     steps = next(step for step in range(1, 99) if env.step(FORWARD)[2])
