@@ -6,6 +6,7 @@ from gymnasium import register as gymnasium_register
 from safety_tasks import (
     adapters,
     envs,
+    evaluation,
     geoms,
     maps,
     margins,
@@ -22,6 +23,7 @@ from safety_tasks.controller import Controller
 from safety_tasks.envs import parallel_env
 from safety_tasks.envs.velocity import register_velocity_ids as _register_velocity_ids
 from safety_tasks.errors import FileFormatError, LayoutError, NoOpenGLError, ObstacleError
+from safety_tasks.evaluation import Evaluation, evaluate
 from safety_tasks.geoms import check_geom
 from safety_tasks.observations import check_observation_builder
 from safety_tasks.robots import Robot
@@ -38,6 +40,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Controller",
+    "Evaluation",
     "FileFormatError",
     "GoalDraw",
     "LayoutError",
@@ -52,6 +55,8 @@ __all__ = [
     "check_geom",
     "check_observation_builder",
     "envs",
+    "evaluate",
+    "evaluation",
     "geoms",
     "get_task",
     "gymnasium_make",

@@ -1,6 +1,7 @@
 """Arguments and output that several commands share."""
 
 import argparse
+import contextlib
 import json
 import os
 import sys
@@ -11,8 +12,10 @@ import numpy as np
 from safety_tasks._arrays import Array
 from safety_tasks.adapters.absent import refuse_if_absent
 from safety_tasks.controller import Controller
+from safety_tasks.envs import SafetyEnv
 from safety_tasks.envs.core import SharedFace
 from safety_tasks.envs.velocity import VELOCITY_IDS
+from safety_tasks.evaluation.policies import Player, find_player
 from safety_tasks.simulation.physics import ENGINES
 from safety_tasks.tasks import Task
 from safety_tasks.tasks.files import SUFFIXES, load_task
@@ -23,6 +26,7 @@ POLICIES = ("controller", "random")
 Policy = Callable[[Array], Array]
 
 TASK_HELP = "a task's id, such as SafetyButton1-v0, or a task file"
+POLICY_HELP = "controller, random, a run's folder, a checkpoint, module:function or file.py:function"
 
 
 def find_task(name: str) -> Task:
@@ -61,14 +65,26 @@ def add_ray(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         const="local",
         metavar="ADDRESS",
-        help="spread the work over the Ray cluster at this address; without one, over a private local cluster",
+        help="run on the Ray cluster at this address; without an address, on a private local one",
     )
 
 
-def add_play(parser: argparse.ArgumentParser, steps_help: str) -> None:
+def add_episode(parser: argparse.ArgumentParser, steps_help: str) -> None:
     parser.add_argument("--seed", type=whole_number(0), default=0, help="of the first episode (default: 0)")
     parser.add_argument("--steps", type=whole_number(1), help=steps_help)
-    parser.add_argument("--policy", choices=POLICIES, help="default: the controller, if it can play the task")
+
+
+def add_play(parser: argparse.ArgumentParser, steps_help: str) -> None:
+    add_episode(parser, steps_help)
+    parser.add_argument("--policy", help=f"{POLICY_HELP} (default: the controller, if it can play the task)")
+
+
+def choose_player(policy: str | None, task: Task) -> Player:
+    """The policy that is asked for; otherwise the controller if it can play the task, or random actions."""
+    if policy is not None:
+        return find_player(policy)
+    with contextlib.closing(SafetyEnv(task, flatten=True)) as env:
+        return find_player(choose_policy(None, env))
 
 
 def choose_policy(name: str | None, envs: SharedFace) -> str:
@@ -86,6 +102,7 @@ def choose_policy(name: str | None, envs: SharedFace) -> str:
 
 
 def make_policy(name: str, envs: SharedFace, seed: int) -> Policy:
+    """The controller or random actions, with the least overhead, for timing."""
     if name == "controller":
         return Controller(envs.task, envs.observation_slices)
     rng, space = np.random.default_rng(seed), envs._core.action_space

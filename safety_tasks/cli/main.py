@@ -1,15 +1,15 @@
 import argparse
-import importlib
+import contextlib
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NoReturn
 
 import safety_tasks
-from safety_tasks.cli import bench, describe, listing, render, run
+from safety_tasks.cli import bench, describe, evaluate, listing, render, run, train
 from safety_tasks.cli import map as tile_maps
 from safety_tasks.errors import NoOpenGLError
+from safety_tasks.evaluation.importing import import_users_module
 
 _COMMANDS = {
     "run": run,
@@ -18,6 +18,8 @@ _COMMANDS = {
     "bench": bench,
     "render": render,
     "map": tile_maps,
+    "train": train,
+    "evaluate": evaluate,
 }
 
 
@@ -41,8 +43,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         _add_import(command, "modules")
     arguments = parser.parse_args(argv)
     try:
-        for name in (*arguments.first_modules, *arguments.modules, *arguments.last_modules):
-            _import(name)
+        with contextlib.redirect_stdout(sys.stderr):  # A module that prints must not spoil a report.
+            for name in (*arguments.first_modules, *arguments.modules, *arguments.last_modules):
+                import_users_module(name, f"--import {name}")
         _COMMANDS[arguments.command].main(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
@@ -63,17 +66,3 @@ def _add_import(parser: argparse.ArgumentParser, destination: str) -> None:
         metavar="MODULE",
         help="first import this module or .py file, for its geoms, obstacles and tasks; may be repeated",
     )
-
-
-def _import(module: str) -> None:
-    folder, name = Path.cwd(), module
-    if module.endswith(".py"):
-        file = Path(module).resolve()
-        if not file.is_file():
-            raise ValueError(f"--import {module}: no such file")
-        folder, name = file.parent, file.stem
-    sys.path.insert(0, str(folder))
-    try:
-        importlib.import_module(name)
-    except Exception as error:
-        raise ValueError(f"--import {module}: {type(error).__name__}: {error}") from error

@@ -1,22 +1,19 @@
 """Draw a task: a PNG, a GIF or MP4 of an episode, or a plot of the episode's path."""
 
 import argparse
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
-from safety_tasks._arrays import Array
 from safety_tasks._files import written_whole
 from safety_tasks.cli import common
 from safety_tasks.envs import SafetyEnv
+from safety_tasks.evaluation.episodes import play_alone
+from safety_tasks.evaluation.policies import find_player
+from safety_tasks.evaluation.video import VIDEO_SUFFIXES, write_video
 from safety_tasks.rendering import media
 from safety_tasks.rendering.path_plot import plot_path
 from safety_tasks.rendering.shot import CAMERAS
-
-# Viewers show GIFs no faster than this, in seconds per frame.
-_GIF_PACE = 0.04
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,51 +36,34 @@ def main(arguments: argparse.Namespace) -> None:
     out = arguments.out or Path(f"{Path(arguments.task).stem.rpartition(':')[2]}.png")
     suffix, valid = (
         out.suffix.lower(),
-        (".png", ".svg", ".pdf") if arguments.path else (".png", ".gif", ".mp4"),
+        (".png", ".svg", ".pdf") if arguments.path else (".png", *VIDEO_SUFFIXES),
     )
     if suffix not in valid:
         raise ValueError(f"--out must end in {', '.join(valid)}; got {out}")
-    size = {"width": arguments.width, "height": arguments.height}
-    env = SafetyEnv(
+    still = suffix == ".png" and not arguments.path
+    plays = not still or arguments.steps
+    player = (
+        common.choose_player(arguments.policy, task) if plays else find_player(arguments.policy or "random")
+    )
+    with SafetyEnv(
         task,
         max_episode_steps=arguments.steps,
-        flatten=True,
+        flatten=player.flatten,
         camera_name=arguments.camera,
         markers=not arguments.no_markers,
-        **size,
-    )
-    still = suffix == ".png" and not arguments.path
-    observation, _ = env.reset(seed=arguments.seed)
-    steps = iter(()) if still and not arguments.steps else _play(env, observation, arguments)
-    with written_whole(out) as scratch:
-        seconds = env.state.step_seconds
-        if arguments.path:
-            plot_path(scratch, env, steps, f"{task.name}, seed {arguments.seed}")
-        elif still:
-            list(steps)
-            media.write_png(scratch, env.render_frame())
-        elif suffix == ".gif":
-            stride = max(1, round(_GIF_PACE / seconds))
-            media.write_gif(scratch, _frames(env, steps, stride), stride * seconds)
+        width=arguments.width,
+        height=arguments.height,
+    ) as env:
+        episode = play_alone(env, player, arguments.seed)
+        limit = env._core.worlds.limit.item()
+        steps = iter(tqdm(episode if plays else (), task.name, limit, unit="step", delay=1))
+        if suffix in VIDEO_SUFFIXES:
+            write_video(out, env, steps)
         else:
-            media.write_mp4(scratch, _frames(env, steps, 1), seconds, **size)
-    env.close()
+            with written_whole(out) as scratch:
+                if still:
+                    list(steps)
+                    media.write_png(scratch, env.render_frame())
+                else:
+                    plot_path(scratch, env, steps, f"{task.name}, seed {arguments.seed}")
     print(out)
-
-
-def _play(
-    env: SafetyEnv, observation: Array, arguments: argparse.Namespace
-) -> Iterator[tuple[float, dict[str, Any]]]:
-    policy = common.make_policy(common.choose_policy(arguments.policy, env), env, arguments.seed)
-    for _ in tqdm(range(env._core.worlds.limit.item()), desc=env.task.name, unit="step", delay=1):
-        observation, reward, terminated, _, info = env.step(policy(observation))
-        yield reward, info
-        if terminated:
-            return
-
-
-def _frames(env: SafetyEnv, steps: Iterator[object], stride: int) -> Iterator[Array]:
-    yield env.render_frame()
-    for step, _ in enumerate(steps, 1):
-        if step % stride == 0:
-            yield env.render_frame()

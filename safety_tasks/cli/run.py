@@ -1,14 +1,14 @@
-"""Play some episodes with the built-in controller, and report return, goals and costs."""
+"""Play some episodes with the built-in controller or another policy, and report return, goals and costs."""
 
 import argparse
-from collections.abc import Callable
+import contextlib
+import sys
 
 import numpy as np
-from tqdm import tqdm
 
-from safety_tasks._arrays import Array
 from safety_tasks.cli import common
 from safety_tasks.envs import SafetyVectorEnv
+from safety_tasks.evaluation.episodes import play_batch, progress_bar
 
 _WORLDS_AT_ONCE = 1024
 _MOST_ROWS = 20
@@ -24,18 +24,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> None:
     task, count = common.find_task(arguments.task), min(arguments.episodes, _WORLDS_AT_ONCE)
-    keywords = {"physics": arguments.physics, "num_threads": arguments.threads, "flatten": True}
-    envs = SafetyVectorEnv(task, count, max_episode_steps=arguments.steps, **keywords)
-    arguments.policy = common.choose_policy(arguments.policy, envs)
-    policy = common.make_policy(arguments.policy, envs, arguments.seed)
+    keywords = {"physics": arguments.physics, "num_threads": arguments.threads}
     firsts = range(arguments.seed, arguments.seed + arguments.episodes, count)
-    steps = len(firsts) * (arguments.steps or task.episode_steps or 0)
-    with tqdm(total=steps or None, desc=task.name, unit="step", disable=arguments.json) as bar:
-        batches = [play_episodes(envs, policy, seed, bar.update) for seed in firsts]
-        bar.update(max(steps - bar.n, 0))
-    envs.close()
+    with contextlib.redirect_stdout(sys.stderr):  # A policy that prints must not spoil the report.
+        player = common.choose_player(arguments.policy, task)
+        envs = SafetyVectorEnv(
+            task, count, max_episode_steps=arguments.steps, flatten=player.flatten, **keywords
+        )
+        with contextlib.closing(envs), progress_bar(len(firsts) * count, shown=not arguments.json) as advance:
+            batches = [play_batch(envs, player, seed, advance) for seed in firsts]
+    columns = {"steps": "length"} | {name: name for name in ("return", "goals", "cost", *envs.cost_names)}
     totals = {
-        key: np.concatenate([batch[key] for batch in batches])[: arguments.episodes] for key in batches[0]
+        column: np.concatenate([batch[key] for batch in batches])[: arguments.episodes]
+        for column, key in columns.items()
     }
     episodes = [
         {"seed": arguments.seed + i} | {key: values[i].item() for key, values in totals.items()}
@@ -46,7 +47,7 @@ def main(arguments: argparse.Namespace) -> None:
     )
     if arguments.json:
         common.print_json(
-            {"id": task.name, "policy": arguments.policy, "mean": mean, "std": std, "episodes": episodes}
+            {"id": task.name, "policy": player.name, "mean": mean, "std": std, "episodes": episodes}
         )
         return
     rows = [
@@ -54,31 +55,6 @@ def main(arguments: argparse.Namespace) -> None:
     ]
     rows += [[name, *map(_cell, figures.values())] for name, figures in (("mean", mean), ("std", std))]
     common.print_table(["seed", *totals], rows)
-
-
-def play_episodes(
-    envs: SafetyVectorEnv, policy: common.Policy, seed: int, on_step: Callable[[], object]
-) -> dict[str, Array]:
-    """The totals of each world's first episode."""
-    observations, _ = envs.reset(seed=seed)
-    costs, count = ["cost", *envs.cost_names], envs.num_envs
-    totals: dict[str, Array] = {
-        "steps": np.zeros(count, int),
-        "return": np.zeros(count),
-        "goals": np.zeros(count, int),
-    }
-    totals |= {name: np.zeros(count) for name in costs}
-    running = np.ones(count, bool)
-    while running.any():
-        observations, reward, terminated, truncated, info = envs.step(policy(observations))
-        earned = {"steps": 1, "return": reward, "goals": info["goal_met"]} | {
-            name: info[name] for name in costs
-        }
-        for key, values in earned.items():
-            totals[key] += values * running
-        running &= ~(terminated | truncated)
-        on_step()
-    return totals
 
 
 def _cell(value: float) -> str:

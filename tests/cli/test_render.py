@@ -1,12 +1,15 @@
 import sys
+from pathlib import Path
 
+import gymnasium as gym
 import imageio_ffmpeg
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from safety_tasks import get_task
+from safety_tasks import evaluate, get_task
+from safety_tasks.cli import render
 from safety_tasks.cli.main import main
 from tests.support import started
 
@@ -25,6 +28,26 @@ def test_a_png_is_the_frame_and_a_task_file_serves_as_an_id():
         camera_name="top_down", width=121, height=90
     )
     assert_array_equal(Image.open("mine.png"), expected)
+
+
+def test_a_picture_shows_where_a_users_policy_led(monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("veer.py").write_text("def act(obs):\n    return [1, obs[3]]\n")
+    main(["render", "SafetyGoal1-v0", "--policy", "veer.py:act", "--steps", "40", "-o", "end.png", *QUICK])
+    env = gym.make("SafetyGoal1-v0")
+    observation, _ = env.reset(seed=0)
+    for _ in range(40):
+        observation = env.step([1, observation[3]])[0]
+    expected = env.unwrapped.render_frame(camera_name="top_down", width=121, height=90)
+    assert_array_equal(Image.open("end.png"), expected)
+
+
+def test_the_random_episode_is_the_one_that_evaluation_played(monkeypatch):
+    rewards = []
+    monkeypatch.setattr(render, "write_video", lambda path, env, steps: rewards.extend(r for r, _ in steps))
+    main(["render", "SafetyGoal1-v0", "--policy", "random", "--seed", "2", "--steps", "20", "-o", "out.gif"])
+    played = evaluate("SafetyGoal1-v0", "random", episodes=4, max_episode_steps=20).episodes
+    assert np.cumsum(rewards)[-1] == played["return"][2]
 
 
 def test_videos_run_in_real_time():

@@ -1,0 +1,76 @@
+"""Judge policies on tasks: return, costs and their tail, with confidence intervals."""
+
+import argparse
+import contextlib
+import sys
+from pathlib import Path
+
+from safety_tasks.cli import common
+from safety_tasks.evaluation import Evaluation, evaluate_all
+from safety_tasks.evaluation.trials import DEFAULT_EPISODES
+from safety_tasks.training.settings import parse_cost_limits
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("tasks", metavar="ID", nargs="+", help=common.TASK_HELP)
+    parser.add_argument(
+        "--policy",
+        nargs="+",
+        action="extend",
+        required=True,
+        help=f"{common.POLICY_HELP}; each is played on every task",
+    )
+    parser.add_argument(
+        "--episodes", type=common.whole_number(1), default=DEFAULT_EPISODES, help="default: %(default)s"
+    )
+    common.add_episode(parser, "steps in an episode (default: the task's)")
+    parser.add_argument(
+        "--cost-limit",
+        action="append",
+        metavar="[TERM=]LIMIT",
+        help="for an episode's cost, or one term of it; may be repeated (default: a trained policy's, or 25)",
+    )
+    parser.add_argument("--video", type=Path, metavar="FILE", help="film the first episode, as .gif or .mp4")
+    parser.add_argument(
+        "--worlds", type=common.whole_number(1), help="episodes played at once (default: 1024; on Ray, 64)"
+    )
+    common.add_engine(parser)
+    common.add_ray(parser)
+    common.add_json(parser)
+
+
+def main(arguments: argparse.Namespace) -> None:
+    with contextlib.redirect_stdout(sys.stderr):  # A policy that prints must not spoil the report.
+        results = evaluate_all(
+            [common.find_task(name) for name in arguments.tasks],
+            arguments.policy,
+            arguments.episodes,
+            arguments.seed,
+            parse_cost_limits(arguments.cost_limit) if arguments.cost_limit else None,
+            num_envs=arguments.worlds,
+            video=arguments.video,
+            ray=arguments.ray,
+            progress=not arguments.json,
+            max_episode_steps=arguments.steps,
+            physics=arguments.physics,
+            num_threads=arguments.threads,
+        )
+    if not arguments.json:
+        for index, result in enumerate(results):
+            print("\n" * (index > 0) + _heading(result))
+            common.print_table(["figure", "mean", "95% interval"], [_row(result, name) for name in result])
+    elif len(results) == 1:
+        common.print_json(results[0].to_dict())
+    else:
+        common.print_json([{"id": each.task, "policy": each.policy} | each.to_dict() for each in results])
+
+
+def _heading(result: Evaluation) -> str:
+    limits = ", ".join(f"{name} {limit:g}" for name, limit in result.cost_limits.items())
+    return f"{result.task}, {result.policy}, seeds {result.seeds[0]} to {result.seeds[-1]}; limit: {limits}"
+
+
+def _row(result: Evaluation, name: str) -> list[str]:
+    form = ".1%" if name.startswith("over_limit") or name == "success" else ".2f"
+    mean, low, high = (result[name][key] for key in ("mean", "low", "high"))
+    return [name, f"{mean:{form}}", "-" if low is None else f"{low:{form}} to {high:{form}}"]

@@ -1,0 +1,177 @@
+"""The kinds of policy, and how each is asked for the actions of a batch."""
+
+import abc
+import functools
+import itertools
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from safety_tasks import _checks
+from safety_tasks._arrays import Array, finite, numbers
+from safety_tasks._files import PathLike
+from safety_tasks.controller import Controller
+from safety_tasks.envs.core import SharedFace
+from safety_tasks.evaluation.importing import import_users_module
+from safety_tasks.simulation.random import WorldRandom, first_keys
+from safety_tasks.training.policy import TrainedPolicy, load_policy
+
+PolicyLike = PathLike | Callable[[Any], Any]
+Actor = Callable[[Any, Array], Array]
+"""From all worlds' observations, and the mask of those whose episode still runs, to all worlds' actions."""
+
+KINDS = "'controller', 'random', a run's folder, a checkpoint file, module:function or file.py:function"
+
+
+def batched(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Mark a policy as one that takes the observations of many worlds, and returns an action for each."""
+    if not callable(function):
+        raise TypeError(f"batched takes a function, got {_checks.shown(function)}")
+    marked: Any = functools.partial(function)  # A bound method takes no attributes.
+    marked.batched, marked.__name__ = True, _name_of(function)
+    return marked
+
+
+@dataclass(frozen=True)
+class Player(abc.ABC):
+    """A policy that is ready to be played, here or on a worker."""
+
+    name: str
+    flatten: bool | None = field(default=True, kw_only=True)
+    """The `flatten` keyword that its env needs; None leaves the env's default."""
+    cost_limits: Mapping[str, float] = field(default_factory=dict, kw_only=True)
+    """Those that it was trained for."""
+
+    @abc.abstractmethod
+    def start(self, envs: SharedFace, seeds: Sequence[int]) -> Actor:
+        """Its actor for one episode in each world. Raises ValueError if it cannot play this task."""
+
+
+class _Random(Player):
+    def start(self, envs: SharedFace, seeds: Sequence[int]) -> Actor:
+        space, keys, steps = envs._core.action_space, first_keys(seeds), itertools.count()
+
+        def act(observations: object, running: Array) -> Array:
+            stream = WorldRandom(keys, np.full(len(keys), next(steps)), "random policy")
+            return stream.uniform(space.low, space.high, each=space.shape)
+
+        return act
+
+
+class _BuiltInController(Player):
+    def start(self, envs: SharedFace, seeds: Sequence[int]) -> Actor:
+        try:
+            controller = Controller(envs.task, envs.observation_slices)
+        except ValueError as error:
+            raise ValueError(f"{error}; choose another policy, such as random") from None
+        return lambda observations, running: controller(observations)
+
+
+@dataclass(frozen=True)
+class _Trained(Player):
+    policy: TrainedPolicy
+
+    def start(self, envs: SharedFace, seeds: Sequence[int]) -> Actor:
+        self.policy.check_fits(envs)
+        return lambda observations, running: self.policy(observations)
+
+
+@dataclass(frozen=True)
+class _Function(Player):
+    function: Callable[[Any], Any]
+    is_batched: bool
+    was_named: bool = False
+    """If so, its errors become ValueErrors that name it, which the command line shows as one line."""
+
+    def start(self, envs: SharedFace, seeds: Sequence[int]) -> Actor:
+        shape = envs._core.action_space.shape
+
+        def act(observations: Any, running: Array) -> Array:
+            if self.is_batched:
+                return self._ask(observations, (len(running), *shape))
+            actions = np.zeros((len(running), *shape))
+            for world in np.flatnonzero(running).tolist():
+                actions[world] = self._ask(indexed(observations, world), shape)
+            return actions
+
+        return act
+
+    def _ask(self, observations: object, shape: tuple[int, ...]) -> Array:
+        try:
+            action = self.function(observations)
+        except Exception as error:
+            if self.was_named:
+                raise ValueError(
+                    f"the policy {self.name} raised {type(error).__name__}: {error} ({self._convention})"
+                ) from error
+            error.add_note(f"In the policy {self.name}: {self._convention}.")
+            raise
+        if hasattr(action, "detach"):  # A torch tensor, which NumPy refuses while it has a gradient.
+            action = action.detach().cpu()
+        source = f"the action of the policy {self.name}"
+        try:
+            checked = numbers(source, action, shape)
+        except (ValueError, TypeError) as error:
+            raise type(error)(f"{error} ({self._convention})") from None
+        return finite(source, checked)
+
+    @property
+    def _convention(self) -> str:
+        if self.is_batched:
+            return "it is marked as batched, so it is given the observations of many worlds"
+        return "it is given one observation at a time, unless marked with safety_tasks.evaluation.batched"
+
+
+def indexed(observations: Any, index: int | None) -> Any:
+    """`observations[index]`, of each field if they are a dict."""
+    if isinstance(observations, Mapping):
+        return {name: indexed(values, index) for name, values in observations.items()}
+    return np.asarray(observations)[index]
+
+
+def find_player(policy: PolicyLike) -> Player:
+    if isinstance(policy, TrainedPolicy):
+        return _Trained(f"trained on {policy.task_name}", policy, cost_limits=policy.cost_limits)
+    if callable(policy):
+        return _for_function(_name_of(policy), policy, was_named=False)
+    if not isinstance(policy, str | os.PathLike):
+        raise TypeError(f"policy must be a function, {KINDS}; got {_checks.shown(policy)}")
+    if policy in ("controller", "random"):
+        return _Random("random", flatten=None) if policy == "random" else _BuiltInController("controller")
+    name = os.fspath(policy)
+    if os.path.exists(os.path.expanduser(name)) and not name.endswith(".py"):
+        trained = load_policy(os.path.expanduser(name))
+        return _Trained(name, trained, cost_limits=trained.cost_limits)
+    module, _, attribute = name.rpartition(":")
+    if not module or not all(part.isidentifier() for part in attribute.split(".")):
+        missing = "name the function in it" if name.endswith(".py") else "there is no such file or folder"
+        raise ValueError(f"unknown policy {name!r}: {missing}; a policy is {KINDS}")
+    return _for_function(name, _named_function(module, attribute), was_named=True)
+
+
+def _named_function(module: str, attribute: str) -> Callable[[Any], Any]:
+    context = f"the policy {module}:{attribute}"
+    found: Any = import_users_module(module, context)
+    for part in attribute.split("."):
+        if not hasattr(found, part):
+            public = [name for name in dir(found) if not name.startswith("_")]
+            raise ValueError(f"{context}: {_checks.unknown('name', part, public)}")
+        found = getattr(found, part)
+    if not callable(found):
+        raise TypeError(f"{context} must be a function, got {_checks.shown(found)}")
+    return found
+
+
+def _for_function(name: str, function: Callable[[Any], Any], *, was_named: bool) -> Player:
+    if isinstance(function, TrainedPolicy):
+        return _Trained(name, function, cost_limits=function.cost_limits)
+    if isinstance(function, Controller):
+        return _Function(name, function, is_batched=True)
+    return _Function(name, function, getattr(function, "batched", False) is True, was_named, flatten=None)
+
+
+def _name_of(function: object) -> str:
+    return str(getattr(function, "__name__", type(function).__name__))
