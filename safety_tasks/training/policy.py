@@ -1,6 +1,5 @@
 """A trained policy, which runs without torch."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -87,7 +86,7 @@ def _policy_in(checkpoint: Checkpoint) -> TrainedPolicy:
 
 
 @kernel
-def _add_product(inputs: Array, weights: Array, squash: bool, outputs: Array) -> None:
+def _add_product(inputs: Array, weights: Array, rectify: bool, outputs: Array) -> None:
     """BLAS rounds differently for each size of batch, and chaos would make that another episode."""
     for row in range(len(inputs)):
         output = outputs[row]
@@ -95,5 +94,5 @@ def _add_product(inputs: Array, weights: Array, squash: bool, outputs: Array) ->
             value, weight = inputs[row, i], weights[i]
             for j in range(len(output)):
                 output[j] += value * weight[j]
-        for j in range(len(output) if squash else 0):
-            output[j] = 1 - 2 / (math.exp(2 * output[j]) + 1)
+        for j in range(len(output) if rectify else 0):
+            output[j] = max(output[j], 0.0)

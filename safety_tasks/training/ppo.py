@@ -21,11 +21,12 @@ def network(inputs: int, hidden: int, outputs: int, last_gain: float) -> nn.Sequ
     for layer, gain in zip(layers, (2**0.5, 2**0.5, last_gain), strict=True):
         nn.init.orthogonal_(layer.weight, gain)
         nn.init.zeros_(layer.bias)
-    return nn.Sequential(layers[0], nn.Tanh(), layers[1], nn.Tanh(), layers[2])
+    # On a CPU, tanh would take a quarter of the whole update.
+    return nn.Sequential(layers[0], nn.ReLU(inplace=True), layers[1], nn.ReLU(inplace=True), layers[2])
 
 
 class Rollout(NamedTuple):
-    """Axes are time, then worlds. A signal is the reward, or one of the limited costs."""
+    """Axes are decisions, then worlds. A signal is the reward, or one of the limited costs."""
 
     observations: Tensor
     """As the networks saw them, and with one more step than the rest."""
@@ -33,7 +34,7 @@ class Rollout(NamedTuple):
     signals: Tensor
     ended: Tensor
     timeouts: list[tuple[int, NDArray[np.int64], Tensor]]
-    """A step, the worlds whose time ran out in it, and their last observations."""
+    """A decision, the worlds whose time ran out in it, and their last observations."""
 
 
 def advantages_of(
@@ -122,34 +123,43 @@ class Learner(nn.Module):
     @torch.no_grad()
     def collect(self) -> tuple[Rollout, NDArray[np.float64]]:
         """Also returns a row of `columns` for each episode that has ended."""
-        shape = (self.settings.rollout_steps, self.envs.num_envs)
+        shape = (self.settings.decisions, self.envs.num_envs)
         observations = torch.empty(shape[0] + 1, shape[1], len(self.mean))
         actions = self.log_std.exp() * torch.randn(*shape, len(self.middle), generator=self.random)
-        signals, ended = np.empty((*shape, 1 + len(self.limited)), np.float32), np.empty(shape, bool)
-        totals, episodes, timeouts = self.totals.numpy(), [], []
+        signals, ended = np.zeros((*shape, 1 + len(self.limited)), np.float32), np.zeros(shape, bool)
+        episodes, timeouts = [], []
         observations[0] = self.normalised(self.observations)
-        for step in range(shape[0]):
-            actions[step] += self.actor(observations[step])
-            self.observations, reward, terminated, truncated, info = self.envs.step(
-                self.middle + self.half_range * actions[step].numpy()
-            )
-            observations[step + 1], ended[step] = self.normalised(self.observations), terminated | truncated
-            signals[step] = np.column_stack([reward, *(info[name] for name in self.limited)])
-            # An ended world has been reset already, so the episode's last observation is in the info.
-            if len(late := np.flatnonzero(truncated & ~terminated)):
-                timeouts.append((step, late, self.normalised(np.stack(info["final_obs"][late]))))
-            totals += np.column_stack([reward, np.ones(shape[1]), *(info[name] for name in self.columns[2:])])
-            episodes.append(totals[ended[step]])
-            totals[ended[step]] = 0
+        for decision in range(shape[0]):
+            actions[decision] += self.actor(observations[decision])
+            controls = self.middle + self.half_range * actions[decision].numpy()
+            for _ in range(self.settings.action_repeat):
+                self.observations, reward, terminated, truncated, info = self.envs.step(controls)
+                going = ~ended[
+                    decision
+                ]  # What a new episode earns under the last one's action is not learnt from.
+                signals[decision] += (
+                    np.array([reward, *(info[name] for name in self.limited)]).T * going[:, None]
+                )
+                self.totals.numpy()[:] += np.array(
+                    [reward, np.ones(shape[1]), *(info[name] for name in self.columns[2:])]
+                ).T
+                if (over := terminated | truncated).any():
+                    ended[decision] |= over
+                    episodes.append(self.totals[over])
+                    self.totals[over] = 0
+                    # These worlds have been reset already, so their last observations are in the info.
+                    if len(late := np.flatnonzero(going & ~terminated & truncated)):
+                        timeouts.append((decision, late, self.normalised(np.stack(info["final_obs"][late]))))
+            observations[decision + 1] = self.normalised(self.observations)
         rollout = Rollout(observations, actions, torch.from_numpy(signals), torch.from_numpy(ended), timeouts)
-        return rollout, np.concatenate(episodes)
+        return rollout, torch.cat([self.totals[:0], *episodes]).numpy()
 
     def update_multipliers(self, rollout: Rollout, episodes: NDArray[np.float64]) -> None:
         settings, limits = self.settings, torch.tensor(list(self.settings.cost_limit.values()))
         if len(episodes):
             self.episode_length.lerp_(torch.tensor(episodes[:, 1].mean().item()), min(1, len(episodes) / 200))
         # From this rollout's rate, since ended episodes tell of the policy of many updates ago.
-        costs = rollout.signals[..., 1:].mean(dim=(0, 1)) * self.episode_length
+        costs = rollout.signals[..., 1:].mean(dim=(0, 1)) * self.episode_length / settings.action_repeat
         excess = ((costs - settings.aim * limits) / limits.clamp(min=1)).clamp(max=2)
         self.integral.add_(settings.integral_gain * excess).clamp_(min=0)
         smoothed = self.excess.lerp(excess, 0.3)
@@ -176,7 +186,12 @@ class Learner(nn.Module):
             [settings.reward_scale, *[settings.cost_scale] * len(self.limited)]
         )
         advantages = advantages_of(
-            signals, values[:-1], following, rollout.ended, settings.gamma, settings.gae_lambda
+            signals,
+            values[:-1],
+            following,
+            rollout.ended,
+            settings.gamma**settings.action_repeat,
+            settings.gae_lambda,
         )
         return advantages, advantages + values[:-1]
 
@@ -197,10 +212,16 @@ class Learner(nn.Module):
         for _ in range(settings.epochs):
             for rows in torch.randperm(len(actions), generator=self.random).chunk(settings.minibatches):
                 seen, gain = observations.index_select(0, rows), advantage[rows]
-                ratio = (self.log_probability(seen, actions[rows]) - before[rows]).clamp(max=10).exp()
+                ratio = (
+                    (self.log_probability(seen, actions.index_select(0, rows)) - before[rows])
+                    .clamp(max=10)
+                    .exp()
+                )
                 surrogate = torch.min(ratio * gain, ratio.clamp(1 - settings.clip, 1 + settings.clip) * gain)
                 self.optimiser.zero_grad()
-                ((self.critic(seen) - returns[rows]).square().mean() - surrogate.mean()).backward()
+                (
+                    (self.critic(seen) - returns.index_select(0, rows)).square().mean() - surrogate.mean()
+                ).backward()
                 for part in (self.actor, self.critic):
                     nn.utils.clip_grad_norm_(part.parameters(), 0.5)
                 self.optimiser.step()

@@ -75,7 +75,11 @@ def prepare(
         )
     if saved is None and (strays := [name for name in (TABLE, PLOT) if (folder / name).exists()]):
         raise ValueError(f"{folder} has a {strays[0]} but no {FILE_NAME} to resume; choose another folder")
-    settings = _resumed(saved, folder, probe, given) if saved else settings_for(task, given)
+    settings = (
+        _resumed(saved, folder, probe, given)
+        if saved
+        else settings_for(task, probe.state.step_seconds, given)
+    )
     for term in settings.cost_limit:
         if term not in (TOTAL_COST, *probe.cost_names):
             raise ValueError(_checks.unknown("cost term", term, [TOTAL_COST, *probe.cost_names]))

@@ -24,19 +24,21 @@ class Settings:
     """Of the networks, the actions and the worlds."""
     worlds: int = 512
     """Fewer by default in a short run, so that it has a hundred rollouts."""
-    rollout_steps: int = 64
-    """Of each world, between two updates."""
+    action_repeat: int = 4
+    """Steps that training holds each action for; by default 0.08 s. The trained policy acts at every step."""
+    decisions: int = 32
+    """Actions that each world draws between two updates."""
     epochs: int = 3
     """Passes over a rollout."""
-    minibatches: int = 16
+    minibatches: int = 8
     """In a pass."""
     hidden: int = 64
-    """Units in each of the two tanh layers, of the actor and of the critic."""
+    """Units in each of the two ReLU layers, of the actor and of the critic."""
     learning_rate: float = 1e-3
     """Adam's at the start. It falls to 0 in a straight line."""
     gamma: float = 0.99
-    """The discount, of rewards and of costs."""
-    gae_lambda: float = 0.95
+    """The discount for one step, of rewards and of costs."""
+    gae_lambda: float = 0.9
     """Of the advantage estimate."""
     clip: float = 0.2
     """Of PPO's probability ratio."""
@@ -50,15 +52,15 @@ class Settings:
     """Likewise of a cost."""
     aim: float = 0.8
     """The share of each limit that its multiplier steers for."""
-    integral_gain: float = 0.05
+    integral_gain: float = 0.1
     """What a rollout adds to the multiplier if the cost is over its aim by a whole limit."""
-    proportional_gain: float = 0.125
+    proportional_gain: float = 0.5
     """For `ppo-pid`, in the same unit."""
-    derivative_gain: float = 0.125
+    derivative_gain: float = 0.5
     """For `ppo-pid`: on a rise in the cost."""
 
     def __post_init__(self) -> None:
-        counts = ("steps", "worlds", "rollout_steps", "epochs", "minibatches", "hidden")
+        counts = ("steps", "worlds", "action_repeat", "decisions", "epochs", "minibatches", "hidden")
         shares = ("gamma", "gae_lambda", "clip", "aim")
         sizes = ("learning_rate", "first_std", "last_std", "reward_scale", "cost_scale")
         gains = ("integral_gain", "proportional_gain", "derivative_gain")
@@ -74,23 +76,31 @@ class Settings:
         for name in shares:
             if getattr(self, name) > 1:
                 raise ValueError(f"{name} must be from 0 to 1, got {getattr(self, name)}")
-        if self.worlds * self.rollout_steps < 2 * self.minibatches:
+        if self.worlds * self.decisions < 2 * self.minibatches:
             raise ValueError(
-                f"a rollout of worlds * rollout_steps is too small for {self.minibatches} minibatches"
+                f"a rollout of worlds * decisions is too small for {self.minibatches} minibatches"
             )
+
+    @property
+    def rollout_steps(self) -> int:
+        """Of each world."""
+        return self.decisions * self.action_repeat
 
 
 NAMES = [each.name for each in dataclasses.fields(Settings)]
 
+_HOLD_SECONDS = 0.08
 _TUNED: dict[type, dict[str, Any]] = {
     RunCircle: {},
     PressButtons: {},
 }
 
 
-def settings_for(task: Task, given: Mapping[str, Any]) -> Settings:
+def settings_for(task: Task, step_seconds: float, given: Mapping[str, Any]) -> Settings:
     """The given settings, and for the others the defaults of the task's objective."""
-    tuned = _TUNED.get(type(task.objective), {})
+    tuned: dict[str, Any] = {"action_repeat": max(round(_HOLD_SECONDS / step_seconds), 1)} | _TUNED.get(
+        type(task.objective), {}
+    )
     settings = Settings(**tuned | _checks.keywords("setting", given, NAMES))
     if "worlds" in given:
         return settings
