@@ -1,0 +1,179 @@
+import csv
+import json
+import pickle
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import safety_tasks
+from safety_tasks import FileFormatError
+from safety_tasks.cli.main import main
+from safety_tasks.training import load_policy, run, train
+
+torch = pytest.importorskip("torch")
+
+GOAL1 = "SafetyGoal1-v0"
+TINY = {"steps": 4096, "worlds": 8, "decisions": 16, "hidden": 8, "threads": 1, "progress": False}
+SHORT = safety_tasks.get_task(GOAL1).replace(episode_steps=100)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    train(SHORT, folder, **TINY)
+    return folder
+
+
+def table(folder):
+    with open(folder / "progress.csv", newline="") as stream:
+        return list(csv.DictReader(stream))
+
+
+def arrays(folder):
+    return {name: array for name, array in np.load(folder / "checkpoint.npz").items() if name != "header"}
+
+
+def test_a_run_leaves_a_table_a_plot_and_a_checkpoint(finished):
+    assert sorted(file.name for file in finished.iterdir()) == [
+        "checkpoint.npz",
+        "progress.csv",
+        "progress.png",
+    ]
+    rows = table(finished)
+    assert [int(row["steps"]) for row in rows] == list(range(512, 4097, 512))
+    assert (sum(int(row["episodes"]) for row in rows), rows[1]["length"]) == (8 * 5, "100.0")
+
+
+def test_the_policy_is_the_actors_mean_for_any_batch(finished):
+    policy, stored = load_policy(finished), arrays(finished)
+    observations, _ = gym.make_vec(GOAL1, 37).reset(seed=0)
+    values = np.clip(
+        (observations - stored["learner.mean"]) / np.sqrt(stored["learner.variance"] + 1e-4), -10, 10
+    )
+    for layer in (0, 2, 4):
+        values = np.maximum(values, 0) if layer else values
+        values = values @ stored[f"learner.actor.{layer}.weight"].T + stored[f"learner.actor.{layer}.bias"]
+    np.testing.assert_allclose(policy(observations), values, atol=1e-6)
+    np.testing.assert_array_equal(policy(observations), [policy(row) for row in observations])
+    with pytest.raises(ValueError, match=r"trained on SafetyGoal1-v0, and does not fit SafetyPush1-v0"):
+        policy.check_fits(gym.make_vec("SafetyPush1-v0", 1))
+
+
+def test_a_resumed_run_is_the_uninterrupted_one(finished, tmp_path, monkeypatch):
+    def interrupt(file, rows):
+        if len(rows) == 3:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(run, "_SAVE_SECONDS", -1)
+        patch.setattr(run, "write_table", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            train(SHORT, tmp_path, **TINY)
+    train(SHORT, tmp_path, threads=1, progress=False)
+    np.testing.assert_equal(arrays(tmp_path), arrays(finished))
+    assert [row["return"] for row in table(tmp_path)] == [row["return"] for row in table(finished)]
+
+
+@pytest.mark.parametrize(
+    ("task", "settings", "message"),
+    [
+        (GOAL1, {}, "a run of another task"),
+        (SHORT, {"seed": 1}, "with seed 0, not 1"),
+        (SHORT, {"cost_limit": 5}, "cost_limit"),
+    ],
+)
+def test_another_run_never_overwrites_a_folder(finished, task, settings, message):
+    before = (finished / "checkpoint.npz").read_bytes()
+    with pytest.raises(ValueError, match=message):
+        train(task, finished, **TINY | settings)
+    assert (finished / "checkpoint.npz").read_bytes() == before
+
+
+def test_loading_runs_no_code_and_names_a_damaged_file(finished, tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "sprung",)
+
+    whole, file = dict(np.load(finished / "checkpoint.npz")), tmp_path / "bad.npz"
+    newer = np.frombuffer(b'{"format": "safety_tasks checkpoint", "version": 2}', np.uint8)
+    for changes, message in [
+        ({"learner.mean": np.array([Trap()])}, "damaged"),
+        ({"learner.actor.2.weight": np.zeros((3, 3))}, "damaged"),
+        ({"header": newer}, "needs a newer safety_tasks"),
+    ]:
+        np.savez(file, **whole | changes)
+        with pytest.raises(FileFormatError, match=message):
+            load_policy(file)
+    for content in (b"", pickle.dumps(Trap()), (finished / "checkpoint.npz").read_bytes()[:-99]):
+        file.write_bytes(content)
+        with pytest.raises(FileFormatError, match=r"bad\.npz"):
+            load_policy(file)
+    assert not (tmp_path / "sprung").exists()
+
+
+def test_a_checkpoint_of_version_1_plays_and_resumes(tmp_path):
+    stored = Path(__file__).parents[1] / "formats" / "checkpoint_v1.npz"
+    observation, _ = gym.make("SafetyGoal0-v0").reset(seed=0)
+    assert load_policy(stored)(observation).shape == (2,)
+    (tmp_path / "checkpoint.npz").write_bytes(stored.read_bytes())
+    train("SafetyGoal0-v0", tmp_path, steps=3 * 128, progress=False)
+    assert [row["steps"] for row in table(tmp_path)] == ["128", "256", "384"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--cost-limit", "hazard=3"], "did you mean 'cost_hazards'"),
+        (["--steps", "1.5"], "whole number"),
+        (["--seed", "1", "1"], "share a folder"),
+        (["--learning-rate", "-1"], "learning_rate must be positive"),
+    ],
+)
+def test_a_mistake_on_the_command_line_exits_2_and_writes_nothing(flags, message, tmp_path, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["train", GOAL1, "--out", str(tmp_path / "run"), *flags])
+    assert message in capsys.readouterr().err
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_a_killed_run_resumes_and_learns_within_its_limit(tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "safety_tasks",
+        "train",
+        "SafetyCircle1-v0",
+        "--out",
+        tmp_path,
+        "--threads",
+        "1",
+    ]
+    with subprocess.Popen([*command, "--steps", "4e6"], stderr=subprocess.DEVNULL) as process:
+        while not (tmp_path / "checkpoint.npz").exists():
+            assert process.poll() is None
+            time.sleep(0.1)
+        process.kill()
+    done = subprocess.run([*command, "--json"], capture_output=True, check=True)
+    assert json.loads(done.stdout)["steps"] >= 4e6
+    figures = safety_tasks.evaluate("SafetyCircle1-v0", tmp_path, episodes=100)
+    # Random actions earn about 0, and running the whole circle costs about 200.
+    assert figures["return"]["mean"] > 30
+    assert figures["cost"]["mean"] < 50
+
+
+@pytest.mark.slow
+def test_a_sweep_on_ray_trains_what_this_process_does(tmp_path):
+    pytest.importorskip("ray")
+    flags = ["train", GOAL1, "SafetyMaze2-v0", "--seed", "0", "1", "--steps", "4000", "--threads", "1"]
+    main([*flags, "--out", str(tmp_path / "here")])
+    main([*flags, "--out", str(tmp_path / "ray"), "--ray"])
+    names = sorted(folder.name for folder in (tmp_path / "ray").iterdir())
+    assert names == [f"Safety{level}-v0-seed{seed}" for level in ("Goal1", "Maze2") for seed in (0, 1)]
+    for name in names:
+        np.testing.assert_equal(arrays(tmp_path / "ray" / name), arrays(tmp_path / "here" / name))
