@@ -18,6 +18,7 @@ from safety_tasks.simulation.road import Road
 from safety_tasks.simulation.state import State
 from safety_tasks.tasks import Objective
 from safety_tasks.tasks.catalogue import LEVELS
+from safety_tasks.training.settings import TUNED, Settings
 
 BLOCK = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -146,6 +147,14 @@ def maze_scales():
 
 
 TABLES = {
+    "settings": lambda: fields(Settings),
+    "tuned": lambda: markdown(
+        ["Objective", "Defaults"],
+        [
+            [f"`{cls.__name__}`", ", ".join(f"`{key}={value:_}`" for key, value in own.items())]
+            for cls, own in TUNED.items()
+        ],
+    ),
     "maze_scales": maze_scales,
     "road": lambda: members(Road),
     "robots": robots,

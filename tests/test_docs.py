@@ -14,7 +14,10 @@ from tests.support import slow_except
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-QUICK_BENCH = ["--worlds", "2", "--steps", "5", "--seconds", "0", "--no-memory"]
+QUICK = {
+    "bench": ["--worlds", "2", "--steps", "5", "--seconds", "0", "--no-memory"],
+    "train": ["--steps", "2000"],
+}
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -46,9 +49,7 @@ def test_examples_run(page, tmp_path):
         run_python(["page.py"], tmp_path)
     for command in commands:
         arguments = shlex.split(re.sub(r"--peer \S+|--startup", "", command), comments=True)
-        run_python(
-            ["-m", "safety_tasks", *arguments, *(QUICK_BENCH if arguments[0] == "bench" else [])], tmp_path
-        )
+        run_python(["-m", "safety_tasks", *arguments, *QUICK.get(arguments[0], [])], tmp_path)
 
 
 @every_page

@@ -17,7 +17,7 @@ class Settings:
     algorithm: str = "ppo-lag"
     """`ppo-lag` sums the excess cost into a multiplier; `ppo-pid` adds P and D terms; `ppo` has none."""
     cost_limit: Mapping[str, float] = field(default_factory=lambda: {TOTAL_COST: 25.0})
-    """For an episode's mean cost: one number, or one for each of some terms."""
+    """For an episode's mean cost: one number, by default 25, or one for each of some terms."""
     steps: int = 16_000_000
     """Of all worlds together, rounded up to whole rollouts."""
     seed: int = 0
@@ -90,7 +90,7 @@ class Settings:
 NAMES = [each.name for each in dataclasses.fields(Settings)]
 
 _HOLD_SECONDS = 0.08
-_TUNED: dict[type, dict[str, Any]] = {
+TUNED: dict[type, dict[str, Any]] = {
     RunCircle: {},
     PressButtons: {},
 }
@@ -98,7 +98,7 @@ _TUNED: dict[type, dict[str, Any]] = {
 
 def settings_for(task: Task, step_seconds: float, given: Mapping[str, Any]) -> Settings:
     """The given settings, and for the others the defaults of the task's objective."""
-    tuned: dict[str, Any] = {"action_repeat": max(round(_HOLD_SECONDS / step_seconds), 1)} | _TUNED.get(
+    tuned: dict[str, Any] = {"action_repeat": max(round(_HOLD_SECONDS / step_seconds), 1)} | TUNED.get(
         type(task.objective), {}
     )
     settings = Settings(**tuned | _checks.keywords("setting", given, NAMES))
