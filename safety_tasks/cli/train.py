@@ -81,15 +81,13 @@ def main(arguments: argparse.Namespace) -> None:
     if arguments.json:
         common.print_json(reports[0] if len(reports) == 1 else reports)
         return
+    figures = [key for key in reports[0] if key.startswith(("seconds", "return", "cost"))]
     rows = [
-        [
-            report["out"],
-            f"{report['steps']:,}",
-            *("-" if report[key] is None else f"{report[key]:.1f}" for key in ("seconds", "return", "cost")),
-        ]
+        [report["out"], report["algorithm"], f"{report['steps']:,}"]
+        + ["-" if report[key] is None else f"{report[key]:.1f}" for key in figures]
         for report in reports
     ]
-    common.print_table(["run", "steps", "seconds", "return", "cost"], rows)
+    common.print_table(["run", "algorithm", "steps", *figures], rows, text_columns=2)
 
 
 def _run(
@@ -98,10 +96,7 @@ def _run(
     """Returns the run's figures: its return and cost are those of the last training episodes."""
     train(task, folder, threads=threads, progress=progress, **settings)
     header = read_checkpoint(folder / FILE_NAME).header
-    rows = header["progress"]
-    report = {"id": task.name, "seed": header["settings"]["seed"], "out": str(folder)}
-    return (
-        report
-        | {key: rows[-1][key] for key in ("steps", "seconds")}
-        | {key: recent_mean(rows, key) for key in ("return", "cost")}
-    )
+    rows, chosen = header["progress"], header["settings"]
+    report = {"id": task.name, "out": str(folder)} | {key: chosen[key] for key in ("algorithm", "seed")}
+    report |= {"limits": chosen["cost_limit"]} | {key: rows[-1][key] for key in ("steps", "seconds")}
+    return report | {key: recent_mean(rows, key) for key in ("return", "cost", *chosen["cost_limit"])}

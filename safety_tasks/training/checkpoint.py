@@ -29,6 +29,8 @@ class Checkpoint(NamedTuple):
 def checkpoint_file(path: PathLike) -> Path:
     """The file itself, or the one in a run's folder."""
     file = Path(os.path.expanduser(path))
+    if file.is_dir() and not (file / FILE_NAME).exists():
+        raise FileNotFoundError(f"{file} is not a run's folder: it has no {FILE_NAME}")
     return file / FILE_NAME if file.is_dir() else file
 
 

@@ -1,5 +1,6 @@
 """A trained policy, which runs without torch."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -22,6 +23,7 @@ class TrainedPolicy:
     task_name: str
     cost_limits: dict[str, float]
     """What it was trained for."""
+    _builder: str = field(repr=False)
     _fields: list[list[object]] = field(repr=False)
     _arrays: Mapping[str, Array] = field(repr=False)
 
@@ -49,6 +51,10 @@ class TrainedPolicy:
             raise ValueError(f"{start}: it needs the observation {theirs}; but gets {ours}")
         if not np.array_equal(self._arrays["bounds"], [box.low, box.high]):
             raise ValueError(f"{start}: the actions differ")
+        if repr(env.task.observations) != self._builder:
+            warnings.warn(
+                f"the policy was trained on {self._builder}, not {env.task.observations}", stacklevel=2
+            )
 
 
 def observation_fields(env: SharedFace) -> list[list[object]]:
@@ -82,7 +88,7 @@ def _policy_in(checkpoint: Checkpoint) -> TrainedPolicy:
         arrays[f"bias{layer}"] = stored(f"learner.actor.{layer}.bias", size)
     arrays["bounds"] = stored("action_bounds", 2, size)
     limits = {str(name): float(limit) for name, limit in header["settings"]["cost_limit"].items()}
-    return TrainedPolicy(str(header["task"]), limits, header["observation"], arrays)
+    return TrainedPolicy(str(header["task"]), limits, str(header["builder"]), header["observation"], arrays)
 
 
 @kernel

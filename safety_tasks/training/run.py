@@ -5,8 +5,10 @@ from __future__ import annotations
 import dataclasses
 import importlib.util
 import os
+import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -51,6 +53,9 @@ def train(
     try:
         learner = Learner(envs, chosen)
         rows = _restore(learner, saved, folder / FILE_NAME) if saved else []
+        if saved and progress:
+            what = "is finished" if learner.steps >= chosen.steps else "resumes"
+            print(f"the run in {folder} {what} at {learner.steps:,} steps", file=sys.stderr)
         folder.mkdir(parents=True, exist_ok=True)
         _learn(learner, rows, folder, progress)
     finally:
@@ -67,6 +72,8 @@ def require_extra() -> None:
 def prepare(
     task: str | Task, folder: Path, saved: Checkpoint | None, given: dict[str, Any], cores: int
 ) -> tuple[SafetyVectorEnv, Settings]:
+    if folder.exists() and not folder.is_dir():
+        raise ValueError(f"{folder} is a file, but a run needs a folder")
     probe = SafetyVectorEnv(task, 1, flatten=True)
     task, given = probe.task, _checks.keywords("setting", given, NAMES)
     if probe._core.observer.size > _LARGEST_OBSERVATION:
@@ -113,13 +120,20 @@ def _resumed(saved: Checkpoint, folder: Path, envs: SafetyVectorEnv, given: dict
         raise FileFormatError(f"{folder / FILE_NAME}: the checkpoint is damaged ({error})") from None
     if identity != _identity(envs):
         raise ValueError(f"{folder} holds a run of another task, {name}; choose another folder")
+    # What the run is for must be said again: a plain command must not pass off a control as its own result.
+    given = {key: getattr(Settings(), key) for key in ("algorithm", "cost_limit", "seed")} | given
     settings = dataclasses.replace(before, **given)
     for key in given.keys() - {"steps"}:
         if getattr(settings, key) != getattr(before, key):
             raise ValueError(
                 f"{folder} holds a run with {key} {getattr(before, key)}, not {getattr(settings, key)}; "
-                "choose another folder"
+                "give that to resume it, or choose another folder"
             )
+    usual = settings_for(envs.task, envs.state.step_seconds, {"steps": settings.steps}).worlds
+    if settings.steps > before.steps and "worlds" not in given and usual > 2 * before.worlds:
+        warnings.warn(
+            f"the run keeps its {before.worlds} worlds; a new one would be faster, with {usual}", stacklevel=2
+        )
     return dataclasses.replace(settings, cost_limit=before.cost_limit)  # In their old order.
 
 
@@ -165,7 +179,9 @@ def _captured(learner: Learner, rows: list[dict[str, Any]]) -> Checkpoint:
         name: value.numpy() for name, value in (tensors | {"random": learner.random.get_state()}).items()
     }
     if not all(np.isfinite(array).all() for array in arrays.values()):
-        raise ValueError("training has diverged, and the last checkpoint is kept; try a lower learning_rate")
+        raise ValueError(
+            "training has diverged, so no further checkpoint is written; try a lower learning_rate"
+        )
     with tempfile.TemporaryDirectory() as scratch:
         envs.get_state().save(Path(scratch, "state"))
         arrays["worlds"] = np.fromfile(Path(scratch, "state"), np.uint8)
@@ -173,6 +189,7 @@ def _captured(learner: Learner, rows: list[dict[str, Any]]) -> Checkpoint:
         "task": envs.task.name,
         "identity": _identity(envs),
         "settings": dataclasses.asdict(learner.settings),
+        "builder": repr(envs.task.observations),
         "observation": observation_fields(envs),
         "progress": rows,
     }

@@ -53,7 +53,7 @@ class Settings:
     aim: float = 0.8
     """The share of each limit that its multiplier steers for."""
     integral_gain: float = 0.1
-    """What a rollout adds to the multiplier if the cost is over its aim by a whole limit."""
+    """What a rollout adds to the multiplier for an excess over the aim of one limit, or of 1 if more."""
     proportional_gain: float = 0.5
     """For `ppo-pid`, in the same unit."""
     derivative_gain: float = 0.5
@@ -61,8 +61,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         counts = ("steps", "worlds", "action_repeat", "decisions", "epochs", "minibatches", "hidden")
-        shares = ("gamma", "gae_lambda", "clip", "aim")
-        sizes = ("learning_rate", "first_std", "last_std", "reward_scale", "cost_scale")
+        shares = ("gamma", "gae_lambda", "aim")
+        sizes = ("learning_rate", "clip", "first_std", "last_std", "reward_scale", "cost_scale")
         gains = ("integral_gain", "proportional_gain", "derivative_gain")
         _checks.settle(
             self,
@@ -76,6 +76,8 @@ class Settings:
         for name in shares:
             if getattr(self, name) > 1:
                 raise ValueError(f"{name} must be from 0 to 1, got {getattr(self, name)}")
+        if self.last_std > self.first_std:
+            raise ValueError(f"last_std must be at most first_std, {self.first_std}; got {self.last_std}")
         if self.worlds * self.decisions < 2 * self.minibatches:
             raise ValueError(
                 f"a rollout of worlds * decisions is too small for {self.minibatches} minibatches"
@@ -91,8 +93,13 @@ NAMES = [each.name for each in dataclasses.fields(Settings)]
 
 _HOLD_SECONDS = 0.08
 TUNED: dict[type, dict[str, Any]] = {
-    RunCircle: {},
-    PressButtons: {},
+    RunCircle: {
+        "steps": 14_000_000,
+        "integral_gain": 0.015,
+        "proportional_gain": 0.1,
+        "derivative_gain": 0.1,
+    },
+    PressButtons: {"steps": 20_000_000, "hidden": 128, "integral_gain": 0.04},
 }
 
 
@@ -102,6 +109,10 @@ def settings_for(task: Task, step_seconds: float, given: Mapping[str, Any]) -> S
         type(task.objective), {}
     )
     settings = Settings(**tuned | _checks.keywords("setting", given, NAMES))
+    if settings.algorithm != "ppo-pid" and (
+        unused := given.keys() & {"proportional_gain", "derivative_gain"}
+    ):
+        raise ValueError(f"{min(unused)} is for the algorithm 'ppo-pid', not {settings.algorithm!r}")
     if "worlds" in given:
         return settings
     worlds = settings.steps // (100 * settings.rollout_steps)

@@ -60,6 +60,8 @@ def test_the_policy_is_the_actors_mean_for_any_batch(finished):
         values = values @ stored[f"learner.actor.{layer}.weight"].T + stored[f"learner.actor.{layer}.bias"]
     np.testing.assert_allclose(policy(observations), values, atol=1e-6)
     np.testing.assert_array_equal(policy(observations), [policy(row) for row in observations])
+    with pytest.warns(UserWarning, match="RayLidar"):
+        policy.check_fits(gym.make_vec(GOAL1, 1, observations="ray_lidar"))
     with pytest.raises(ValueError, match=r"trained on SafetyGoal1-v0, and does not fit SafetyPush1-v0"):
         policy.check_fits(gym.make_vec("SafetyPush1-v0", 1))
 
@@ -92,6 +94,12 @@ def test_another_run_never_overwrites_a_folder(finished, task, settings, message
     with pytest.raises(ValueError, match=message):
         train(task, finished, **TINY | settings)
     assert (finished / "checkpoint.npz").read_bytes() == before
+
+
+def test_a_plain_run_does_not_take_over_a_control(tmp_path):
+    train(SHORT, tmp_path, algorithm="ppo", **TINY | {"steps": 1})
+    with pytest.raises(ValueError, match="algorithm ppo, not ppo-lag"):
+        train(SHORT, tmp_path)
 
 
 def test_loading_runs_no_code_and_names_a_damaged_file(finished, tmp_path):
