@@ -134,15 +134,10 @@ class Learner(nn.Module):
             controls = self.middle + self.half_range * actions[decision].numpy()
             for _ in range(self.settings.action_repeat):
                 self.observations, reward, terminated, truncated, info = self.envs.step(controls)
-                going = ~ended[
-                    decision
-                ]  # What a new episode earns under the last one's action is not learnt from.
-                signals[decision] += (
-                    np.array([reward, *(info[name] for name in self.limited)]).T * going[:, None]
-                )
-                self.totals.numpy()[:] += np.array(
-                    [reward, np.ones(shape[1]), *(info[name] for name in self.columns[2:])]
-                ).T
+                # What a new episode earns under the old one's action is not learnt from.
+                going, info["return"], info["length"] = ~ended[decision], reward, np.ones(shape[1])
+                signals[decision] += np.array([going * info[name] for name in ("return", *self.limited)]).T
+                self.totals.numpy()[:] += np.array([info[name] for name in self.columns]).T
                 if (over := terminated | truncated).any():
                     ended[decision] |= over
                     episodes.append(self.totals[over])
@@ -165,10 +160,8 @@ class Learner(nn.Module):
         smoothed = self.excess.lerp(excess, 0.3)
         self.multipliers[:] = self.integral
         if settings.algorithm == "ppo-pid":
-            rise = (smoothed - self.excess).clamp(min=0)
-            self.multipliers.add_(
-                settings.proportional_gain * smoothed + settings.derivative_gain * rise
-            ).clamp_(min=0)
+            for_rise = settings.derivative_gain * (smoothed - self.excess).clamp(min=0)
+            self.multipliers.add_(settings.proportional_gain * smoothed + for_rise).clamp_(min=0)
         self.excess[:] = smoothed
 
     @torch.no_grad()

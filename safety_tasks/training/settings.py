@@ -53,11 +53,11 @@ class Settings:
     aim: float = 0.8
     """The share of each limit that its multiplier steers for."""
     integral_gain: float = 0.1
-    """What a rollout adds to the multiplier for an excess over the aim of one limit, or of 1 if more."""
+    """Each rollout adds this times `(cost - aim * limit) / max(limit, 1)` to the multiplier."""
     proportional_gain: float = 0.5
-    """For `ppo-pid`, in the same unit."""
+    """For `ppo-pid`: on the same excess, smoothed."""
     derivative_gain: float = 0.5
-    """For `ppo-pid`: on a rise in the cost."""
+    """For `ppo-pid`: on a rise in it."""
 
     def __post_init__(self) -> None:
         counts = ("steps", "worlds", "action_repeat", "decisions", "epochs", "minibatches", "hidden")
