@@ -1,6 +1,7 @@
-"""Redraw the manual's pictures: `python docs/pictures.py [SCALING.json]`.
+"""Redraw the manual's pictures: `python docs/pictures.py [SCALING.json] [RUNS]`.
 
-The scaling plot needs that file: the output of `safety-tasks bench --json` with several batch sizes.
+The scaling plot needs that file: the output of `safety-tasks bench --json` with several batch sizes. The
+training curves need that folder, of the runs in training.md.
 """
 
 import json
@@ -22,6 +23,8 @@ from safety_tasks.maps.tiles import MASK_NAMES, MASKS, ROAD
 from safety_tasks.obstacles import obstacle, set_obstacle_weight
 from safety_tasks.rendering.shot import CAMERAS
 from safety_tasks.robots import ROBOTS
+from safety_tasks.training.checkpoint import read_checkpoint
+from safety_tasks.training.progress import recent_mean
 
 FOLDER = Path(__file__).parent / "pictures"
 
@@ -131,6 +134,28 @@ def save_margins(side=121):
     figure.savefig(FOLDER / "margins.png", dpi=100)
 
 
+def save_curves(runs):
+    headers = [read_checkpoint(file).header for file in sorted(runs.glob("*/checkpoint.npz"))]
+    figure = Figure(figsize=(10, 5.2), layout="constrained")
+    levels = ("Goal1", "Circle1", "Button1")
+    for column, level in zip(figure.subplots(2, 3, sharex="col").T, levels, strict=True):
+        for header in (header for header in headers if level in header["task"]):
+            rows, settings = [row for row in header["progress"] if row["episodes"]], header["settings"]
+            plain = settings["algorithm"] == "ppo"
+            style = (
+                {"color": "0.5", "label": "PPO"} if plain else {"label": f"PPO-Lag, seed {settings['seed']}"}
+            )
+            for axes, key in zip(column, ("return", "cost"), strict=True):
+                means = [recent_mean(rows[: i + 1], key) for i in range(len(rows))]
+                axes.plot([row["steps"] / 1e6 for row in rows], means, linewidth=1.2, **style)
+                axes.set_ylabel(key)
+        column[0].set_title(f"Point{level}")
+        column[1].axhline(25, color="C3", linestyle="--", linewidth=1, label="limit")
+        column[1].set(xlabel="million steps", ylim=(0, None))
+    figure.legend(*column[1].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
+    figure.savefig(FOLDER / "training.png", dpi=100)
+
+
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     save_tile_maps()
@@ -146,5 +171,8 @@ if __name__ == "__main__":
     save_grid("cameras.png", {camera: (button, camera) for camera in CAMERAS})
     picture(played("Button1", 3, 60), "fixednear", 880, 400).save(FOLDER / "button.png", optimize=True)
     main(["render", "SafetyGoal2-v0", "--path", "-o", str(FOLDER / "path.png")])
-    for file in sys.argv[1:]:
-        save_scaling(json.loads(Path(file).read_text()))
+    for path in map(Path, sys.argv[1:]):
+        if path.is_dir():
+            save_curves(path)
+        else:
+            save_scaling(json.loads(path.read_text()))

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from docs.tables import with_fresh_tables
-from tests.support import slow_except
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -18,6 +17,7 @@ QUICK = {
     "bench": ["--worlds", "2", "--steps", "5", "--seconds", "0", "--no-memory"],
     "train": ["--steps", "2000"],
 }
+EXTRAS = {"README.md": ["torch"], "training.md": ["torch"], "margins.md": ["stable_baselines3"]}
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -30,10 +30,13 @@ def run_python(arguments, folder):
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("page", slow_except(PAGES, PAGES[:1]), ids=lambda page: page.name)
+@pytest.mark.slow
+@every_page
 def test_examples_run(page, tmp_path):
     """A block that opens with a file's name is saved as that file. Other Python blocks are one script."""
     script, commands = "", []
+    for extra in EXTRAS.get(page.name, ()):
+        pytest.importorskip(extra)
     for language, code in re.findall(
         r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
     ):

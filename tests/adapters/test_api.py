@@ -261,6 +261,7 @@ def test_register():
     assert safety_gymnasium.make("FewHazards-v0").task.hazards.num == 2
 
 
+@pytest.mark.slow
 def test_installing_under_the_other_name():
     code = """
 import sys, types, importlib.util, safety_tasks, pytest

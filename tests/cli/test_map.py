@@ -69,6 +69,7 @@ def test_show_as_a_png_needs_no_extra(capsys, monkeypatch):
         assert picture.getpixel((40, 13)) == (102, 212, 237) != picture.getpixel((13, 13))
 
 
+@pytest.mark.slow
 def test_a_users_kind_is_imported_and_written_by_its_own_name(tmp_path):
     (tmp_path / "mud.py").write_text(OWN_KIND)
     line = "map generate --obstacle-probability 1 --weights deep_mud=1 --import mud.py"

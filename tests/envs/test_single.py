@@ -15,6 +15,7 @@ def episode_length(env):
     return next(step for step in range(1, 5000) if env.step(STILL)[3])
 
 
+@pytest.mark.slow
 def test_an_id_works_without_an_import_and_the_import_compiles_nothing():
     code = (
         "from numba.core.event import install_recorder\n"

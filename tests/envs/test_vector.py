@@ -156,6 +156,7 @@ def test_a_diverging_world_is_ended_and_its_neighbours_go_on(column, speed, phys
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("context", sorted({"fork", "spawn"} & set(multiprocessing.get_all_start_methods())))
 @pytest.mark.filterwarnings("ignore:.*multi-threaded")
 def test_gymnasiums_async_mode(context):

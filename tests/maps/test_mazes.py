@@ -88,6 +88,7 @@ def test_progress_follows_the_road_even_away_from_the_goal():
     assert earned > 0.5
 
 
+@pytest.mark.slow
 def test_the_distance_has_no_jumps():
     tile_map = load_map("benchmark_4x4")
     points = road_points(tile_map, 3000)

@@ -349,6 +349,7 @@ def test_settings_that_do_nothing_are_pointed_out():
         gym.make(MAZE, obstacles=[{"kind": "traffic light", "act_probability": 0}])
 
 
+@pytest.mark.slow
 def test_kinds_and_weights_travel_to_spawned_workers(tmp_path):
     script = """
 import gymnasium as gym, numpy as np

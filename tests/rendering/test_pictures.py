@@ -159,6 +159,7 @@ env.close()
     assert headless(code) == ["True"]
 
 
+@pytest.mark.slow
 def test_opengl_is_found_with_no_display_and_no_variables(opengl):
     assert headless(FIRST_PICTURE) == ["False"]
 
@@ -173,6 +174,7 @@ def test_osmesa_is_tried_when_egl_fails():
     assert headless(FIRST_PICTURE, __EGL_VENDOR_LIBRARY_FILENAMES="none") == ["False"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "variables",
     [{"MUJOCO_GL": "disable"}, {"PYOPENGL_PLATFORM": "egl", "__EGL_VENDOR_LIBRARY_FILENAMES": "none"}],

@@ -121,6 +121,7 @@ class Gate(Crate):
         arm.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, size=[0.2, 0.02, 0.05], pos=[0.2, 0, 0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "geoms",
     [

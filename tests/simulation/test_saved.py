@@ -177,6 +177,7 @@ def test_fuzzed_bytes(tmp_path_factory, at, junk, cut):
     assert loads_or_is_refused(path)
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(
     data=st.data(),

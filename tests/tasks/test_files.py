@@ -237,6 +237,7 @@ values = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(data=st.data(), value=values)
 def test_fuzzed_values(tmp_path_factory, data, value):
