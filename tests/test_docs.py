@@ -16,6 +16,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 QUICK = {
     "bench": ["--worlds", "2", "--steps", "5", "--seconds", "0", "--no-memory"],
     "train": ["--steps", "2000"],
+    "evaluate": ["--episodes", "4"],
 }
 EXTRAS = {"README.md": ["torch"], "training.md": ["torch"], "margins.md": ["stable_baselines3"]}
 

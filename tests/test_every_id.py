@@ -16,6 +16,12 @@ IDS = [
     if str(spec.entry_point).startswith("safety_tasks") and id.startswith("Safety")
 ]
 SPREAD = {*IDS[::71], *SHORT_IDS, "SafetyMaze2-v0", "SafetyHopperVelocity-v1"}
+# OpenGL in software takes two seconds an id. A stride of 11 still brings it to every level and robot.
+VISION = [id for id in IDS if "Vision" in id]
+WITH_OPENGL = {*VISION[::11]}
+FROM_ABOVE = {
+    "observations": {"type": "camera", "params": {"camera_name": "top_down", "width": 32, "height": 32}}
+}
 
 
 def test_the_families_are_complete():
@@ -26,9 +32,9 @@ def test_the_families_are_complete():
 
 @pytest.mark.parametrize("id", slow_except(IDS, SPREAD))
 def test_spaces_determinism_checker_and_pickling(id, request):
-    if "Vision" in id:
+    if id in WITH_OPENGL:
         request.getfixturevalue("opengl")
-    env = gym.make(id)
+    env = gym.make(id, **FROM_ABOVE if id in VISION and id not in WITH_OPENGL else {})
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         # Unbounded sensors and Racecar's actions are the benchmark's; a Velocity task is a wrapper.

@@ -241,7 +241,11 @@ def test_layout_statistics(recordings, level):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("level", SCORED)
+@pytest.mark.parametrize(
+    ("level", "physics"),
+    # Car is stepped by MuJoCo in either engine.
+    [(level, "fast") for level in SCORED] + [(level, "mujoco") for level in SCORED if "Point" in level],
+)
 def test_the_controller_scores_as_recorded(recordings, level, physics):
     expected = json.loads((recordings / "statistics.json").read_text())["controller"][f"Safety{level}-v0"]
     # More episodes than were recorded: with a dozen, a few that get stuck on a button decide the mean.
