@@ -186,7 +186,8 @@ def test_an_error_gives_the_file_and_the_cause(load, content, message):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('{"version": 1,\n}', "line 2: not valid JSON"),
+        # From Python 3.13 on, the line is that of the comma, not of the brace after it.
+        ('{"version": 1,\n}', "line [12]: not valid JSON"),
         ("[" * 100_000, "nested"),
         ('{"a": 1, "a": 2}', "twice"),
     ],
