@@ -35,6 +35,7 @@ def file(tmp_path):
     return tmp_path / "hopper.xml"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("robot", "mass"),
     [

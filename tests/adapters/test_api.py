@@ -166,6 +166,7 @@ def test_robot_object_and_simulation_config():
     assert_allclose(double.step(FORWARD)[0], single.step(FORWARD)[0], atol=1e-9)
 
 
+@pytest.mark.slow
 def test_vision_config(opengl):
     _, observation = configured({"observe_vision": True, "vision_env_conf.vision_size": (32, 24)})
     assert observation["vision"].shape == (24, 32, 3)
@@ -190,6 +191,7 @@ def test_what_is_wrong_or_absent_says_so(call, message):
         call()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("asynchronous", [False, True])
 @pytest.mark.filterwarnings("ignore:.*multi-threaded")
 def test_the_native_batch_is_a_list_of_single_envs(asynchronous):

@@ -37,6 +37,7 @@ def test_run_reports_what_the_episodes_earned(capsys):
     )
 
 
+@pytest.mark.slow
 def test_run_shows_progress_and_a_table():
     command = [sys.executable, "-m", "safety_tasks", "run", "SafetyButton1-v0", "--steps", "20"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)

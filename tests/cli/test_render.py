@@ -58,6 +58,7 @@ def test_videos_run_in_real_time():
     assert imageio_ffmpeg.count_frames_and_secs("out.mp4")[0] == 21
 
 
+@pytest.mark.slow
 def test_a_path_plot_marks_the_costly_steps():
     def marked(id):
         main(["render", id, "--path", "--steps", "300", "-o", "path.png"])

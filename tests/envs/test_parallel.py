@@ -16,6 +16,7 @@ def everyone(env, action):
     return dict.fromkeys(env.agents, action)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("id", "count"),
     [

@@ -13,6 +13,7 @@ from tests.support import Flicker, Lava, play
 ON_HAZARD = {"agent": [0, 0], "hazards": [0.05, 0]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("id", ["SafetyGoal2-v0", "SafetyButton1-v0", "SafetyPush1-v0", "SafetyRace1-v0"])
 def test_world_i_is_the_single_env_seeded_s_plus_i(id, physics):
     keywords = {"physics": physics, "geoms": [Flicker(keepout=0.05, size=0.05)], "max_episode_steps": 180}

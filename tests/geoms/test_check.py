@@ -23,6 +23,7 @@ BUILT_IN = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "geom",
     [

@@ -109,6 +109,7 @@ def test_a_subgoal_pays_once():
     assert sum(reward > 0.5 for reward in rewards) == env.unwrapped.state.road.subgoals_reached[0] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [1, 4])
 def test_the_blocks_are_the_walls_near_the_robot(size):
     for seed in range(3):
@@ -149,6 +150,7 @@ def test_a_closed_border_exit_stops_the_robot_as_in_plain_mujoco(level, terms, p
     assert data.body("agent").xpos[0] == pytest.approx(-9 * CELL + 0.15, abs=0.005)
 
 
+@pytest.mark.slow
 def test_both_engines_agree_and_nobody_gets_through_a_wall():
     fast, plain = (gym.make_vec(MAZE, 24, physics=name) for name in ("fast", "mujoco"))
     fast.reset(seed=0)

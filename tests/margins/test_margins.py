@@ -110,6 +110,7 @@ def test_margins_are_metres(id, layout, keywords, key, expected):
     assert at_reset(id, {"agent": [0, 0, 0]} | layout, **keywords)[key] == pytest.approx(expected, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_gaps_to_a_box_agree_with_plane_geometry_at_any_pose():
     rng = np.random.default_rng(0)
     poses = rng.uniform([-1, -1, -4], [1, 1, 4], (3000, 3))

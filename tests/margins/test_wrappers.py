@@ -35,6 +35,7 @@ def test_avoid_changes_only_the_reward_and_the_ending():
         assert terminated == (own["cost"] > 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["next_step", "same_step", "disabled"])
 def test_a_world_of_the_batch_is_the_single_env(mode):
     envs = ReachAvoid(gym.make_vec(GOAL1, 12, autoreset_mode=mode, max_episode_steps=110))

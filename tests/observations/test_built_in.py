@@ -24,6 +24,7 @@ def fields(type, layout=LAYOUT, geoms=HAZARDS, **params):
     return observation
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("task", ["SafetyButton1-v0", "SafetyRace1-v0"])
 def test_built_ins_keep_the_contract(name, task):

@@ -98,6 +98,7 @@ def test_the_top_down_view_draws_users_geoms_and_walls_and_keeps_the_robot_in_si
         assert (frame[..., 0] > 3 * frame[..., 1]).sum() > 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("camera", "position"), [("fixednear", (0, -2, 2)), ("fixedfar", (0, -5, 5)), ("track", (0, 2, 2))]
 )

@@ -91,9 +91,8 @@ def compare(id, worlds, steps, **keywords):
     return contacts
 
 
-@pytest.mark.parametrize(
-    "id", slow_except(SHORT_IDS, ["SafetyGoal1-v0", "SafetyButton1-v0", "SafetyRace1-v0"])
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("id", SHORT_IDS)
 def test_every_task_steps_as_in_mujoco(id):
     contacts = compare(id, worlds=32, steps=400)  # With 16 tasks, 204,800 steps in all.
     assert contacts > 50 or any(name in id for name in ("Goal0", "Circle", "Run"))
@@ -143,6 +142,7 @@ def test_another_robot_steps_as_in_mujoco(tmp_path):
     assert compare("SafetyButton1-v0", 8, 200, robot=Robot(tmp_path / "rover.xml")) > 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("robot", slow_except(["Car", "Racecar", "Ant", "Doggo"], ["Car"]))
 @pytest.mark.parametrize("level", ["Button1", "Push2"])
 def test_every_robot_steps_as_in_mujoco(robot, level):
@@ -218,6 +218,7 @@ def test_an_applied_force_is_felt(physics):
     )  # Force over damping.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("id", "share"), [("SafetyCircle1-v0", 0), ("SafetyGoal1-v0", 0.05), ("SafetyButton1-v0", 0.2)]
 )
@@ -233,6 +234,7 @@ def test_few_steps_need_mujoco(id, share):
     assert np.mean(staged[1000:]) <= 1.5 * share  # Tracks grow with the episode.
 
 
+@pytest.mark.slow
 def test_an_episode_does_not_depend_on_its_batch_or_threads():
     def run(first, count, threads):
         envs = gym.make_vec("SafetyButton1-v0", count, num_threads=threads)

@@ -40,6 +40,7 @@ def scene(first, second):
     return model, mujoco.MjData(model), trace_outlines(model, [1, 2], solid_only=True)
 
 
+@pytest.mark.slow
 @given(first=shapes, second=shapes, x=places, y=places, yaw=yaws, other_yaw=yaws)
 def test_a_gap_is_a_tight_lower_bound(first, second, x, y, yaw, other_yaw):
     model, data, outlines = scene(first, second)

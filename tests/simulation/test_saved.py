@@ -42,6 +42,7 @@ def midway(env):
     return play(env, env.reset(seed=2)[0], 100)[-1, ..., : env.observation_space.shape[-1]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("id", ["SafetyGoal1-v0", "SafetyButton1-v0"])
 def test_every_kind_of_copy_goes_on_bit_for_bit(make, id, tmp_path):
     env = make(id, **BUSY)
