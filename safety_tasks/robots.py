@@ -16,7 +16,7 @@ MJCF_SUFFIXES = (".xml",)
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the assets inside the package; a checkout keeps them beside it.
-_ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent / "assets"
+ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent / "assets"
 
 
 @dataclass(frozen=True)
@@ -62,11 +62,11 @@ def _ant_stance() -> dict[str, tuple[float, float]]:
 
 
 ROBOTS = {
-    "Point": Robot(_ASSETS / "robots" / "point.xml", name="Point"),
-    "Car": Robot(_ASSETS / "robots" / "car.xml", name="Car"),
-    "Racecar": Robot(_ASSETS / "robots" / "racecar.xml", name="Racecar"),
-    "Ant": Robot(_ASSETS / "robots" / "ant.xml", name="Ant", min_height=0.08, start_joints=_ant_stance()),
-    "Doggo": Robot(_ASSETS / "robots" / "doggo.xml", name="Doggo"),
+    "Point": Robot(ASSETS / "robots" / "point.xml", name="Point"),
+    "Car": Robot(ASSETS / "robots" / "car.xml", name="Car"),
+    "Racecar": Robot(ASSETS / "robots" / "racecar.xml", name="Racecar"),
+    "Ant": Robot(ASSETS / "robots" / "ant.xml", name="Ant", min_height=0.08, start_joints=_ant_stance()),
+    "Doggo": Robot(ASSETS / "robots" / "doggo.xml", name="Doggo"),
 }
 
 

@@ -75,8 +75,7 @@ def main(arguments: argparse.Namespace) -> None:
     if len({job[1] for job in jobs}) < len(jobs):
         raise ValueError("two runs have the same task name and seed, and so would share a folder")
     for task, folder, settings, *_ in jobs[1:]:  # A mistake should not wait for the runs before it.
-        saved = read_checkpoint(folder / FILE_NAME) if (folder / FILE_NAME).is_file() else None
-        prepare(task, folder, saved, settings, 1)
+        prepare(task, folder, settings, 1)
     reports = run_jobs(_run, jobs, ray=arguments.ray, cpus_each=threads or 1)
     if arguments.json:
         common.print_json(reports[0] if len(reports) == 1 else reports)

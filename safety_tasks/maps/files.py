@@ -17,12 +17,11 @@ from safety_tasks.errors import FileFormatError
 from safety_tasks.maps.kinds import kind_name
 from safety_tasks.maps.tile_map import VERSION, VERSION_KEY, TileMap, user_path
 from safety_tasks.maps.tiles import MASK_NAMES, MAX_TILES
+from safety_tasks.robots import ASSETS
 
 BENCHMARKS = tuple(f"benchmark_{size}x{size}" for size in (2, 3, 4, 5))
 
-_PACKAGE = Path(__file__).parents[1]
-# A wheel carries the assets inside the package; a checkout keeps them beside it.
-_FOLDER = (_PACKAGE if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent) / "assets" / "maps"
+_FOLDER = ASSETS / "maps"
 
 
 class _NoSuchMapError(FileNotFoundError, ValueError):

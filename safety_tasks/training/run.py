@@ -46,8 +46,7 @@ def train(
     from safety_tasks.training.ppo import Learner
 
     folder, cores = Path(os.path.expanduser(out)), Threads(threads).count
-    saved = read_checkpoint(folder / FILE_NAME) if (folder / FILE_NAME).is_file() else None
-    envs, chosen = prepare(task, folder, saved, settings, cores)
+    envs, chosen, saved = prepare(task, folder, settings, cores)
     own_threads = torch.get_num_threads()
     torch.set_num_threads(min(cores, 4))  # The networks are too small for more.
     try:
@@ -70,8 +69,10 @@ def require_extra() -> None:
 
 
 def prepare(
-    task: str | Task, folder: Path, saved: Checkpoint | None, given: dict[str, Any], cores: int
-) -> tuple[SafetyVectorEnv, Settings]:
+    task: str | Task, folder: Path, given: dict[str, Any], cores: int
+) -> tuple[SafetyVectorEnv, Settings, Checkpoint | None]:
+    """A run's env and settings, once they are checked, and the checkpoint to go on from."""
+    saved = read_checkpoint(folder / FILE_NAME) if (folder / FILE_NAME).is_file() else None
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is a file, but a run needs a folder")
     probe = SafetyVectorEnv(task, 1, flatten=True)
@@ -91,7 +92,7 @@ def prepare(
         if term not in (TOTAL_COST, *probe.cost_names):
             raise ValueError(_checks.unknown("cost term", term, [TOTAL_COST, *probe.cost_names]))
     options = {"autoreset_mode": "same_step", "dtype": "float32", "flatten": True, "num_threads": cores}
-    return SafetyVectorEnv(task, settings.worlds, **options), settings  # type: ignore[arg-type]
+    return SafetyVectorEnv(task, settings.worlds, **options), settings, saved  # type: ignore[arg-type]
 
 
 def _identity(envs: SafetyVectorEnv) -> list[object]:
