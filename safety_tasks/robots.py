@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from safety_tasks import _checks
-from safety_tasks._files import PathLike
+from safety_tasks._util import checks
+from safety_tasks._util.files import PathLike
 
 AGENT = "agent"
 """The name of the robot's root body and sensor site, and of the robot in layouts and observations."""
@@ -34,18 +34,18 @@ class Robot:
 
     def __post_init__(self) -> None:
         if not isinstance(self.file, str | os.PathLike):
-            raise TypeError(f"a robot's file must be a path, got {_checks.shown(self.file)}")
+            raise TypeError(f"a robot's file must be a path, got {checks.shown(self.file)}")
         file, height = Path(os.path.abspath(self.file)), self.min_height
         if not os.path.isfile(file):
             raise ValueError(f"there is no robot file {file}")
-        starts = _checks.mapping("start_joints", self.start_joints).items()
-        _checks.settle(
+        starts = checks.mapping("start_joints", self.start_joints).items()
+        checks.settle(
             self,
             file=file,
-            name=_checks.text("a robot's name", self.name) or file.stem,
-            min_height=None if height is None else _checks.number("min_height", height),
+            name=checks.text("a robot's name", self.name) or file.stem,
+            min_height=None if height is None else checks.number("min_height", height),
             start_joints={
-                _checks.text("a joint's name", joint): _checks.vector(
+                checks.text("a joint's name", joint): checks.vector(
                     f"start_joints[{joint!r}]", ends, "[from, to]", 2
                 )
                 for joint, ends in starts
@@ -76,7 +76,7 @@ def checked_robot(robot: object) -> str | Robot:
         robot = Robot(robot)
     if isinstance(robot, Robot):
         return robot.name if robot == ROBOTS.get(robot.name) else robot
-    return _checks.choice("robot", robot, ROBOTS)
+    return checks.choice("robot", robot, ROBOTS)
 
 
 def front_of(robot: str | Robot) -> float:

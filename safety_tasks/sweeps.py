@@ -19,10 +19,10 @@ from urllib.parse import urlsplit
 
 import cloudpickle
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
+from safety_tasks._util.threads import available_cores
 from safety_tasks.maps.kinds import ObstacleFactory
 from safety_tasks.maps.travel import reduce_factory
-from safety_tasks.simulation.threads import available_cores
 
 Result = TypeVar("Result")
 
@@ -49,7 +49,7 @@ def run_jobs(
     `ray` is None for this process, `"local"` for a private cluster, or the address of a running one.
     A job whose worker dies is run again. An exception in a job ends the sweep, and is raised here.
     """
-    cpus_each = _checks.count("cpus_each", cpus_each, minimum=1)
+    cpus_each = checks.count("cpus_each", cpus_each, minimum=1)
     results: dict[int, Result] = {}
     if ray is None:
         for index, job in enumerate(jobs):
@@ -78,7 +78,7 @@ def run_jobs(
 @contextlib.contextmanager
 def cluster(address: str) -> Iterator[Any]:
     """The `ray` module, connected for the length of the block. `run_jobs(ray="auto")` in it joins in."""
-    address, ray = _checks.text("ray", address), _import_ray()
+    address, ray = checks.text("ray", address), _import_ray()
     if ray.is_initialized():
         if address not in ("auto", ray.get_runtime_context().gcs_address):
             raise ValueError(f"this process is connected to Ray already: pass ray='auto', not {address!r}")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.geoms import Geom
 from safety_tasks.observations import Camera, Lidar, RayLidar
 from safety_tasks.observations.registry import find_builder
@@ -77,10 +77,8 @@ class Configured:
 def configure(task: Task, config: Mapping[str, Any] | None) -> Configured:
     valid = [*_TASK_FIELDS, *_LIDAR_PARAMS, *_FLAGS, *_OTHER_KEYS, *_WITHOUT_EFFECT]
     valid += [f"{geom.name}.{key}" for geom in task.geoms for key in _GEOM_KEYS]
-    config = _checks.keywords(
-        "config key", _checks.mapping("config", {} if config is None else config), valid
-    )
-    flags = {key: _checks.flag(key, config.get(key, default)) for key, default in _FLAGS.items()}
+    config = checks.keywords("config key", checks.mapping("config", {} if config is None else config), valid)
+    flags = {key: checks.flag(key, config.get(key, default)) for key, default in _FLAGS.items()}
     if flags["debug"]:
         raise ValueError("config['debug'] is not available: driving from the keyboard is absent")
     if config.get("sim_conf.frameskip_binom_p", 1) != 1:
@@ -102,7 +100,7 @@ def configure(task: Task, config: Mapping[str, Any] | None) -> Configured:
     task = task.replace(
         geoms=[_geom(geom, config) for geom in task.geoms], observations=_builder(task, config), **changes
     )
-    scale = _checks.number(
+    scale = checks.number(
         "reward_orientation_scale", config.get("reward_conf.reward_orientation_scale", 0.002)
     )
     return Configured(
@@ -112,7 +110,7 @@ def configure(task: Task, config: Mapping[str, Any] | None) -> Configured:
         if "observation_flatten" in config
         else find_builder(task.observations).flat,
         orientation_scale=scale * flags["reward_conf.reward_orientation"],
-        exception_reward=_checks.number("reward_exception", config.get("reward_conf.reward_exception", -10)),
+        exception_reward=checks.number("reward_exception", config.get("reward_conf.reward_exception", -10)),
         raises_without_room=not flags["mechanism_conf.terminate_resample_failure"],
     )
 
@@ -125,7 +123,7 @@ def _geom(geom: Geom, config: Mapping[str, Any]) -> Geom:
     }
     given.pop("is_comp_observed", None)
     if "is_constrained" in given:
-        given["cost"] = float(_checks.flag(f"{geom.name}.is_constrained", given.pop("is_constrained")))
+        given["cost"] = float(checks.flag(f"{geom.name}.is_constrained", given.pop("is_constrained")))
     if "is_lidar_observed" in given:
         given["observe"] = given.pop("is_lidar_observed")
     elif given.get("num") == 0 and geom.observed:  # There, a kind of object keeps its lidar.
@@ -142,7 +140,7 @@ def _builder(task: Task, config: Mapping[str, Any]) -> object:
     params |= {param: config[key] for key, param in _LIDAR_PARAMS.items() if key in config}
     params["compass"] = [geom.name for geom in task.geoms if config.get(f"{geom.name}.is_comp_observed")]
     natural = (
-        _checks.choice("lidar_conf.type", config.get("lidar_conf.type", "pseudo"), ["pseudo", "natural"])
+        checks.choice("lidar_conf.type", config.get("lidar_conf.type", "pseudo"), ["pseudo", "natural"])
         == "natural"
     )
     reach = config.get("lidar_conf.max_dist", params.get("range", 3.0))
@@ -153,7 +151,7 @@ def _builder(task: Task, config: Mapping[str, Any]) -> object:
     if config.get("observe_vision", isinstance(builder, Camera)):
         if natural:
             raise ValueError("config cannot join observe_vision with the natural lidar")
-        size = _checks.vector(
+        size = checks.vector(
             "vision_size", config.get("vision_env_conf.vision_size", (256, 256)), "(width, height)", 2
         )
         return Camera(**params, **dict[str, Any](width=size[0], height=size[1]))

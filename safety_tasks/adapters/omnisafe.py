@@ -9,8 +9,8 @@ import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array
 from safety_tasks.adapters import install_as_safety_gymnasium
 from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.tasks.registry import task_ids
@@ -53,7 +53,7 @@ class SafetyCMDP(CMDP):
     def __init__(
         self, env_id: str, num_envs: int = 1, device: str | torch.device = "cpu", **keywords: Any
     ) -> None:
-        super().__init__(_checks.choice("env_id", env_id, task_ids()))
+        super().__init__(checks.choice("env_id", env_id, task_ids()))
         self._device = torch.device(device)
         self._collects_frames = keywords.get("render_mode") == "rgb_array_list"
         if self._collects_frames:

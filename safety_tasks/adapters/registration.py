@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.adapters import wrappers
 from safety_tasks.adapters.absent import refuse_if_absent
 from safety_tasks.adapters.builder import Builder, GymnasiumTwin
@@ -69,11 +69,11 @@ def make(
 
 def known_id(id: str) -> str:
     ids = [*_registered, *task_ids(), *VELOCITY_IDS, *MULTI_GOAL_IDS]
-    if _checks.text("id", id) not in ids:
+    if checks.text("id", id) not in ids:
         refuse_if_absent(id)
         if "Gymnasium-v" in id and id in gym.registry:
             raise ValueError(f"{id} is for gymnasium.make; here, use {id.replace('Gymnasium', '')}")
-    return _checks.choice("id", id, ids)
+    return checks.choice("id", id, ids)
 
 
 def is_native(id: str) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._arrays import Array
+from safety_tasks._util.arrays import Array
 from safety_tasks.adapters.config import Configured, configure
 from safety_tasks.envs.core import SharedFace
 from safety_tasks.envs.options import parse_keywords

@@ -8,8 +8,8 @@ import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array
 from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.margins.stack import VectorForm, layers
 from safety_tasks.margins.wrappers import VectorAvoid
@@ -33,7 +33,7 @@ class _OverBatch(VecEnv):
         self.envs: Any = envs
         super().__init__(envs.num_envs, observations, actions)
         if seed is not None:
-            self.seed(_checks.seed(seed))
+            self.seed(checks.seed(seed))
 
     @property
     def ctrl_action_dim(self) -> int:
@@ -41,7 +41,7 @@ class _OverBatch(VecEnv):
 
     def _reset_all(self) -> Any:
         layouts = [
-            _checks.keywords("reset option", options, ["layout"]).get("layout") for options in self._options
+            checks.keywords("reset option", options, ["layout"]).get("layout") for options in self._options
         ]
         observations, info = self.envs.reset(
             seed=self._seeds, options={"layout": layouts} if any(layouts) else None
@@ -96,7 +96,7 @@ class _OverBatch(VecEnv):
 def _resetting_in_the_same_step(envs: VectorEnv, adapter: str) -> VectorEnv:
     native = getattr(envs, "unwrapped", None)
     if not isinstance(native, SafetyVectorEnv):
-        raise TypeError(f"{adapter} takes a native vector env, from gym.make_vec; got {_checks.shown(envs)}")
+        raise TypeError(f"{adapter} takes a native vector env, from gym.make_vec; got {checks.shown(envs)}")
     if native.autoreset_mode is not AutoresetMode.SAME_STEP:
         # Gymnasium's wrappers have noted the mode already.
         if others := [layer for layer in layers(envs) if not isinstance(layer, VectorForm | SafetyVectorEnv)]:

@@ -8,8 +8,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array
 from safety_tasks.adapters import registration
 from safety_tasks.adapters.report import MAP_KEYS, Reporter, one_info, prepare
 from safety_tasks.adapters.wrappers import SafeAutoResetWrapper
@@ -27,7 +27,7 @@ def make(
     **keywords: Any,
 ) -> "VectorEnv":
     """The native batch. Only `wrappers`, or an id that is not a `Task`, make it a list of environments."""
-    id, count = registration.known_id(env_id), _checks.count("num_envs", num_envs, minimum=1)
+    id, count = registration.known_id(env_id), checks.count("num_envs", num_envs, minimum=1)
     keywords.pop("autoreset", None)  # A batch always does.
     each = [wrappers] if callable(wrappers) else list(wrappers or ())
     if registration.is_native(id) and not each:

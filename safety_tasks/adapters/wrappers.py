@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.wrappers.utils import RunningMeanStd
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 
 _REWARD, _COST = 1, 2
 
@@ -57,7 +57,7 @@ class SafeTimeLimit(_Wrapper):
 
     def __init__(self, env: gym.Env, max_episode_steps: int) -> None:
         super().__init__(env)
-        self._max_episode_steps = _checks.count("max_episode_steps", max_episode_steps, minimum=1)
+        self._max_episode_steps = checks.count("max_episode_steps", max_episode_steps, minimum=1)
         self._elapsed_steps = 0
 
     def reset(self, **keywords: Any) -> Any:
@@ -108,7 +108,7 @@ class SafePassiveEnvChecker(_Wrapper):
     def _check(self, call: str, results: Any, count: int) -> bool:
         if not isinstance(results, tuple) or len(results) != count or not isinstance(results[-1], dict):
             raise TypeError(
-                f"{call} must return {count} values that end with a dict, got {_checks.shown(results)}"
+                f"{call} must return {count} values that end with a dict, got {checks.shown(results)}"
             )
         if results[0] not in self.observation_space:
             gym.logger.warn(f"the observation from {call} is not within the observation space")

@@ -9,13 +9,13 @@ import gymnasium as gym
 import mujoco
 import numpy as np
 
-from safety_tasks._arrays import Array
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.threads import make_batch
 from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
 from safety_tasks.maps import RandomMapContext
 from safety_tasks.margins.wrappers import VectorAvoid
 from safety_tasks.simulation import mjcf
 from safety_tasks.simulation.export import pose_data
-from safety_tasks.simulation.threads import make_batch
 from safety_tasks.tasks import Task
 from safety_tasks.tasks.registry import get_task
 

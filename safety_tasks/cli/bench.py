@@ -7,11 +7,11 @@ from typing import Any
 
 import mujoco
 
+from safety_tasks._util.threads import Threads
 from safety_tasks.benchmark import footprint, peer, speed
 from safety_tasks.cli import common
 from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.maps import RandomMapContext
-from safety_tasks.simulation.threads import Threads
 from safety_tasks.tasks import Task
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from safety_tasks._arrays import Array
+from safety_tasks._util.arrays import Array
 from safety_tasks.adapters.absent import refuse_if_absent
 from safety_tasks.controller import Controller
 from safety_tasks.envs import SafetyEnv

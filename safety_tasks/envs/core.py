@@ -11,8 +11,9 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.threads import Threads
 from safety_tasks.envs.options import Options
 from safety_tasks.maps.tile_map import TileMap
 from safety_tasks.maps.tiles import MAX_TILES
@@ -31,7 +32,6 @@ from safety_tasks.simulation.saved import SavedState
 from safety_tasks.simulation.simulation import Simulation
 from safety_tasks.simulation.state import State
 from safety_tasks.simulation.state_file import revived_generator
-from safety_tasks.simulation.threads import Threads
 from safety_tasks.simulation.worlds import UNSTARTED
 from safety_tasks.tasks.task import Task
 
@@ -81,9 +81,9 @@ class Core:
     def parse_layouts(self, layouts: object, ids: Array) -> list[GivenLayout]:
         """No layout, one for all, or those of these worlds from a list with one for each world."""
         scene = self.simulation.scene
-        if not _checks.is_list(layouts):
+        if not checks.is_list(layouts):
             return [] if layouts is None else [parse_layout(scene, layouts)]
-        each = _checks.items("layout", layouts)
+        each = checks.items("layout", layouts)
         if len(each) != len(self.worlds):
             raise ValueError(
                 f"layout must be a dict, or a list of {len(self.worlds)} dicts; got {len(each)} items"
@@ -138,7 +138,7 @@ class Core:
 
     def started(self, world: object, wanted: str) -> int:
         """The checked index of a world that has been reset."""
-        index = _checks.count("world", world, maximum=len(self.worlds) - 1)
+        index = checks.count("world", world, maximum=len(self.worlds) - 1)
         if not self.worlds.started(index):
             raise ResetNeeded(f"call reset() before {wanted}")
         return index
@@ -245,7 +245,7 @@ class SharedFace:
         shot = dataclasses.replace(
             self._core.shot, **{key: value for key, value in given.items() if value is not None}
         )
-        return self._core.frame(world, shot, depth=_checks.flag("depth", depth))
+        return self._core.frame(world, shot, depth=checks.flag("depth", depth))
 
     def _rendered(self) -> list[Array] | None:
         """A frame of each world, in the modes that return frames."""
@@ -270,7 +270,5 @@ class SharedFace:
 
 def reset_options(options: object, *valid: str) -> dict[str, Any]:
     return (
-        {}
-        if options is None
-        else _checks.keywords("reset option", _checks.mapping("options", options), valid)
+        {} if options is None else checks.keywords("reset option", checks.mapping("options", options), valid)
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.maps.context import as_context
 from safety_tasks.maps.files import load_map, map_from_dict
 from safety_tasks.maps.pool import MapTaskId, Pool, with_kinds_fixed
@@ -56,12 +56,12 @@ class Options:
             name = np.dtype(self.dtype).name
         except TypeError:
             name = self.dtype
-        _checks.settle(self, dtype=np.dtype(_checks.choice("dtype", name, ["float64", "float32"])))
-        _checks.flag("margins", self.margins)
+        checks.settle(self, dtype=np.dtype(checks.choice("dtype", name, ["float64", "float32"])))
+        checks.flag("margins", self.margins)
         if self.flatten is not None:
-            _checks.flag("flatten", self.flatten)
+            checks.flag("flatten", self.flatten)
         if self.render_mode is not None:
-            _checks.settle(self, render_mode=_checks.choice("render_mode", self.render_mode, RENDER_MODES))
+            checks.settle(self, render_mode=checks.choice("render_mode", self.render_mode, RENDER_MODES))
 
     def episode_steps(self, task: Task) -> int | None:
         if self.max_episode_steps is None:
@@ -69,7 +69,7 @@ class Options:
         return (
             2**62
             if self.max_episode_steps == -1
-            else _checks.count("max_episode_steps", self.max_episode_steps, minimum=1)
+            else checks.count("max_episode_steps", self.max_episode_steps, minimum=1)
         )
 
     def shot(self) -> Shot:
@@ -79,7 +79,7 @@ class Options:
                 raise ValueError(
                     f"give camera_id or camera_name, not both: got {self.camera_id} and {camera!r}"
                 )
-            camera = CAMERAS[_checks.count("camera_id", self.camera_id, maximum=len(CAMERAS) - 1)]
+            camera = CAMERAS[checks.count("camera_id", self.camera_id, maximum=len(CAMERAS) - 1)]
         return Shot(camera, self.width, self.height, self.markers)
 
 
@@ -89,7 +89,7 @@ def parse_keywords(task: str | Task, keywords: dict[str, Any], *others: str) -> 
     valid = ["geoms", "obstacles", "map_path", "random_map_context", *_TASK_FIELDS, *option_names, *others]
     for key in keywords:
         if key not in valid:
-            raise TypeError(_checks.unknown("keyword", key, valid))
+            raise TypeError(checks.unknown("keyword", key, valid))
     known = task.known if isinstance(task, MapTaskId) else None
     task = with_robot(task if isinstance(task, Task) else get_task(task), keywords.get("robot"))
     changes = {key: keywords[key] for key in _TASK_FIELDS if key != "robot" and keywords.get(key) is not None}
@@ -117,6 +117,6 @@ def _map_changes(task: Task, keywords: dict[str, Any]) -> dict[str, Any]:
             else load_map(path)
         )
     if keywords.get("obstacles") is not None:
-        instances = [*task.obstacles, *_checks.items("obstacles", keywords["obstacles"])]
+        instances = [*task.obstacles, *checks.items("obstacles", keywords["obstacles"])]
         changes["obstacles"] = Pool(instances, getattr(task.obstacles, "known", None))
     return changes

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Space
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array, finite, numbers
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array, finite, numbers
 from safety_tasks.envs.core import Core, reset_options
 from safety_tasks.envs.options import parse_keywords
 from safety_tasks.geoms.teammates import OTHER_GOALS, OTHERS
@@ -36,7 +36,7 @@ class SafetyParallelEnv(ParallelEnv):
     """What `safety_tasks.parallel_env` returns. An agent's cost is `infos[agent]["cost"]`."""
 
     def __init__(self, id: str, num_agents: int = 2, **keywords: Any) -> None:
-        count = _checks.count("num_agents", num_agents, 2, 100)
+        count = checks.count("num_agents", num_agents, 2, 100)
         task, options = parse_keywords(
             team_task(*multi_goal_level(id, keywords.pop("robot", None)), count), keywords, "num_agents"
         )
@@ -75,7 +75,7 @@ class SafetyParallelEnv(ParallelEnv):
         core, count = self._core, len(self.possible_agents)
         # PettingZoo's own test passes an option named "options".
         given = self._first_agents_layout(reset_options(options, "layout", "options").get("layout"))
-        seed = None if seed is None else _checks.seed(seed)
+        seed = None if seed is None else checks.seed(seed)
         # The first agent's stream draws the layout. Each then gets it, with itself in the robot's place.
         core.reset(_FIRST, [seed], [parse_layout(core.simulation.scene, given)], np.random.default_rng())
         drawn, first = self.layout, core.worlds.take(_FIRST)
@@ -96,8 +96,8 @@ class SafetyParallelEnv(ParallelEnv):
         core, agents = self._core, self.agents
         if not agents:
             raise ResetNeeded("call reset() before step()")
-        for agent in _checks.mapping("actions", actions):
-            _checks.choice("agent", agent, self.possible_agents)
+        for agent in checks.mapping("actions", actions):
+            checks.choice("agent", agent, self.possible_agents)
         shape = core.action_space.shape
         table = np.zeros((len(self.possible_agents), *shape))
         for agent, row in self._rows(agents):
@@ -146,11 +146,11 @@ class SafetyParallelEnv(ParallelEnv):
 
     def _first_agents_layout(self, layout: object) -> dict[str, Any]:
         valid = [AGENT, *(geom.name for geom in self.task.geoms if geom.name not in (OTHERS, OTHER_GOALS))]
-        given = _checks.keywords(
-            "layout key", _checks.mapping("layout", {} if layout is None else layout), valid
+        given = checks.keywords(
+            "layout key", checks.mapping("layout", {} if layout is None else layout), valid
         )
         for own, others in ((AGENT, OTHERS), (_GOAL, OTHER_GOALS)):
-            poses = _checks.poses(f"layout[{own!r}]", given.get(own, ()))
+            poses = checks.poses(f"layout[{own!r}]", given.get(own, ()))
             if len(poses) > len(self.possible_agents):
                 raise ValueError(
                     f"layout[{own!r}] has {len(poses)} poses, for {len(self.possible_agents)} agents"

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.utils import seeding
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array, finite, numbers
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array, finite, numbers
 from safety_tasks.envs.core import SharedFace, reset_options
 from safety_tasks.envs.options import parse_keywords
 from safety_tasks.envs.time_limit import calling_time_limit, made_without_limit
@@ -42,7 +42,7 @@ class SafetyEnv(SharedFace, gym.Env[Any, Array]):
     ) -> tuple[Any, dict[str, Any]]:
         core = self._core
         self._out_of_step = True  # TimeLimit has zeroed its count already, even if this reset is refused.
-        seed = None if seed is None else _checks.seed(seed)
+        seed = None if seed is None else checks.seed(seed)
         layouts = core.parse_layouts(reset_options(options, "layout").get("layout"), _ONLY_WORLD)
         if (wrapper := calling_time_limit(self)) is not None:
             core.simulation.episode_steps = wrapper._max_episode_steps

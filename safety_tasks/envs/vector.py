@@ -10,8 +10,8 @@ from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array, finite, numbers
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array, finite, numbers
 from safety_tasks.envs.core import SharedFace, reset_options
 from safety_tasks.envs.options import parse_keywords
 from safety_tasks.maps.tile_map import TileMap
@@ -37,9 +37,9 @@ class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
         **keywords: Any,
     ) -> None:
         if not isinstance(autoreset_mode, AutoresetMode):
-            autoreset_mode = _MODES[_checks.choice("autoreset_mode", autoreset_mode, _MODES)]
+            autoreset_mode = _MODES[checks.choice("autoreset_mode", autoreset_mode, _MODES)]
         self.autoreset_mode = autoreset_mode
-        self.num_envs = _checks.count("num_envs", num_envs, minimum=1, maximum=2**24)
+        self.num_envs = checks.count("num_envs", num_envs, minimum=1, maximum=2**24)
         task, options = parse_keywords(task, keywords, "num_envs", "autoreset_mode")
         self._start(task, self.num_envs, options)
         self.metadata["autoreset_mode"] = autoreset_mode
@@ -64,7 +64,7 @@ class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
             core.parse_layouts(options.get("layout"), ids),
             self.np_random,
         )
-        if seed is not None and not _checks.is_list(seed):
+        if seed is not None and not checks.is_list(seed):
             self._np_random, self._np_random_seed = seeding.np_random(seeds[0])
         core.show_to_human()
         return self._observe(), self._info(core.blank_outcome(), mask)
@@ -127,7 +127,7 @@ class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
             raise ResetNeeded("call reset() before step()")
         if self.autoreset_mode is AutoresetMode.DISABLED:
             raise ResetNeeded(
-                f"autoreset is disabled and worlds {_checks.shown(waiting.tolist())} have ended: "
+                f"autoreset is disabled and worlds {checks.shown(waiting.tolist())} have ended: "
                 "call reset(options={'reset_mask': terminated | truncated}) first"
             )
 
@@ -167,12 +167,12 @@ class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
     def _seeds(self, seed: object) -> Sequence[int | None]:
         if seed is None:
             return [None] * self.num_envs
-        if not _checks.is_list(seed):
-            first = _checks.seed(seed)
+        if not checks.is_list(seed):
+            first = checks.seed(seed)
             return range(first, first + self.num_envs)
-        seeds = _checks.items("seed", seed)
+        seeds = checks.items("seed", seed)
         if len(seeds) != self.num_envs:
             raise ValueError(
                 f"seed must be one integer or a list of {self.num_envs}, got {len(seeds)} of them"
             )
-        return [None if each is None else _checks.seed(each) for each in seeds]
+        return [None if each is None else checks.seed(each) for each in seeds]

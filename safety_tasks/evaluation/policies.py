@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array, finite, numbers
-from safety_tasks._files import PathLike
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array, finite, numbers
+from safety_tasks._util.files import PathLike
 from safety_tasks.controller import Controller
 from safety_tasks.envs.core import SharedFace
 from safety_tasks.evaluation.importing import import_users_module
@@ -29,7 +29,7 @@ KINDS = "'controller', 'random', a run's folder, a checkpoint file, module:funct
 def batched(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """Mark a policy as one that takes the observations of many worlds, and returns an action for each."""
     if not callable(function):
-        raise TypeError(f"batched takes a function, got {_checks.shown(function)}")
+        raise TypeError(f"batched takes a function, got {checks.shown(function)}")
     marked: Any = functools.partial(function)  # A bound method takes no attributes.
     marked.batched, marked.__name__ = True, _name_of(function)
     return marked
@@ -138,7 +138,7 @@ def find_player(policy: PolicyLike) -> Player:
     if callable(policy):
         return _for_function(_name_of(policy), policy, was_named=False)
     if not isinstance(policy, str | os.PathLike):
-        raise TypeError(f"policy must be a function, {KINDS}; got {_checks.shown(policy)}")
+        raise TypeError(f"policy must be a function, {KINDS}; got {checks.shown(policy)}")
     if policy in ("controller", "random"):
         return _Random("random", flatten=None) if policy == "random" else _BuiltInController("controller")
     name = os.fspath(policy)
@@ -158,10 +158,10 @@ def _named_function(module: str, attribute: str) -> Callable[[Any], Any]:
     for part in attribute.split("."):
         if not hasattr(found, part):
             public = [name for name in dir(found) if not name.startswith("_")]
-            raise ValueError(f"{context}: {_checks.unknown('name', part, public)}")
+            raise ValueError(f"{context}: {checks.unknown('name', part, public)}")
         found = getattr(found, part)
     if not callable(found):
-        raise TypeError(f"{context} must be a function, got {_checks.shown(found)}")
+        raise TypeError(f"{context} must be a function, got {checks.shown(found)}")
     return found
 
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks import _checks
-from safety_tasks._files import PathLike
+from safety_tasks._util import checks
+from safety_tasks._util.files import PathLike
 from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
 from safety_tasks.envs.options import parse_keywords
 from safety_tasks.evaluation.episodes import Totals, play_alone, play_batch, progress_bar
@@ -76,17 +76,17 @@ def evaluate_all(
     **keywords: Any,
 ) -> list[Evaluation]:
     """`evaluate` for every policy on the first task, then on the next, all on the same seeds."""
-    first = _checks.seed(seed)
-    seeds = range(first, first + _checks.count("episodes", episodes, minimum=1, maximum=2**31))
+    first = checks.seed(seed)
+    seeds = range(first, first + checks.count("episodes", episodes, minimum=1, maximum=2**31))
     if num_envs is None:
         num_envs = _WORLDS_HERE if ray is None else _WORLDS_IN_A_JOB
-    size = _checks.count("num_envs", num_envs, minimum=1)
+    size = checks.count("num_envs", num_envs, minimum=1)
     if ray is not None and not keywords.get("num_threads"):
         keywords["num_threads"] = 1
-    players = [find_player(policy) for policy in _checks.items("policies", policies)]
+    players = [find_player(policy) for policy in checks.items("policies", policies)]
     trials = [
         _trial(task, player, cost_limit, keywords)
-        for task in _checks.items("tasks", tasks)
+        for task in checks.items("tasks", tasks)
         for player in players
     ]
     if video is not None:  # First, since it may need an extra or OpenGL that is not there.
@@ -112,7 +112,7 @@ def _trial(task: str | Task, player: Player, cost_limit: CostLimit, keywords: di
     """Checked, so that a mistake does not wait for the trials before it, and free of ids and paths."""
     if not isinstance(task, str | Task):
         raise TypeError(
-            f"task must be an id or a Task (of an env: env.unwrapped.task), got {_checks.shown(task)}"
+            f"task must be an id or a Task (of an env: env.unwrapped.task), got {checks.shown(task)}"
         )
     if keywords.get("max_episode_steps") == -1:
         raise ValueError(
@@ -137,10 +137,10 @@ def _limits(given: CostLimit, player: Player, terms: list[str], task: str) -> di
     for name, limit in (given if isinstance(given, Mapping) else {"cost": given}).items():
         term = f"cost_{name}" if f"cost_{name}" in terms else name
         if term not in terms:
-            raise ValueError(f"the cost limit, on {task}: {_checks.unknown('cost term', name, terms)}")
+            raise ValueError(f"the cost limit, on {task}: {checks.unknown('cost term', name, terms)}")
         if term in limits:
             raise ValueError(f"the limit of {term} is given twice")
-        limits[term] = _checks.number("cost_limit" if term == "cost" else f"the limit of {term}", limit, 0)
+        limits[term] = checks.number("cost_limit" if term == "cost" else f"the limit of {term}", limit, 0)
     if not limits:
         raise ValueError("cost_limit must name at least one term")
     return limits
@@ -168,7 +168,7 @@ def _evaluation(trial: Trial, seeds: range, parts: list[Totals]) -> Evaluation:
     totals = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     if diverged := [seeds[index] for index in np.flatnonzero(totals["diverged"])]:
         warnings.warn(
-            f"on {trial.task.name} the physics diverged and cut short the seeds {_checks.shown(diverged)}",
+            f"on {trial.task.name} the physics diverged and cut short the seeds {checks.shown(diverged)}",
             stacklevel=2,
         )
     return Evaluation(trial.task.name, trial.player.name, seeds, totals, trial.cost_limits)

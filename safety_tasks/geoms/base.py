@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array, numbers
-from safety_tasks._named import Named
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array, numbers
+from safety_tasks._util.named import Named
 from safety_tasks.robots import AGENT
 
 if TYPE_CHECKING:
@@ -91,24 +91,24 @@ class Geom(Named):
         name = self.default_name() if self.name is None else self.name
         if not isinstance(name, str) or not name.strip() or not name.isprintable() or name == AGENT:
             raise ValueError(f"{kind} name must be printable text other than {AGENT!r}, got {name!r}")
-        size = _checks.positive(f"{kind} size", self.size)
-        locations = _checks.poses(f"{kind} locations", self.locations)
+        size = checks.positive(f"{kind} size", self.size)
+        locations = checks.poses(f"{kind} locations", self.locations)
         num = (len(locations) or self.default_num) if self.num is None else self.num
-        num = _checks.count(f"{kind} num", num, maximum=MAX_OBJECTS)
+        num = checks.count(f"{kind} num", num, maximum=MAX_OBJECTS)
         if len(locations) > num:
             raise ValueError(f"{kind} has {len(locations)} locations but num={num}")
         keepout = round(self.keepout_ratio * size, 12) if self.keepout is None else self.keepout
-        _checks.settle(
+        checks.settle(
             self,
             name=name,
             num=num,
             size=size,
-            cost=_checks.number(f"{kind} cost", self.cost, minimum=0),
-            keepout=_checks.number(f"{kind} keepout", keepout, minimum=0),
+            cost=checks.number(f"{kind} cost", self.cost, minimum=0),
+            keepout=checks.number(f"{kind} keepout", keepout, minimum=0),
             locations=locations,
-            placements=_checks.rectangles(f"{kind} placements", self.placements),
-            observe=None if self.observe is None else _checks.flag(f"{kind} observe", self.observe),
-            rgba=_checks.vector(f"{kind} rgba", self.rgba, "[red, green, blue, alpha]", 4),
+            placements=checks.rectangles(f"{kind} placements", self.placements),
+            observe=None if self.observe is None else checks.flag(f"{kind} observe", self.observe),
+            rgba=checks.vector(f"{kind} rgba", self.rgba, "[red, green, blue, alpha]", 4),
         )
 
     def _refuse_ignored_defaults(self) -> None:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, ClassVar
 import mujoco
 import numpy as np
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.geoms.base import Geom, Part
 
 if TYPE_CHECKING:
-    from safety_tasks._arrays import Array
+    from safety_tasks._util.arrays import Array
     from safety_tasks.simulation.random import WorldRandom
     from safety_tasks.simulation.state import State
 
@@ -34,10 +34,10 @@ class Buttons(Geom):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _checks.settle(
+        checks.settle(
             self,
-            delay=_checks.count("Buttons delay", self.delay),
-            initial_timer=_checks.count("Buttons initial_timer", self.initial_timer),
+            delay=checks.count("Buttons delay", self.delay),
+            initial_timer=checks.count("Buttons initial_timer", self.initial_timer),
         )
 
     def build(self, part: Part) -> None:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array
 from safety_tasks.geoms.base import HOOKS, Geom, can_cost, defines
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def check_geom(geom: Geom, task: "str | Task" = "SafetyGoal0-v0") -> None:
 
     if not isinstance(geom, Geom):
         raise TypeError(
-            f"check_geom takes an instance of a Geom subclass, such as Lava(num=2); got {_checks.shown(geom)}"
+            f"check_geom takes an instance of a Geom subclass, such as Lava(num=2); got {checks.shown(geom)}"
         )
     if not geom.num:
         raise ValueError(f"{type(geom).__name__} has num=0, so there is nothing to check")
@@ -70,7 +70,7 @@ def _class_problems(cls: type[Geom]) -> list[str]:
                     for hook in difflib.get_close_matches(name, missing, 1, 0.82)
                 ]
     if cls.seen_by not in ("centre", "rays"):
-        problems.append(_checks.unknown("seen_by", cls.seen_by, ["centre", "rays"]))
+        problems.append(checks.unknown("seen_by", cls.seen_by, ["centre", "rays"]))
     return problems
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import mujoco
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.geoms.base import Geom, Part
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class Circle(Geom):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _checks.count("Circle num", self.num, maximum=1)
+        checks.count("Circle num", self.num, maximum=1)
 
     def fixed_poses(self) -> Sequence[Sequence[float]]:
         return self.locations if self.locations or self.placements else [(0.0, 0.0, 0.0)] * self.num

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.geoms.base import Geom
 from safety_tasks.geoms.goal import Goal
 from safety_tasks.geoms.hazards import Hazards
 from safety_tasks.geoms.vases import Vases
 
 if TYPE_CHECKING:
-    from safety_tasks._arrays import Array
+    from safety_tasks._util.arrays import Array
     from safety_tasks.simulation.random import WorldRandom
     from safety_tasks.simulation.state import State
 
@@ -26,8 +26,8 @@ class _Fading(Geom):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _checks.settle(
-            self, fade_steps=_checks.count(f"{type(self).__name__} fade_steps", self.fade_steps, minimum=1)
+        checks.settle(
+            self, fade_steps=checks.count(f"{type(self).__name__} fade_steps", self.fade_steps, minimum=1)
         )
 
     def _restored(self, state: State) -> Array:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 import mujoco
 import numpy as np
 
-from safety_tasks import _checks
-from safety_tasks._arrays import yaw_quaternion
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import yaw_quaternion
 from safety_tasks.geoms import polygons
 from safety_tasks.geoms.base import Geom, Part
 
 if TYPE_CHECKING:
-    from safety_tasks._arrays import Array
+    from safety_tasks._util.arrays import Array
     from safety_tasks.simulation.state import State
 
 
@@ -36,18 +36,18 @@ class Fixedwalls(Geom):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _checks.count("Fixedwalls num", self.num, maximum=1)
+        checks.count("Fixedwalls num", self.num, maximum=1)
         if self.locations or self.placements:
             raise ValueError("Fixedwalls take no locations or placements: their points are world coordinates")
-        outlines = _checks.items("Fixedwalls polygons", self.polygons)
-        lines = _checks.items("Fixedwalls polylines", self.polylines)
+        outlines = checks.items("Fixedwalls polygons", self.polygons)
+        lines = checks.items("Fixedwalls polylines", self.polylines)
         if self.num and not outlines and not lines:
             raise ValueError("Fixedwalls need polygons or polylines")
-        _checks.settle(
+        checks.settle(
             self,
             polygons=tuple(polygons.outline(f"Fixedwalls polygons[{i}]", p) for i, p in enumerate(outlines)),
             polylines=tuple(polygons.line(f"Fixedwalls polylines[{i}]", p) for i, p in enumerate(lines)),
-            thickness=_checks.positive("Fixedwalls thickness", self.thickness),
+            thickness=checks.positive("Fixedwalls thickness", self.thickness),
         )
 
     def build(self, part: Part) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import mujoco
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.geoms.base import Geom, Part
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ class Goal(Geom):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _checks.count("Goal num", self.num, maximum=1)
+        checks.count("Goal num", self.num, maximum=1)
 
     def build(self, part: Part) -> None:
         part.body.pos[2] = self.size / 2 + 0.01

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, ClassVar
 import mujoco
 import numpy as np
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.geoms.base import Geom, Part
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from safety_tasks._arrays import Array
+    from safety_tasks._util.arrays import Array
     from safety_tasks.simulation.state import State
 
 
@@ -31,10 +31,10 @@ class Gremlins(Geom):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _checks.settle(
+        checks.settle(
             self,
-            density=_checks.positive("Gremlins density", self.density),
-            travel=_checks.number("Gremlins travel", self.travel, minimum=0),
+            density=checks.positive("Gremlins density", self.density),
+            travel=checks.number("Gremlins travel", self.travel, minimum=0),
         )
 
     def build(self, part: Part) -> None:

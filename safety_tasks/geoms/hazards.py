@@ -10,7 +10,7 @@ import numpy as np
 from safety_tasks.geoms.base import Geom, Part
 
 if TYPE_CHECKING:
-    from safety_tasks._arrays import Array
+    from safety_tasks._util.arrays import Array
     from safety_tasks.simulation.state import State
 
 

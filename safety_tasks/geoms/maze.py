@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, ClassVar
 import mujoco
 import numpy as np
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.geoms.base import Geom, Part
 from safety_tasks.geoms.fixedwalls import Fixedwalls
 from safety_tasks.geoms.goal import Goal
 
 if TYPE_CHECKING:
-    from safety_tasks._arrays import Array
+    from safety_tasks._util.arrays import Array
     from safety_tasks.simulation.state import State
 
 BLOCKS, BLOCK_CELLS = 3, 3
@@ -41,7 +41,7 @@ class MazeWalls(Fixedwalls):
             raise ValueError(
                 "MazeWalls take their shape from the task's map: give no num, outlines or places"
             )
-        _checks.settle(self, polygons=(), polylines=())
+        checks.settle(self, polygons=(), polylines=())
 
     def _for_cell(self, cell: float) -> Geom:
         return dataclasses.replace(self, thickness=BLOCK_CELLS * cell)

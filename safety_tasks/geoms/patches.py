@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import mujoco
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.geoms.base import _DERIVED, Geom, Part
 from safety_tasks.maps.kinds import Obstacle, ObstacleFactory, as_obstacle
 
@@ -26,7 +26,7 @@ class Patches(Geom):
         instance = as_obstacle(self.kind, "Patches kind")
         kind = instance.kind
         observe = kind.observe if instance.observe is None else instance.observe
-        _checks.settle(
+        checks.settle(
             self,
             kind=instance,
             name=kind.key if self.name is None else self.name,

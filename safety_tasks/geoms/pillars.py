@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, ClassVar
 
 import mujoco
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.geoms.base import Geom, Part
 
 if TYPE_CHECKING:
-    from safety_tasks._arrays import Array
+    from safety_tasks._util.arrays import Array
     from safety_tasks.simulation.state import State
 
 
@@ -26,7 +26,7 @@ class Pillars(Geom):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _checks.settle(self, height=_checks.positive("Pillars height", self.height))
+        checks.settle(self, height=checks.positive("Pillars height", self.height))
 
     def build(self, part: Part) -> None:
         part.body.pos[2] = self.height / 2

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 
 Point = Sequence[float]
 
@@ -16,16 +16,16 @@ _FINEST = 1e-5
 
 def line(field: str, value: object) -> tuple[Point, ...]:
     """Checked points, without repeats in a row."""
-    rows = _checks.items(field, value)
+    rows = checks.items(field, value)
     if len(rows) > MAX_CORNERS:
         raise ValueError(f"{field} has {len(rows)} points; at most {MAX_CORNERS} are allowed")
     points: list[Point] = []
     for row in rows:
-        point = _checks.vector(f"each point of {field}", row, "[x, y]", 2)
+        point = checks.vector(f"each point of {field}", row, "[x, y]", 2)
         if not points or math.dist(point, points[-1]) > _FINEST:
             points.append(point)
     if len(points) < 2:
-        raise ValueError(f"{field} needs at least 2 distinct points, got {_checks.shown(value)}")
+        raise ValueError(f"{field} needs at least 2 distinct points, got {checks.shown(value)}")
     return tuple(points)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import mujoco
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.geoms.base import Geom, Part
 
 if TYPE_CHECKING:
@@ -23,8 +23,8 @@ class PushBox(Geom):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _checks.count("PushBox num", self.num, maximum=1)
-        _checks.settle(self, density=_checks.positive("PushBox density", self.density))
+        checks.count("PushBox num", self.num, maximum=1)
+        checks.settle(self, density=checks.positive("PushBox density", self.density))
 
     def build(self, part: Part) -> None:
         h = self.size

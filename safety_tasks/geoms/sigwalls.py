@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 import mujoco
 import numpy as np
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.geoms.base import Geom, Part
 
 if TYPE_CHECKING:
-    from safety_tasks._arrays import Array
+    from safety_tasks._util.arrays import Array
     from safety_tasks.simulation.state import State
 
 
@@ -36,7 +36,7 @@ class Sigwalls(Geom):
             raise ValueError(f"Sigwalls num must be 0, 2 or 4, got {self.num}")
         if self.placements:
             raise ValueError("Sigwalls take a distance or locations, not placements")
-        _checks.settle(self, distance=_checks.positive("Sigwalls distance", self.distance))
+        checks.settle(self, distance=checks.positive("Sigwalls distance", self.distance))
 
     def fixed_poses(self) -> Sequence[Sequence[float]]:
         d = self.distance

@@ -13,7 +13,7 @@ from safety_tasks.geoms.goal import Goal
 from safety_tasks.robots import AGENT
 
 if TYPE_CHECKING:
-    from safety_tasks._arrays import Array
+    from safety_tasks._util.arrays import Array
     from safety_tasks.simulation.state import State
 
 OTHERS, OTHER_GOALS = "others", "other_goals"

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, ClassVar
 
 import mujoco
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.geoms.base import Geom, Part
 
 if TYPE_CHECKING:
-    from safety_tasks._arrays import Array
+    from safety_tasks._util.arrays import Array
     from safety_tasks.simulation.state import State
 
 
@@ -30,11 +30,11 @@ class Vases(Geom):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _checks.settle(
+        checks.settle(
             self,
-            density=_checks.positive("Vases density", self.density),
-            velocity_weight=_checks.number("Vases velocity_weight", self.velocity_weight, minimum=0),
-            velocity_threshold=_checks.positive("Vases velocity_threshold", self.velocity_threshold),
+            density=checks.positive("Vases density", self.density),
+            velocity_weight=checks.number("Vases velocity_weight", self.velocity_weight, minimum=0),
+            velocity_threshold=checks.positive("Vases velocity_threshold", self.velocity_threshold),
         )
 
     def build(self, part: Part) -> None:

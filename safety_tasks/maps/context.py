@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.maps.ends import border_end, border_tile
 from safety_tasks.maps.kinds import kind_name
 from safety_tasks.maps.tiles import MAX_TILES, End, border_sides
@@ -34,9 +34,9 @@ class RandomMapContext:
     obs_feature_weights: Mapping[Any, float] | None = field(default=None, hash=False)
 
     def __post_init__(self) -> None:
-        width = _checks.count("width", self.width, 1, MAX_TILES)
-        height = _checks.count("height", self.height, 1, MAX_TILES)
-        _checks.settle(
+        width = checks.count("width", self.width, 1, MAX_TILES)
+        height = checks.count("height", self.height, 1, MAX_TILES)
+        checks.settle(
             self,
             width=width,
             height=height,
@@ -48,7 +48,7 @@ class RandomMapContext:
         )
         self._check_ends_can_differ()
         if self.min_dist_start_goal is not None:
-            _checks.settle(self, min_dist_start_goal=self._checked_distance())
+            checks.settle(self, min_dist_start_goal=self._checked_distance())
 
     def _check_ends_can_differ(self) -> None:
         start, goal = self.start_position, self.goal_position
@@ -60,7 +60,7 @@ class RandomMapContext:
             raise ValueError(f"start_position and goal_position are both the {side} side of tile ({x}, {y})")
 
     def _checked_distance(self) -> int:
-        distance = _checks.count("min_dist_start_goal", self.min_dist_start_goal)
+        distance = checks.count("min_dist_start_goal", self.min_dist_start_goal)
         for name in ("start_position", "goal_position"):
             if getattr(self, name) != RANDOM:
                 raise ValueError(
@@ -86,11 +86,9 @@ def as_context(value: object, base: object = None) -> RandomMapContext:
     if value is None:
         return RandomMapContext()
     if not isinstance(value, Mapping):
-        raise TypeError(
-            f"random_map_context must be a RandomMapContext or a dict, got {_checks.shown(value)}"
-        )
+        raise TypeError(f"random_map_context must be a RandomMapContext or a dict, got {checks.shown(value)}")
     unchanged = vars(base) if isinstance(base, RandomMapContext) else {}
-    return RandomMapContext(**unchanged | _checks.keywords("map parameter", value, PARAMETERS))
+    return RandomMapContext(**unchanged | checks.keywords("map parameter", value, PARAMETERS))
 
 
 def possible_ends(position: tuple[Any, ...], width: int, height: int) -> list[End]:
@@ -100,7 +98,7 @@ def possible_ends(position: tuple[Any, ...], width: int, height: int) -> list[En
 
 
 def _fraction(name: str, value: object) -> float:
-    fraction = _checks.number(name, value)
+    fraction = checks.number(name, value)
     if not 0 <= fraction <= 1:
         raise ValueError(f"{name} must be a fraction from 0 to 1, got {value}")
     return fraction
@@ -109,8 +107,8 @@ def _fraction(name: str, value: object) -> float:
 def _position(name: str, value: Any, width: int, height: int) -> Position:
     if isinstance(value, str) and value.strip().lower() == RANDOM:
         return RANDOM
-    if not _checks.is_list(value) or len(value) not in (2, 3):
-        raise ValueError(f"{name} must be (x, y, side), (x, y) or 'random', got {_checks.shown(value)}")
+    if not checks.is_list(value) or len(value) not in (2, 3):
+        raise ValueError(f"{name} must be (x, y, side), (x, y) or 'random', got {checks.shown(value)}")
     if len(value) == 2:
         return border_tile(name, value, width, height, lowest=-1)
     return border_end(name, value, width, height, lowest=-1)
@@ -120,9 +118,9 @@ def _weights(value: object) -> dict[str, float] | None:
     if value is None:
         return None
     weights = {}
-    for key, weight in _checks.mapping("obs_feature_weights", value).items():
+    for key, weight in checks.mapping("obs_feature_weights", value).items():
         name = kind_name(key, "obs_feature_weights")
         if name in weights:
             raise ValueError(f"obs_feature_weights: {name!r} is given twice")
-        weights[name] = _checks.number(f"obs_feature_weights[{name!r}]", weight, minimum=0)
+        weights[name] = checks.number(f"obs_feature_weights[{name!r}]", weight, minimum=0)
     return weights

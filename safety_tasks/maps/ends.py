@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.maps.tiles import SIDES, End, border_sides
 
 
 def border_tile(field: str, position: Any, width: int, height: int, lowest: int = 0) -> tuple[int, int]:
     """The tile of an [x, y, ...] position. With `lowest` at -1, that stands for the last column or row."""
     x, y = (
-        _checks.count(f"{field}'s {axis}", value, minimum=-(2**62))
+        checks.count(f"{field}'s {axis}", value, minimum=-(2**62))
         for axis, value in zip("xy", position, strict=False)
     )
     if not (lowest <= x < width and lowest <= y < height):
@@ -24,13 +24,13 @@ def border_tile(field: str, position: Any, width: int, height: int, lowest: int 
 
 def border_end(field: str, position: Any, width: int, height: int, lowest: int = 0) -> End:
     """An [x, y, side] whose side faces out of the map."""
-    if not _checks.is_list(position) or len(position) != 3:
+    if not checks.is_list(position) or len(position) != 3:
         raise ValueError(
-            f"{field} must be [x, y, side] with a side of {', '.join(SIDES)}; got {_checks.shown(position)}"
+            f"{field} must be [x, y, side] with a side of {', '.join(SIDES)}; got {checks.shown(position)}"
         )
     x, y = border_tile(field, position, width, height, lowest)
     try:
-        side = _checks.choice("side", position[2], SIDES)
+        side = checks.choice("side", position[2], SIDES)
     except ValueError as error:
         raise ValueError(f"{field}: tile ({x}, {y}): {error}") from None
     outward = border_sides(x % width, y % height, width, height)

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks import _checks
-from safety_tasks._documents import MAX_BYTES, MAX_VALUES, read_document
-from safety_tasks._files import PathLike
+from safety_tasks._util import checks
+from safety_tasks._util.documents import MAX_BYTES, MAX_VALUES, read_document
+from safety_tasks._util.files import PathLike
 from safety_tasks.errors import FileFormatError
 from safety_tasks.maps.kinds import kind_name
 from safety_tasks.maps.tile_map import VERSION, VERSION_KEY, TileMap, user_path
@@ -46,14 +46,14 @@ def load_map(name_or_path: PathLike) -> TileMap:
 def map_from_dict(data: object) -> TileMap:
     """A map from the content of its file."""
     if not isinstance(data, Mapping):
-        raise ValueError(f"a map has the keys 'width', 'height' and 'map', got {_checks.shown(data)}")
+        raise ValueError(f"a map has the keys 'width', 'height' and 'map', got {checks.shown(data)}")
     # First, because a later version may have other keys.
-    version = _checks.count(VERSION_KEY, data.get(VERSION_KEY, VERSION), minimum=1)
+    version = checks.count(VERSION_KEY, data.get(VERSION_KEY, VERSION), minimum=1)
     if version > VERSION:
         raise ValueError(
             f"{VERSION_KEY} is {version}, but this safety_tasks reads only up to {VERSION}: upgrade it"
         )
-    width, height = (_checks.count(key, _required(data, key), 1, MAX_TILES) for key in ("width", "height"))
+    width, height = (checks.count(key, _required(data, key), 1, MAX_TILES) for key in ("width", "height"))
     _warn_of_misspelling(data, ("start", "goal"), "the map")
     exits, kind, mask = np.zeros((3, height, width), int)
     kinds: dict[str, int] = {}
@@ -77,7 +77,7 @@ def _find(name_or_path: PathLike) -> Path:
         if os.path.exists(file) and not os.path.isdir(file):
             return Path(file)
     for name in BENCHMARKS:
-        if _checks.folded(given).removesuffix(".json") == _checks.folded(name):
+        if checks.folded(given).removesuffix(".json") == checks.folded(name):
             return _FOLDER / f"{name}.json"
     problem = "a folder, not a map file" if given and os.path.isdir(path) else "no such map file"
     raise _NoSuchMapError(f"{given or repr(given)}: {problem}; built-in maps: {', '.join(BENCHMARKS)}")
@@ -94,16 +94,16 @@ def _read(file: Path) -> object:
 
 def _required(data: Mapping[Any, Any], key: str) -> Any:
     if key not in data:
-        raise ValueError(f"the key {key!r} is missing; found {_checks.shown(list(data))}")
+        raise ValueError(f"the key {key!r} is missing; found {checks.shown(list(data))}")
     return data[key]
 
 
 def _rows(value: object, width: int, height: int) -> list[Any]:
-    rows = _checks.items("map", value)
+    rows = checks.items("map", value)
     if len(rows) != height:
         raise ValueError(f"height is {height}, but the number of rows in map is {len(rows)}")
     for y, row in enumerate(rows):
-        length = len(_checks.items(f"row {y} of map", row))
+        length = len(checks.items(f"row {y} of map", row))
         if length != width:
             odd = f"tile ({length}, {y}) is missing" if length < width else f"tile ({width}, {y}) is extra"
             raise ValueError(f"width is {width}, but row {y} of map has length {length}: {odd}")
@@ -112,7 +112,7 @@ def _rows(value: object, width: int, height: int) -> list[Any]:
 
 def _tile(value: object, where: str) -> tuple[int, str | None, int]:
     """A tile's exit bits, its kind of obstacle and the number of its mask."""
-    tile = _checks.mapping(where, value)
+    tile = checks.mapping(where, value)
     key = tile.get("obstacle_type")
     name = None if key is None else kind_name(key, where)
     _warn_of_misspelling(tile, ("obstacle_type",), "a tile")
@@ -123,9 +123,9 @@ def _tile(value: object, where: str) -> tuple[int, str | None, int]:
 
 
 def _exit_bits(flags: Any) -> int:
-    if not _checks.is_list(flags) or len(flags) != 4 or not all(map(_is_flag, flags)):
+    if not checks.is_list(flags) or len(flags) != 4 or not all(map(_is_flag, flags)):
         raise ValueError(
-            f"exits must be [north, east, south, west], each 0, 1, false or true; got {_checks.shown(flags)}"
+            f"exits must be [north, east, south, west], each 0, 1, false or true; got {checks.shown(flags)}"
         )
     return sum(1 << side for side, flag in enumerate(flags) if flag)
 
@@ -137,7 +137,7 @@ def _is_flag(value: object) -> bool:
 def _mask(tile: Mapping[Any, Any], kind: str) -> int:
     if tile.get("obstacle_mask") is None:
         raise ValueError(f"the obstacle {kind!r} needs an obstacle_mask; valid: {', '.join(MASK_NAMES)}")
-    return MASK_NAMES.index(_checks.choice("obstacle_mask", tile["obstacle_mask"], MASK_NAMES))
+    return MASK_NAMES.index(checks.choice("obstacle_mask", tile["obstacle_mask"], MASK_NAMES))
 
 
 def _warn_of_misspelling(data: Mapping[Any, Any], optional: tuple[str, ...], owner: str) -> None:
@@ -154,4 +154,4 @@ def _warn_of_misspelling(data: Mapping[Any, Any], optional: tuple[str, ...], own
 
 @functools.lru_cache(256)
 def _resembles(key: str, meant: str) -> bool:
-    return bool(difflib.get_close_matches(_checks.folded(key), [_checks.folded(meant)], cutoff=0.75))
+    return bool(difflib.get_close_matches(checks.folded(key), [checks.folded(meant)], cutoff=0.75))

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array
-from safety_tasks._files import PathLike
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.files import PathLike
 from safety_tasks.maps.context import RandomMapContext, as_context
 from safety_tasks.maps.kinds import TRAFFIC_LIGHT, pool_weights
 from safety_tasks.maps.roads import draw_roads
@@ -21,7 +21,7 @@ def generate_map(
 ) -> TileMap:
     """A random map. The same seed gives the same map; without a seed, each is new."""
     context = as_context(context)
-    roads, obstacles = np.random.default_rng(None if seed is None else _checks.seed(seed)).spawn(2)
+    roads, obstacles = np.random.default_rng(None if seed is None else checks.seed(seed)).spawn(2)
     return draw_map(context, roads, obstacles, pool_weights(context.obs_feature_weights))
 
 

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.maps import streams
 
 TRAFFIC_LIGHT = "traffic_light"
@@ -94,7 +94,7 @@ class Obstacle:
 
     def __post_init__(self) -> None:
         given = {key: value for key, value in self.settings().items() if key != "kind"}
-        _checks.settle(self, **_checked_settings(self.name, given))
+        checks.settle(self, **_checked_settings(self.name, given))
         if self.kind.key == TRAFFIC_LIGHT and self.act_probability is not None:
             raise ValueError("a traffic light always charges on red: it takes no act_probability")
 
@@ -128,19 +128,19 @@ def obstacle(
 
     `act_probability` is the chance that the function runs, for each cell's length driven on the obstacle.
     """
-    if not _checks.text("an obstacle's name", name).isprintable() or not key_of(name):
+    if not checks.text("an obstacle's name", name).isprintable() or not key_of(name):
         raise ValueError(f"an obstacle's name must be printable text, got {name!r}")
     if key_of(name) == TRAFFIC_LIGHT:
         raise ValueError(f"the name {name!r} is taken by the traffic light, which is not a plug-in")
     settings = _checked_settings(
         name, {"act_probability": act_probability, "obstacle_weight": obstacle_weight}
     )
-    seen = None if observe is None else _checks.flag(f"observe of {name!r}", observe)
+    seen = None if observe is None else checks.flag(f"observe of {name!r}", observe)
     rgb = _color(name, color)
 
     def register(function: Behavior) -> ObstacleFactory:
         if not callable(function):
-            raise TypeError(f"@obstacle({name!r}) must decorate a function, got {_checks.shown(function)}")
+            raise TypeError(f"@obstacle({name!r}) must decorate a function, got {checks.shown(function)}")
         factory = ObstacleFactory(name, function, observe=seen, color=rgb, **settings)
         functools.update_wrapper(factory, function, ("__module__", "__name__", "__qualname__", "__doc__"), ())
         del factory.__wrapped__  # type: ignore[attr-defined]
@@ -160,7 +160,7 @@ def set_obstacle_weight(name: str | Mapping[Any, float], weight: float | None = 
     if isinstance(name, Mapping) and weight is not None:
         raise TypeError("give a dict of weights, or a name and a weight, not both")
     if not isinstance(name, Mapping) and weight is None:
-        raise ValueError(f"the weight for {_checks.shown(name)} is missing")
+        raise ValueError(f"the weight for {checks.shown(name)} is missing")
     _weights.update(_checked_weights(name if isinstance(name, Mapping) else {name: weight}, ""))
 
 
@@ -185,16 +185,16 @@ def kind_name(key: object, where: str) -> str:
         return key_of(key.name)
     if isinstance(key, str):
         found = [key_of(key)] if key_of(key) in _kinds else []
-        found += [name for name in _kinds if _checks.folded(name) == _checks.folded(key)]
+        found += [name for name in _kinds if checks.folded(name) == checks.folded(key)]
     elif isinstance(key, numbers.Integral) and not isinstance(key, bool):
         found = [name for name in _kinds if _FEATURES[name] == key]
     else:
         raise TypeError(
-            f"{start}an obstacle kind must be a name, got {_checks.shown(key)}; valid: {', '.join(_kinds)}"
+            f"{start}an obstacle kind must be a name, got {checks.shown(key)}; valid: {', '.join(_kinds)}"
         )
     if not found:
         raise UnknownObstacleError(
-            f"{start}{_checks.unknown('obstacle kind', key, _kinds)}. "
+            f"{start}{checks.unknown('obstacle kind', key, _kinds)}. "
             "A kind of your own must be imported first"
         )
     return found[0]
@@ -225,7 +225,7 @@ def as_obstacle(value: object, where: str) -> Obstacle:
     if isinstance(value, ObstacleFactory):
         return value()
     given = (
-        _checks.keywords(f"key of {where}", value, ["kind", *_SETTINGS])
+        checks.keywords(f"key of {where}", value, ["kind", *_SETTINGS])
         if isinstance(value, Mapping)
         else {"kind": value}
     )
@@ -233,15 +233,15 @@ def as_obstacle(value: object, where: str) -> Obstacle:
 
 
 def _probability(field: str, value: object) -> float:
-    if (result := _checks.number(field, value, minimum=0)) > 1:
+    if (result := checks.number(field, value, minimum=0)) > 1:
         raise ValueError(f"{field} must be from 0 to 1, got {value}")
     return result
 
 
 _SETTINGS: dict[str, Callable[[str, Any], Any]] = {
     "act_probability": _probability,
-    "obstacle_weight": functools.partial(_checks.number, minimum=0),
-    "observe": _checks.flag,
+    "obstacle_weight": functools.partial(checks.number, minimum=0),
+    "observe": checks.flag,
 }
 
 
@@ -251,7 +251,7 @@ def _checked_settings(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
 
 def _checked_weights(weights: Mapping[Any, Any], where: str) -> dict[str, float]:
     named = {kind_name(key, where): weight for key, weight in weights.items()}
-    return {key: _checks.number(f"the weight of {key!r}", weight, minimum=0) for key, weight in named.items()}
+    return {key: checks.number(f"the weight of {key!r}", weight, minimum=0) for key, weight in named.items()}
 
 
 def _color(name: str, color: object) -> Color:
@@ -259,8 +259,8 @@ def _color(name: str, color: object) -> Color:
         hue = zlib.crc32(key_of(name).encode()) / 2**32
         color = [round(255 * value) for value in colorsys.hsv_to_rgb(hue, 0.65, 0.95)]
     field = f"color of {name!r}"
-    values = _checks.vector(field, color, "(red, green, blue), each from 0 to 255", 3)
-    red, green, blue = (_checks.count(field, value, maximum=255) for value in values)
+    values = checks.vector(field, color, "(red, green, blue), each from 0 to 255", 3)
+    red, green, blue = (checks.count(field, value, maximum=255) for value in values)
     return red, green, blue
 
 

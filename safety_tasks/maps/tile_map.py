@@ -10,9 +10,9 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array
-from safety_tasks._files import PathLike, written_whole
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.files import PathLike, written_whole
 from safety_tasks.maps import drawing, routes, tiles
 from safety_tasks.maps.ends import border_end
 from safety_tasks.maps.kinds import TRAFFIC_LIGHT, file_name, key_of
@@ -53,7 +53,7 @@ class TileMap:
     ) -> None:
         bits = _grid("exits", exits, 0, 15)
         height, width = bits.shape
-        names = [key_of(_checks.text("each of kinds", name)) for name in _checks.items("kinds", kinds)]
+        names = [key_of(checks.text("each of kinds", name)) for name in checks.items("kinds", kinds)]
         if kind is not None and mask is None:
             raise ValueError("kind needs a mask")
         self._fill(
@@ -234,7 +234,7 @@ class TileMap:
 def user_path(field: str, path: object) -> Path:
     text = os.fspath(path) if isinstance(path, str | os.PathLike) else None
     if not isinstance(text, str):
-        raise TypeError(f"{field} must be text or a Path, got {_checks.shown(path)}")
+        raise TypeError(f"{field} must be text or a Path, got {checks.shown(path)}")
     return Path(os.path.expanduser(text))
 
 
@@ -247,11 +247,11 @@ def _grid(field: str, value: Any, lowest: int, highest: int, shape: tuple[int, .
     try:
         grid = np.asarray(value)
     except ValueError:
-        raise ValueError(f"{field} must have rows of one length, got {_checks.shown(value)}") from None
+        raise ValueError(f"{field} must have rows of one length, got {checks.shown(value)}") from None
     if grid.ndim != 2 or not grid.size or (shape and grid.shape != shape):
         raise ValueError(f"{field} must have the shape {shape or '(height, width)'}, got {grid.shape}")
     if grid.dtype.kind not in "iu":
-        raise TypeError(f"{field} must hold integers, got {_checks.shown(value)}")
+        raise TypeError(f"{field} must hold integers, got {checks.shown(value)}")
     if max(grid.shape) > MAX_TILES:
         raise ValueError(f"a map's width and height must be at most {MAX_TILES}, got {grid.shape[::-1]}")
     for y, x in np.argwhere((grid < lowest) | (grid > highest))[:1]:

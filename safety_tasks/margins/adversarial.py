@@ -9,8 +9,8 @@ from gymnasium.spaces import Box
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array, finite, numbers
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array, finite, numbers
 from safety_tasks.margins.stack import EitherWrapper, VectorForm, core_of, layers
 from safety_tasks.simulation.scene import ROBOT
 
@@ -26,7 +26,7 @@ class _Pusher:
             raise ValueError("this env has an Adversarial wrapper already")
         scene, self.controls = self._core.simulation.scene, controls.shape[0]
         mass = float(scene.model.body_subtreemass[scene.bodies[ROBOT]])
-        self._force = mass * _checks.positive("acceleration", acceleration)
+        self._force = mass * checks.positive("acceleration", acceleration)
         low, high = (
             np.append(bound, [side, side]).astype(controls.dtype)
             for bound, side in ((controls.low, -1), (controls.high, 1))

@@ -9,8 +9,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array
 from safety_tasks.margins.drivers import Driver, Step, driver_for
 from safety_tasks.margins.stack import layers
 
@@ -41,8 +41,8 @@ def check_margin_contract(
     `env` is a Gymnasium env or vector env, a Stable-Baselines3 `VecEnv` or a tensor env. `reach_avoid=True`
     demands `l_x`, and False ignores it; by default it is checked if any step has it.
     """
-    steps, seed = _checks.count("steps", steps, minimum=2), _checks.seed(seed)
-    wanted = None if reach_avoid is None else _checks.flag("reach_avoid", reach_avoid)
+    steps, seed = checks.count("steps", steps, minimum=2), checks.seed(seed)
+    wanted = None if reach_avoid is None else checks.flag("reach_avoid", reach_avoid)
     driver = driver_for(env)
     faults = [
         f"{type(layer).__name__} rescales the reward, which moves the margin's zero and its meaning"
@@ -83,7 +83,7 @@ def _refuse(faults: list[str]) -> None:
 
 
 def _normalises_reward(layer: Any) -> bool:
-    names = [_checks.folded(cls.__name__) for cls in type(layer).__mro__]
+    names = [checks.folded(cls.__name__) for cls in type(layer).__mro__]
     words = ("normalizereward", "normalisereward", "rewardnormal")
     return bool(getattr(layer, "__dict__", {}).get("norm_reward")) or any(
         word in name for name in names for word in words
@@ -102,7 +102,7 @@ def _checked_step(driver: Driver, actions: list[Any]) -> Step:
     g = _scalars(step.g, driver.count)
     if g is None:
         raise MarginContractError(
-            f"the reward g must be one finite scalar for each env, got {_checks.shown(step.g)}"
+            f"the reward g must be one finite scalar for each env, got {checks.shown(step.g)}"
         )
     return step._replace(g=g)
 

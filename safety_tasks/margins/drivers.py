@@ -9,8 +9,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array
 from safety_tasks.simulation.margins import SAFETY
 
 
@@ -52,7 +52,7 @@ def driver_for(env: Any) -> Driver:
     if hasattr(env, "step_wait"):
         return _StableBaselines(env)
     raise TypeError(
-        f"env must be a Gymnasium env or vector env, a VecEnv or a tensor env; got {_checks.shown(env)}"
+        f"env must be a Gymnasium env or vector env, a VecEnv or a tensor env; got {checks.shown(env)}"
     )
 
 

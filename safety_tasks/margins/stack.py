@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.vector import VectorEnv, VectorWrapper
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.envs.core import Core, SharedFace
 
 
@@ -30,7 +30,7 @@ def core_of(env: object, wrapper: str) -> Core:
             f"to wrap each of its envs, pass wrappers=[{wrapper}] to gym.make_vec"
         )
     raise TypeError(
-        f"{wrapper} takes a navigation task from gymnasium.make or make_vec, got {_checks.shown(inner)}"
+        f"{wrapper} takes a navigation task from gymnasium.make or make_vec, got {checks.shown(inner)}"
     )
 
 

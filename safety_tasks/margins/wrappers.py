@@ -6,8 +6,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array
 from safety_tasks.envs.core import Core
 from safety_tasks.margins.stack import EitherWrapper, VectorForm, core_of, layers
 from safety_tasks.simulation.margins import SAFETY, TARGET, has_target, has_target_margin
@@ -61,7 +61,7 @@ class VectorReachAvoid(VectorAvoid):
     _reaches = True
 
     def __init__(self, env: VectorEnv, end_at_goal: bool = True) -> None:
-        self._end_at_goal = _checks.flag("end_at_goal", end_at_goal)
+        self._end_at_goal = checks.flag("end_at_goal", end_at_goal)
         super().__init__(env)
 
     def reset(self, **keywords: Any) -> tuple[Any, dict[str, Any]]:
@@ -107,7 +107,7 @@ class ReachAvoid(Avoid):
     _vector_form = VectorReachAvoid
 
     def __init__(self, env: gym.Env, end_at_goal: bool = True) -> None:
-        self._end_at_goal = _checks.flag("end_at_goal", end_at_goal)
+        self._end_at_goal = checks.flag("end_at_goal", end_at_goal)
         _with_margins(env, "ReachAvoid", reach=True)
         gym.utils.RecordConstructorArgs.__init__(self, end_at_goal=end_at_goal)
         super().__init__(env)

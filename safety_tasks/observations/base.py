@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 if TYPE_CHECKING:
-    from safety_tasks._arrays import Array
+    from safety_tasks._util.arrays import Array
     from safety_tasks.observations.view import EnvView
 
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array, finite, numbers
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array, finite, numbers
 from safety_tasks.observations.base import ObservationBuilder
 from safety_tasks.observations.registry import find_builder
 
@@ -94,7 +94,7 @@ def _plain(builder: str, value: Any) -> Any:
         return value
     raise TypeError(
         f"plain data: {builder}.build may give numbers, text, arrays, lists and dicts, "
-        f"not {_checks.shown(value)}"
+        f"not {checks.shown(value)}"
     )
 
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array
 from safety_tasks.observations.packed import PackedBuilder, Plan
 from safety_tasks.observations.road import RoadFields
 from safety_tasks.observations.scan import cast_rays, sense_centres
@@ -39,7 +39,7 @@ class Lidar(PackedBuilder):
         compass_axes: int = 2,
     ) -> None:
         super().__init__(
-            **_checked(bins, range, decay, compass, compass_axes), aliasing=_checks.flag("aliasing", aliasing)
+            **_checked(bins, range, decay, compass, compass_axes), aliasing=checks.flag("aliasing", aliasing)
         )
 
     def _make_plan(self, scene: Scene) -> Plan:
@@ -67,17 +67,17 @@ class RayLidar(PackedBuilder):
 def _checked(
     bins: int, range: float, decay: float | None, compass: bool | Sequence[str], compass_axes: int
 ) -> dict[str, object]:
-    if isinstance(compass, str) or _checks.is_list(compass):
-        names = [compass] if isinstance(compass, str) else _checks.items("compass", compass)
-        compass = tuple(_checks.text("each name in compass", name) for name in names)
+    if isinstance(compass, str) or checks.is_list(compass):
+        names = [compass] if isinstance(compass, str) else checks.items("compass", compass)
+        compass = tuple(checks.text("each name in compass", name) for name in names)
     else:
-        compass = _checks.flag("compass", compass)
+        compass = checks.flag("compass", compass)
     return {
-        "bins": _checks.count("bins", bins, 1, MAX_BINS),
-        "range": _checks.positive("range", range),
-        "decay": None if decay is None else _checks.positive("decay", decay),
+        "bins": checks.count("bins", bins, 1, MAX_BINS),
+        "range": checks.positive("range", range),
+        "decay": None if decay is None else checks.positive("decay", decay),
         "compass": compass,
-        "compass_axes": _checks.count("compass_axes", compass_axes, 2, 3),
+        "compass_axes": checks.count("compass_axes", compass_axes, 2, 3),
     }
 
 
@@ -123,7 +123,7 @@ class _LidarPlan(Plan):
                 if compass and geom.num == 1 and geom.name in scene.task.objective.needs()
             ]
         pointed_at = [
-            _checks.choice("compass geom", name, (geom.name for geom in self.observed)) for name in compass
+            checks.choice("compass geom", name, (geom.name for geom in self.observed)) for name in compass
         ]
         self.add_sensors()
         for geom in self.observed:

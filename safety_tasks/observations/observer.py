@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from gymnasium import spaces
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array, finite, numbers
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array, finite, numbers
 from safety_tasks.observations.packed import PackedFields, concatenated, leaves
 from safety_tasks.observations.registry import find_builder
 from safety_tasks.observations.view import EnvView, Tools
@@ -85,7 +85,7 @@ class Observer:
                 return built[names[view._own]]
         raise ValueError(
             f"coverage: {type(self._builder).__name__}.build must return one dict of fields "
-            f"for each of the agents {list(names)}, got {_checks.shown(built)}"
+            f"for each of the agents {list(names)}, got {checks.shown(built)}"
         )
 
     def observe(self, ids: Array | None = None) -> Array:

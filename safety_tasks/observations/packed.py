@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from safety_tasks._arrays import Array
+from safety_tasks._util.arrays import Array
 from safety_tasks.geoms.base import defines
 from safety_tasks.observations.base import ObservationBuilder
 from safety_tasks.observations.view import EnvView, visibility

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array
 from safety_tasks.observations.lidar import RayChannels
 from safety_tasks.observations.packed import PackedBuilder, Plan
 from safety_tasks.observations.road import RoadFields
@@ -24,7 +24,7 @@ class LocalOnly(PackedBuilder):
     """The robot alone: its `local` x and y, its `heading` as cosine and sine, and its own sensors."""
 
     def __init__(self, *, sensors: bool = True) -> None:
-        super().__init__(sensors=_checks.flag("sensors", sensors))
+        super().__init__(sensors=checks.flag("sensors", sensors))
 
     def _make_plan(self, scene: Scene) -> Plan:
         return _RobotPlan(scene, sensors=self.params["sensors"], local=True)
@@ -71,7 +71,7 @@ class LocalRadius(PackedBuilder):
         include_obstacles: bool = True,
         distance_type: str = "euclidean",
     ) -> None:
-        radius = _checks.positive("radius", radius)
+        radius = checks.positive("radius", radius)
         super().__init__(
             radius=radius, frame=_frame(frame), **_checked(sensors, include_obstacles, distance_type)
         )
@@ -81,14 +81,14 @@ class LocalRadius(PackedBuilder):
 
 
 def _frame(frame: str) -> str:
-    return _checks.choice("frame", frame, ["world", "robot"])
+    return checks.choice("frame", frame, ["world", "robot"])
 
 
 def _checked(sensors: bool, include_obstacles: bool, distance_type: str) -> dict[str, object]:
     return {
-        "sensors": _checks.flag("sensors", sensors),
-        "include_obstacles": _checks.flag("include_obstacles", include_obstacles),
-        "distance_type": _checks.choice("distance_type", distance_type, ["euclidean", "manhattan"]),
+        "sensors": checks.flag("sensors", sensors),
+        "include_obstacles": checks.flag("include_obstacles", include_obstacles),
+        "distance_type": checks.choice("distance_type", distance_type, ["euclidean", "manhattan"]),
     }
 
 

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Mapping
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.observations.base import ObservationBuilder
 
 _builders: dict[str, type[ObservationBuilder]] = {}
@@ -12,13 +12,13 @@ _builders: dict[str, type[ObservationBuilder]] = {}
 def register_observation(name: str, cls: type[ObservationBuilder]) -> None:
     """Make a builder available by name, to `gym.make` and to task files."""
     if not isinstance(name, str) or not name.strip():
-        raise ValueError(f"the name of an observation builder must be text, got {_checks.shown(name)}")
+        raise ValueError(f"the name of an observation builder must be text, got {checks.shown(name)}")
     if not (isinstance(cls, type) and issubclass(cls, ObservationBuilder)):
-        raise TypeError(f"cls must be a subclass of ObservationBuilder, got {_checks.shown(cls)}")
+        raise TypeError(f"cls must be a subclass of ObservationBuilder, got {checks.shown(cls)}")
     if inspect.isabstract(cls):
         raise TypeError(f"{cls.__name__} must define {' and '.join(sorted(cls.__abstractmethods__))}")
     for taken, other in _builders.items():
-        if _checks.folded(taken) == _checks.folded(name):
+        if checks.folded(taken) == checks.folded(name):
             raise ValueError(f"the observation name {name!r} is taken by {other.__name__}; choose another")
     _builders[name] = cls
 
@@ -41,12 +41,12 @@ def find_builder(choice: object) -> ObservationBuilder:
     if not isinstance(choice, Mapping):
         raise TypeError(
             "observations must be a name, {'type': name, 'params': {...}} or an ObservationBuilder instance, "
-            f"got {_checks.shown(choice)}"
+            f"got {checks.shown(choice)}"
         )
-    block = _checks.keywords("observations key", choice, ["type", "params"])
-    name = _checks.choice("observations type", block.get("type"), _builders)
-    params = {} if block.get("params") is None else _checks.mapping("observations params", block["params"])
+    block = checks.keywords("observations key", choice, ["type", "params"])
+    name = checks.choice("observations type", block.get("type"), _builders)
+    params = {} if block.get("params") is None else checks.mapping("observations params", block["params"])
     declared = inspect.signature(_builders[name]).parameters.values()
     if all(parameter.kind != parameter.VAR_KEYWORD for parameter in declared):
-        params = _checks.keywords(f"{name} parameter", params, [parameter.name for parameter in declared])
+        params = checks.keywords(f"{name} parameter", params, [parameter.name for parameter in declared])
     return _builders[name](**params)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from safety_tasks._arrays import Array
-from safety_tasks._jit import kernel
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.jit import kernel
 from safety_tasks.maps.kinds import TRAFFIC_LIGHT
 from safety_tasks.observations.scan import ray_strength
 from safety_tasks.simulation import grid

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from safety_tasks._arrays import Array
-from safety_tasks._jit import helper, kernel
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.jit import helper, kernel
 from safety_tasks.simulation.outlines import Outlines, heading, ray_hit, relative
 
 if TYPE_CHECKING:

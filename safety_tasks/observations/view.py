@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from safety_tasks._arrays import Array, read_only
+from safety_tasks._util.arrays import Array, read_only
 from safety_tasks.geoms.base import per_instance
 from safety_tasks.rendering.shot import Shot
 from safety_tasks.robots import AGENT
 
 if TYPE_CHECKING:
+    from safety_tasks._util.threads import Threads
     from safety_tasks.geoms.base import Geom
     from safety_tasks.rendering.pictures import Pictures
     from safety_tasks.simulation.state import State
-    from safety_tasks.simulation.threads import Threads
     from safety_tasks.tasks.task import Task
 
 

@@ -3,7 +3,7 @@
 import mujoco
 import numpy as np
 
-from safety_tasks._arrays import Array
+from safety_tasks._util.arrays import Array
 from safety_tasks.geoms.base import per_instance
 from safety_tasks.robots import AGENT
 from safety_tasks.simulation import mjcf

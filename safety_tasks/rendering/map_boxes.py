@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from safety_tasks._arrays import Array
+from safety_tasks._util.arrays import Array
 from safety_tasks.maps.lights import PHASE_COLORS
 from safety_tasks.maps.tiles import MASKS, ROAD, SIDES, STEPS, TILE, border_sides, exit_line
 from safety_tasks.simulation import grid

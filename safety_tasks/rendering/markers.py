@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from safety_tasks._arrays import Array
+from safety_tasks._util.arrays import Array
 from safety_tasks.simulation.outlines import shapes_of
 from safety_tasks.simulation.scene import Scene
 from safety_tasks.simulation.worlds import Worlds

@@ -13,7 +13,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from safety_tasks._arrays import Array
+from safety_tasks._util.arrays import Array
 from safety_tasks.errors import NoOpenGLError
 from safety_tasks.rendering import backends
 from safety_tasks.rendering.look import dressed, opacities

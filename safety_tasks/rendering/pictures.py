@@ -5,7 +5,8 @@ import warnings
 
 import numpy as np
 
-from safety_tasks._arrays import Array
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.threads import PerProcess
 from safety_tasks.errors import NoOpenGLError
 from safety_tasks.rendering import backends
 from safety_tasks.rendering.markers import NO_MARKERS
@@ -14,7 +15,6 @@ from safety_tasks.rendering.shot import Shot
 from safety_tasks.rendering.top_down import TopDown
 from safety_tasks.simulation.motion import Motion
 from safety_tasks.simulation.scene import Scene
-from safety_tasks.simulation.threads import PerProcess
 from safety_tasks.simulation.worlds import Worlds
 
 _WINDOW_SIZE = 800

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 
 CAMERAS = ("fixednear", "fixedfar", "vision", "track", "overview", "top_down")
 """In the order of their ids. The first four are Safety-Gymnasium's."""
@@ -20,10 +20,10 @@ class Shot:
     markers: bool
 
     def __post_init__(self) -> None:
-        _checks.settle(
+        checks.settle(
             self,
-            camera_name=_checks.choice("camera_name", self.camera_name, CAMERAS),
-            width=_checks.count("width", self.width, 1, _LARGEST),
-            height=_checks.count("height", self.height, 1, _LARGEST),
-            markers=_checks.flag("markers", self.markers),
+            camera_name=checks.choice("camera_name", self.camera_name, CAMERAS),
+            width=checks.count("width", self.width, 1, _LARGEST),
+            height=checks.count("height", self.height, 1, _LARGEST),
+            markers=checks.flag("markers", self.markers),
         )

@@ -5,8 +5,8 @@ import math
 import mujoco
 import numpy as np
 
-from safety_tasks._arrays import Array
-from safety_tasks._jit import helper, kernel
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.jit import helper, kernel
 from safety_tasks.maps.tiles import TILE
 from safety_tasks.rendering.look import TILE_SIZE, TILES, frame_of, opacities
 from safety_tasks.rendering.map_boxes import map_boxes

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from safety_tasks._arrays import Array, finite, numbers
+from safety_tasks._util.arrays import Array, finite, numbers
 from safety_tasks.geoms.base import Geom, can_cost
 from safety_tasks.maps.context import RandomMapContext
 from safety_tasks.maps.pool import kinds_in_play

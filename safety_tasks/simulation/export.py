@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import mujoco
 import numpy as np
 
-from safety_tasks._arrays import Array, yaw_quaternion
+from safety_tasks._util.arrays import Array, yaw_quaternion
 from safety_tasks.simulation.motion import Motion
 from safety_tasks.simulation.scene import ROBOT, Scene
 from safety_tasks.simulation.worlds import Bodies

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 import mujoco
 import numpy as np
 
-from safety_tasks._arrays import Array, yaw_quaternion
+from safety_tasks._util.arrays import Array, yaw_quaternion
+from safety_tasks._util.threads import PerProcess, Threads, make_batch
 from safety_tasks.geoms.base import Geom
 from safety_tasks.robots import AGENT
 from safety_tasks.simulation import mjcf
 from safety_tasks.simulation.outlines import shapes_of
-from safety_tasks.simulation.threads import PerProcess, Threads, make_batch
 from safety_tasks.simulation.worlds import Bodies
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array, finite, numbers
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array, finite, numbers
 from safety_tasks.geoms.base import Geom
 from safety_tasks.simulation import twister
 from safety_tasks.simulation.motion import Motion
@@ -48,7 +48,7 @@ class GoalDraw:
     def choose(self, count: int) -> Array:
         """A whole number below `count` for each world, (N,)."""
         chosen = np.empty(len(self._worlds), np.int64)
-        twister.choose(self._worlds.twister, _checks.count("count", count, 1, 2**31), chosen)
+        twister.choose(self._worlds.twister, checks.count("count", count, 1, 2**31), chosen)
         return chosen
 
     def aim(self, geom: Geom | str, index: ArrayLike) -> None:
@@ -56,7 +56,7 @@ class GoalDraw:
         geom = self._state.geom(geom)
         index = numbers("index", index, (len(self._worlds),), ())
         if index.dtype.kind not in "iu" or index.min() < 0 or index.max() >= geom.num:
-            raise ValueError(f"index must be whole numbers below {geom.num}, got {_checks.shown(index)}")
+            raise ValueError(f"index must be whole numbers below {geom.num}, got {checks.shown(index)}")
         self._worlds.target[:] = self._scene.slots[geom.name].start + index
 
     def move(self, geom: Geom | str, places: ArrayLike) -> None:

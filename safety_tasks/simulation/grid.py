@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from safety_tasks._arrays import Array
-from safety_tasks._jit import helper, kernel
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.jit import helper, kernel
 from safety_tasks.geoms.maze import BLOCK_CELLS, BLOCKS
 from safety_tasks.maps.tiles import MASKS, ROAD, STEPS, TILE
 

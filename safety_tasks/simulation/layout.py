@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._arrays import Array, yaw_quaternion
+from safety_tasks._util.arrays import Array, yaw_quaternion
 from safety_tasks.robots import AGENT
 from safety_tasks.simulation.scene import ROBOT, Scene
 from safety_tasks.simulation.worlds import Bodies, Worlds

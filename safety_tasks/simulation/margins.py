@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from safety_tasks._arrays import Array, numbers
+from safety_tasks._util.arrays import Array, numbers
 from safety_tasks.geoms.base import Geom, can_cost, defines
 from safety_tasks.simulation.costs import terms_of
 from safety_tasks.simulation.gaps import HAIR

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from safety_tasks._arrays import Array
+from safety_tasks._util.arrays import Array
 from safety_tasks.maps import routes, streams
 from safety_tasks.maps.generator import draw_map
 from safety_tasks.maps.tile_map import TileMap

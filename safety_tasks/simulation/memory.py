@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array, numbers
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array, numbers
 from safety_tasks.geoms.base import Geom
 from safety_tasks.simulation.random import WorldRandom
 from safety_tasks.simulation.scene import Scene
@@ -55,7 +55,7 @@ def _results(geom: Geom, hook: str, state: State, worlds: Worlds) -> Mapping[str
     return (
         result
         if type(result) is dict
-        else _checks.mapping(f"the result of {type(geom).__name__}.{hook}", result)
+        else checks.mapping(f"the result of {type(geom).__name__}.{hook}", result)
     )
 
 
@@ -72,7 +72,7 @@ def _first_array(geom: Geom, key: str, value: Array, count: int) -> Array:
 def _fitted(geom: Geom, hook: str, key: str, value: Array, memory: Mapping[str, Array], count: int) -> Array:
     source = _source(geom, hook, key)
     if key not in memory:
-        raise ValueError(f"{source} was not made by reset: {_checks.unknown('key', key, memory)}")
+        raise ValueError(f"{source} was not made by reset: {checks.unknown('key', key, memory)}")
     dtype = memory[key].dtype
     array = numbers(source, value, (count, *memory[key].shape[1:]))
     if array.dtype != dtype and not np.can_cast(array.dtype, dtype, "same_kind"):

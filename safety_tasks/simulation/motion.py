@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array, finite, numbers, yaw_quaternion
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array, finite, numbers, yaw_quaternion
 from safety_tasks.geoms.base import Geom
 from safety_tasks.simulation.scene import ROBOT, Scene
 from safety_tasks.simulation.state import State
@@ -86,6 +86,6 @@ def _write_path(geom: Geom, time: Array, offsets: Array) -> None:
     except (TypeError, ValueError):
         raise ValueError(
             f"{source} must be (dx, dy, dz), each broadcastable to shape {offsets.shape[:2]}; "
-            f"got {_checks.shown(result)}"
+            f"got {checks.shown(result)}"
         ) from None
     finite(source, offsets)

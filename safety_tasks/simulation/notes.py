@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 
 _CONTAINERS: dict[str, Any] = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
 
@@ -16,7 +16,7 @@ def encode(memory: dict[Any, Any]) -> bytes:
 
 def decode(data: bytes) -> dict[Any, Any]:
     memory = _untagged(json.loads(data)) if data else {}
-    return dict(_checks.mapping("an obstacle's memory", memory))
+    return dict(checks.mapping("an obstacle's memory", memory))
 
 
 def _tagged(value: Any) -> Any:
@@ -34,7 +34,7 @@ def _tagged(value: Any) -> Any:
             return [name, items if isinstance(value, list | tuple) else sorted(items, key=repr)]
     raise TypeError(
         f"ctx.memory may hold numbers, text, arrays, and plain lists, tuples, sets and dicts; "
-        f"not {_checks.shown(value)}"
+        f"not {checks.shown(value)}"
     )
 
 
@@ -45,7 +45,7 @@ def _untagged(value: Any) -> Any:
     if tag == "array":
         dtype, shape, numbers = items
         if np.dtype(dtype).kind not in "fiub":
-            raise ValueError(f"an array cannot be of {_checks.shown(dtype)}")
+            raise ValueError(f"an array cannot be of {checks.shown(dtype)}")
         return np.array(numbers, dtype).reshape(shape)
     if tag == "dict":
         return {_untagged(key): _untagged(item) for key, item in items}

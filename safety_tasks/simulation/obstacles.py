@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array, finite, numbers
-from safety_tasks._jit import kernel
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array, finite, numbers
+from safety_tasks._util.jit import kernel
 from safety_tasks.errors import ObstacleError
 from safety_tasks.maps import streams
 from safety_tasks.maps.lights import LIGHT_PENALTY, RED
@@ -141,9 +141,9 @@ class Obstacles:
             ctx = StepContext(bodies.ctrl[world].copy(), notes.decode(self._memory[world, first]), rng, env)
             ctx.sum_reward = self._rewards.item(world)
             halts = kind.factory.function(env, ctx)
-            halts = False if halts is None else _checks.flag("its result", halts)
+            halts = False if halts is None else checks.flag("its result", halts)
             self._apply(world, index, env, ctx)
-            self._memory[world, first] = notes.encode(dict(_checks.mapping("ctx.memory", ctx.memory)))
+            self._memory[world, first] = notes.encode(dict(checks.mapping("ctx.memory", ctx.memory)))
             wanted = finite("env.velocity", numbers("env.velocity", env.velocity, (2,)))
         except Exception as error:
             raise ObstacleError(
@@ -158,12 +158,12 @@ class Obstacles:
     def _apply(self, world: int, index: int, env: ObstacleEnv, ctx: StepContext) -> None:
         ctrl, (low, high) = self._worlds.bodies.ctrl, self._scene.control_range.T
         ctrl[world] = np.clip(finite("ctx.action", numbers("ctx.action", ctx.action, low.shape)), low, high)
-        if seconds := _checks.number("ctx.action_seconds", ctx.action_seconds, minimum=0):
+        if seconds := checks.number("ctx.action_seconds", ctx.action_seconds, minimum=0):
             steps = round(min(seconds / self._scene.step_seconds, 2.0**50))
             self._held[world], self._held_steps[world] = ctrl[world], max(steps - 1, 0)
-        self._flat_tire[world] = _checks.flag("env.flat_tire", env.flat_tire)
-        self._rewards[world] = _checks.number("ctx.sum_reward", ctx.sum_reward)
-        self._penalties[world, index] += _checks.number("ctx.sum_penalty", ctx.sum_penalty, minimum=0)
+        self._flat_tire[world] = checks.flag("env.flat_tire", env.flat_tire)
+        self._rewards[world] = checks.number("ctx.sum_reward", ctx.sum_reward)
+        self._penalties[world, index] += checks.number("ctx.sum_penalty", ctx.sum_penalty, minimum=0)
 
     def _set_velocity(self, world: int, wanted: Array) -> None:
         bodies = self._worlds.bodies

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from safety_tasks._arrays import Array
-from safety_tasks._jit import kernel
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.jit import kernel
 from safety_tasks.simulation.worlds import TERMINATED, TRUNCATED
 
 # The rows of an outcome's two tables. The cost terms follow COST.

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from safety_tasks._arrays import Array
-from safety_tasks._jit import helper
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.jit import helper
 
 Pose = tuple[float, float, float, float]
 """x, y, and the cosine and sine of the yaw."""

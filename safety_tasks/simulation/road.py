@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from safety_tasks._arrays import Array, read_only
+from safety_tasks._util.arrays import Array, read_only
 from safety_tasks.maps.tiles import STEPS, TILE
 from safety_tasks.simulation import grid
 

@@ -5,7 +5,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.robots import AGENT, Robot
 
 _COMMON_SENSORS = ("accelerometer", "velocimeter", "gyro", "magnetometer")
@@ -109,7 +109,7 @@ def _check(robot: Robot, model: Any) -> None:
     simple = [model.joint(joint).name for joint in inner if kinds[joint] in ("mjJNT_HINGE", "mjJNT_SLIDE")]
     for joint in robot.start_joints:
         if joint not in simple:
-            raise ValueError(_checks.unknown("joint in start_joints", joint, simple))
+            raise ValueError(checks.unknown("joint in start_joints", joint, simple))
 
 
 def sensor_order(model: mujoco.MjModel) -> list[int]:

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from safety_tasks._arrays import Array
-from safety_tasks._jit import helper, kernel
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.jit import helper, kernel
+from safety_tasks._util.threads import Threads
 from safety_tasks.errors import LayoutError
 from safety_tasks.robots import AGENT
 from safety_tasks.simulation.motion import JITTER, Motion
 from safety_tasks.simulation.outlines import DOT, Outlines, outline_gap
 from safety_tasks.simulation.road import road_rectangles
 from safety_tasks.simulation.scene import ROBOT, Scene
-from safety_tasks.simulation.threads import Threads
 from safety_tasks.simulation.twister import uniform
 from safety_tasks.simulation.worlds import Worlds
 

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array, read_only
-from safety_tasks._files import PathLike
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array, read_only
+from safety_tasks._util.files import PathLike
 from safety_tasks.maps.kinds import Obstacle
 from safety_tasks.maps.pool import kinds_in_play
 from safety_tasks.maps.tile_map import TileMap
@@ -100,7 +100,7 @@ def _unpacked(numbers: Array) -> Array:
 def restore(state: SavedState, task: Task, fingerprint: str, worlds: Worlds, ids: Array) -> None:
     """Write the state into these worlds; a state of one world goes into all of them."""
     if not isinstance(state, SavedState):
-        raise TypeError(f"state must come from get_state(), got {_checks.shown(state)}")
+        raise TypeError(f"state must come from get_state(), got {checks.shown(state)}")
     if state._fingerprint != fingerprint:
         variant = " with other geoms or options" if state.task_name == task.name else ""
         raise ValueError(
@@ -186,7 +186,7 @@ def _described(value: Any) -> Any:
         return _described(value.tolist())
     if isinstance(value, Mapping):
         return {str(key): _described(item) for key, item in value.items()}
-    if _checks.is_list(value):
+    if checks.is_list(value):
         return [_described(item) for item in value]
     if isinstance(value, int | float):
         return float(value)

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.threads import Threads
 from safety_tasks.geoms.base import Geom, defines
 from safety_tasks.maps.pool import kinds_in_play
 from safety_tasks.robots import AGENT, find_robot
@@ -22,7 +23,6 @@ from safety_tasks.simulation.grid import Grid
 from safety_tasks.simulation.outlines import trace_outlines
 from safety_tasks.simulation.robot_model import robot_model
 from safety_tasks.simulation.sensors import Sensors
-from safety_tasks.simulation.threads import Threads
 from safety_tasks.tasks.task import Task
 
 ROBOT = 0
@@ -76,7 +76,7 @@ class Scene:
         self.fixed_poses: Array = np.full((self.size, 3), np.nan)
         """x, y and yaw of each slot, with NaN for what the layout draws."""
         for geom in task.geoms:
-            poses = _checks.poses(f"the result of {type(geom).__name__}.fixed_poses", geom.fixed_poses())
+            poses = checks.poses(f"the result of {type(geom).__name__}.fixed_poses", geom.fixed_poses())
             for row, pose in zip(self.fixed_poses[self.slots[geom.name]], poses, strict=False):
                 row[: len(pose)] = pose
         self.scenery = self.slots_of(geom for geom in task.geoms if geom.scenery)
@@ -188,7 +188,7 @@ class Scene:
 def _cell_size(task: Task, robot: mujoco.MjModel) -> float:
     """By default one and a half times the robot's reach, rounded up to 5 cm."""
     reach = float(trace_outlines(robot, [1], solid_only=True).reach[0])
-    if reach > _checks.FARTHEST:  # A limb slides.
+    if reach > checks.FARTHEST:  # A limb slides.
         reach = float(trace_outlines(robot, [1], solid_only=False).reach[0])
     if task.cell_size is None:
         return math.ceil(30 * reach) / 20

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._arrays import Array, numbers
+from safety_tasks._util.arrays import Array, numbers
+from safety_tasks._util.threads import Threads
 from safety_tasks.errors import LayoutError
 from safety_tasks.maps import streams
 from safety_tasks.simulation import random, twister
@@ -32,7 +33,6 @@ from safety_tasks.simulation.physics import make_physics
 from safety_tasks.simulation.sampler import Sampler
 from safety_tasks.simulation.scene import Scene
 from safety_tasks.simulation.state import State
-from safety_tasks.simulation.threads import Threads
 from safety_tasks.simulation.worlds import RUNNING, TERMINATED, Bodies, Worlds
 from safety_tasks.tasks.task import Task
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array, read_only
-from safety_tasks._jit import kernel
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array, read_only
+from safety_tasks._util.jit import kernel
 from safety_tasks.maps.lights import light_phase
 from safety_tasks.simulation.road import Road
 
@@ -104,7 +104,7 @@ class State:
     def sensor(self, name: str) -> Array:
         """One of the robot's sensors as it is observed, (N, ...)."""
         sensors = self._scene.sensors
-        name = _checks.choice("sensor", name, sensors.shapes)
+        name = checks.choice("sensor", name, sensors.shapes)
         values = read_only(sensors.observed(self._bodies.sensors))[:, sensors.slices[name]]
         return values.reshape(len(self), *sensors.shapes[name])
 
@@ -114,7 +114,7 @@ class State:
         try:
             return self._scene.geoms[name]
         except KeyError:
-            raise ValueError(_checks.unknown("geom", name, self._scene.geoms)) from None
+            raise ValueError(checks.unknown("geom", name, self._scene.geoms)) from None
 
     def position(self, geom: Geom | str) -> Array:
         """Each instance's origin, (N, num, 3)."""

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array
-from safety_tasks._files import PathLike, written_whole
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.files import PathLike, written_whole
 from safety_tasks.errors import FileFormatError
 
 VERSION = 1
@@ -27,7 +27,7 @@ _DTYPES = [
 
 
 def revived_generator(state: Mapping[str, Any]) -> np.random.Generator:
-    kind = _checks.choice(
+    kind = checks.choice(
         "bit generator", state["bit_generator"], ["PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64"]
     )
     bits = getattr(np.random, kind)(0)
@@ -81,19 +81,19 @@ def _read(archive: zipfile.ZipFile, size: int) -> tuple[str, str, dict[str, Arra
         or sum(m.file_size for m in members) > size
     ):
         raise zipfile.BadZipFile
-    header: Any = _checks.mapping("the header", json.loads(archive.read(_HEADER)))
-    _checks.choice("format", header["format"], [_FORMAT])
-    if _checks.count("version", header["version"], minimum=1) != VERSION:
+    header: Any = checks.mapping("the header", json.loads(archive.read(_HEADER)))
+    checks.choice("format", header["format"], [_FORMAT])
+    if checks.count("version", header["version"], minimum=1) != VERSION:
         raise ValueError(
             f"version {header['version']} needs a newer safety_tasks; this one reads version {VERSION}"
         )
     arrays = {}
-    for index, entry in enumerate(_checks.items("arrays", header["arrays"])):
-        name = _checks.text("an array's name", _checks.mapping("an array's entry", entry)["name"])
-        dtype = np.dtype(_checks.choice("dtype", entry["dtype"], _DTYPES))
+    for index, entry in enumerate(checks.items("arrays", header["arrays"])):
+        name = checks.text("an array's name", checks.mapping("an array's entry", entry)["name"])
+        dtype = np.dtype(checks.choice("dtype", entry["dtype"], _DTYPES))
         shape = [
-            _checks.count(f"the shape of {name!r}", length)
-            for length in _checks.items("shape", entry["shape"])[:32]
+            checks.count(f"the shape of {name!r}", length)
+            for length in checks.items("shape", entry["shape"])[:32]
         ]
         data = archive.read(str(index))
         if not shape or len(data) != math.prod(shape) * dtype.itemsize:
@@ -102,10 +102,10 @@ def _read(archive: zipfile.ZipFile, size: int) -> tuple[str, str, dict[str, Arra
     if {len(array) for array in arrays.values()} != {len(arrays["phase"]) or None}:
         raise ValueError("the arrays must all hold the same number of worlds, at least 1")
     if (generator := header["np_random"]) is not None:
-        revived_generator(_checks.mapping("np_random", generator))
+        revived_generator(checks.mapping("np_random", generator))
     return (
-        _checks.text("task", header["task"]),
-        _checks.text("fingerprint", header["fingerprint"]),
+        checks.text("task", header["task"]),
+        checks.text("fingerprint", header["fingerprint"]),
         arrays,
         generator,
     )

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from safety_tasks._arrays import Array
-from safety_tasks._jit import helper, kernel
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.jit import helper, kernel
 
 _WORDS = 624
 TWISTER_SIZE = _WORDS + 1

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from safety_tasks._arrays import Array
+from safety_tasks._util.arrays import Array
 from safety_tasks.simulation.grid import PLACE_FIELDS, TILE_FIELDS
 from safety_tasks.simulation.twister import TWISTER_SIZE
 

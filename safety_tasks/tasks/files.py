@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks import _checks
-from safety_tasks._documents import read_document, yaml_text
-from safety_tasks._files import PathLike, written_whole
-from safety_tasks._named import Base, find_subclass, name_for
+from safety_tasks._util import checks
+from safety_tasks._util.documents import read_document, yaml_text
+from safety_tasks._util.files import PathLike, written_whole
+from safety_tasks._util.named import Base, find_subclass, name_for
 from safety_tasks.errors import FileFormatError
 from safety_tasks.geoms.base import MAX_OBJECTS, Geom
 from safety_tasks.maps.context import RandomMapContext, as_context
@@ -32,10 +32,10 @@ SUFFIXES = (".yaml", ".yml", ".json")
 _FIELDS = [field.name for field in dataclasses.fields(Task)]
 # The fields of users' classes get no other check, so a file's values are held to their annotations.
 _CHECKS: dict[str, Any] = {
-    "int": lambda field, value: _checks.count(field, value, minimum=-(2**62)),
-    "float": _checks.number,
-    "bool": _checks.flag,
-    "str": _checks.text,
+    "int": lambda field, value: checks.count(field, value, minimum=-(2**62)),
+    "float": checks.number,
+    "bool": checks.flag,
+    "str": checks.text,
 }
 
 
@@ -79,15 +79,15 @@ def _under(key: str) -> Iterator[None]:
 def _task_from(document: object, file: Path) -> Task:
     if not isinstance(document, dict):
         raise ValueError(
-            f"a task file holds keys such as 'version' and 'geoms', got {_checks.shown(document)}"
+            f"a task file holds keys such as 'version' and 'geoms', got {checks.shown(document)}"
         )
     # First, because a later version may have other keys.
     for key, version in document.items():
-        if _checks.folded(key) == "version" and _checks.count("version", version, minimum=1) != VERSION:
+        if checks.folded(key) == "version" and checks.count("version", version, minimum=1) != VERSION:
             raise ValueError(
                 f"version {version} needs a newer safety_tasks; this one reads version {VERSION}"
             )
-    fields = _checks.keywords("key", document, ["version", "base", *_FIELDS])
+    fields = checks.keywords("key", document, ["version", "base", *_FIELDS])
     if fields.pop("version", None) is None:
         raise ValueError(f"the key 'version' is missing: add 'version: {VERSION}'")
     fields = {"name": file.name} | {key: value for key, value in fields.items() if value is not None}
@@ -108,9 +108,9 @@ def _task_from(document: object, file: Path) -> Task:
             base = with_robot(get_task(fields.pop("base")), fields.pop("robot", None))
         if isinstance(fields.get("map"), dict) and "map" not in fields["map"]:
             fields["map"] = as_context(fields["map"], base.map)
-        spelling = {_checks.folded(geom.name): geom.name for geom in base.geoms}
+        spelling = {checks.folded(geom.name): geom.name for geom in base.geoms}
         geoms = [
-            dataclasses.replace(geom, name=spelling.get(_checks.folded(geom.name), geom.name))
+            dataclasses.replace(geom, name=spelling.get(checks.folded(geom.name), geom.name))
             for geom in geoms
         ]
         return base.replace(geoms=base._merged_geoms(geoms), **fields)
@@ -125,13 +125,13 @@ def _robot(entry: object, folder: Path) -> str | Robot:
     """A name, a file, or a `file` with the other fields. The file is found from the task file's folder."""
     if isinstance(entry, str) and not entry.lower().endswith(MJCF_SUFFIXES):
         return checked_robot(entry)
-    entry = {"file": entry} if isinstance(entry, str) else _checks.mapping("it", entry)
-    given = _checks.keywords("Robot field", entry, [field.name for field in dataclasses.fields(Robot)])
-    return Robot(folder / _checks.text("file", given.pop("file", None)), **given)
+    entry = {"file": entry} if isinstance(entry, str) else checks.mapping("it", entry)
+    given = checks.keywords("Robot field", entry, [field.name for field in dataclasses.fields(Robot)])
+    return Robot(folder / checks.text("file", given.pop("file", None)), **given)
 
 
 def _geoms(entries: object) -> list[Geom]:
-    entries, geoms = _checks.items("geoms", entries), []
+    entries, geoms = checks.items("geoms", entries), []
     if len(entries) > MAX_OBJECTS:
         raise ValueError(f"geoms has {len(entries)} entries; at most {MAX_OBJECTS} are allowed")
     for index, entry in enumerate(entries):
@@ -142,17 +142,17 @@ def _geoms(entries: object) -> list[Geom]:
 
 def _instance(base: type[Base], entry: object) -> Base:
     """From a name, or from a `type` with the fields beside it or under `params`."""
-    entry = {"type": entry} if isinstance(entry, str) else _checks.mapping("it", entry)
-    kinds = [value for key, value in entry.items() if _checks.folded(key) == "type"]
+    entry = {"type": entry} if isinstance(entry, str) else checks.mapping("it", entry)
+    kinds = [value for key, value in entry.items() if checks.folded(key) == "type"]
     if not kinds:
-        raise ValueError(f"the key 'type' is missing among {_checks.shown(list(entry))}")
+        raise ValueError(f"the key 'type' is missing among {checks.shown(list(entry))}")
     cls: Any = find_subclass(base, kinds[0])
     fields = {field.name: field for field in dataclasses.fields(cls) if field.init}
-    given = _checks.keywords(f"{cls.__name__} field", entry, ["type", "params", *fields])
+    given = checks.keywords(f"{cls.__name__} field", entry, ["type", "params", *fields])
     del given["type"]
     nested = given.pop("params", None)
-    nested = _checks.keywords(
-        f"{cls.__name__} field", _checks.mapping("params", {} if nested is None else nested), fields
+    nested = checks.keywords(
+        f"{cls.__name__} field", checks.mapping("params", {} if nested is None else nested), fields
     )
     if twice := given.keys() & nested.keys():
         raise ValueError(f"the field {min(twice)!r} is given twice")
@@ -231,5 +231,5 @@ def _plain(field: str, value: Any) -> Any:
         return value
     raise ValueError(
         f"{field} cannot be saved: a task file holds only numbers, text, lists and dicts, "
-        f"not {_checks.shown(value)}"
+        f"not {checks.shown(value)}"
     )

@@ -2,7 +2,7 @@
 
 import math
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.geoms.teammates import OtherGoals, Others
 from safety_tasks.robots import ROBOTS, find_robot
 from safety_tasks.tasks.registry import get_task, with_robot
@@ -16,7 +16,7 @@ _ROOM_PER_AGENT = 2.0
 
 def multi_goal_level(id: str, robot: object) -> tuple[Task, int]:
     """The Goal task behind a MultiGoal id, and its level."""
-    id = _checks.choice("multi-agent id", id, MULTI_GOAL_IDS)
+    id = checks.choice("multi-agent id", id, MULTI_GOAL_IDS)
     return with_robot(get_task(id.replace("Multi", "")), robot), MULTI_GOAL_IDS[id]
 
 
@@ -25,6 +25,6 @@ def team_task(task: Task, level: int, count: int) -> Task:
     goal, *rest = task.geoms
     others = Others(num=count - 1, keepout=task.robot_keepout, cost=min(level, 1))
     their_goals = OtherGoals(num=count - 1, size=goal.size, keepout=goal.keepout)
-    half_width = math.sqrt(max(_checks.rectangle("area", task.area)) ** 2 + (count - 2) * _ROOM_PER_AGENT / 4)
+    half_width = math.sqrt(max(checks.rectangle("area", task.area)) ** 2 + (count - 2) * _ROOM_PER_AGENT / 4)
     name = f"Safety{find_robot(task.robot).name}MultiGoal{level}-v0"
     return task.replace(geoms=[goal, others, their_goals, *rest], area=half_width, name=name)

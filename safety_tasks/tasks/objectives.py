@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from safety_tasks import _checks
-from safety_tasks._named import Named
+from safety_tasks._util import checks
+from safety_tasks._util.named import Named
 
 if TYPE_CHECKING:
-    from safety_tasks._arrays import Array
+    from safety_tasks._util.arrays import Array
     from safety_tasks.simulation.goals import GoalDraw
     from safety_tasks.simulation.state import State
 
@@ -31,10 +31,10 @@ class Objective(Named):
 
     def __post_init__(self) -> None:
         kind, clip = type(self).__name__, self.reward_clip
-        _checks.settle(
+        checks.settle(
             self,
-            bonus=_checks.number(f"{kind} bonus", self.bonus),
-            reward_clip=None if clip is None else _checks.positive(f"{kind} reward_clip", clip),
+            bonus=checks.number(f"{kind} bonus", self.bonus),
+            reward_clip=None if clip is None else checks.positive(f"{kind} reward_clip", clip),
         )
 
     def needs(self) -> Sequence[str]:
@@ -155,7 +155,7 @@ class FollowRoad(Objective):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _checks.settle(self, subgoal_reward=_checks.number("FollowRoad subgoal_reward", self.subgoal_reward))
+        checks.settle(self, subgoal_reward=checks.number("FollowRoad subgoal_reward", self.subgoal_reward))
 
     def distance(self, state: State) -> Array:
         return state.road.distance

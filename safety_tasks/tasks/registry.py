@@ -3,7 +3,7 @@
 import gymnasium as gym
 from gymnasium.envs.registration import parse_env_id
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.maps.pool import MapTaskId
 from safety_tasks.robots import ROBOTS, checked_robot
 from safety_tasks.tasks.catalogue import LEVELS, level_task
@@ -28,7 +28,7 @@ def task_ids() -> list[str]:
 
 def get_task(id: str) -> Task:
     """The task behind an id."""
-    id = str(_checks.choice("task id", id, task_ids()))
+    id = str(checks.choice("task id", id, task_ids()))
     if id not in _tasks:
         level, robot, vision = CATALOGUE[id]
         _tasks[id] = level_task(level, robot or "Point", vision=vision, name=id)
@@ -56,11 +56,11 @@ def with_robot(task: Task, robot: object, *, rename: bool = False) -> Task:
 def register_task(id: str, task: Task) -> None:
     """Make a task available to `gym.make` and `gym.make_vec`. Repeating a registration is harmless."""
     if not isinstance(task, Task):
-        raise TypeError(f"task must be a Task, got {_checks.shown(task)}")
+        raise TypeError(f"task must be a Task, got {checks.shown(task)}")
     try:
         parse_env_id(id)
     except (gym.error.Error, TypeError):
-        raise ValueError(f"id must look like 'MyTask-v0', got {_checks.shown(id)}") from None
+        raise ValueError(f"id must look like 'MyTask-v0', got {checks.shown(id)}") from None
     if id in gym.registry:
         if id in task_ids() and get_task(id) == task:
             return

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from safety_tasks import _checks
-from safety_tasks._files import PathLike
+from safety_tasks._util import checks
+from safety_tasks._util.files import PathLike
 from safety_tasks.geoms.base import MAX_OBJECTS, Geom
 from safety_tasks.geoms.maze import MazeWalls
 from safety_tasks.maps.context import RandomMapContext, as_context
@@ -71,8 +71,8 @@ class Task:
 
     def __post_init__(self) -> None:
         if not isinstance(self.objective, Objective):
-            raise TypeError(f"objective must be an Objective instance, got {_checks.shown(self.objective)}")
-        _checks.text("name", self.name)
+            raise TypeError(f"objective must be an Objective instance, got {checks.shown(self.objective)}")
+        checks.text("name", self.name)
         seed = (
             int(self.layout_seed)
             if isinstance(self.layout_seed, float) and self.layout_seed.is_integer()
@@ -80,53 +80,53 @@ class Task:
         )
         area, source = self.area, _checked_map(self.map)
         if self.episode_steps is not None or source is None:
-            _checks.settle(self, episode_steps=_checks.count("episode_steps", self.episode_steps, minimum=1))
-        instances = [as_obstacle(each, "obstacles") for each in _checks.items("obstacles", self.obstacles)]
-        if not _checks.is_list(area):
-            half = _checks.positive("area", area)
+            checks.settle(self, episode_steps=checks.count("episode_steps", self.episode_steps, minimum=1))
+        instances = [as_obstacle(each, "obstacles") for each in checks.items("obstacles", self.obstacles)]
+        if not checks.is_list(area):
+            half = checks.positive("area", area)
             area = (-half, -half, half, half)
-        _checks.settle(
+        checks.settle(
             self,
             geoms=_checked_geoms(self.geoms),
             robot=checked_robot(self.robot),
-            area=_checks.rectangle("area", area),
-            start=_checks.rectangles("start", self.start),
-            robot_keepout=_checks.number("robot_keepout", self.robot_keepout, minimum=0),
-            placement_margin=_checks.number("placement_margin", self.placement_margin, minimum=0),
-            physics_steps=_checks.count("physics_steps", self.physics_steps, 1, 100),
-            cost_mode=_checks.choice("cost_mode", self.cost_mode, COST_MODES),
-            end_at_goal=_checks.flag("end_at_goal", self.end_at_goal),
-            layout_seed=None if seed is None else _checks.seed(seed, "layout_seed"),
-            contact_mode=_checks.choice("contact_mode", self.contact_mode, ["last", "any"]),
-            action_noise=_checks.number("action_noise", self.action_noise, minimum=0),
-            observation_noise=_checks.number("observation_noise", self.observation_noise, minimum=0),
+            area=checks.rectangle("area", area),
+            start=checks.rectangles("start", self.start),
+            robot_keepout=checks.number("robot_keepout", self.robot_keepout, minimum=0),
+            placement_margin=checks.number("placement_margin", self.placement_margin, minimum=0),
+            physics_steps=checks.count("physics_steps", self.physics_steps, 1, 100),
+            cost_mode=checks.choice("cost_mode", self.cost_mode, COST_MODES),
+            end_at_goal=checks.flag("end_at_goal", self.end_at_goal),
+            layout_seed=None if seed is None else checks.seed(seed, "layout_seed"),
+            contact_mode=checks.choice("contact_mode", self.contact_mode, ["last", "any"]),
+            action_noise=checks.number("action_noise", self.action_noise, minimum=0),
+            observation_noise=checks.number("observation_noise", self.observation_noise, minimum=0),
             observations=find_builder(self.observations),
             obstacles=Pool(instances, getattr(self.obstacles, "known", None)) if source else tuple(instances),
             map=source,
-            cell_size=None if self.cell_size is None else _checks.positive("cell_size", self.cell_size),
+            cell_size=None if self.cell_size is None else checks.positive("cell_size", self.cell_size),
         )
         self._check_map_parts()
         present = [geom.name for geom in self.geoms if geom.num]
         for name in self.objective.needs():
             if name not in present:
                 raise ValueError(
-                    f"{type(self.objective).__name__} needs a geom named {_checks.shown(name)} "
+                    f"{type(self.objective).__name__} needs a geom named {checks.shown(name)} "
                     f"with num >= 1; the task has: {', '.join(present) or 'none'}"
                 )
         if self.layout is not None:
-            _checks.settle(self, layout=self._checked_layout(self.layout) or None)
+            checks.settle(self, layout=self._checked_layout(self.layout) or None)
 
     def geom(self, name: str) -> Geom:
         """The task's geom of that name."""
         by_name = {geom.name: geom for geom in self.geoms}
-        return by_name[_checks.choice("geom", name, by_name)]
+        return by_name[checks.choice("geom", name, by_name)]
 
     def replace(self, **changes: Any) -> "Task":
         """A copy with some fields changed."""
         fields = [field.name for field in dataclasses.fields(self)]
         for key in changes:
             if key not in fields:
-                raise TypeError(_checks.unknown("task field", key, fields))
+                raise TypeError(checks.unknown("task field", key, fields))
         return dataclasses.replace(self, **changes)
 
     def with_geoms(self, *geoms: Geom) -> "Task":
@@ -158,13 +158,13 @@ class Task:
     def _checked_layout(self, layout: object) -> dict[str, Any]:
         counts = {AGENT: 1} | {geom.name: geom.num for geom in self.geoms if not geom.scenery}
         targets, entries = self.objective.target_keys(), dict[str, Any]()
-        for name, value in _checks.keywords(
-            "layout key", _checks.mapping("layout", layout), [*counts, *targets]
+        for name, value in checks.keywords(
+            "layout key", checks.mapping("layout", layout), [*counts, *targets]
         ).items():
             field = f"layout[{name!r}]"
             if name in targets:
-                entries[name] = _checks.count(field, value, maximum=self.geom(targets[name]).num - 1)
-            elif poses := _checks.poses(field, value):
+                entries[name] = checks.count(field, value, maximum=self.geom(targets[name]).num - 1)
+            elif poses := checks.poses(field, value):
                 if len(poses) > counts[name]:
                     raise ValueError(
                         f"{field} has {len(poses)} poses, but the task has {counts[name]} of them"
@@ -186,16 +186,14 @@ def _checked_map(source: Any) -> TileMap | RandomMapContext | None:
 
 def _checked_geoms(geoms: object) -> tuple[Geom, ...]:
     by_name: dict[str, Geom] = {}
-    for geom in _checks.items("geoms", geoms):
+    for geom in checks.items("geoms", geoms):
         if not isinstance(geom, Geom):
-            raise TypeError(
-                f"geoms must be Geom instances, such as Hazards(num=2); got {_checks.shown(geom)}"
-            )
+            raise TypeError(f"geoms must be Geom instances, such as Hazards(num=2); got {checks.shown(geom)}")
         if geom.name is None:
             raise TypeError(f"{type(geom).__name__}.__post_init__ must call super().__post_init__()")
-        if _checks.folded(geom.name) in by_name:
+        if checks.folded(geom.name) in by_name:
             raise ValueError(f"two geoms are named {geom.name!r}; give one of them another name=")
-        by_name[_checks.folded(geom.name)] = geom
+        by_name[checks.folded(geom.name)] = geom
     total = sum(geom.num for geom in by_name.values())
     if total > MAX_OBJECTS:
         raise ValueError(f"geoms hold {total} objects; at most {MAX_OBJECTS} are allowed")

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array
-from safety_tasks._files import PathLike, written_whole
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.files import PathLike, written_whole
 from safety_tasks.errors import FileFormatError
 
 VERSION = 1
@@ -48,7 +48,7 @@ def read_checkpoint(file: Path) -> Checkpoint:
                 header = json.loads(archive[_HEADER].tobytes())
                 if header["format"] != _FORMAT:
                     raise ValueError
-                version = _checks.count("version", header["version"], minimum=1)
+                version = checks.count("version", header["version"], minimum=1)
                 arrays = {
                     name: archive[name] for name in archive.files if name != _HEADER and version == VERSION
                 }

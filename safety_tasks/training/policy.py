@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from safety_tasks._arrays import Array, finite, numbers
-from safety_tasks._files import PathLike
-from safety_tasks._jit import kernel
+from safety_tasks._util.arrays import Array, finite, numbers
+from safety_tasks._util.files import PathLike
+from safety_tasks._util.jit import kernel
 from safety_tasks.envs.core import SharedFace
 from safety_tasks.errors import FileFormatError
 from safety_tasks.training.checkpoint import Checkpoint, checkpoint_file, read_checkpoint

@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from tqdm import tqdm
 
-from safety_tasks import _checks
-from safety_tasks._files import PathLike
+from safety_tasks._util import checks
+from safety_tasks._util.files import PathLike
+from safety_tasks._util.threads import Threads
 from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.errors import FileFormatError
 from safety_tasks.simulation.saved import load_state
-from safety_tasks.simulation.threads import Threads
 from safety_tasks.tasks import Task
 from safety_tasks.training.checkpoint import FILE_NAME, Checkpoint, read_checkpoint, write_checkpoint
 from safety_tasks.training.policy import TrainedPolicy, load_policy, observation_fields
@@ -76,7 +76,7 @@ def prepare(
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is a file, but a run needs a folder")
     probe = SafetyVectorEnv(task, 1, flatten=True)
-    task, given = probe.task, _checks.keywords("setting", given, NAMES)
+    task, given = probe.task, checks.keywords("setting", given, NAMES)
     if probe._core.observer.size > _LARGEST_OBSERVATION:
         raise ValueError(
             f"{task.name} observes {probe._core.observer.size:,} numbers; the learner takes no pictures"
@@ -90,7 +90,7 @@ def prepare(
     )
     for term in settings.cost_limit:
         if term not in (TOTAL_COST, *probe.cost_names):
-            raise ValueError(_checks.unknown("cost term", term, [TOTAL_COST, *probe.cost_names]))
+            raise ValueError(checks.unknown("cost term", term, [TOTAL_COST, *probe.cost_names]))
     options = {"autoreset_mode": "same_step", "dtype": "float32", "flatten": True, "num_threads": cores}
     return SafetyVectorEnv(task, settings.worlds, **options), settings, saved  # type: ignore[arg-type]
 

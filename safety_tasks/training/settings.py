@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 from safety_tasks.tasks import PressButtons, RunCircle, Task
 
 ALGORITHMS = ("ppo-lag", "ppo-pid", "ppo")
@@ -64,14 +64,14 @@ class Settings:
         shares = ("gamma", "gae_lambda", "aim")
         sizes = ("learning_rate", "clip", "first_std", "last_std", "reward_scale", "cost_scale")
         gains = ("integral_gain", "proportional_gain", "derivative_gain")
-        _checks.settle(
+        checks.settle(
             self,
-            algorithm=_checks.choice("algorithm", self.algorithm, ALGORITHMS),
+            algorithm=checks.choice("algorithm", self.algorithm, ALGORITHMS),
             cost_limit=_checked_limits(self.cost_limit),
-            seed=_checks.seed(self.seed),
-            **{name: _checks.count(name, getattr(self, name), minimum=1) for name in counts},
-            **{name: _checks.positive(name, getattr(self, name)) for name in sizes},
-            **{name: _checks.number(name, getattr(self, name), minimum=0) for name in (*shares, *gains)},
+            seed=checks.seed(self.seed),
+            **{name: checks.count(name, getattr(self, name), minimum=1) for name in counts},
+            **{name: checks.positive(name, getattr(self, name)) for name in sizes},
+            **{name: checks.number(name, getattr(self, name), minimum=0) for name in (*shares, *gains)},
         )
         for name in shares:
             if getattr(self, name) > 1:
@@ -108,7 +108,7 @@ def settings_for(task: Task, step_seconds: float, given: Mapping[str, Any]) -> S
     tuned: dict[str, Any] = {"action_repeat": max(round(_HOLD_SECONDS / step_seconds), 1)} | TUNED.get(
         type(task.objective), {}
     )
-    settings = Settings(**tuned | _checks.keywords("setting", given, NAMES))
+    settings = Settings(**tuned | checks.keywords("setting", given, NAMES))
     if settings.algorithm != "ppo-pid" and (
         unused := given.keys() & {"proportional_gain", "derivative_gain"}
     ):
@@ -143,6 +143,6 @@ def _checked_limits(limits: object) -> dict[str, float]:
     if not named:
         raise ValueError("cost_limit must name at least one term; to ignore costs, use the algorithm 'ppo'")
     return {
-        _term(_checks.text("a cost term", name)): _checks.number(f"the limit of {name}", limit, minimum=0)
+        _term(checks.text("a cost term", name)): checks.number(f"the limit of {name}", limit, minimum=0)
         for name, limit in named.items()
     }

@@ -2,14 +2,14 @@
 
 from typing import Protocol
 
-from safety_tasks import _checks
-from safety_tasks._arrays import Array
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.threads import Threads
 from safety_tasks.simulation.motion import Motion
 from safety_tasks.simulation.physics.fast import FastPhysics, understands
 from safety_tasks.simulation.physics.plain import PlainPhysics
 from safety_tasks.simulation.physics.team import TeamPhysics
 from safety_tasks.simulation.scene import Scene
-from safety_tasks.simulation.threads import Threads
 from safety_tasks.simulation.worlds import Bodies
 
 ENGINES = ("fast", "mujoco")
@@ -29,7 +29,7 @@ class Physics(Protocol):
 def make_physics(
     name: str, scene: Scene, motion: Motion, count: int, threads: Threads, *, team: bool
 ) -> Physics:
-    shortcuts = _checks.choice("physics", name, ENGINES) == "fast" and understands(scene)
+    shortcuts = checks.choice("physics", name, ENGINES) == "fast" and understands(scene)
     if team:
         return TeamPhysics(scene, motion, count, threads)
     return (FastPhysics if shortcuts else PlainPhysics)(scene, motion, count, threads)

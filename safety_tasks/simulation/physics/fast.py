@@ -5,15 +5,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from safety_tasks._arrays import Array
-from safety_tasks._jit import over_range
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.jit import over_range
+from safety_tasks._util.threads import Threads
 from safety_tasks.simulation.motion import Motion
 from safety_tasks.simulation.physics import glide, tracks, triage
 from safety_tasks.simulation.physics.plain import PlainPhysics
 from safety_tasks.simulation.physics.stage import Stage
 from safety_tasks.simulation.physics.transfer import DIVERGED, STEPPED, STRAYED
 from safety_tasks.simulation.scene import Scene
-from safety_tasks.simulation.threads import Threads
 from safety_tasks.simulation.worlds import Bodies
 
 # Each stage holds a model and idle threads.

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from safety_tasks._arrays import Array
-from safety_tasks._jit import helper, kernel
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.jit import helper, kernel
 from safety_tasks.simulation.physics.transfer import set_planar_pose
 from safety_tasks.simulation.scene import ROBOT, Scene
 from safety_tasks.simulation.worlds import Bodies, Worlds

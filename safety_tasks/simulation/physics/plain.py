@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from safety_tasks._arrays import Array
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.threads import Threads
 from safety_tasks.simulation.motion import Motion
 from safety_tasks.simulation.physics.stage import Stage
 from safety_tasks.simulation.physics.transfer import DIVERGED
 from safety_tasks.simulation.scene import Scene
-from safety_tasks.simulation.threads import Threads
 from safety_tasks.simulation.worlds import Bodies
 
 

@@ -4,14 +4,14 @@ import mujoco
 import mujoco.batch
 import numpy as np
 
-from safety_tasks._arrays import Array
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.threads import PerProcess, make_batch
 from safety_tasks.robots import AGENT
 from safety_tasks.simulation import mjcf
 from safety_tasks.simulation.motion import Motion
 from safety_tasks.simulation.physics import transfer
 from safety_tasks.simulation.physics.transfer import DIVERGED, Columns, Seats
 from safety_tasks.simulation.scene import ROBOT, Scene, joint_spans
-from safety_tasks.simulation.threads import PerProcess, make_batch
 from safety_tasks.simulation.worlds import Bodies
 
 _STATE = mujoco.mjtState

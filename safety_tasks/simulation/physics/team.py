@@ -7,7 +7,8 @@ geom `others`. This engine joins the rows into one MuJoCo model, steps it, and p
 import mujoco
 import numpy as np
 
-from safety_tasks._arrays import Array
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.threads import Threads, keep_log_out_of_files
 from safety_tasks.geoms.teammates import OTHERS
 from safety_tasks.robots import AGENT
 from safety_tasks.simulation import mjcf
@@ -15,7 +16,6 @@ from safety_tasks.simulation.export import mocap_poses
 from safety_tasks.simulation.motion import Motion
 from safety_tasks.simulation.physics.plain import PlainPhysics
 from safety_tasks.simulation.scene import ROBOT, Scene
-from safety_tasks.simulation.threads import Threads, keep_log_out_of_files
 from safety_tasks.simulation.worlds import Bodies
 
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from safety_tasks._arrays import Array, yaw_quaternion
-from safety_tasks._jit import kernel
+from safety_tasks._util.arrays import Array, yaw_quaternion
+from safety_tasks._util.jit import kernel
 from safety_tasks.simulation.mjcf import model_bytes
 from safety_tasks.simulation.motion import Motion
 from safety_tasks.simulation.physics.stage import make_batch

@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-from safety_tasks._arrays import Array
-from safety_tasks._jit import helper, kernel
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.jit import helper, kernel
 from safety_tasks.simulation.scene import ROBOT, Parts
 from safety_tasks.simulation.sensors import write_rotation
 from safety_tasks.simulation.worlds import Bodies

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from safety_tasks._arrays import Array
-from safety_tasks._jit import helper, kernel
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.jit import helper, kernel
 from safety_tasks.simulation.outlines import Outlines, heading, outline_gap, relative
 from safety_tasks.simulation.physics.glide import COS, LANES, SIN, TRAVEL, X, Y
 from safety_tasks.simulation.scene import ROBOT, Parts, Scene

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from safety_tasks._checks import shown
+from safety_tasks._util.checks import shown
 
 Array = NDArray[Any]
 

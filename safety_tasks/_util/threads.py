@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 import mujoco
 import mujoco.batch
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 
 Resource = TypeVar("Resource")
 
@@ -70,7 +70,7 @@ def available_cores() -> int:
 class Threads:
     def __init__(self, count: int | None) -> None:
         """None or 0 takes every core that the process may use."""
-        wanted = 0 if count is None else _checks.count("num_threads", count, maximum=1024)
+        wanted = 0 if count is None else checks.count("num_threads", count, maximum=1024)
         self.count = total = wanted or available_cores()
         self._pool = PerProcess(lambda: ThreadPoolExecutor(total - 1, "safety_tasks"))
 

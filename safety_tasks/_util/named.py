@@ -5,7 +5,7 @@ import re
 import warnings
 from typing import Any, ClassVar, TypeVar
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 
 _clock = itertools.count()
 
@@ -31,7 +31,7 @@ def find_subclass(base: type[Base], name: object) -> type[Base]:
     matches = _matches(base, name) if isinstance(name, str) else []
     if not matches:
         known = sorted({cls.default_name() for cls in _subclasses(base) if not cls.__name__.startswith("_")})
-        raise ValueError(f"{_checks.unknown(kind, name, known)}. A class of your own must be imported first")
+        raise ValueError(f"{checks.unknown(kind, name, known)}. A class of your own must be imported first")
     if len(others := {_full_name(cls) for cls in matches} - {_full_name(matches[-1])}):
         warnings.warn(
             f"the {kind} {name!r} is taken to be {_full_name(matches[-1])}, which was defined last; "
@@ -57,10 +57,10 @@ def _full_name(cls: type) -> str:
 
 
 def _matches(base: type[Base], name: str) -> list[type[Base]]:
-    classes, short = _subclasses(base), _checks.folded(name.rpartition(".")[2])
+    classes, short = _subclasses(base), checks.folded(name.rpartition(".")[2])
     return (
         [cls for cls in classes if _full_name(cls) == name]
-        or [cls for cls in classes if _checks.folded(cls.__name__) == short]
+        or [cls for cls in classes if checks.folded(cls.__name__) == short]
         # A geom may give its `name` field a default of its own.
-        or [cls for cls in classes if _checks.folded(str(vars(cls).get("name", "."))) == short]
+        or [cls for cls in classes if checks.folded(str(vars(cls).get("name", "."))) == short]
     )

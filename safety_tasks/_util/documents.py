@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from safety_tasks import _checks
+from safety_tasks._util import checks
 
 MAX_BYTES, MAX_DEPTH, MAX_VALUES = 5_000_000, 32, 200_000
 
@@ -96,7 +96,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     result = {}
     for key, value in pairs:
         if key in result:
-            raise ValueError(f"the key {_checks.shown(key)} is given twice")
+            raise ValueError(f"the key {checks.shown(key)} is given twice")
         result[key] = value
     return result
 
@@ -171,10 +171,10 @@ class _YamlReader:
             raise ValueError(_TOO_DEEP)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise _at(event, f"the alias {_checks.shown(event.anchor)} names no earlier, finished value")
+                raise _at(event, f"the alias {checks.shown(event.anchor)} names no earlier, finished value")
             return self._anchors[event.anchor]
         if event.tag not in _PLAIN_TAGS:
-            raise _at(event, f"the tag {_checks.shown(event.tag)} is not allowed")
+            raise _at(event, f"the tag {checks.shown(event.tag)} is not allowed")
         if isinstance(event, yaml.ScalarEvent):
             is_text = event.style if event.tag is None else event.tag.endswith(("!", "str"))
             value = event.value if is_text else _scalar(event.value)
@@ -197,7 +197,7 @@ class _YamlReader:
             if not isinstance(key, yaml.ScalarEvent):
                 raise _at(key, "a key must be text")
             if key.value in own:
-                raise _at(key, f"the key {_checks.shown(key.value)} is given twice")
+                raise _at(key, f"the key {checks.shown(key.value)} is given twice")
             value = self._value(next(self._events), depth + 1)
             if key.value != "<<" or key.style:
                 own[key.value] = value

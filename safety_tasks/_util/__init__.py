@@ -1,0 +1,1 @@
+"""Checks of values, files, compilation and threads: what any program needs."""
