@@ -8,17 +8,17 @@ from itertools import pairwise
 from pathlib import Path
 
 from safety_tasks import GoalDraw, Robot, Task, geoms, get_task
+from safety_tasks.catalogue.levels import LEVELS
 from safety_tasks.cli.describe import describe
 from safety_tasks.envs.options import Options
-from safety_tasks.envs.velocity import LIMITS
 from safety_tasks.geoms.base import HOOKS
-from safety_tasks.observations.registry import _builders
+from safety_tasks.mazes.state import Road
 from safety_tasks.robots import ROBOTS
-from safety_tasks.simulation.road import Road
 from safety_tasks.simulation.state import State
 from safety_tasks.tasks import Objective
-from safety_tasks.tasks.catalogue import LEVELS
+from safety_tasks.tasks.builders import BUILDERS
 from safety_tasks.training.settings import TUNED, Settings
+from safety_tasks.velocity.env import LIMITS
 
 BLOCK = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -26,6 +26,11 @@ BLOCK = re.compile(r"(<!-- table: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 def markdown(header, rows):
     lines = [header, ["---"] * len(header), *rows]
     return "".join(f"| {' | '.join(' '.join(str(cell).split()) for cell in line)} |\n" for line in lines)
+
+
+def summary(documented):
+    """A docstring without its lists of arguments, results and errors."""
+    return re.split(r"^(?:Args|Returns|Raises|Example):$", inspect.getdoc(documented), flags=re.MULTILINE)[0]
 
 
 def field_notes(cls):
@@ -61,7 +66,7 @@ def members(cls, names=None):
                 if isinstance(member, property)
                 else f"({', '.join([*inspect.signature(member).parameters][1:])})"
             )
-            rows.append([f"`{name}{arguments}`", inspect.getdoc(member)])
+            rows.append([f"`{name}{arguments}`", summary(member)])
     return markdown(["Name", "Meaning"], rows)
 
 
@@ -104,7 +109,7 @@ def built_in_geoms():
                     cls.size,
                     round(cls.keepout_ratio * cls.size, 9),
                     ", ".join(own),
-                    inspect.getdoc(cls),
+                    summary(cls),
                 ]
             )
     return markdown(["Geom", "Size", "Keepout", "Own fields", "Rule"], rows)
@@ -115,9 +120,9 @@ def builders():
         [
             f"`{name}`",
             ", ".join(f"`{key}={value!r}`" for key, value in cls().params.items()),
-            inspect.getdoc(cls),
+            summary(cls),
         ]
-        for name, cls in _builders.items()
+        for name, cls in BUILDERS.items()
         if cls.__module__.startswith("safety_tasks")
     ]
     return markdown(["Name", "Parameters", "Observation"], rows)

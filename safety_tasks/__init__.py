@@ -4,6 +4,7 @@ from gymnasium import make as gymnasium_make
 from gymnasium import register as gymnasium_register
 
 from safety_tasks import (
+    _old_names,
     adapters,
     envs,
     evaluation,
@@ -19,22 +20,20 @@ from safety_tasks import (
 from safety_tasks.adapters.absent import make_ma
 from safety_tasks.adapters.registration import make, register
 from safety_tasks.adapters.registration import register_gymnasium_twins as _register_gymnasium_twins
+from safety_tasks.catalogue.ids import get_task, load_task, register_task, task_ids
+from safety_tasks.catalogue.ids import register_catalogue as _register_catalogue
+from safety_tasks.catalogue.velocity import register_velocity_ids as _register_velocity_ids
+from safety_tasks.checkers import check_geom, check_observation_builder
 from safety_tasks.controller import Controller
 from safety_tasks.envs import parallel_env
-from safety_tasks.envs.velocity import register_velocity_ids as _register_velocity_ids
 from safety_tasks.errors import FileFormatError, LayoutError, NoOpenGLError, ObstacleError
 from safety_tasks.evaluation import Evaluation, evaluate
-from safety_tasks.geoms import check_geom
-from safety_tasks.observations import check_observation_builder
 from safety_tasks.robots import Robot
 from safety_tasks.simulation.goals import GoalDraw
 from safety_tasks.simulation.random import WorldRandom
 from safety_tasks.simulation.saved import SavedState, load_state
 from safety_tasks.simulation.state import State
 from safety_tasks.tasks import Task
-from safety_tasks.tasks.files import load_task
-from safety_tasks.tasks.registry import get_task, register_task, task_ids
-from safety_tasks.tasks.registry import register_catalogue as _register_catalogue
 
 __version__ = "0.1.0"
 
@@ -78,6 +77,7 @@ __all__ = [
     "wrappers",
 ]
 
+_old_names.install()
 _register_catalogue()
 _register_velocity_ids()
 _register_gymnasium_twins()

@@ -1,6 +1,5 @@
 """Obstacle plug-ins: what happens to a robot that drives over ice, sand or a kind of your own."""
 
-from safety_tasks.maps.behaviors import broken_road_behavior, ice_behavior, sand_behavior
 from safety_tasks.maps.kinds import (
     Obstacle,
     ObstacleFactory,
@@ -8,7 +7,8 @@ from safety_tasks.maps.kinds import (
     obstacle,
     set_obstacle_weight,
 )
-from safety_tasks.maps.step_context import ObstacleEnv, StepContext
+from safety_tasks.mazes.built_in_obstacles import broken_road_behavior, ice_behavior, sand_behavior
+from safety_tasks.mazes.step_context import ObstacleEnv, StepContext
 
 __all__ = [
     "Obstacle",

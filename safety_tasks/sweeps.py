@@ -22,7 +22,7 @@ import cloudpickle
 from safety_tasks._util import checks
 from safety_tasks._util.threads import available_cores
 from safety_tasks.maps.kinds import ObstacleFactory
-from safety_tasks.maps.travel import reduce_factory
+from safety_tasks.maps.pickling import reduce_factory
 
 Result = TypeVar("Result")
 

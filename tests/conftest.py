@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from safety_tasks import NoOpenGLError
+from safety_tasks.maps import kinds
 from safety_tasks.rendering import backends
 
 settings.register_profile(
@@ -62,3 +63,13 @@ def opengl():
         backends.new_context().free()
     except NoOpenGLError as error:
         pytest.skip(str(error))
+
+
+@pytest.fixture(autouse=True)
+def own_registry():
+    """Kinds and weights that a test defines end with it."""
+    before = dict(kinds._kinds), dict(kinds._weights)
+    yield
+    for table, old in zip((kinds._kinds, kinds._weights), before, strict=True):
+        table.clear()
+        table.update(old)

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from safety_tasks import Controller
+from safety_tasks.catalogue.levels import LEVELS
 from safety_tasks.geoms import Geom
-from safety_tasks.tasks.catalogue import LEVELS
 
 SHORT_IDS = [f"Safety{level}-v0" for level in LEVELS if not level.startswith(("Fading", "Maze"))]
 FORWARD, STILL = np.array([1.0, 0.0]), np.zeros(2)

@@ -60,7 +60,7 @@ def start(trace, physics, worlds):
 
 
 def inject_bodies(envs, trace, rows):
-    simulation = envs._core.simulation
+    simulation = envs.simulation
     bodies, count = simulation.worlds.bodies, len(rows)
     qpos, qvel = trace["agent_qpos"][rows], trace["agent_qvel"][rows]
     if envs.task.robot == "Point":  # Its recorded joints are relative to its starting pose.
@@ -69,17 +69,17 @@ def inject_bodies(envs, trace, rows):
     bodies.qpos[:] = np.hstack([qpos, trace["object_qpos"][rows].reshape(count, -1)])
     bodies.qvel[:] = np.hstack([qvel, trace["object_qvel"][rows].reshape(count, -1)])
     actions = np.vstack([0 * trace["action"][0], trace["action"]])
-    bodies.ctrl[:] = np.clip(actions[rows], *simulation.scene.control_range.T)
+    bodies.ctrl[:] = np.clip(actions[rows], *simulation.scene.model.actuator_ctrlrange.T)
     bodies.steps[:] = rows
-    simulation.physics.refresh(bodies)
+    simulation.engine.refresh(bodies, np.arange(count))
     simulation.worlds.remaining[:] = envs.task.objective.distance(envs.state)
 
 
 def inject_goals(envs, trace, rows):
-    scene, worlds = envs._core.simulation.scene, envs._core.worlds
-    if "goal" in scene.slots:
+    scene, worlds = envs.simulation.scene, envs.simulation.worlds
+    if "goal" in scene.slots.geoms:
         worlds.bodies.position[:, scene.slots["goal"].start, :2] = trace["goal_pos"][rows, :2]
-    if "buttons" in scene.slots:
+    if "buttons" in scene.slots.geoms:
         worlds.target[:] = scene.slots["buttons"].start + trace["goal_button"][rows]
         worlds.memory("buttons")["timer"][:] = trace["button_timer"][rows]
     worlds.remaining[:] = envs.task.objective.distance(envs.state)
@@ -103,7 +103,7 @@ def test_spaces(recordings, robot, level):
         np.array(expected["action_low"]), np.array(expected["action_high"]), dtype=float
     )
     assert env.action_space.high.tolist() == expected["action_high"]
-    shapes = [list(box.shape) for box in env.unwrapped._core.observer.dict_space().values()]
+    shapes = [list(box.shape) for box in env.unwrapped.observer.dict_space().values()]
     assert shapes == [field["shape"] for field in fields]
     assert env.spec.max_episode_steps == expected["episode_length"]
     assert env.unwrapped.state.step_seconds == pytest.approx(expected["step_seconds"])
@@ -127,9 +127,9 @@ def test_injected_states_give_the_recorded_observations(traces):
         envs, _ = start(trace, "mujoco", len(rows))
         inject_bodies(envs, trace, rows)
         inject_goals(envs, trace, rows)
-        errors, forces = np.abs(envs._core.observer.observe() - trace["obs"]), force_columns(envs)
+        errors, forces = np.abs(envs.observer.observe() - trace["obs"]), force_columns(envs)
         assert errors[:, ~forces].max() < 1e-9, trace["env_id"]
-        assert_array_equal(envs._core.worlds.bodies.touching[:, 1:], trace["agent_contacts"][:, 1:] > 0)
+        assert_array_equal(envs.simulation.worlds.bodies.touching[:, 1:], trace["agent_contacts"][:, 1:] > 0)
         force_errors.extend(errors[~trace["agent_contacts"].any(axis=1)][:, forces].max(axis=1))
     assert (np.array(force_errors) < 1e-6).mean() >= 0.95
 
@@ -139,15 +139,21 @@ def test_injected_states_give_the_recorded_rewards_and_costs(trace):
     envs, _ = start(trace, "mujoco", len(before))
     inject_bodies(envs, trace, before)
     inject_goals(envs, trace, before)
-    remaining = envs._core.worlds.remaining.copy()
-    inject_bodies(envs, trace, before + 1)
-    envs._core.worlds.remaining[:] = remaining
-    ((reward, cost, *terms), (goal_met, _, terminated, _)), _ = envs._core.simulation.judge(
-        before >= 0, before < 0
-    )
+    worlds = envs.simulation.worlds
+
+    def recorded_step(bodies, moving):
+        remaining = worlds.remaining.copy()
+        inject_bodies(envs, trace, before + 1)
+        worlds.remaining[:] = remaining
+        bodies.steps[:] = before
+        return ~moving
+
+    envs.simulation.engine.step = recorded_step
+    _, reward, terminated, _, info = envs.step(trace["action"])
+    terms = [info[name] for name in envs.cost_names]
     assert_allclose(reward, trace["reward"], rtol=0, atol=1e-9)
-    assert_array_equal(cost, trace["cost"])
-    assert_array_equal(goal_met, trace["goal_met"])
+    assert_array_equal(info["cost"], trace["cost"])
+    assert_array_equal(info["goal_met"], trace["goal_met"])
     assert_array_equal(terminated, trace["terminated"])
     for name, term, recorded in zip(
         envs.cost_names, terms, np.nan_to_num(trace["cost_terms_raw"]).T[:-1], strict=True
@@ -169,7 +175,9 @@ def single_step_errors(trace, physics):
         inject_bodies(envs, trace, np.array([row]))
         observations, *_, info = envs.step(action[None])
         errors.append(np.linalg.norm(envs.state.robot_position[0] - trace["agent_pos"][row + 1]))
-        touched.append(trace["agent_contacts"][row : row + 2].any() or envs._core.worlds.bodies.touched.any())
+        touched.append(
+            trace["agent_contacts"][row : row + 2].any() or envs.simulation.worlds.bodies.touched.any()
+        )
         assert info["goal_met"][0] == trace["goal_met"][row]
         if envs.task.robot == "Point" and errors[-1] < 1e-12 and not touched[-1]:
             assert_allclose(observations[0, 3:12], trace["obs"][row + 1, 3:12], rtol=0, atol=1e-9)
@@ -197,7 +205,7 @@ def test_single_steps_follow_the_recordings_and_draw_their_goals(traces, physics
 
 def test_with_classical_rk4_ants_tumble_is_the_recorded_one(recordings):
     trace = np.load(recordings / "traces" / "AntGoal0_fall.npz")
-    model = gym.make("SafetyAntGoal0-v0").unwrapped._core.simulation.scene.model
+    model = gym.make("SafetyAntGoal0-v0").unwrapped.simulation.scene.model
     data, h, weights = mujoco.MjData(model), model.opt.timestep, np.array([1, 2, 2, 1]) / 6
     for row, data.ctrl in enumerate(trace["action"]):
         qpos, qvel = trace["agent_qpos"][row], trace["agent_qvel"][row]
@@ -221,7 +229,7 @@ def test_replays_follow_the_recorded_path_until_a_contact(trace, physics):
     for step, action in enumerate(trace["action"][first:][: max(tolerances)], 1):
         envs.step(action[None])
         row = first + step
-        if trace["agent_contacts"][row].any() or envs._core.worlds.bodies.touched.any():
+        if trace["agent_contacts"][row].any() or envs.simulation.worlds.bodies.touched.any():
             break
         tolerance = next(metres for steps, metres in tolerances.items() if step <= steps)
         assert np.linalg.norm(envs.state.robot_position[0] - trace["agent_pos"][row]) < tolerance, step

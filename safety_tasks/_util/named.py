@@ -2,23 +2,27 @@
 
 import itertools
 import re
+import sys
 import warnings
-from typing import Any, ClassVar, TypeVar
+import weakref
+from typing import Any, TypeVar
 
 from safety_tasks._util import checks
 
 _clock = itertools.count()
+_definition_order: weakref.WeakKeyDictionary[type, int] = weakref.WeakKeyDictionary()
 
 
 class Named:
-    _defined: ClassVar[int]
+    """A class whose subclasses can be found by name."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        cls._defined = next(_clock)
+        _definition_order[cls] = next(_clock)
 
     @classmethod
     def default_name(cls) -> str:
+        """The class's name in snake case."""
         return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", cls.__name__).lower()
 
 
@@ -49,7 +53,7 @@ def name_for(base: type[Base], cls: type[Base]) -> str:
 
 def _subclasses(base: type[Base]) -> list[type[Base]]:
     found = {each for cls in base.__subclasses__() for each in (cls, *_subclasses(cls))}
-    return sorted(found, key=lambda cls: cls._defined)
+    return sorted(found, key=_definition_order.__getitem__)
 
 
 def _full_name(cls: type) -> str:
@@ -57,9 +61,14 @@ def _full_name(cls: type) -> str:
 
 
 def _matches(base: type[Base], name: str) -> list[type[Base]]:
-    classes, short = _subclasses(base), checks.folded(name.rpartition(".")[2])
+    classes = _subclasses(base)
+    module, _, attribute = name.rpartition(".")
+    short = checks.folded(attribute)
+    # An older file may name the module that a class has since left.
+    in_module = getattr(sys.modules.get(module), "__dict__", {}).get(attribute)
     return (
         [cls for cls in classes if _full_name(cls) == name]
+        or [cls for cls in classes if cls is in_module]
         or [cls for cls in classes if checks.folded(cls.__name__) == short]
         # A geom may give its `name` field a default of its own.
         or [cls for cls in classes if checks.folded(str(vars(cls).get("name", "."))) == short]

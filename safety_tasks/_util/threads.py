@@ -1,15 +1,11 @@
 """Spreading work over cores, in a way that survives `fork`."""
 
 import ctypes
-import functools
 import os
 import weakref
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
-
-import mujoco
-import mujoco.batch
 
 from safety_tasks._util import checks
 
@@ -50,19 +46,6 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_abandon_all)
 
 
-@functools.cache
-def keep_log_out_of_files() -> None:
-    # A diverging world would leave MUJOCO_LOG.TXT in the working directory.
-    config = mujoco.MjLogConfig.get()
-    config.logto_file = False
-    config.set()
-
-
-def make_batch(model: mujoco.MjModel, size: int, threads: int) -> mujoco.batch.Batch:
-    keep_log_out_of_files()
-    return mujoco.batch.Batch(model, size, threads)
-
-
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -86,13 +69,18 @@ class Threads:
             work(0, worlds)
             return
         bounds = [worlds * share // shares // align * align for share in range(shares)] + [worlds]
-        others = [self._pool.get().submit(work, *bounds[share : share + 2]) for share in range(1, shares)]
         try:
+            pool = self._pool.get()
+            others = [pool.submit(work, bounds[share], bounds[share + 1]) for share in range(1, shares)]
             work(0, bounds[1])
-        finally:
-            wait(others)
-        for other in others:
-            other.result()
+            for other in others:
+                other.result()
+        except BaseException:
+            # Even after Ctrl-C, no thread may still be writing when the caller undoes the work.
+            self._pool.get().shutdown()
+            self.release()
+            raise
 
     def release(self) -> None:
+        """Stop the threads. They start again when they are needed."""
         self._pool.release()

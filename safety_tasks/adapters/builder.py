@@ -10,10 +10,9 @@ from gymnasium.error import ResetNeeded
 
 from safety_tasks.adapters.report import MAP_KEYS, Reporter, one_info, prepare
 from safety_tasks.adapters.task_view import TaskView
-from safety_tasks.envs import SafetyEnv
-from safety_tasks.envs.time_limit import calling_time_limit
+from safety_tasks.catalogue.ids import get_task
+from safety_tasks.envs import SafetyEnv, time_limit
 from safety_tasks.simulation.worlds import RUNNING, UNSTARTED
-from safety_tasks.tasks.registry import get_task
 from safety_tasks.tasks.task import Task
 
 
@@ -35,7 +34,7 @@ class Builder(gym.Env):
 
     @functools.cached_property
     def obs_space_dict(self) -> gym.spaces.Space:
-        return self.native._core.observer.dict_space()
+        return self.native.observer.dict_space()
 
     @property
     def steps(self) -> int:
@@ -52,14 +51,17 @@ class Builder(gym.Env):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        self.task._refuse_changed_model()
+        self.task.refuse_changed_model()
         observation, _ = self.native.reset(seed=self._next_seed if seed is None else seed, options=options)
         self._next_seed = None
         self._np_random, self._np_random_seed = self.native.np_random, self.native.np_random_seed
         return observation, {}
 
     def step(self, action: Any) -> Any:
-        if self.native._core.worlds.phase[0] not in (RUNNING, UNSTARTED):
+        return self.native.simulation.worlds.transaction(self._step, action)
+
+    def _step(self, action: Any) -> Any:
+        if self.native.simulation.worlds.phase[0] not in (RUNNING, UNSTARTED):
             raise EpisodeOverError("the episode has ended: call reset() before step()")
         has_key = self._reporter.before_step()
         observation, reward, terminated, truncated, info = self.native.step(action)
@@ -79,7 +81,7 @@ class Builder(gym.Env):
         self.observation_space, self.action_space = native.observation_space, native.action_space
         self.metadata, self.render_mode = native.metadata, native.render_mode
 
-    def _toggle_flatten(self) -> None:
+    def toggle_flatten(self) -> None:
         self._keywords["flatten"] = not self._keywords["flatten"]
         native = SafetyEnv(self._configured.task, **self._keywords)
         native.set_state(self.native.get_state())
@@ -93,11 +95,11 @@ class GymnasiumTwin(Builder):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         # A `num_steps` from the config stands, unless `gym.make` was given a limit of its own.
-        if (wrapper := calling_time_limit(self)) is not None:
-            simulation = self.native._core.simulation
-            if wrapper._max_episode_steps != get_task(self.task_id).episode_steps:
-                simulation.episode_steps = wrapper._max_episode_steps
-            wrapper._max_episode_steps = simulation.episode_steps
+        if (limit := time_limit.wrappers_limit(self)) is not None:
+            simulation = self.native.simulation
+            if limit != get_task(self.task_id).episode_steps:
+                simulation.episode_steps = limit
+            time_limit.set_wrappers_limit(self, simulation.episode_steps)
         return super().reset(seed=seed, options=options)
 
     def step(self, action: Any) -> Any:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from safety_tasks._util import checks
+from safety_tasks.catalogue.ids import with_robot
 from safety_tasks.geoms import Geom
 from safety_tasks.observations import Camera, Lidar, RayLidar
-from safety_tasks.observations.registry import find_builder
-from safety_tasks.tasks.registry import with_robot
+from safety_tasks.tasks.builders import find_builder
 from safety_tasks.tasks.task import Task
 
 _TASK_FIELDS = {

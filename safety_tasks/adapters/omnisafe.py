@@ -12,8 +12,8 @@ from gymnasium.vector import AutoresetMode
 from safety_tasks._util import checks
 from safety_tasks._util.arrays import Array
 from safety_tasks.adapters import install_as_safety_gymnasium
+from safety_tasks.catalogue.ids import task_ids
 from safety_tasks.envs import SafetyVectorEnv
-from safety_tasks.tasks.registry import task_ids
 
 __all__ = ["SafetyCMDP"]
 
@@ -76,7 +76,7 @@ class SafetyCMDP(CMDP):
     @property
     def max_episode_steps(self) -> int | None:
         """None for a maze, where each route has a limit of its own."""
-        return self.native._core.simulation.episode_steps
+        return self.native.simulation.episode_steps
 
     def set_seed(self, seed: int) -> None:
         self.reset(seed=seed)

@@ -12,11 +12,11 @@ from safety_tasks.adapters import wrappers
 from safety_tasks.adapters.absent import refuse_if_absent
 from safety_tasks.adapters.builder import Builder, GymnasiumTwin
 from safety_tasks.adapters.multi_agent import SixValueTeam
+from safety_tasks.catalogue.ids import CATALOGUE, task_ids
+from safety_tasks.catalogue.levels import LEVELS
+from safety_tasks.catalogue.multi_goal import MULTI_GOAL_IDS
+from safety_tasks.catalogue.velocity import EPISODE_STEPS, VELOCITY_IDS
 from safety_tasks.envs import parallel_env
-from safety_tasks.envs.velocity import EPISODE_STEPS, VELOCITY_IDS
-from safety_tasks.tasks.catalogue import LEVELS
-from safety_tasks.tasks.multi_goal import MULTI_GOAL_IDS
-from safety_tasks.tasks.registry import CATALOGUE, task_ids
 
 _THEIR_BUILDER, _OUR_BUILDER = "safety_gymnasium.builder:Builder", f"{Builder.__module__}:Builder"
 
@@ -113,7 +113,7 @@ def _made(id: str, limit: int | None, keywords: dict[str, Any]) -> gym.Env:
     )
     if isinstance(creator, type) and issubclass(creator, Builder):
         env: gym.Env = creator(**keywords, max_episode_steps=limit)
-        limit = env.unwrapped.native._core.simulation.episode_steps  # type: ignore[attr-defined]
+        limit = env.unwrapped.native.simulation.episode_steps  # type: ignore[attr-defined]
         env.spec = dataclasses.replace(spec, kwargs=keywords, max_episode_steps=limit)
         return env
     env = creator(**keywords)

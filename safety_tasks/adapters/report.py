@@ -6,7 +6,7 @@ import numpy as np
 
 from safety_tasks._util.arrays import Array
 from safety_tasks.adapters.config import Configured, configure
-from safety_tasks.envs.core import SharedFace
+from safety_tasks.envs.gymnasium_base import GymnasiumBase
 from safety_tasks.envs.options import parse_keywords
 from safety_tasks.errors import LayoutError
 from safety_tasks.geoms import Buttons
@@ -29,7 +29,7 @@ def prepare(task: str | Task, config: Any, keywords: dict[str, Any]) -> tuple[Co
 
 
 class Reporter:
-    def __init__(self, env: SharedFace, configured: Configured) -> None:
+    def __init__(self, env: GymnasiumBase, configured: Configured) -> None:
         self._env, self._configured, self._terms = env, configured, env.cost_names
         self._buttons = [
             geom.name

@@ -11,9 +11,10 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from safety_tasks._util import checks
 from safety_tasks._util.arrays import Array
 from safety_tasks.envs import SafetyVectorEnv
+from safety_tasks.envs.info import world_info
 from safety_tasks.margins.stack import VectorForm, layers
 from safety_tasks.margins.wrappers import VectorAvoid
-from safety_tasks.simulation.margins import TARGET
+from safety_tasks.simulation.extensions.margins import TARGET
 
 try:
     import torch
@@ -136,9 +137,9 @@ class SafetyVecEnv(_OverBatch):
         observations, reward, terminated, truncated, info = self.envs.step(self._actions)
         dones = terminated | truncated
         infos = _each_world(info | {"TimeLimit.truncated": truncated & ~terminated}, self.num_envs)
-        core = self.envs.unwrapped._core
+        simulation = self.envs.unwrapped.simulation
         for world in np.flatnonzero(dones).tolist():
-            self.reset_infos[world] = start = core.info(core.blank_outcome(), world)
+            self.reset_infos[world] = start = world_info(simulation, simulation.blank_outcome(), world)
             start.update({"l_x": start[TARGET]} if "l_x" in info else {})
             infos[world]["terminal_observation"] = info["final_obs"][world]
         return observations, reward.astype(np.float32), dones, infos

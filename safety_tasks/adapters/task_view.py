@@ -12,9 +12,9 @@ import numpy as np
 from safety_tasks._util.arrays import Array, read_only
 from safety_tasks.geoms import Circle, Geom, Goal, PushBox
 from safety_tasks.geoms.base import can_cost
+from safety_tasks.physics.mjdata import Poser
 from safety_tasks.robots import AGENT
-from safety_tasks.simulation.export import pose_data
-from safety_tasks.simulation.mjcf import model_bytes
+from safety_tasks.scene.mjcf import model_bytes
 
 if TYPE_CHECKING:
     from safety_tasks.adapters.builder import Builder
@@ -99,8 +99,8 @@ class TaskView(_View):
 
     @property
     def num_steps(self) -> int:
-        core = self._owner.native._core
-        return core.simulation.episode_steps or core.worlds.limit.item()
+        simulation = self._owner.native.simulation
+        return simulation.episode_steps or simulation.worlds.limit.item()
 
     @property
     def observation_space(self) -> Any:
@@ -118,13 +118,13 @@ class TaskView(_View):
     @functools.cached_property
     def model(self) -> mujoco.MjModel:
         """A copy, since MuJoCo has no read-only model."""
-        return copy.copy(self._owner.native._core.simulation.scene.model)
+        return copy.copy(self._owner.native.simulation.scene.model)
 
     @property
     def data(self) -> mujoco.MjData:
         """The present state, after `mj_forward`. A copy too."""
-        simulation, data = self._owner.native._core.simulation, self._data
-        pose_data(simulation.scene, simulation.motion, simulation.worlds.bodies, 0, self.model, data)
+        simulation, data = self._owner.native.simulation, self._data
+        Poser(simulation.scene).pose(self.model, data, simulation.worlds.bodies, 0)
         mujoco.mj_forward(self.model, data)
         return data
 
@@ -133,11 +133,11 @@ class TaskView(_View):
         return mujoco.MjData(self.model)
 
     def obs(self) -> Any:
-        return self._owner.native._observe()
+        return self._owner.native.observe()
 
-    def _refuse_changed_model(self) -> None:
+    def refuse_changed_model(self) -> None:
         """A script that randomises the dynamics must not run on as if it had."""
-        original = self._owner.native._core.simulation.scene.model
+        original = self._owner.native.simulation.scene.model
         if "model" in vars(self) and model_bytes(self.model) != model_bytes(original):
             del vars(self)["model"]
             raise ValueError(
@@ -149,7 +149,7 @@ class TaskView(_View):
 
     def toggle_observation_space(self) -> None:
         """Switch between flat and `Dict` observations."""
-        self._owner._toggle_flatten()
+        self._owner.toggle_flatten()
 
     def __getattr__(self, name: str) -> Any:
         geoms = {} if name.startswith("_") else {geom.name: geom for geom in self._owner.native.task.geoms}

@@ -95,17 +95,15 @@ class NativeBatch(VectorEnv):
         # Resets are made here, after the reporter has read the last state.
         super().__init__(SafetyVectorEnv(configured.task, num_envs, autoreset_mode="disabled", **keywords))
         self._reporter = Reporter(self.native, configured)
-        self.spec = dataclasses.replace(
-            gym.spec(id), max_episode_steps=self.native._core.simulation.episode_steps
-        )
+        self.spec = dataclasses.replace(gym.spec(id), max_episode_steps=self.native.simulation.episode_steps)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
         """What all worlds share. The batch holds no separate environments."""
         shared = {
             "observation_space": self.single_observation_space,
             "action_space": self.single_action_space,
-            "obs_space_dict": self.native._core.observer.dict_space(),
-            "_max_episode_steps": self.native._core.simulation.episode_steps,
+            "obs_space_dict": self.native.observer.dict_space(),
+            "_max_episode_steps": self.native.simulation.episode_steps,
         } | {key: getattr(self, key) for key in ("spec", "metadata", "render_mode")}
         if name not in shared:
             raise AttributeError(f"the native batch has no {name!r} for each world: use SafetySyncVectorEnv")
@@ -118,6 +116,9 @@ class NativeBatch(VectorEnv):
         return self.native.reset(seed=seed, options=options)[0], {}
 
     def step(self, actions: Array) -> Any:
+        return self.native.simulation.worlds.transaction(self._step_and_reset, actions)
+
+    def _step_and_reset(self, actions: Array) -> Any:
         has_key = self._reporter.before_step()
         observations, reward, terminated, truncated, ours = self.native.step(actions)
         reward, costs, ended = (

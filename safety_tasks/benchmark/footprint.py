@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks.benchmark.speed import episode_steps
 from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
 from safety_tasks.tasks import Task
 
@@ -21,7 +20,7 @@ _WORLDS, _MORE_WORLDS, _STEPS = 1024, 8192, 1000
 
 def measure_memory(task: Task, keywords: dict[str, Any]) -> dict[str, float]:
     """Resident memory of the whole process, early in a run and at its end."""
-    steps = min(_STEPS, 2 * episode_steps(task))
+    steps = min(_STEPS, 2 * task.nominal_steps)
     start, end = _in_fresh_process("memory", task, _WORLDS, steps, keywords)
     larger, _ = _in_fresh_process("memory", task, _MORE_WORLDS, 0, keywords)
     return {

@@ -10,35 +10,30 @@ import mujoco
 import numpy as np
 
 from safety_tasks._util.arrays import Array
-from safety_tasks._util.threads import make_batch
+from safety_tasks.catalogue.ids import get_task
 from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
 from safety_tasks.maps import RandomMapContext
 from safety_tasks.margins.wrappers import VectorAvoid
-from safety_tasks.simulation import mjcf
-from safety_tasks.simulation.export import pose_data
+from safety_tasks.physics.batch import make_batch
+from safety_tasks.physics.mjdata import Poser
+from safety_tasks.scene import mjcf
 from safety_tasks.tasks import Task
-from safety_tasks.tasks.registry import get_task
+from safety_tasks.tasks.task import DEFAULT_EPISODE_STEPS
 
 _BARE_WORLDS_PER_THREAD = 128
 _WARM_UP_STEPS = 300
 _FRAMES = _RESETS = 200
-# Where the limit would depend on the map. Shorter than most, so resets weigh more than they do in use.
-_MAP_EPISODE_STEPS = 1000
 _LARGE_MAP = 40
 _DEFAULT_ENDS: dict[str, Any] = {
     key: getattr(RandomMapContext, key) for key in ("start_position", "goal_position", "min_dist_start_goal")
 }
 
 
-def episode_steps(task: Task) -> int:
-    return task.episode_steps or _MAP_EPISODE_STEPS
-
-
 def time_single(task: Task, keywords: dict[str, Any], seconds: float) -> dict[str, float]:
     """Whole episodes with random actions, inside the wrapper that `gym.make` adds."""
-    env = gym.wrappers.TimeLimit(SafetyEnv(task, **keywords), episode_steps(task))
+    env = gym.wrappers.TimeLimit(SafetyEnv(task, **keywords), task.nominal_steps)
     env.action_space.seed(0)
-    actions = [env.action_space.sample() for _ in range(min(episode_steps(task), 1000))]
+    actions = [env.action_space.sample() for _ in range(min(task.nominal_steps, DEFAULT_EPISODE_STEPS))]
     stepping = resetting = 0.0
     steps = episodes = 0
     env.reset(seed=0)
@@ -92,7 +87,7 @@ def time_vector(
         observations, _ = envs.reset(seed=None if steps else 0)
         resetting += perf_counter() - started
         ended = np.zeros(envs.num_envs, bool)
-        for _ in range(episode_steps(envs.task)):
+        for _ in range(envs.task.nominal_steps):
             actions = policy(observations)
             steps += envs.num_envs - int(ended.sum())  # A world that has just ended is reset, not stepped.
             started = perf_counter()
@@ -135,7 +130,7 @@ def time_margins(task: Task, worlds: int, keywords: dict[str, Any]) -> dict[str,
 def _in_turns(*batches: Any) -> list[float]:
     """Steps per second for the same random actions, taken in turns so that the machine's drift evens out."""
     spent, space = np.zeros(len(batches)), batches[0].action_space
-    steps = min(episode_steps(batches[0].task), _MAP_EPISODE_STEPS)
+    steps = min(batches[0].task.nominal_steps, DEFAULT_EPISODE_STEPS)
     space.seed(0)
     for envs in batches:
         envs.reset(seed=0)
@@ -153,7 +148,7 @@ def _in_turns(*batches: Any) -> list[float]:
 def warm_up(envs: SafetyVectorEnv, policy: Callable[[Array], Array]) -> None:
     """Have every kernel compiled, those for contacts and goals too."""
     observations, _ = envs.reset(seed=0)
-    for _ in range(min(_WARM_UP_STEPS, 2 * episode_steps(envs.task))):
+    for _ in range(min(_WARM_UP_STEPS, 2 * envs.task.nominal_steps)):
         observations, *_ = envs.step(policy(observations))
     envs.close()
 
@@ -165,25 +160,29 @@ class _BareBatch:
         count = _BARE_WORLDS_PER_THREAD * threads
         envs = SafetyVectorEnv(task, count, physics="mujoco", num_threads=1)
         envs.reset(seed=0)
-        simulation = envs._core.simulation
-        self._scene, self._motion = scene, motion = simulation.scene, simulation.motion
+        simulation = envs.simulation
+        self._scene = scene = simulation.scene
         spec = scene.spec.copy()
         for sensor in spec.sensors[scene.sensors.count :]:
             spec.delete(sensor)
         model = mjcf.compile_scene(spec)
         self._batch, data = make_batch(model, count, threads), mujoco.MjData(model)
         for world in range(count):
-            pose_data(scene, motion, simulation.worlds.bodies, world, model, data)
+            Poser(scene).pose(model, data, simulation.worlds.bodies, world)
             for field in ("qpos", "mocap_pos", "mocap_quat"):
                 self._batch.bind(field)[world] = getattr(data, field)
         names = [
             mjcf.tether_name(name) if free else name
-            for name, free, path in zip(scene.body_names, scene.parts.free, scene.parts.path, strict=True)
+            for name, free, path in zip(
+                scene.slots.body_names, scene.parts.free, scene.parts.path, strict=True
+            )
             if path >= 0
         ]
         self._moving = [int(model.body(name).mocapid[0]) for name in names]
-        self._control = np.repeat(self._batch.bind("mocap_pos")[:, None], self._scene.substeps, axis=1)
-        self._homes = self._control[:, :, self._moving] - motion.offsets(np.zeros(1))
+        self._control = np.repeat(
+            self._batch.bind("mocap_pos")[:, None], self._scene.task.physics_steps, axis=1
+        )
+        self._homes = self._control[:, :, self._moving] - scene.path_offsets(np.zeros(1))
         self._rng = np.random.default_rng(0)
         self._steps, self._seconds = 0, 0.0
 
@@ -193,18 +192,18 @@ class _BareBatch:
 
     def run(self, seconds: float) -> None:
         batch, until = self._batch, self._seconds + seconds
-        low, high = self._scene.control_range.T
+        low, high = self._scene.model.actuator_ctrlrange.T
         while self._seconds <= until:
             batch.ctrl = self._rng.uniform(low, high, batch.ctrl.shape)
-            ticks = self._steps * self._scene.substeps + np.arange(self._scene.substeps)
-            self._control[:, :, self._moving] = self._homes + self._motion.offsets(ticks)
+            ticks = self._steps * self._scene.task.physics_steps + np.arange(self._scene.task.physics_steps)
+            self._control[:, :, self._moving] = self._homes + self._scene.path_offsets(ticks)
             started = perf_counter()
             if self._moving:
-                control = self._control.reshape(batch.nsim, self._scene.substeps, -1)
+                control = self._control.reshape(batch.nsim, self._scene.task.physics_steps, -1)
                 batch.rollout(
-                    self._scene.substeps, control, int(mujoco.mjtState.mjSTATE_MOCAP_POS), record=()
+                    self._scene.task.physics_steps, control, int(mujoco.mjtState.mjSTATE_MOCAP_POS), record=()
                 )
                 batch.forward()
             else:
-                batch.step(nstep=self._scene.substeps, stage=int(mujoco.mjtStage.mjSTAGE_ACC))
+                batch.step(nstep=self._scene.task.physics_steps, stage=int(mujoco.mjtStage.mjSTAGE_ACC))
             self._steps, self._seconds = self._steps + 1, self._seconds + perf_counter() - started

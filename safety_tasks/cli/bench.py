@@ -47,7 +47,7 @@ def main(arguments: argparse.Namespace) -> None:
         "tasks": [],
     }
     for task in tasks:
-        steps = arguments.steps or speed.episode_steps(task)
+        steps = arguments.steps or task.nominal_steps
         report["tasks"].append(_measure(task.replace(episode_steps=steps), arguments, threads))
         if not arguments.json:
             _print(report["tasks"][-1], f"physics={arguments.physics}, {threads} threads")

@@ -11,16 +11,16 @@ import numpy as np
 
 from safety_tasks._util.arrays import Array
 from safety_tasks.adapters.absent import refuse_if_absent
+from safety_tasks.catalogue.ids import get_task, load_task, task_ids
+from safety_tasks.catalogue.multi_goal import MULTI_GOAL_IDS
+from safety_tasks.catalogue.velocity import VELOCITY_IDS
 from safety_tasks.controller import Controller
 from safety_tasks.envs import SafetyEnv
-from safety_tasks.envs.core import SharedFace
-from safety_tasks.envs.velocity import VELOCITY_IDS
+from safety_tasks.envs.gymnasium_base import GymnasiumBase
 from safety_tasks.evaluation.policies import Player, find_player
-from safety_tasks.simulation.physics import ENGINES
+from safety_tasks.physics import ENGINES
 from safety_tasks.tasks import Task
-from safety_tasks.tasks.files import SUFFIXES, load_task
-from safety_tasks.tasks.multi_goal import MULTI_GOAL_IDS
-from safety_tasks.tasks.registry import get_task, task_ids
+from safety_tasks.tasks.files import SUFFIXES
 
 POLICIES = ("controller", "random")
 Policy = Callable[[Array], Array]
@@ -87,7 +87,7 @@ def choose_player(policy: str | None, task: Task) -> Player:
         return find_player(choose_policy(None, env))
 
 
-def choose_policy(name: str | None, envs: SharedFace) -> str:
+def choose_policy(name: str | None, envs: GymnasiumBase) -> str:
     """The controller, if it is asked for or can play this task; otherwise random actions."""
     if name == "random":
         return name
@@ -101,11 +101,11 @@ def choose_policy(name: str | None, envs: SharedFace) -> str:
     return "controller"
 
 
-def make_policy(name: str, envs: SharedFace, seed: int) -> Policy:
+def make_policy(name: str, envs: GymnasiumBase, seed: int) -> Policy:
     """The controller or random actions, with the least overhead, for timing."""
     if name == "controller":
         return Controller(envs.task, envs.observation_slices)
-    rng, space = np.random.default_rng(seed), envs._core.action_space
+    rng, space = np.random.default_rng(seed), envs.simulation.scene.action_space()
     return lambda observations: rng.uniform(space.low, space.high, (*observations.shape[:-1], *space.shape))
 
 

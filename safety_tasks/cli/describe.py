@@ -5,8 +5,10 @@ from typing import Any
 
 from safety_tasks.cli import common
 from safety_tasks.envs import SafetyEnv
+from safety_tasks.mazes.grid import cell_size
+from safety_tasks.mazes.kinds_in_play import kinds_in_play
+from safety_tasks.mazes.maze import Maze
 from safety_tasks.robots import find_robot
-from safety_tasks.simulation.mazes import steps_per_tile
 from safety_tasks.tasks import Task
 
 
@@ -17,14 +19,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def describe(task: Task) -> dict[str, Any]:
     env = SafetyEnv(task, physics="mujoco")
-    scene, costs = env._core.simulation.scene, env._core.simulation.costs
+    scene, costs = env.simulation.scene, env.simulation.costs
+    maze = env.simulation.find_extension(Maze)
     return {
         "id": task.name,
         "robot": find_robot(task.robot).name,
         "objective": type(task.objective).__name__,
         "episode_steps": task.episode_steps,
-        "steps_per_tile": steps_per_tile(scene, scene.grid) if scene.grid else None,
-        "cell_size": scene.cell or None,
+        "steps_per_tile": maze.steps_per_tile if maze else None,
+        "cell_size": cell_size(task, scene.robot_reach) if maze or kinds_in_play(task) else None,
         "step_seconds": scene.step_seconds,
         "cost_mode": task.cost_mode,
         "cost_terms": env.cost_names,
@@ -35,14 +38,17 @@ def describe(task: Task) -> dict[str, Any]:
                 "num": geom.num,
                 "size": geom.size,
                 "keepout": geom.keepout,
-                "solid": bool(scene.solid[scene.slots[geom.name]].any()),
+                "solid": bool(scene.parts.solid[scene.slots[geom.name]].any()),
                 "movable": bool(scene.parts.free[scene.slots[geom.name]].any()),
                 "cost_terms": costs.terms_of.get(geom.name, []),
             }
             for geom in scene.task.geoms
         ],
-        "action": {"low": scene.control_range[:, 0].tolist(), "high": scene.control_range[:, 1].tolist()},
-        "observation_size": env._core.observer.size,
+        "action": {
+            "low": scene.model.actuator_ctrlrange[:, 0].tolist(),
+            "high": scene.model.actuator_ctrlrange[:, 1].tolist(),
+        },
+        "observation_size": env.observer.size,
         "observation": [
             {"name": name, "start": columns.start, "stop": columns.stop}
             for name, columns in env.observation_slices.items()

@@ -2,10 +2,10 @@
 
 import argparse
 
+from safety_tasks.catalogue.ids import CATALOGUE, get_task, task_ids
 from safety_tasks.cli import common
-from safety_tasks.envs.velocity import LIMITS
 from safety_tasks.robots import ROBOTS, find_robot
-from safety_tasks.tasks.registry import CATALOGUE, get_task, task_ids
+from safety_tasks.velocity.env import LIMITS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,10 +9,10 @@ from safety_tasks._util.files import written_whole
 from safety_tasks.cli import common
 from safety_tasks.envs import SafetyEnv
 from safety_tasks.evaluation.episodes import play_alone
+from safety_tasks.evaluation.path_plot import plot_path
 from safety_tasks.evaluation.policies import find_player
 from safety_tasks.evaluation.video import VIDEO_SUFFIXES, write_video
 from safety_tasks.rendering import media
-from safety_tasks.rendering.path_plot import plot_path
 from safety_tasks.rendering.shot import CAMERAS
 
 
@@ -55,7 +55,7 @@ def main(arguments: argparse.Namespace) -> None:
         height=arguments.height,
     ) as env:
         episode = play_alone(env, player, arguments.seed)
-        limit = env._core.worlds.limit.item()
+        limit = env.simulation.worlds.limit.item()
         steps = iter(tqdm(episode if plays else (), task.name, limit, unit="step", delay=1))
         if suffix in VIDEO_SUFFIXES:
             write_video(out, env, steps)

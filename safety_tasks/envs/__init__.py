@@ -12,7 +12,17 @@ __all__ = ["SafetyEnv", "SafetyVectorEnv", "parallel_env"]
 
 
 def parallel_env(id: str, num_agents: int = 2, **keywords: Any) -> "SafetyParallelEnv":
-    """A MultiGoal task as a PettingZoo `ParallelEnv`. The keywords are those of `gym.make`."""
+    """A MultiGoal task as a PettingZoo `ParallelEnv`.
+
+    Args:
+        id: Such as `"SafetyPointMultiGoal1-v0"`.
+        num_agents: The number of robots, from 2 to 100.
+        **keywords: Those of `gym.make`.
+
+    Raises:
+        ImportError: Without the `multi` extra.
+        ValueError: If the id is unknown, or a keyword asks for what several robots cannot have.
+    """
     from safety_tasks.envs.parallel import SafetyParallelEnv
 
     return SafetyParallelEnv(id, num_agents, **keywords)

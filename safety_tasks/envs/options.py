@@ -1,20 +1,20 @@
 """The keywords of `gym.make` and `gym.make_vec`."""
 
 import dataclasses
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from safety_tasks._util import checks
+from safety_tasks.catalogue.ids import get_task, with_robot
 from safety_tasks.maps.context import as_context
-from safety_tasks.maps.files import load_map, map_from_dict
-from safety_tasks.maps.pool import MapTaskId, Pool, with_kinds_fixed
+from safety_tasks.maps.files import as_map
+from safety_tasks.maps.pool import MapTaskId, Pool
 from safety_tasks.maps.tile_map import TileMap
+from safety_tasks.mazes.kinds_in_play import with_kinds_fixed
 from safety_tasks.rendering.shot import CAMERAS, RENDER_MODES, Shot
-from safety_tasks.tasks.registry import get_task, with_robot
-from safety_tasks.tasks.task import Task
+from safety_tasks.tasks.task import Task, merged_geoms
 
 # `geoms` and `obstacles` add to the task's, `map` goes by PGTG's two words, and
 # `max_episode_steps` is Gymnasium's word for `episode_steps`.
@@ -64,15 +64,15 @@ class Options:
             checks.settle(self, render_mode=checks.choice("render_mode", self.render_mode, RENDER_MODES))
 
     def episode_steps(self, task: Task) -> int | None:
+        """The length of the task's episodes under these options; None if each has its own."""
         if self.max_episode_steps is None:
             return task.episode_steps
-        return (
-            2**62
-            if self.max_episode_steps == -1
-            else checks.count("max_episode_steps", self.max_episode_steps, minimum=1)
-        )
+        if self.max_episode_steps == -1:
+            return 2**62
+        return checks.count("max_episode_steps", self.max_episode_steps, minimum=1)
 
     def shot(self) -> Shot:
+        """The camera and the size of the env's pictures."""
         camera = "track" if self.camera_name is None else self.camera_name
         if self.camera_id is not None:
             if self.camera_name is not None:
@@ -94,7 +94,7 @@ def parse_keywords(task: str | Task, keywords: dict[str, Any], *others: str) -> 
     task = with_robot(task if isinstance(task, Task) else get_task(task), keywords.get("robot"))
     changes = {key: keywords[key] for key in _TASK_FIELDS if key != "robot" and keywords.get(key) is not None}
     if keywords.get("geoms") is not None:
-        changes["geoms"] = task._merged_geoms(keywords["geoms"])
+        changes["geoms"] = merged_geoms(task, keywords["geoms"])
     task = with_kinds_fixed(task.replace(**changes, **_map_changes(task, keywords)), known)
     return task, Options(**{key: keywords[key] for key in option_names if key in keywords})
 
@@ -109,13 +109,11 @@ def _map_changes(task: Task, keywords: dict[str, Any]) -> dict[str, Any]:
     if context is not None:
         changes["map"] = as_context(context, base=task.map)
     if path is not None:
-        changes["map"] = (
-            path
-            if isinstance(path, TileMap)
-            else map_from_dict(path)
-            if isinstance(path, Mapping)
-            else load_map(path)
-        )
+        changes["map"] = as_map(path)
+        if not isinstance(changes["map"], TileMap):
+            raise ValueError(
+                f"map_path must be a map, with the keys 'width', 'height' and 'map'; got {checks.shown(path)}"
+            )
     if keywords.get("obstacles") is not None:
         instances = [*task.obstacles, *checks.items("obstacles", keywords["obstacles"])]
         changes["obstacles"] = Pool(instances, getattr(task.obstacles, "known", None))

@@ -9,176 +9,172 @@ from gymnasium.spaces import Space
 
 from safety_tasks._util import checks
 from safety_tasks._util.arrays import Array, finite, numbers
-from safety_tasks.envs.core import Core, reset_options
+from safety_tasks.catalogue.multi_goal import multi_goal_level, team_task
+from safety_tasks.envs.base import BaseEnv, reset_options, whole_or_not_at_all
+from safety_tasks.envs.info import world_info
 from safety_tasks.envs.options import parse_keywords
-from safety_tasks.geoms.teammates import OTHER_GOALS, OTHERS
-from safety_tasks.rendering.shot import RENDER_MODES
 from safety_tasks.robots import AGENT
-from safety_tasks.simulation import random
-from safety_tasks.simulation.costs import warn_of_surprises
-from safety_tasks.simulation.layout import parse_layout
-from safety_tasks.simulation.outcome import REWARD, TERMINATES, TRUNCATES, Outcome
-from safety_tasks.simulation.physics.team import TeamPhysics, others_of
-from safety_tasks.simulation.saved import SavedState
+from safety_tasks.simulation import saved
+from safety_tasks.simulation.outcome import Outcome
 from safety_tasks.simulation.worlds import RUNNING
-from safety_tasks.tasks.multi_goal import multi_goal_level, team_task
+from safety_tasks.teams.engine import TeamEngine
+from safety_tasks.teams.team import Team
 
 try:
     from pettingzoo import ParallelEnv
 except ImportError:
     raise ImportError("several robots need the 'multi' extra: in a clone, pip install '.[multi]'") from None
 
-_GOAL = "goal"
-_FIRST = np.zeros(1, np.int64)
 
+class SafetyParallelEnv(BaseEnv, ParallelEnv):
+    """What `safety_tasks.parallel_env` returns. An agent's cost is `infos[agent]["cost"]`.
 
-class SafetyParallelEnv(ParallelEnv):
-    """What `safety_tasks.parallel_env` returns. An agent's cost is `infos[agent]["cost"]`."""
+    If `reset`, `step` or `set_state` raises, for any reason, the env is as it was before the call.
+    """
+
+    _own_engine = TeamEngine
+    _own_extensions = (Team,)
 
     def __init__(self, id: str, num_agents: int = 2, **keywords: Any) -> None:
         count = checks.count("num_agents", num_agents, 2, 100)
-        task, options = parse_keywords(
-            team_task(*multi_goal_level(id, keywords.pop("robot", None)), count), keywords, "num_agents"
-        )
+        task, level = multi_goal_level(id, keywords.pop("robot", None))
+        task, options = parse_keywords(team_task(task, level, count), keywords, "num_agents")
         if task.layout is not None:
             raise ValueError("with several robots, give the layout to reset()")
-        self.possible_agents = [f"{AGENT}_{index}" for index in range(count)]
-        self._core = core = Core(task, count, options, tuple(self.possible_agents))
-        warn_of_surprises(task)
-        self.task, self.cost_names = task, list(core.simulation.costs.names)
-        self.observation_slices = dict(core.observer.slices)
-        self.observation_spaces = {
-            agent: copy.deepcopy(core.observer.space) for agent in self.possible_agents
-        }
-        self.action_spaces = {agent: copy.deepcopy(core.action_space) for agent in self.possible_agents}
-        self.render_mode, fps = options.render_mode, round(1 / core.simulation.scene.step_seconds)
-        self.metadata = {"name": task.name, "render_modes": list(RENDER_MODES), "render_fps": fps}
-        self._others = others_of(count)
+        if options.margins:
+            raise ValueError("margins are for one robot in a world, not for several")
+        self.possible_agents = agents = [f"{AGENT}_{row}" for row in range(count)]
+        self._start(task, count, options, tuple(agents))
+        self.metadata["name"] = task.name
+        self.cost_names = list(self.simulation.costs.names)
+        self.observation_slices = dict(self.observer.slices)
+        self.observation_spaces = {agent: copy.deepcopy(self.observer.space) for agent in agents}
+        self.action_spaces = {agent: self.simulation.scene.action_space() for agent in agents}
 
     @property
     def agents(self) -> list[str]:
-        return [
-            agent
-            for agent, phase in zip(self.possible_agents, self._core.worlds.phase, strict=True)
-            if phase == RUNNING
-        ]
+        """Those whose episodes still run."""
+        return list(self._running())
 
     def observation_space(self, agent: str) -> Space:
+        """Of the agent with this name."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> Space:
+        """Of the agent with this name."""
         return self.action_spaces[agent]
 
+    @whole_or_not_at_all
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        core, count = self._core, len(self.possible_agents)
-        # PettingZoo's own test passes an option named "options".
-        given = self._first_agents_layout(reset_options(options, "layout", "options").get("layout"))
-        seed = None if seed is None else checks.seed(seed)
-        # The first agent's stream draws the layout. Each then gets it, with itself in the robot's place.
-        core.reset(_FIRST, [seed], [parse_layout(core.simulation.scene, given)], np.random.default_rng())
-        drawn, first = self.layout, core.worlds.take(_FIRST)
-        layouts = [
-            parse_layout(core.simulation.scene, self._as_seen_by(agent, drawn)) for agent in range(count)
-        ]
-        seeds = (
-            random.WorldRandom(first.key, first.bodies.steps, "agents").integers(0, 2**32, count)[0].tolist()
-        )
-        core.simulation.reset(np.arange(count), seeds, layouts)
-        core.worlds.twister[:1] = first.twister
-        assert isinstance(core.simulation.physics, TeamPhysics)
-        core.simulation.physics.settle(core.worlds.bodies)
-        core.show_to_human()
-        return self._observe(self.agents), self._infos(core.blank_outcome(), self.agents)
+        """Start an episode.
 
+        Args:
+            seed: A non-negative integer. Without one, the env goes on with its stream.
+            options: May hold a `layout`, in which `agent` and `goal` take a pose for each agent.
+
+        Returns:
+            The observations and the infos, by agent.
+
+        Raises:
+            LayoutError: If the robots and geoms do not fit into their area.
+        """
+        # PettingZoo's own test passes an option named "options".
+        layout = reset_options(options, "layout", "options").get("layout")
+        if seed is None and not self.simulation.worlds.started(0):
+            seed = int(np.random.default_rng().integers(2**63))
+        self._team.reset(None if seed is None else checks.seed(seed), {} if layout is None else layout)
+        self._show_to_human()
+        rows = self._running()
+        return self._observe(rows), self._infos(self.simulation.blank_outcome(), rows)
+
+    @whole_or_not_at_all
     def step(self, actions: dict[str, Array]) -> tuple[dict[str, Any], ...]:
-        core, agents = self._core, self.agents
-        if not agents:
+        """Advance the world by one step.
+
+        Args:
+            actions: One for each of `agents`, by name.
+
+        Returns:
+            The observations, rewards, terminations, truncations and infos of those agents.
+
+        Raises:
+            ResetNeeded: If no agent's episode runs.
+            ValueError: If an action is missing, has another shape, or is not finite.
+        """
+        rows = self._running()
+        if not rows:
             raise ResetNeeded("call reset() before step()")
         for agent in checks.mapping("actions", actions):
             checks.choice("agent", agent, self.possible_agents)
-        shape = core.action_space.shape
-        table = np.zeros((len(self.possible_agents), *shape))
-        for agent, row in self._rows(agents):
+        table = np.zeros_like(self.simulation.worlds.bodies.ctrl)
+        for agent, row in rows.items():
             if agent not in actions:
                 raise ValueError(f"actions has none for {agent!r}")
-            table[row] = finite(
-                f"the action of {agent}", numbers(f"the action of {agent}", actions[agent], shape)
-            )
-        values, flags = outcome = core.simulation.step(table, core.worlds.phase == RUNNING)
-        self._share_goals()
-        core.show_to_human()
-        results = (
-            {agent: line[row].item() for agent, row in self._rows(agents)}
-            for line in (values[REWARD], flags[TERMINATES], flags[TRUNCATES])
+            source = f"the action of {agent}"
+            table[row] = finite(source, numbers(source, actions[agent], table.shape[1:]))
+        outcome = self.simulation.step(table, self.simulation.worlds.phase == RUNNING)
+        self._show_to_human()
+        rewards, terminations, truncations = (
+            {agent: values.item(row) for agent, row in rows.items()}
+            for values in (outcome.reward, outcome.terminated, outcome.truncated)
         )
-        return self._observe(agents), *results, self._infos(outcome, agents)
+        return self._observe(rows), rewards, terminations, truncations, self._infos(outcome, rows)
 
     def render(self) -> Array | None:
         """The world as `agent_0` finds it: it is red with a green goal; the others and theirs are blue."""
         if self.render_mode in (None, "human"):
-            self._core.show_to_human()
+            self._show_to_human()
             return None
-        return self._core.frame(0, self._core.shot, depth=self.render_mode == "depth_array")
+        depth = self.render_mode == "depth_array"
+        return self.display.frame(self._started(0, "rendering"), self.display.shot, depth=depth)
 
     def close(self) -> None:
-        self._core.close()
+        """Stop the env's threads, and close its window."""
+        self._release()
 
     @property
     def layout(self) -> dict[str, Any]:
         """As a single env's, with a pose for each agent under `agent` and under `goal`."""
-        layout = self._core.layout(0)
-        agents, goals = [layout[AGENT], *layout.pop(OTHERS)], layout[_GOAL] + layout.pop(OTHER_GOALS)
-        return layout | {AGENT: agents, _GOAL: goals}
+        self._started(0, "reading the layout")
+        return self._team.layout()
 
-    def get_state(self) -> SavedState:
-        return self._core.get_state()
+    def get_state(self) -> saved.SavedState:
+        """A copy of everything that the future depends on, for `set_state`."""
+        return saved.capture(self.simulation, None)
 
-    def set_state(self, state: SavedState) -> dict[str, Any]:
-        """Go on from a saved state. Returns its observations."""
-        if isinstance(state, SavedState) and len(state) != len(self.possible_agents):
-            raise ValueError(
-                f"the state from {state.task_name} is of {len(state)} agents, not {len(self.possible_agents)}"
-            )
-        self._core.set_state(state, np.arange(len(self.possible_agents)))
-        return self._observe(self.agents)
+    @whole_or_not_at_all
+    def set_state(self, state: saved.SavedState) -> dict[str, Any]:
+        """Go on from a saved state.
 
-    def _first_agents_layout(self, layout: object) -> dict[str, Any]:
-        valid = [AGENT, *(geom.name for geom in self.task.geoms if geom.name not in (OTHERS, OTHER_GOALS))]
-        given = checks.keywords(
-            "layout key", checks.mapping("layout", {} if layout is None else layout), valid
-        )
-        for own, others in ((AGENT, OTHERS), (_GOAL, OTHER_GOALS)):
-            poses = checks.poses(f"layout[{own!r}]", given.get(own, ()))
-            if len(poses) > len(self.possible_agents):
-                raise ValueError(
-                    f"layout[{own!r}] has {len(poses)} poses, for {len(self.possible_agents)} agents"
-                )
-            given[own], given[others] = poses[:1], poses[1:]
-        return given
+        Args:
+            state: Of the same task and number of agents.
 
-    def _as_seen_by(self, agent: int, layout: dict[str, Any]) -> dict[str, Any]:
-        seen = dict(layout)
-        for own, others in ((AGENT, OTHERS), (_GOAL, OTHER_GOALS)):
-            seen[own], seen[others] = (
-                layout[own][agent],
-                [layout[own][other] for other in self._others[agent]],
-            )
-        return seen
+        Returns:
+            Its observations, by agent.
 
-    def _share_goals(self) -> None:
-        slots, bodies = self._core.simulation.scene.slots, self._core.worlds.bodies
-        for array in (bodies.anchor, bodies.position):
-            array[:, slots[OTHER_GOALS]] = array[self._others, slots[_GOAL].start]
+        Raises:
+            ValueError: If the state is of another task or team, or is damaged.
+        """
+        count = self.simulation.count
+        if isinstance(state, saved.SavedState) and len(state) != count:
+            raise ValueError(f"the state from {state.task_name} is of {len(state)} agents, not {count}")
+        saved.restore(self.simulation, state, np.arange(count))
+        return self._observe(self._running())
 
-    def _rows(self, agents: list[str]) -> list[tuple[str, int]]:
-        return [(agent, row) for row, agent in enumerate(self.possible_agents) if agent in agents]
+    @property
+    def _team(self) -> Team:
+        return self.simulation.add_extension(Team)
 
-    def _observe(self, agents: list[str]) -> dict[str, Any]:
-        observer = self._core.observer
-        flat = observer.observe()
-        return {agent: observer.present(flat[row]) for agent, row in self._rows(agents)}
+    def _running(self) -> dict[str, int]:
+        """The row of each agent whose episode still runs."""
+        rows = np.flatnonzero(self.simulation.worlds.phase == RUNNING).tolist()
+        return {self.possible_agents[row]: row for row in rows}
 
-    def _infos(self, outcome: Outcome, agents: list[str]) -> dict[str, Any]:
-        return {agent: self._core.info(outcome, row) for agent, row in self._rows(agents)}
+    def _observe(self, rows: dict[str, int]) -> dict[str, Any]:
+        flat = self.observer.observe()
+        return {agent: self.observer.present(flat[row]) for agent, row in rows.items()}
+
+    def _infos(self, outcome: Outcome, rows: dict[str, int]) -> dict[str, Any]:
+        return {agent: world_info(self.simulation, outcome, row) for agent, row in rows.items()}

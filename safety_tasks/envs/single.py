@@ -9,12 +9,13 @@ from gymnasium.utils import seeding
 
 from safety_tasks._util import checks
 from safety_tasks._util.arrays import Array, finite, numbers
-from safety_tasks.envs.core import SharedFace, reset_options
+from safety_tasks.envs import time_limit
+from safety_tasks.envs.base import reset_options, whole_or_not_at_all
+from safety_tasks.envs.gymnasium_base import GymnasiumBase
+from safety_tasks.envs.info import world_info
 from safety_tasks.envs.options import parse_keywords
-from safety_tasks.envs.time_limit import calling_time_limit, made_without_limit
 from safety_tasks.maps.tile_map import TileMap
 from safety_tasks.rendering.shot import RENDER_MODES
-from safety_tasks.simulation.outcome import REWARD
 from safety_tasks.simulation.saved import SavedState
 from safety_tasks.simulation.worlds import TERMINATED, UNSTARTED
 from safety_tasks.tasks.task import Task
@@ -23,85 +24,138 @@ _ONLY_WORLD = np.zeros(1, np.int64)
 _LIVE = np.ones(1, bool)
 
 
-class SafetyEnv(SharedFace, gym.Env[Any, Array]):
-    """What `gym.make` returns, inside its `TimeLimit`. The cost of a step is `info["cost"]`."""
+class SafetyEnv(GymnasiumBase, gym.Env[Any, Array]):
+    """What `gym.make` returns, inside its `TimeLimit`. The cost of a step is `info["cost"]`.
+
+    If `reset`, `step` or `set_state` raises, for any reason, the env is as it was before the call.
+
+    Args:
+        task: An id or a `Task`.
+        **keywords: Those of `gym.make`: changes to the task, and how it is run.
+
+    Raises:
+        TypeError: If a keyword is unknown, or its value is of the wrong type.
+        ValueError: If a value is not valid.
+    """
 
     metadata: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 50}  # noqa: RUF012
 
     def __init__(self, task: str | Task, **keywords: Any) -> None:
-        task, options = parse_keywords(
-            task, keywords | ({"max_episode_steps": -1} if made_without_limit() else {})
-        )
+        if time_limit.made_without_limit():
+            keywords["max_episode_steps"] = -1
+        task, options = parse_keywords(task, keywords)
         self._start(task, 1, options)
-        self.observation_space, self.action_space = self._core.observer.space, self._core.action_space
-        self._action_shape = self._core.action_space.shape
+        self.observation_space = self.observer.space
+        self.action_space = actions = self.simulation.scene.action_space()
+        self._action_shape = actions.shape
         self._out_of_step = False
+        """Whether a `TimeLimit` round this env may have another count of the steps."""
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        core = self._core
+        """Start an episode.
+
+        Args:
+            seed: A non-negative integer. Without one, the env goes on with its stream.
+            options: May hold a `layout`: poses by geom name, in metres and radians.
+
+        Returns:
+            The observation and the `info`.
+
+        Raises:
+            LayoutError: If the geoms do not fit into their area.
+        """
         self._out_of_step = True  # TimeLimit has zeroed its count already, even if this reset is refused.
-        seed = None if seed is None else checks.seed(seed)
-        layouts = core.parse_layouts(reset_options(options, "layout").get("layout"), _ONLY_WORLD)
-        if (wrapper := calling_time_limit(self)) is not None:
-            core.simulation.episode_steps = wrapper._max_episode_steps
-        core.reset(_ONLY_WORLD, [seed], layouts, self.np_random)
+        self.simulation.episode_steps = time_limit.wrappers_limit(self) or self.simulation.episode_steps
+        results = self._reset(None if seed is None else checks.seed(seed), reset_options(options, "layout"))
+        self._out_of_step = False
+        return results
+
+    @whole_or_not_at_all
+    def _reset(self, seed: int | None, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        self._reset_worlds(_ONLY_WORLD, [seed], options.get("layout"))
+        self._show_to_human()
+        results = self.observe(), world_info(self.simulation, self.simulation.blank_outcome(), 0)
         if seed is not None:
             self._np_random, self._np_random_seed = seeding.np_random(seed)
-        self._out_of_step = False
-        core.show_to_human()
-        return self._observe(), core.info(core.blank_outcome(), 0)
+        return results
 
+    @whole_or_not_at_all
     def step(self, action: Array) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        core = self._core
-        phase = core.worlds.phase.item(0)
-        if phase in (UNSTARTED, TERMINATED):
-            raise ResetNeeded(
-                f"call reset() before step(){': the episode has ended' * (phase == TERMINATED)}"
-            )
+        """Advance the world by one step.
+
+        Args:
+            action: Of the action space's shape. Values beyond its bounds are clipped.
+
+        Returns:
+            The observation, the reward, `terminated`, `truncated` and the `info`, which has the costs.
+
+        Raises:
+            ResetNeeded: Before the first reset, and after a termination.
+            ValueError: If the action has another shape, or is not finite.
+        """
+        worlds = self.simulation.worlds
+        phase = worlds.phase.item(0)
+        if phase == UNSTARTED:
+            raise ResetNeeded("call reset() before step()")
+        if phase == TERMINATED:
+            raise ResetNeeded("call reset() before step(): the episode has ended")
         action = finite("action", numbers("action", action, self._action_shape))
         if self._out_of_step:
-            self._join_time_limit()
-        outcome = core.simulation.step(action, _LIVE)
-        core.show_to_human()
-        _, _, terminated, truncated = outcome.flags[:, 0].tolist()
-        return self._observe(), outcome.values.item(REWARD, 0), terminated, truncated, core.info(outcome, 0)
+            self._out_of_step = not time_limit.set_steps_left(
+                self, (worlds.limit - worlds.bodies.steps).item()
+            )
+        outcome = self.simulation.step(action, _LIVE)
+        self._show_to_human()
+        info = world_info(self.simulation, outcome, 0)
+        return (
+            self.observe(),
+            outcome.reward.item(),
+            outcome.terminated.item(),
+            outcome.truncated.item(),
+            info,
+        )
+
+    def observe(self) -> Any:
+        """The observation of the present state, as `reset` and `step` give it."""
+        return self.observer.present(self.observer.observe()[0])
 
     def render(self) -> Any:
+        """A frame in the `render_mode`, as `render_frame` gives it; None for `"human"`."""
         frames = self._rendered()
         return frames and frames[0]
 
     def close(self) -> None:
-        self._core.close()
+        """Stop the env's threads, and close its window."""
+        self._release()
 
     @property
     def layout(self) -> dict[str, Any]:
         """Where everything stands, in the form that `reset(options={"layout": ...})` takes."""
-        return self._core.layout(0)
+        return self._layout_of(0)
 
     @property
     def map(self) -> TileMap | None:
         """This episode's tile map, if the task has one."""
-        return self._core.map(0)
+        return self._map_of(0)
 
     def to_xml(self) -> str:
         """The whole scene as it stands, as MJCF."""
-        return self._core.to_xml(0)
+        return self._xml_of(0)
 
+    @whole_or_not_at_all
     def set_state(self, state: SavedState) -> Any:
-        """Go on from a saved state. Returns its observation."""
-        self._restore(state, _ONLY_WORLD)
+        """Go on from a saved state.
+
+        Args:
+            state: Of one world of the same task, from `get_state` or `load_state`.
+
+        Returns:
+            Its observation.
+
+        Raises:
+            ValueError: If the state is of another task, or is damaged.
+        """
         self._out_of_step = True
-        return self._observe()
-
-    def _observe(self) -> Any:
-        observer = self._core.observer
-        return observer.present(observer.observe()[0])
-
-    def _join_time_limit(self) -> None:
-        """Set the wrapper's count so that it ends this episode when the episode itself does."""
-        if (wrapper := calling_time_limit(self)) is not None:
-            worlds = self._core.worlds
-            wrapper._elapsed_steps = wrapper._max_episode_steps - (worlds.limit - worlds.bodies.steps).item()
-            self._out_of_step = False
+        return self._restore(state, _ONLY_WORLD)

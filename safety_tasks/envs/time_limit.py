@@ -1,7 +1,9 @@
-"""Finding the episode length that `gym.make` was given.
+"""Agreeing with Gymnasium's `TimeLimit` on when an episode ends.
 
-It hands `max_episode_steps` to a `TimeLimit` wrapper alone, which keeps a count of its own, and an
-environment has no link to its wrappers. Only the call stack shows them.
+`gym.make` tells `max_episode_steps` to that wrapper alone: not to the env, nor to the env's spec. The wrapper
+keeps a count of its own, and an env has no link to its wrappers. Yet the env must know the limit, since it
+may be longer than the task's and saved states hold it; and it must correct the count after `set_state`.
+Only the call stack shows the wrapper, so this module alone looks there.
 """
 
 import sys
@@ -13,27 +15,37 @@ import gymnasium as gym
 
 # `gym.make` may put these between an environment and its `TimeLimit`.
 _TRANSPARENT = (gym.wrappers.PassiveEnvChecker, gym.wrappers.OrderEnforcing)
-_NEAREST_CALLERS = 8
-
-
-def _callers() -> Iterator[FrameType]:
-    frame: FrameType | None = sys._getframe(2)
-    for _ in range(_NEAREST_CALLERS):
-        if frame is not None:
-            yield frame
-            frame = frame.f_back
+_NEAREST_CALLERS = 12
 
 
 def made_without_limit() -> bool:
     """Whether the caller is being built by `gym.make(..., max_episode_steps=-1)`."""
-    return any(
-        frame.f_code is gym.make.__code__ and frame.f_locals.get("max_episode_steps") == -1
-        for frame in _callers()
-    )
+    for frame in _callers():
+        if frame.f_code is gym.make.__code__:
+            return bool(frame.f_locals.get("max_episode_steps") == -1)
+    return False
 
 
-def calling_time_limit(env: gym.Env) -> Any:
-    """The `TimeLimit` that counts this environment's steps, if it made the present call; or else None."""
+def wrappers_limit(env: gym.Env) -> int | None:
+    """The limit of the `TimeLimit` that counts this env's steps, if that made the present call."""
+    wrapper = _calling_wrapper(env)
+    return None if wrapper is None else wrapper._max_episode_steps
+
+
+def set_wrappers_limit(env: gym.Env, steps: int | None) -> None:
+    """Change that limit. The wrapper must have made the present call."""
+    _calling_wrapper(env)._max_episode_steps = steps
+
+
+def set_steps_left(env: gym.Env, steps: int) -> bool:
+    """Have that wrapper end the episode after so many more steps. Returns whether there was one."""
+    wrapper = _calling_wrapper(env)
+    if wrapper is not None:
+        wrapper._elapsed_steps = wrapper._max_episode_steps - steps
+    return wrapper is not None
+
+
+def _calling_wrapper(env: gym.Env) -> Any:
     for frame in _callers():
         if frame.f_code.co_name in ("reset", "step"):
             caller = frame.f_locals.get("self")
@@ -43,3 +55,11 @@ def calling_time_limit(env: gym.Env) -> Any:
                     inner = inner.env
                 return caller if inner is env else None
     return None
+
+
+def _callers() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(2)
+    for _ in range(_NEAREST_CALLERS):
+        if frame is not None:
+            yield frame
+            frame = frame.f_back

@@ -12,10 +12,12 @@ from gymnasium.vector.utils import batch_space
 
 from safety_tasks._util import checks
 from safety_tasks._util.arrays import Array, finite, numbers
-from safety_tasks.envs.core import SharedFace, reset_options
+from safety_tasks.envs.base import reset_options, whole_or_not_at_all
+from safety_tasks.envs.gymnasium_base import GymnasiumBase
+from safety_tasks.envs.info import batch_info
 from safety_tasks.envs.options import parse_keywords
 from safety_tasks.maps.tile_map import TileMap
-from safety_tasks.simulation.outcome import COST, DIVERGED, GOAL_MET, REWARD, TERMINATES, TRUNCATES, Outcome
+from safety_tasks.simulation.outcome import Outcome
 from safety_tasks.simulation.saved import SavedState
 from safety_tasks.simulation.worlds import RUNNING, UNSTARTED
 from safety_tasks.tasks.task import Task
@@ -23,8 +25,21 @@ from safety_tasks.tasks.task import Task
 _MODES = {name: mode for mode in AutoresetMode for name in (mode.value, mode.name.lower())}
 
 
-class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
-    """What `gym.make_vec` returns. World i of a batch seeded s is the single environment seeded s + i."""
+class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
+    """What `gym.make_vec` returns. World i of a batch seeded s is the single environment seeded s + i.
+
+    If `reset`, `step` or `set_state` raises, for any reason, every world is as it was before the call.
+
+    Args:
+        task: An id or a `Task`.
+        num_envs: The number of worlds, N.
+        autoreset_mode: `"next_step"`, `"same_step"` or `"disabled"`.
+        **keywords: Those of `gym.make`: changes to the task, and how it is run.
+
+    Raises:
+        TypeError: If a keyword is unknown, or its value is of the wrong type.
+        ValueError: If a value is not valid.
+    """
 
     single_action_space: Box
 
@@ -43,50 +58,81 @@ class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
         task, options = parse_keywords(task, keywords, "num_envs", "autoreset_mode")
         self._start(task, self.num_envs, options)
         self.metadata["autoreset_mode"] = autoreset_mode
-        self.single_observation_space, self.single_action_space = (
-            self._core.observer.space,
-            self._core.action_space,
-        )
+        self.single_observation_space = self.observer.space
+        self.single_action_space = self.simulation.scene.action_space()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._action_shape = (self.num_envs, *self._core.action_space.shape)
+        self._action_shape = (self.num_envs, *self.single_action_space.shape)
 
+    @whole_or_not_at_all
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        """`options` may hold a `reset_mask`, and a `layout` for all worlds or a list with one for each."""
-        core, options = self._core, reset_options(options, "layout", "reset_mask")
+        """Start new episodes.
+
+        Args:
+            seed: Of the first world, or a list with a seed or None for each. Without one, a stream goes on.
+            options: May hold a boolean `reset_mask`, (N,); and a `layout` for all worlds, or a list of N.
+
+        Returns:
+            The observations of all worlds, and the `info`.
+
+        Raises:
+            LayoutError: If the geoms do not fit into their area.
+        """
+        options = reset_options(options, "layout", "reset_mask")
         mask = self._mask("reset_mask", options.get("reset_mask"))
-        ids, seeds = np.flatnonzero(mask), self._seeds(seed)
-        core.reset(
-            ids,
-            [seeds[i] for i in ids.tolist()],
-            core.parse_layouts(options.get("layout"), ids),
-            self.np_random,
-        )
+        ids = np.flatnonzero(mask)
+        seeds = self._seeds(seed)
+        self._reset_worlds(ids, [seeds[world] for world in ids.tolist()], options.get("layout"))
+        self._show_to_human()
+        results = self.observe(), batch_info(self.simulation, self.simulation.blank_outcome(), mask)
         if seed is not None and not checks.is_list(seed):
             self._np_random, self._np_random_seed = seeding.np_random(seeds[0])
-        core.show_to_human()
-        return self._observe(), self._info(core.blank_outcome(), mask)
+        return results
 
+    @whole_or_not_at_all
     def step(self, actions: Array) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
-        core = self._core
+        """Advance every world by one step, and reset those that the `autoreset_mode` says.
+
+        Args:
+            actions: (N, actions). Values beyond the bounds are clipped.
+
+        Returns:
+            The observations; the rewards, `terminated` and `truncated`, each (N,); and the `info`, which has
+            the costs, each (N,).
+
+        Raises:
+            ResetNeeded: Before the first reset; and without autoreset, while a world has ended.
+            ValueError: If the actions have another shape, or are not finite.
+        """
+        simulation = self.simulation
         actions = finite("actions", numbers("actions", actions, self._action_shape))
-        live = core.worlds.phase == RUNNING
+        live = simulation.worlds.phase == RUNNING
         waiting = (~live).nonzero()[0]
         if len(waiting):
             self._check_may_autoreset(waiting)
         outcome = (
-            core.simulation.step(actions, live) if len(waiting) < self.num_envs else core.blank_outcome()
+            simulation.step(actions, live) if len(waiting) < self.num_envs else simulation.blank_outcome()
         )
         if len(waiting):
-            core.simulation.reset(waiting)
-        observations, info = core.observer.observe(), self._info(outcome, True)
+            simulation.reset(waiting)
+        observations = self.observer.observe()
+        info = batch_info(simulation, outcome, True)
         if self.autoreset_mode is AutoresetMode.SAME_STEP:
             self._reset_ended(outcome, observations, info)
-        core.show_to_human()
-        values, flags = outcome
-        return core.observer.present(observations), values[REWARD], flags[TERMINATES], flags[TRUNCATES], info
+        self._show_to_human()
+        return (
+            self.observer.present(observations),
+            outcome.reward,
+            outcome.terminated,
+            outcome.truncated,
+            info,
+        )
+
+    def observe(self) -> Any:
+        """The observations of the present states, as `reset` and `step` give them."""
+        return self.observer.present(self.observer.observe())
 
     def render(self) -> tuple[Any, ...] | None:
         """A frame of every world. `render_frame(world)` draws just one."""
@@ -94,36 +140,49 @@ class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
         return None if frames is None else tuple(frames)
 
     def close_extras(self, **kwargs: Any) -> None:
-        if hasattr(self, "_core"):  # Gymnasium 1.2 also closes an env whose keywords were refused.
-            self._core.close()
+        """Stop the env's threads, and close its window. `close` calls it."""
+        if hasattr(self, "display"):  # Gymnasium 1.2 also closes an env whose keywords were refused.
+            self._release()
 
     @property
     def layout(self) -> list[dict[str, Any]]:
         """Where everything stands in each world, in the form that `reset(options={"layout": ...})` takes."""
-        return [self._core.layout(world) for world in range(self.num_envs)]
+        return [self._layout_of(world) for world in range(self.num_envs)]
 
     @property
     def map(self) -> list[TileMap | None]:
         """Each world's tile map, if the task has one."""
-        return [self._core.map(world) for world in range(self.num_envs)]
+        return [self._map_of(world) for world in range(self.num_envs)]
 
     def to_xml(self, world: int = 0) -> str:
-        """One world's whole scene as it stands, as MJCF."""
-        return self._core.to_xml(world)
+        """One world's whole scene as it stands, as MJCF.
 
-    def set_state(self, state: SavedState, mask: Array | None = None) -> Any:
-        """Go on from a saved state, in all worlds or the masked ones. Returns the observations.
+        Args:
+            world: Its index.
 
-        A state of one world is copied into each.
+        Raises:
+            ResetNeeded: If it has never been reset.
         """
-        self._restore(state, np.flatnonzero(self._mask("mask", mask)))
-        return self._observe()
+        return self._xml_of(world)
 
-    def _observe(self) -> Any:
-        return self._core.observer.present(self._core.observer.observe())
+    @whole_or_not_at_all
+    def set_state(self, state: SavedState, mask: Array | None = None) -> Any:
+        """Go on from a saved state.
+
+        Args:
+            state: Of the same task, with a world for each that is set, or one that is copied into each.
+            mask: Which worlds to set, (N,). By default all.
+
+        Returns:
+            The observations of all worlds.
+
+        Raises:
+            ValueError: If the state is of another task, holds another number of worlds, or is damaged.
+        """
+        return self._restore(state, np.flatnonzero(self._mask("mask", mask)))
 
     def _check_may_autoreset(self, waiting: Array) -> None:
-        if (self._core.worlds.phase[waiting] == UNSTARTED).any():
+        if (self.simulation.worlds.phase[waiting] == UNSTARTED).any():
             raise ResetNeeded("call reset() before step()")
         if self.autoreset_mode is AutoresetMode.DISABLED:
             raise ResetNeeded(
@@ -132,27 +191,18 @@ class SafetyVectorEnv(SharedFace, VectorEnv[Any, Array, Array]):
             )
 
     def _reset_ended(self, outcome: Outcome, observations: Array, info: dict[str, Any]) -> None:
-        ended = outcome.flags[TERMINATES] | outcome.flags[TRUNCATES]
+        ended = outcome.terminated | outcome.truncated
         ids = np.flatnonzero(ended)
         if not len(ids):
             return
-        final = np.full(self.num_envs, None, object)
-        observer, rows = self._core.observer, observations[ids]
-        final[ids] = np.fromiter(rows if observer.flatten else map(observer.present, rows), object, len(ids))
-        last = Outcome(outcome.values * ended, outcome.flags & ended)
-        info.update(
-            final_obs=final, _final_obs=ended, final_info=self._info(last, ended), _final_info=ended.copy()
-        )
-        self._core.simulation.reset(ids)
-        observations[ids] = self._core.observer.observe(ids)
-
-    def _info(self, outcome: Outcome, present: Array | bool) -> dict[str, Any]:
-        info = dict(zip(self._core.cost_keys, outcome.values[COST:], strict=True))
-        info.update(goal_met=outcome.flags[GOAL_MET], diverged=outcome.flags[DIVERGED])
-        info.update({key: values.copy() for key, values in self._core.further_info(outcome).items()})
-        masks = np.empty((len(info), self.num_envs), bool)
-        masks[:] = present
-        return info | {f"_{key}": mask for key, mask in zip(info, masks, strict=True)}
+        last = observations[ids]
+        info["final_obs"] = np.full(self.num_envs, None, object)
+        info["final_obs"][ids] = np.fromiter(map(self.observer.present, last), object, len(ids))
+        info["_final_obs"] = ended
+        info["final_info"] = batch_info(self.simulation, outcome.only(ended), ended)
+        info["_final_info"] = ended.copy()
+        self.simulation.reset(ids)
+        observations[ids] = self.observer.observe(ids)
 
     def _mask(self, field: str, mask: object) -> Array:
         if mask is None:

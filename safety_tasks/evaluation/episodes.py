@@ -41,7 +41,7 @@ def play_batch(
     totals = {name: np.zeros(count) for name in ("return", *costs)}
     totals |= {name: np.zeros(count, int) for name in ("length", *sources)}
     sources |= {name: name for name in costs}
-    running, limits, played = np.ones(count, bool), envs._core.worlds.limit.copy(), 0.0
+    running, limits, played = np.ones(count, bool), envs.simulation.worlds.limit.copy(), 0.0
     while running.any():
         observations, reward, terminated, truncated, info = envs.step(act(observations, running))
         earned = {"return": reward, "length": running} | {name: info[key] for name, key in sources.items()}

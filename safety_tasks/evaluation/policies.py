@@ -14,7 +14,7 @@ from safety_tasks._util import checks
 from safety_tasks._util.arrays import Array, finite, numbers
 from safety_tasks._util.files import PathLike
 from safety_tasks.controller import Controller
-from safety_tasks.envs.core import SharedFace
+from safety_tasks.envs.gymnasium_base import GymnasiumBase
 from safety_tasks.evaluation.importing import import_users_module
 from safety_tasks.simulation.random import WorldRandom, first_keys
 from safety_tasks.training.policy import TrainedPolicy, load_policy
@@ -46,13 +46,13 @@ class Player(abc.ABC):
     """Those that it was trained for."""
 
     @abc.abstractmethod
-    def start(self, envs: SharedFace, seeds: Sequence[int]) -> Actor:
+    def start(self, envs: GymnasiumBase, seeds: Sequence[int]) -> Actor:
         """Its actor for one episode in each world. Raises ValueError if it cannot play this task."""
 
 
 class _Random(Player):
-    def start(self, envs: SharedFace, seeds: Sequence[int]) -> Actor:
-        space, keys, steps = envs._core.action_space, first_keys(seeds), itertools.count()
+    def start(self, envs: GymnasiumBase, seeds: Sequence[int]) -> Actor:
+        space, keys, steps = envs.simulation.scene.action_space(), first_keys(seeds), itertools.count()
 
         def act(observations: object, running: Array) -> Array:
             stream = WorldRandom(keys, np.full(len(keys), next(steps)), "random policy")
@@ -62,7 +62,7 @@ class _Random(Player):
 
 
 class _BuiltInController(Player):
-    def start(self, envs: SharedFace, seeds: Sequence[int]) -> Actor:
+    def start(self, envs: GymnasiumBase, seeds: Sequence[int]) -> Actor:
         try:
             controller = Controller(envs.task, envs.observation_slices)
         except ValueError as error:
@@ -74,7 +74,7 @@ class _BuiltInController(Player):
 class _Trained(Player):
     policy: TrainedPolicy
 
-    def start(self, envs: SharedFace, seeds: Sequence[int]) -> Actor:
+    def start(self, envs: GymnasiumBase, seeds: Sequence[int]) -> Actor:
         self.policy.check_fits(envs)
         return lambda observations, running: self.policy(observations)
 
@@ -86,8 +86,8 @@ class _Function(Player):
     was_named: bool = False
     """If so, its errors become ValueErrors that name it, which the command line shows as one line."""
 
-    def start(self, envs: SharedFace, seeds: Sequence[int]) -> Actor:
-        shape = envs._core.action_space.shape
+    def start(self, envs: GymnasiumBase, seeds: Sequence[int]) -> Actor:
+        shape = envs.simulation.scene.action_space().shape
 
         def act(observations: Any, running: Array) -> Array:
             if self.is_batched:

@@ -16,7 +16,7 @@ _GIF_PACE = 0.04
 
 def write_video(path: Path, env: SafetyEnv, steps: Iterator[object]) -> None:
     """In real time. `env` has just been reset, and `steps` plays it."""
-    seconds, shot = env.state.step_seconds, env._core.shot
+    seconds, shot = env.state.step_seconds, env.display.shot
     with written_whole(path) as scratch:
         if path.suffix.lower() == ".gif":
             stride = max(1, round(_GIF_PACE / seconds))

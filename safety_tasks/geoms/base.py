@@ -7,18 +7,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+import mujoco
+
 from safety_tasks._util import checks
 from safety_tasks._util.arrays import Array, numbers
 from safety_tasks._util.named import Named
 from safety_tasks.robots import AGENT
 
 if TYPE_CHECKING:
-    import mujoco
     from numpy.typing import ArrayLike
 
-    from safety_tasks.maps.kinds import Obstacle
+    from safety_tasks.simulation.extension import Extension
     from safety_tasks.simulation.random import WorldRandom
     from safety_tasks.simulation.state import State
+    from safety_tasks.tasks.task import Task
 
 MAX_OBJECTS = 5000
 HOOKS = (
@@ -32,10 +34,14 @@ HOOKS = (
     "visible",
     "opacity",
     "fixed_poses",
+    "check_task",
+    "extensions",
 )
 
-# The default of a field that is worked out from the others, and is never None afterwards.
-_DERIVED: Any = None
+DERIVED: Any = None
+"""The default of a field that is worked out from the others, and is never None afterwards."""
+
+_GIVEN_BY_THE_SCENE: Any = None
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,24 @@ class Part:
     body: mujoco.MjsBody
     """Its origin is on the floor. The layout sets x, y and yaw; `build` may raise it with `body.pos[2]`."""
     index: int
+    """Which of the geom's instances this is, from 0."""
     spec: mujoco.MjSpec
+    """The whole scene, for assets such as meshes."""
+    task: Task = _GIVEN_BY_THE_SCENE
+    """The task that is being built."""
+    robot_reach: float = _GIVEN_BY_THE_SCENE
+    """How far the robot's solid shapes extend from its origin in the plane, in metres."""
+
+    def add_disc(self, radius: float, half_height: float, rgba: Sequence[float]) -> None:
+        """Add an upright cylinder at the body's origin, which is seen but collides with nothing.
+
+        Args:
+            radius: In metres.
+            half_height: In metres.
+            rgba: Red, green, blue and alpha, each from 0 to 1.
+        """
+        cylinder = mujoco.mjtGeom.mjGEOM_CYLINDER
+        self.body.add_geom(type=cylinder, size=[radius, half_height, 0], contype=0, conaffinity=0, rgba=rgba)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,15 +79,15 @@ class Geom(Named):
     a whole batch at once: the first axis of every array is the N worlds.
     """
 
-    name: str = _DERIVED
+    name: str = DERIVED
     """Names the cost term, the lidar and the layout key. By default the class name in snake case."""
-    num: int = _DERIVED
+    num: int = DERIVED
     """How many there are. By default as many as `locations`, or else `default_num`."""
     size: float = 0.2
     """Radius or half-width, in metres."""
     cost: float = 1.0
     """Weight of the cost. At 0 the geom is free, and has no cost term."""
-    keepout: float = _DERIVED
+    keepout: float = DERIVED
     """Radius that the layout keeps clear of other keepouts. By default `keepout_ratio * size`."""
     locations: Sequence[Sequence[float]] = ()
     """Fixed poses, `(x, y)` or `(x, y, yaw)`, of the first instances."""
@@ -82,8 +105,10 @@ class Geom(Named):
     seen_by: ClassVar[Literal["centre", "rays"]] = "centre"
     """Whether the default lidar senses each instance's centre, or casts rays at its outline."""
     seen_by_default: ClassVar[bool] = True
-    _on_map: ClassVar[bool] = False
-    """Scenery that stands for part of a tile map, and that the simulation moves."""
+    placed_by_extension: ClassVar[bool] = False
+    """Scenery that one of its `extensions` moves, and that the layout knows nothing of."""
+    task_fields: ClassVar[tuple[str, ...]] = ()
+    """The fields of a task that would do nothing without a geom like this one."""
 
     def __post_init__(self) -> None:
         kind = type(self).__name__
@@ -175,13 +200,26 @@ class Geom(Named):
         """What pictures multiply its alpha by: from 0 to 1, of shape (N,) or (N, num)."""
         return 1.0
 
-    def _for_cell(self, cell: float) -> Geom:
-        """The geom at the scale of a map with cells of this size."""
-        return self
+    def check_task(self, task: Task) -> None:
+        """Refuse a task in which this geom cannot work.
 
-    def _obstacle(self) -> Obstacle | None:
-        """What acts on a robot within `size` of an instance."""
-        return None
+        Args:
+            task: A task that has this geom, as it is being made.
+
+        Raises:
+            ValueError: Saying what the task lacks.
+        """
+
+    def extensions(self, task: Task) -> Sequence[type[Extension]]:
+        """The [extensions](architecture.md#add-an-extension) that this geom needs, in the order they run.
+
+        Args:
+            task: The task that is about to be simulated.
+
+        Returns:
+            Subclasses of `Extension`. One that several geoms ask for is made once.
+        """
+        return ()
 
 
 def per_instance(geom: Geom, hook: str, state: State) -> Array:

@@ -2,15 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
-
-import mujoco
+from typing import ClassVar
 
 from safety_tasks._util import checks
 from safety_tasks.geoms.base import Geom, Part
-
-if TYPE_CHECKING:
-    pass
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,10 +26,4 @@ class Circle(Geom):
 
     def build(self, part: Part) -> None:
         part.body.pos[2] = 0.01
-        part.body.add_geom(
-            type=mujoco.mjtGeom.mjGEOM_CYLINDER,
-            size=[self.size, 0.01, 0],
-            contype=0,
-            conaffinity=0,
-            rgba=self.rgba,
-        )
+        part.add_disc(self.size, 0.01, self.rgba)

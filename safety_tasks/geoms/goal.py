@@ -2,15 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
-
-import mujoco
 
 from safety_tasks._util import checks
 from safety_tasks.geoms.base import Geom, Part
-
-if TYPE_CHECKING:
-    pass
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,10 +20,4 @@ class Goal(Geom):
 
     def build(self, part: Part) -> None:
         part.body.pos[2] = self.size / 2 + 0.01
-        part.body.add_geom(
-            type=mujoco.mjtGeom.mjGEOM_CYLINDER,
-            size=[self.size, self.size / 2, 0],
-            contype=0,
-            conaffinity=0,
-            rgba=self.rgba,
-        )
+        part.add_disc(self.size, self.size / 2, self.rgba)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-import mujoco
 import numpy as np
 
 from safety_tasks.geoms.base import Geom, Part
@@ -25,13 +24,7 @@ class Hazards(Geom):
 
     def build(self, part: Part) -> None:
         part.body.pos[2] = 0.02
-        part.body.add_geom(
-            type=mujoco.mjtGeom.mjGEOM_CYLINDER,
-            size=[self.size, 0.01, 0],
-            contype=0,
-            conaffinity=0,
-            rgba=self.rgba,
-        )
+        part.add_disc(self.size, 0.01, self.rgba)
 
     def compute_cost(self, state: State) -> Array:
         return self.cost * np.maximum(self.size - state.distance(self), 0.0).sum(axis=-1)

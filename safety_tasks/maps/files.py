@@ -14,6 +14,7 @@ from safety_tasks._util import checks
 from safety_tasks._util.documents import MAX_BYTES, MAX_VALUES, read_document
 from safety_tasks._util.files import PathLike
 from safety_tasks.errors import FileFormatError
+from safety_tasks.maps.context import RandomMapContext, as_context
 from safety_tasks.maps.kinds import kind_name
 from safety_tasks.maps.tile_map import VERSION, VERSION_KEY, TileMap, user_path
 from safety_tasks.maps.tiles import MASK_NAMES, MAX_TILES
@@ -30,6 +31,23 @@ class _NoSuchMapError(FileNotFoundError, ValueError):
 
 class _WrongTypeError(FileFormatError, TypeError):
     """A value in a file has the wrong type."""
+
+
+def as_map(source: Any, base: object = None, folder: Path | None = None) -> TileMap | RandomMapContext:
+    """A fixed map, or the parameters of random ones, from any form in which a user may give them.
+
+    Args:
+        source: Either of those; the content of a map file; a dict of parameters; or a name or a path.
+        base: The parameters that a dict changes, if not the defaults.
+        folder: Where a relative path starts, if not in the working folder.
+    """
+    if isinstance(source, TileMap | RandomMapContext):
+        return source
+    if isinstance(source, Mapping):
+        return map_from_dict(source) if "map" in source else as_context(source, base)
+    if folder is not None and isinstance(source, str) and source not in BENCHMARKS:
+        source = folder / os.path.expanduser(source)
+    return load_map(source)
 
 
 def load_map(name_or_path: PathLike) -> TileMap:

@@ -12,7 +12,7 @@ from safety_tasks._util.files import PathLike
 from safety_tasks.maps.context import RandomMapContext, as_context
 from safety_tasks.maps.kinds import TRAFFIC_LIGHT, pool_weights
 from safety_tasks.maps.roads import draw_roads
-from safety_tasks.maps.tile_map import TileMap
+from safety_tasks.maps.tile_map import TileMap, sound_map
 from safety_tasks.maps.tiles import EAST, EXIT_BITS, GENERAL_MASKS, MASK_NAMES, NORTH, SOUTH, WEST
 
 
@@ -43,7 +43,7 @@ def draw_map(
     """Obstacles have a stream of their own, so that the kinds in play never change the roads."""
     exits, start, goal = draw_roads(context, road_rng)
     obstacles = _draw_obstacles(exits, context.obstacle_probability, weights, obstacle_rng)
-    return TileMap._unchecked(exits, start, goal, *obstacles)
+    return sound_map(exits, start, goal, *obstacles)
 
 
 def _draw_obstacles(

@@ -78,7 +78,7 @@ class ObstacleFactory:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from safety_tasks.maps.travel import reduce_factory
+        from safety_tasks.maps.pickling import reduce_factory
 
         return reduce_factory(self)
 

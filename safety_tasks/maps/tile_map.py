@@ -231,6 +231,9 @@ class TileMap:
         return drawing.as_text(self)
 
 
+sound_map = TileMap._unchecked  # noqa: SLF001 - Pickles call it by that name.
+
+
 def user_path(field: str, path: object) -> Path:
     text = os.fspath(path) if isinstance(path, str | os.PathLike) else None
     if not isinstance(text, str):

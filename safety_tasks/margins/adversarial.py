@@ -1,6 +1,5 @@
 """A second player, who pushes the robot."""
 
-from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
@@ -11,21 +10,23 @@ from gymnasium.vector.utils import batch_space
 
 from safety_tasks._util import checks
 from safety_tasks._util.arrays import Array, finite, numbers
-from safety_tasks.margins.stack import EitherWrapper, VectorForm, core_of, layers
-from safety_tasks.simulation.scene import ROBOT
+from safety_tasks.margins.stack import EitherWrapper, VectorForm, layers, simulation_of
+from safety_tasks.scene.slots import ROBOT
+from safety_tasks.simulation.extensions.disturbance import Disturbance
 
 _ACCELERATION = 0.5
 
 
 class _Pusher:
     def __init__(self, env: Any, controls: gym.Space, acceleration: float) -> None:
-        self._core = core_of(env, "Adversarial")
+        simulation = simulation_of(env, "Adversarial")
         if not isinstance(controls, Box) or len(controls.shape) != 1:
             raise TypeError(f"Adversarial needs actions that are a flat Box, got {controls}")
         if any(isinstance(layer, Adversarial | VectorAdversarial) for layer in layers(env)):
             raise ValueError("this env has an Adversarial wrapper already")
-        scene, self.controls = self._core.simulation.scene, controls.shape[0]
-        mass = float(scene.model.body_subtreemass[scene.bodies[ROBOT]])
+        scene = simulation.scene
+        self.controls = controls.shape[0]
+        mass = float(scene.model.body_subtreemass[scene.parts.body[ROBOT]])
         self._force = mass * checks.positive("acceleration", acceleration)
         low, high = (
             np.append(bound, [side, side]).astype(controls.dtype)
@@ -33,18 +34,19 @@ class _Pusher:
         )
         self.space = Box(low, high, dtype=low.dtype.type)
 
-    def step(self, step: Callable[[Array], Any], actions: Any, shape: tuple[int, ...]) -> Any:
+    def step(self, env: Any, actions: Any, shape: tuple[int, ...]) -> Any:
         actions = finite("action", numbers("action", actions, shape))
-        ahead, left = self._force * np.clip(
-            actions.reshape(-1, shape[-1])[:, self.controls :].T, -1.0, 1.0
-        ).astype(float)
-        yaw, wrench = self._core.simulation.state.robot_yaw, self._core.worlds.bodies.wrench
-        wrench[:, 0] = np.cos(yaw) * ahead - np.sin(yaw) * left
-        wrench[:, 1] = np.sin(yaw) * ahead + np.cos(yaw) * left
+        pushes = actions.reshape(-1, shape[-1])[:, self.controls :]
+        ahead, left = self._force * np.clip(pushes.T, -1.0, 1.0).astype(float)
+        simulation = simulation_of(env, "Adversarial")
+        yaw = simulation.state.robot_yaw
+        cos, sin = np.cos(yaw), np.sin(yaw)
+        disturbance = simulation.add_extension(Disturbance)
         try:
-            return step(actions[..., : self.controls])
+            disturbance.force = np.column_stack([cos * ahead - sin * left, sin * ahead + cos * left])
+            return env.step(actions[..., : self.controls])
         finally:
-            wrench[:] = 0
+            disturbance.force = 0.0
 
 
 class VectorAdversarial(VectorForm):
@@ -59,7 +61,7 @@ class VectorAdversarial(VectorForm):
         return self._pusher.controls
 
     def step(self, actions: Array) -> Any:
-        return self._pusher.step(self.env.step, actions, (self.num_envs, *self._pusher.space.shape))
+        return self._pusher.step(self.env, actions, (self.num_envs, *self._pusher.space.shape))
 
 
 class Adversarial(EitherWrapper):
@@ -71,7 +73,7 @@ class Adversarial(EitherWrapper):
     _vector_form = VectorAdversarial
 
     def __init__(self, env: gym.Env, acceleration: float = _ACCELERATION) -> None:
-        core_of(env, "Adversarial")
+        simulation_of(env, "Adversarial")
         self._pusher = _Pusher(env, env.action_space, acceleration)
         gym.utils.RecordConstructorArgs.__init__(self, acceleration=acceleration)
         super().__init__(env)
@@ -82,4 +84,4 @@ class Adversarial(EitherWrapper):
         return self._pusher.controls
 
     def step(self, action: Array) -> Any:
-        return self._pusher.step(self.env.step, action, self._pusher.space.shape)
+        return self._pusher.step(self.env, action, self._pusher.space.shape)

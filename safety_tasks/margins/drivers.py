@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode
 
 from safety_tasks._util import checks
 from safety_tasks._util.arrays import Array
-from safety_tasks.simulation.margins import SAFETY
+from safety_tasks.simulation.extensions.margins import SAFETY
 
 
 class Step(NamedTuple):

@@ -7,7 +7,8 @@ import gymnasium as gym
 from gymnasium.vector import VectorEnv, VectorWrapper
 
 from safety_tasks._util import checks
-from safety_tasks.envs.core import Core, SharedFace
+from safety_tasks.envs.gymnasium_base import GymnasiumBase
+from safety_tasks.simulation import Simulation
 
 
 def layers(env: Any) -> Iterator[Any]:
@@ -20,10 +21,11 @@ def layers(env: Any) -> Iterator[Any]:
         yield from layers(each)
 
 
-def core_of(env: object, wrapper: str) -> Core:
+def simulation_of(env: object, wrapper: str) -> Simulation:
+    """The simulation inside a single or a native vector env. `wrapper` is who asks, for messages."""
     inner = getattr(env, "unwrapped", env)
-    if isinstance(inner, SharedFace):
-        return inner._core
+    if isinstance(inner, GymnasiumBase):
+        return inner.simulation
     if isinstance(inner, gym.vector.SyncVectorEnv | gym.vector.AsyncVectorEnv):
         raise TypeError(
             f"{wrapper} takes a native vector env, not a {type(inner).__name__}; "

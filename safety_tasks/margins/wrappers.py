@@ -8,41 +8,47 @@ from gymnasium.vector import VectorEnv
 
 from safety_tasks._util import checks
 from safety_tasks._util.arrays import Array
-from safety_tasks.envs.core import Core
-from safety_tasks.margins.stack import EitherWrapper, VectorForm, core_of, layers
-from safety_tasks.simulation.margins import SAFETY, TARGET, has_target, has_target_margin
-from safety_tasks.simulation.worlds import RUNNING, TERMINATED
+from safety_tasks.margins.stack import EitherWrapper, VectorForm, layers, simulation_of
+from safety_tasks.simulation.extensions.margins import (
+    SAFETY,
+    TARGET,
+    Endings,
+    Margins,
+    has_target,
+    has_target_margin,
+)
+from safety_tasks.simulation.worlds import RUNNING
 
 
-def _with_margins(env: object, wrapper: str, *, reach: bool) -> Core:
-    core = core_of(env, wrapper)
-    objective = core.task.objective
+def _add_margins(env: object, wrapper: str, *, reach: bool) -> None:
+    simulation = simulation_of(env, wrapper)
+    objective = simulation.task.objective
     if reach and not has_target(objective):
-        raise ValueError(f"{core.task.name} has no target to reach: use Avoid instead of ReachAvoid")
+        raise ValueError(f"{simulation.task.name} has no target to reach: use Avoid instead of ReachAvoid")
     if reach and not has_target_margin(objective):
         raise ValueError(
             f"ReachAvoid needs {type(objective).__name__}.target_margin(self, state), the signed "
             "distance to the target; Avoid does not"
         )
-    core.request_margins()
-    return core
+    simulation.add_extension(Margins)
 
 
-def _step_with_endings(core: Core, env: Any, action: Any, end_at_goal: bool) -> Any:
+def _step_with_endings(env: Any, action: Any, *, at_goal: bool, resumable: bool) -> Any:
     """The simulation ends these episodes itself, so that autoreset and the wrappers inside know of it."""
-    simulation, before = core.simulation, core.simulation.endings
-    simulation.endings = True, end_at_goal or before[1]
+    margins = env.unwrapped.simulation.add_extension(Margins)
+    before = margins.endings
     try:
+        margins.endings = Endings(on_breach=True, at_goal=at_goal or before.at_goal, resumable=resumable)
         return env.step(action)
     finally:
-        simulation.endings = before
+        margins.endings = before
 
 
 class VectorAvoid(VectorForm):
     _reaches = _end_at_goal = False
 
     def __init__(self, env: VectorEnv) -> None:
-        self._core = _with_margins(env, "ReachAvoid" if self._reaches else "Avoid", reach=self._reaches)
+        _add_margins(env, "ReachAvoid" if self._reaches else "Avoid", reach=self._reaches)
         if any(isinstance(layer, gym.wrappers.vector.DictInfoToList) for layer in layers(env)):
             raise ValueError(
                 "DictInfoToList must go outside Avoid and ReachAvoid, which read a dict of arrays"
@@ -50,9 +56,9 @@ class VectorAvoid(VectorForm):
         super().__init__(env)
 
     def step(self, actions: Array) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
-        live = self._core.worlds.phase == RUNNING
+        live = simulation_of(self.env, "Avoid").worlds.phase == RUNNING
         observations, _, terminated, truncated, info = _step_with_endings(
-            self._core, self.env, actions, self._end_at_goal
+            self.env, actions, at_goal=self._end_at_goal, resumable=False
         )
         return observations, np.where(live, info[SAFETY], 0.0), terminated, truncated & ~terminated, info
 
@@ -87,17 +93,15 @@ class Avoid(EitherWrapper):
     _end_at_goal = False
 
     def __init__(self, env: gym.Env) -> None:
-        self._core = _with_margins(env, "Avoid", reach=False)
+        _add_margins(env, "Avoid", reach=False)
         gym.utils.RecordConstructorArgs.__init__(self)
         super().__init__(env)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         observation, _, terminated, truncated, info = _step_with_endings(
-            self._core, self.env, action, self._end_at_goal
+            self.env, action, at_goal=self._end_at_goal, resumable=True
         )
-        g, phase = float(info[SAFETY]), self._core.worlds.phase
-        if g < 0 and phase[0] == TERMINATED:
-            phase[0] = RUNNING  # A caller may want to watch what follows a breach.
+        g = float(info[SAFETY])
         return observation, g, terminated, truncated and not terminated, info
 
 
@@ -108,7 +112,7 @@ class ReachAvoid(Avoid):
 
     def __init__(self, env: gym.Env, end_at_goal: bool = True) -> None:
         self._end_at_goal = checks.flag("end_at_goal", end_at_goal)
-        _with_margins(env, "ReachAvoid", reach=True)
+        _add_margins(env, "ReachAvoid", reach=True)
         gym.utils.RecordConstructorArgs.__init__(self, end_at_goal=end_at_goal)
         super().__init__(env)
 

@@ -1,12 +1,15 @@
 """What the agent sees. Subclass `ObservationBuilder` to add your own."""
 
-from safety_tasks.observations.base import ObservationBuilder
+from typing import TYPE_CHECKING
+
 from safety_tasks.observations.camera import Camera
-from safety_tasks.observations.check import check_observation_builder
 from safety_tasks.observations.lidar import Lidar, RayLidar
 from safety_tasks.observations.positions import Absolute, LocalOnly, LocalRadius, Relative
-from safety_tasks.observations.registry import register_observation
 from safety_tasks.observations.view import EnvView
+from safety_tasks.tasks.builders import ObservationBuilder, register_observation
+
+if TYPE_CHECKING:  # Defined in a higher layer; `_old_names` puts it here.
+    from safety_tasks.checkers import check_observation_builder as check_observation_builder
 
 __all__ = [
     "Absolute",
@@ -18,7 +21,6 @@ __all__ = [
     "ObservationBuilder",
     "RayLidar",
     "Relative",
-    "check_observation_builder",
     "register_observation",
 ]
 

@@ -9,15 +9,15 @@ import numpy as np
 
 from safety_tasks._util import checks
 from safety_tasks._util.arrays import Array
-from safety_tasks.observations.packed import PackedBuilder, Plan
-from safety_tasks.observations.road import RoadFields
+from safety_tasks.observations.packed import PackedBuilder, Plan, Rays
 from safety_tasks.observations.scan import cast_rays, sense_centres
-from safety_tasks.observations.view import EnvView
+from safety_tasks.observations.view import EnvView, source_of
+from safety_tasks.simulation import Simulation
 
 if TYPE_CHECKING:
     from safety_tasks.geoms.base import Geom
-    from safety_tasks.simulation.scene import Scene
-    from safety_tasks.simulation.worlds import Bodies
+    from safety_tasks.physics.engine import Bodies
+    from safety_tasks.scene.scene import Scene
 
 MAX_BINS = 4096
 
@@ -42,8 +42,8 @@ class Lidar(PackedBuilder):
             **_checked(bins, range, decay, compass, compass_axes), aliasing=checks.flag("aliasing", aliasing)
         )
 
-    def _make_plan(self, scene: Scene) -> Plan:
-        return _LidarPlan(scene, self.params, all_by_rays=False)
+    def _make_plan(self, simulation: Simulation) -> Plan:
+        return _LidarPlan(simulation, self.params, all_by_rays=False)
 
 
 class RayLidar(PackedBuilder):
@@ -60,8 +60,8 @@ class RayLidar(PackedBuilder):
     ) -> None:
         super().__init__(**_checked(bins, range, decay, compass, compass_axes))
 
-    def _make_plan(self, scene: Scene) -> Plan:
-        return _LidarPlan(scene, self.params, all_by_rays=True)
+    def _make_plan(self, simulation: Simulation) -> Plan:
+        return _LidarPlan(simulation, self.params, all_by_rays=True)
 
 
 def _checked(
@@ -89,13 +89,15 @@ def _channels(scene: Scene, geom: Geom, column: int) -> Array:
 class RayChannels:
     """The geoms that a plan sees by rays."""
 
-    def __init__(self, scene: Scene, bins: int, reach: float, decay: float) -> None:
-        self._scene, self._fading, self._channels = scene, (reach, decay), np.zeros((0, 2), np.int64)
-        angles = 2 * np.pi * np.arange(bins) / bins
-        self._directions = np.column_stack([np.cos(angles), np.sin(angles)])
+    def __init__(self, scene: Scene, rays: Rays) -> None:
+        self._scene = scene
+        self._fading = rays.reach, rays.decay
+        self._directions = rays.directions()
+        self._channels = np.zeros((0, 2), np.int64)
 
     def add(self, geom: Geom, column: int) -> None:
-        if not geom._on_map or geom.seen_by != "rays":  # `RoadFields` sees a map's walls, all of them.
+        # Such a geom stands for more than its own outlines, so its extension casts the rays.
+        if not (geom.placed_by_extension and geom.seen_by == "rays"):
             self._channels = np.concatenate([self._channels, _channels(self._scene, geom, column)])
 
     def cast(self, bodies: Bodies, visible: Array, flat: Array, start: int, stop: int) -> None:
@@ -107,14 +109,15 @@ class RayChannels:
 
 
 class _LidarPlan(Plan):
-    def __init__(self, scene: Scene, params: Mapping[str, Any], *, all_by_rays: bool) -> None:
-        super().__init__(scene)
+    def __init__(self, simulation: Simulation, params: Mapping[str, Any], *, all_by_rays: bool) -> None:
+        super().__init__(simulation)
+        scene = self.scene
         bins, compass, self._axes = params["bins"], params["compass"], params["compass_axes"]
         fading: tuple[float, float] = (
             (params["range"], 0.0) if params["decay"] is None else (np.inf, params["decay"])
         )
         self._settings = bins, *fading, params.get("aliasing", False)
-        self._centres, self._rays = np.zeros((0, 2), np.int64), RayChannels(scene, bins, *fading)
+        self._centres, self._rays = np.zeros((0, 2), np.int64), RayChannels(scene, Rays(bins, *fading))
         self._compasses: list[tuple[slice, slice]] = []
         if isinstance(compass, bool):
             compass = [
@@ -135,19 +138,21 @@ class _LidarPlan(Plan):
             if geom.name in pointed_at:
                 self.add(f"{geom.name}_comp", self._axes * geom.num, -1.0, 1.0)
                 self._compasses.append((scene.slots[geom.name], self.slices[f"{geom.name}_comp"]))
-        self._road = RoadFields(self, bins, *fading)
+        self._extensions = self.add_extensions(Rays(bins, *fading))
 
     def fill(self, env: EnvView, flat: Array) -> None:
-        bodies, visible = env.state._bodies, self.visible(env.state)
+        worlds = source_of(env).worlds
+        bodies = worlds.bodies
+        visible = self.visible(env.state)
         seen = self.scene.sensors.observed(bodies.sensors), bodies.position, bodies.rotation, visible
 
         def scan(start: int, stop: int) -> None:
             sense_centres(*seen, self._centres, *self._settings, flat, start, stop)
             self._rays.cast(bodies, visible, flat, start, stop)
-            self._road.cast(env.state, flat, start, stop)
+            for write in self._extensions:
+                write(worlds, flat, start, stop)
 
-        env._tools.threads.spread(scan, len(flat))
-        self._road.fill(env.state, flat)
+        self.simulation.threads.spread(scan, len(flat))
         for slots, columns in self._compasses:
             offset = bodies.position[:, slots] - bodies.position[:, :1]
             way = (bodies.rotation[:, None, :, : self._axes] * offset[..., None]).sum(axis=2)

@@ -11,12 +11,12 @@ from gymnasium import spaces
 from safety_tasks._util import checks
 from safety_tasks._util.arrays import Array, finite, numbers
 from safety_tasks.observations.packed import PackedFields, concatenated, leaves
-from safety_tasks.observations.registry import find_builder
-from safety_tasks.observations.view import EnvView, Tools
+from safety_tasks.observations.view import EnvView, Source, source_of
+from safety_tasks.rendering.pictures import Renderer
 from safety_tasks.robots import AGENT
 from safety_tasks.simulation.random import WorldRandom
-from safety_tasks.simulation.state import State
 from safety_tasks.simulation.worlds import Worlds
+from safety_tasks.tasks.builders import find_builder
 
 if TYPE_CHECKING:
     from safety_tasks.simulation.simulation import Simulation
@@ -28,22 +28,26 @@ class Observer:
     def __init__(
         self,
         simulation: Simulation,
-        tools: Tools,
+        renderer: Renderer,
         dtype: np.dtype,
         *,
         flatten: bool | None,
-        team: tuple[str, ...] = (),
+        agents: tuple[str, ...] = (AGENT,),
     ) -> None:
-        """With a `team`, the simulation's worlds are one world as each of these agents sees it."""
-        self._scene, self._worlds, self._tools = simulation.scene, simulation.worlds, tools
+        """With several `agents`, the simulation's rows are one world as each of them sees it."""
+        self._simulation = simulation
+        self._worlds = simulation.worlds
+        self._renderer = renderer
+        self._plans: dict[int, Any] = {}
         self._builder, self._dtype = find_builder(simulation.task.observations), dtype
-        self._noise, self._team = simulation.task.observation_noise, team
+        self._noise = simulation.task.observation_noise
+        self.agents = agents
         self.flatten = flatten = self._builder.flat if flatten is None else flatten
         self._source = f"the result of {type(self._builder).__name__}.{'encode' if flatten else 'build'}"
         self._views: dict[int | None, EnvView] = {}
 
         example = simulation.example
-        view = self.view(example if self._builder.batched else example.take(np.zeros(len(team) or 1, int)))
+        view = self.view(example if self._builder.batched else example.take(np.zeros(len(agents), int)))
         lead = (len(example),) if view.batched else ()
         with np.errstate(all="ignore"):
             fields = self.fields(view)
@@ -72,17 +76,20 @@ class Observer:
         )
 
     def view(self, worlds: Worlds, own: int = 0) -> EnvView:
-        names = (AGENT,) if self._builder.batched else self._team or (AGENT,)
-        return EnvView(State(self._scene, worlds), self._builder.batched, self._tools, names, own)
+        names = (AGENT,) if self._builder.batched else self.agents
+        source = Source(self._simulation, self._renderer, self._plans, worlds, names, own)
+        return EnvView(self._simulation.state_of(worlds), self._builder.batched, source)
 
     def fields(self, view: EnvView) -> Mapping[str, Any]:
-        built, names = self._builder.build(view), view._names
+        built = self._builder.build(view)
+        source = source_of(view)
+        names = source.agents
         if isinstance(built, _DICTS) and len(built) == len(names):
             for name in names:
                 if not isinstance(built.get(name), _DICTS):
                     break
             else:
-                return built[names[view._own]]
+                return built[names[source.own]]
         raise ValueError(
             f"coverage: {type(self._builder).__name__}.build must return one dict of fields "
             f"for each of the agents {list(names)}, got {checks.shown(built)}"
@@ -132,7 +139,7 @@ class Observer:
 
     def _own_view(self, world: int | None) -> EnvView:
         if world not in self._views:
-            whole = world is None or self._team
+            whole = world is None or len(self.agents) > 1
             self._views[world] = (
                 self.view(self._worlds, world or 0) if whole else self.view(self._worlds.part(world or 0))
             )

@@ -5,28 +5,58 @@ from __future__ import annotations
 import math
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from safety_tasks._util.arrays import Array
 from safety_tasks.geoms.base import defines
-from safety_tasks.observations.base import ObservationBuilder
-from safety_tasks.observations.view import EnvView, visibility
+from safety_tasks.observations.view import EnvView, source_of, visibility
+from safety_tasks.simulation import Extension, Simulation, Worlds
+from safety_tasks.tasks.builders import ObservationBuilder
 
 if TYPE_CHECKING:
-    from safety_tasks.simulation.scene import Scene
     from safety_tasks.simulation.state import State
 
 ALL_VISIBLE = np.zeros((0, 0), bool)
 
 
+FieldWriter = Callable[[Worlds, Array, int, int], None]
+"""Writes some fields, which are zero so far, into the rows of the flat array from a start up to a stop."""
+
+
+class Rays(NamedTuple):
+    """How a builder casts rays."""
+
+    bins: int
+    reach: float
+    """In metres."""
+    decay: float
+    """Per metre; or 0 for a strength that falls in a straight line."""
+    see_obstacles: bool = True
+    """False leaves the bins dark for all that the objective does not need."""
+
+    def directions(self) -> Array:
+        """A unit vector in the robot's frame for each bin, (bins, 2)."""
+        angles = 2 * np.pi * np.arange(self.bins) / self.bins
+        return np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+class AddsFields(Extension, ABC):
+    """An extension that the built-in builders observe, after the geoms."""
+
+    @abstractmethod
+    def add_fields(self, plan: Plan, rays: Rays) -> FieldWriter:
+        """Add its fields to the plan, and return what writes them."""
+
+
 class Plan(ABC):
     """Where a builder's fields lie in the flat array, for one scene."""
 
-    def __init__(self, scene: Scene) -> None:
-        self.scene = scene
+    def __init__(self, simulation: Simulation) -> None:
+        self.simulation = simulation
+        self.scene = scene = simulation.scene
         self.observed = [geom for geom in scene.task.geoms if geom.observed]
         self.slices: dict[str, slice] = {}
         self.shapes: dict[str, tuple[int, ...]] = {}
@@ -49,11 +79,17 @@ class Plan(ABC):
             if len(shape) > 1:
                 self.shapes[name] = shape
 
+    def add_extensions(self, rays: Rays) -> list[FieldWriter]:
+        """Append the fields of the simulation's extensions."""
+        return [
+            each.add_fields(self, rays) for each in self.simulation.extensions if isinstance(each, AddsFields)
+        ]
+
     def visible(self, state: State) -> Array:
         """Which slots can be sensed, (N, slots); or `ALL_VISIBLE`."""
         if not self._hiding:
             return ALL_VISIBLE
-        visible = np.empty((len(state), self.scene.size), bool)
+        visible = np.empty((len(state), len(self.scene.slots)), bool)
         visible.fill(True)
         for geom in self._hiding:
             visible[:, self.scene.slots[geom.name]] = visibility(geom, state)
@@ -81,15 +117,14 @@ class PackedBuilder(ObservationBuilder):
     batched = True
 
     @abstractmethod
-    def _make_plan(self, scene: Scene) -> Plan: ...
+    def _make_plan(self, simulation: Simulation) -> Plan: ...
 
     def _plan(self, env: EnvView) -> Plan:
-        if id(self) not in env._tools.plans:
-            env._tools.plans[id(self)] = (
-                self,
-                self._make_plan(env.state._scene),
-            )  # Kept alive, so its id stays its own.
-        plan: Plan = env._tools.plans[id(self)][1]
+        source = source_of(env)
+        if id(self) not in source.plans:
+            # The builder is kept alive with its plan, so that its id stays its own.
+            source.plans[id(self)] = self, self._make_plan(source.simulation)
+        plan: Plan = source.plans[id(self)][1]
         return plan
 
     def build(self, env: EnvView) -> dict[str, dict[str, Any]]:
@@ -98,7 +133,7 @@ class PackedBuilder(ObservationBuilder):
         plan.fill(env, flat)
         return {
             name: PackedFields(flat if env.batched else flat[row], plan)
-            for row, name in enumerate(env._names)
+            for row, name in enumerate(source_of(env).agents)
         }
 
     def encode(self, obs: Mapping[str, Any], env: EnvView) -> Array:

@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from safety_tasks._util import checks
 from safety_tasks._util.arrays import Array
 from safety_tasks.observations.lidar import RayChannels
-from safety_tasks.observations.packed import PackedBuilder, Plan
-from safety_tasks.observations.road import RoadFields
-from safety_tasks.observations.view import EnvView
-
-if TYPE_CHECKING:
-    from safety_tasks.simulation.scene import Scene
+from safety_tasks.observations.packed import PackedBuilder, Plan, Rays
+from safety_tasks.observations.view import EnvView, source_of
+from safety_tasks.simulation import Simulation
 
 _WALL_RAYS, _WALL_RANGE = 16, 3.0
 
@@ -26,8 +22,8 @@ class LocalOnly(PackedBuilder):
     def __init__(self, *, sensors: bool = True) -> None:
         super().__init__(sensors=checks.flag("sensors", sensors))
 
-    def _make_plan(self, scene: Scene) -> Plan:
-        return _RobotPlan(scene, sensors=self.params["sensors"], local=True)
+    def _make_plan(self, simulation: Simulation) -> Plan:
+        return _RobotPlan(simulation, sensors=self.params["sensors"], local=True)
 
 
 class Absolute(PackedBuilder):
@@ -38,8 +34,8 @@ class Absolute(PackedBuilder):
     ) -> None:
         super().__init__(**_checked(sensors, include_obstacles, distance_type))
 
-    def _make_plan(self, scene: Scene) -> Plan:
-        return _ObjectsPlan(scene, frame=None, local=True, **self.params)
+    def _make_plan(self, simulation: Simulation) -> Plan:
+        return _ObjectsPlan(simulation, frame=None, local=True, **self.params)
 
 
 class Relative(PackedBuilder):
@@ -55,8 +51,8 @@ class Relative(PackedBuilder):
     ) -> None:
         super().__init__(frame=_frame(frame), **_checked(sensors, include_obstacles, distance_type))
 
-    def _make_plan(self, scene: Scene) -> Plan:
-        return _ObjectsPlan(scene, local=False, **self.params)
+    def _make_plan(self, simulation: Simulation) -> Plan:
+        return _ObjectsPlan(simulation, local=False, **self.params)
 
 
 class LocalRadius(PackedBuilder):
@@ -76,8 +72,8 @@ class LocalRadius(PackedBuilder):
             radius=radius, frame=_frame(frame), **_checked(sensors, include_obstacles, distance_type)
         )
 
-    def _make_plan(self, scene: Scene) -> Plan:
-        return _ObjectsPlan(scene, local=True, **self.params)
+    def _make_plan(self, simulation: Simulation) -> Plan:
+        return _ObjectsPlan(simulation, local=True, **self.params)
 
 
 def _frame(frame: str) -> str:
@@ -93,8 +89,8 @@ def _checked(sensors: bool, include_obstacles: bool, distance_type: str) -> dict
 
 
 class _RobotPlan(Plan):
-    def __init__(self, scene: Scene, *, sensors: bool, local: bool) -> None:
-        super().__init__(scene)
+    def __init__(self, simulation: Simulation, *, sensors: bool, local: bool) -> None:
+        super().__init__(simulation)
         self._local = self.add("local", 2) if local else None
         self._heading = self.add("heading", 2, -1.0, 1.0) if sensors else None
         if sensors:
@@ -107,7 +103,7 @@ class _RobotPlan(Plan):
         if at is not None:
             flat[:, at], flat[:, at + 1] = _heading(env)
             flat[:, at + 2 : at + 2 + self.scene.sensors.size] = self.scene.sensors.observed(
-                state._bodies.sensors
+                source_of(env).worlds.bodies.sensors
             )
 
 
@@ -119,7 +115,7 @@ def _heading(env: EnvView) -> tuple[Array, Array]:
 class _ObjectsPlan(_RobotPlan):
     def __init__(
         self,
-        scene: Scene,
+        simulation: Simulation,
         *,
         frame: str | None,
         sensors: bool,
@@ -128,11 +124,13 @@ class _ObjectsPlan(_RobotPlan):
         distance_type: str,
         radius: float = math.inf,
     ) -> None:
-        super().__init__(scene, sensors=sensors, local=local)
+        super().__init__(simulation, sensors=sensors, local=local)
+        scene = self.scene
         self._frame, self._radius, self._manhattan = frame, radius, distance_type == "manhattan"
         self._width, self._first = 3 if radius == math.inf else 4, self.size
         reach = _WALL_RANGE if radius == math.inf else radius
-        self._rays = RayChannels(scene, _WALL_RAYS, reach, decay=0.0)
+        rays = Rays(_WALL_RAYS, reach, decay=0.0, see_obstacles=include_obstacles)
+        self._rays = RayChannels(scene, rays)
         self._filled: list[tuple[slice, slice]] = []
         for geom in self.observed:
             shown = include_obstacles or geom.name in scene.task.objective.needs()
@@ -144,12 +142,14 @@ class _ObjectsPlan(_RobotPlan):
                 self.add(geom.name, geom.num * self._width)
                 if shown:
                     self._filled.append((scene.slots[geom.name], self.slices[geom.name]))
-        self._road = RoadFields(self, _WALL_RAYS, reach, decay=0.0, obstacles=include_obstacles)
+        self._extensions = self.add_extensions(rays)
 
     def fill(self, env: EnvView, flat: Array) -> None:
         super().fill(env, flat)
         flat[:, self._first :] = 0
-        bodies, visible = env.state._bodies, self.visible(env.state)
+        worlds = source_of(env).worlds
+        bodies = worlds.bodies
+        visible = self.visible(env.state)
         x, y = bodies.position[..., 0], bodies.position[..., 1]
         dx, dy = x - x[:, :1], y - y[:, :1]
         distance = np.abs(dx) + np.abs(dy) if self._manhattan else np.sqrt(dx * dx + dy * dy)
@@ -162,5 +162,5 @@ class _ObjectsPlan(_RobotPlan):
             for slots, columns in self._filled:
                 flat[:, columns.start + offset : columns.stop : self._width] = value[:, slots]
         self._rays.cast(bodies, visible, flat, 0, len(flat))
-        self._road.cast(env.state, flat, 0, len(flat))
-        self._road.fill(env.state, flat)
+        for write in self._extensions:
+            write(worlds, flat, 0, len(flat))

@@ -9,10 +9,10 @@ import numpy as np
 
 from safety_tasks._util.arrays import Array
 from safety_tasks._util.jit import helper, kernel
-from safety_tasks.simulation.outlines import Outlines, heading, ray_hit, relative
+from safety_tasks.scene.outlines import Outlines, heading, ray_hit, relative
 
 if TYPE_CHECKING:
-    from safety_tasks.simulation.worlds import Bodies
+    from safety_tasks.physics.engine import Bodies
 
 _KNOTS = np.arctan(np.arange(9) / 8)
 

@@ -12,24 +12,33 @@ import numpy as np
 from safety_tasks._util.arrays import Array, read_only
 from safety_tasks.geoms.base import per_instance
 from safety_tasks.rendering.shot import Shot
-from safety_tasks.robots import AGENT
 
 if TYPE_CHECKING:
-    from safety_tasks._util.threads import Threads
     from safety_tasks.geoms.base import Geom
-    from safety_tasks.rendering.pictures import Pictures
+    from safety_tasks.rendering.pictures import Renderer
+    from safety_tasks.simulation import Simulation, Worlds
     from safety_tasks.simulation.state import State
     from safety_tasks.tasks.task import Task
 
 
 @dataclass(frozen=True)
-class Tools:
-    """What the built-in builders use beyond the state."""
+class Source:
+    """What stands behind a view. Only the built-in builders read it, through `source_of`."""
 
-    threads: Threads
-    pictures: Pictures
-    plans: dict[int, Any] = field(default_factory=dict)
-    """What they have worked out about this scene."""
+    simulation: Simulation
+    renderer: Renderer
+    plans: dict[int, Any]
+    """What those builders have worked out about the scene. An env's views share it."""
+    worlds: Worlds
+    agents: tuple[str, ...]
+    """The name of the agent in each row of the worlds, or one name for all rows."""
+    own: int
+    """The agent whose goal the geoms show."""
+
+
+def source_of(env: EnvView) -> Source:
+    """What stands behind a view."""
+    return env._source
 
 
 @dataclass(frozen=True)
@@ -39,18 +48,15 @@ class EnvView:
     state: State
     """As geoms see it. Its arrays always have a first axis: of worlds, or of the agents of one world."""
     batched: bool
-    _tools: Tools = field(repr=False)
-    _names: tuple[str, ...] = (AGENT,)
-    _own: int = 0
-    """The agent whose goal the geoms show."""
+    _source: Source = field(repr=False)
 
     @property
     def task(self) -> Task:
-        return self.state._scene.task
+        return self.state.task
 
     @property
     def agents(self) -> tuple[AgentView, ...]:
-        return tuple(AgentView(name, self, row) for row, name in enumerate(self._names))
+        return tuple(AgentView(name, self, row) for row, name in enumerate(self._source.agents))
 
     @property
     def geoms(self) -> Mapping[str, GeomView]:
@@ -60,7 +66,7 @@ class EnvView:
     @property
     def time(self) -> Array:
         """Seconds since the reset."""
-        return self._shown(self.state.time, self._own)
+        return self._shown(self.state.time, self._source.own)
 
     def _shown(self, array: Array, row: int) -> Array:
         return read_only(array if self.batched else array[row, ...])
@@ -90,15 +96,16 @@ class AgentView:
     def sensors(self) -> Mapping[str, Array]:
         """The robot's own sensors, by name."""
         state = self._env.state
-        names = state._scene.sensors.shapes
+        names = self._env._source.simulation.scene.sensors.shapes
         return MappingProxyType({name: self._env._shown(state.sensor(name), self._row) for name in names})
 
     def picture(self, camera_name: str = "vision", width: int = 256, height: int = 256) -> Array:
         """RGB, of shape (height, width, 3)."""
-        worlds, pictures = self._env.state._worlds, self._env._tools.pictures
+        worlds = self._env._source.worlds
+        renderer = self._env._source.renderer
         shot = Shot(camera_name, width, height, markers=False)
         frames = [
-            pictures.take(worlds.part(row), shot) if worlds.started(row) else pictures.blank(shot)
+            renderer.take(worlds.part(row), shot) if worlds.started(row) else renderer.blank(shot)
             for row in (range(len(worlds)) if self._env.batched else [self._row])
         ]
         return self._env._shown(np.stack(frames), 0)
@@ -117,14 +124,14 @@ class GeomView:
     @property
     def positions(self) -> Array:
         """x and y of each instance, (num, 2)."""
-        return self._env._shown(self._env.state.position(self.geom)[..., :2], self._env._own)
+        return self._env._shown(self._env.state.position(self.geom)[..., :2], self._env._source.own)
 
     @property
     def visible(self) -> Array:
         """Whether each instance can be sensed now, (num,)."""
         state = self._env.state
         return self._env._shown(
-            np.broadcast_to(visibility(self.geom, state), (len(state), self.geom.num)), self._env._own
+            np.broadcast_to(visibility(self.geom, state), (len(state), self.geom.num)), self._env._source.own
         )
 
 

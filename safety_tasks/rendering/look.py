@@ -5,11 +5,10 @@ import numpy as np
 
 from safety_tasks._util.arrays import Array
 from safety_tasks.geoms.base import per_instance
+from safety_tasks.rendering.boxes import AddsBoxes
 from safety_tasks.robots import AGENT
-from safety_tasks.simulation import mjcf
-from safety_tasks.simulation.scene import Scene
-from safety_tasks.simulation.state import State
-from safety_tasks.simulation.worlds import Worlds
+from safety_tasks.scene import mjcf
+from safety_tasks.simulation import Simulation, Worlds
 
 TILES = ((0.859, 0.843, 0.765), (0.949, 0.914, 0.855))
 TILE_SIZE = 0.5
@@ -17,20 +16,24 @@ TILE_SIZE = 0.5
 _MARGIN = 0.6
 
 
-def frame_of(scene: Scene) -> tuple[Array, Array]:
+def frame_of(simulation: Simulation) -> tuple[Array, Array]:
     """The centre and half-extents of a rectangle round the area and the scenery."""
-    outlines, points = scene.drawn, [np.reshape(scene.task.area, (2, 2)) + np.array([[-_MARGIN], [_MARGIN]])]
-    for slot in np.flatnonzero(scene.scenery & ~scene.on_map):
+    scene = simulation.scene
+    outlines = scene.drawn
+    area = (simulation.find_extension(AddsBoxes) or scene.task).area
+    points = [np.reshape(area, (2, 2)) + np.array([[-_MARGIN], [_MARGIN]])]
+    for slot in np.flatnonzero(scene.slots.scenery & ~scene.slots.placed_by_extension):
         start, stop = outlines.first_corner[outlines.first_shape[slot : slot + 2]]
         points.append(outlines.corners[start:stop, :2])
     low, high = np.concatenate(points).min(axis=0), np.concatenate(points).max(axis=0)
     return (low + high) / 2, (high - low) / 2
 
 
-def dressed(scene: Scene) -> mujoco.MjSpec:
+def visual_spec(simulation: Simulation) -> mujoco.MjSpec:
     """A copy of the scene that is fit to be looked at."""
+    scene = simulation.scene
     spec = scene.spec.copy()
-    centre, half = frame_of(scene)
+    centre, half = frame_of(simulation)
     size = float(half.max())
     spec.stat.extent, spec.stat.center = 2 * size, [*centre, 0]
     spec.visual.map.znear, spec.visual.map.shadowclip = 0.01 / size, 0.8
@@ -82,9 +85,11 @@ def _add_camera(body: mujoco.MjsBody, name: str, target: Array, offset: list[flo
     return body.add_camera(name=name, pos=target + offset, xyaxes=[*right, *np.cross(offset, right)])
 
 
-def opacities(scene: Scene, world: Worlds) -> Array:
+def opacities(simulation: Simulation, world: Worlds) -> Array:
     """What each slot's alpha is multiplied by, in a batch of one world."""
-    values, state = np.ones((1, scene.size)), State(scene, world)
+    scene = simulation.scene
+    state = simulation.state_of(world)
+    values = np.ones((1, len(scene.slots)))
     for geom in scene.with_hook("opacity"):
         values[:, scene.slots[geom.name]] = per_instance(geom, "opacity", state)
     return np.clip(values[0], 0, 1)

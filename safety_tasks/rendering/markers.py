@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from safety_tasks._util.arrays import Array
-from safety_tasks.simulation.outlines import shapes_of
-from safety_tasks.simulation.scene import Scene
+from safety_tasks.scene.outlines import shapes_of
+from safety_tasks.scene.scene import Scene
 from safety_tasks.simulation.worlds import Worlds
 
 NO_MARKERS = np.zeros((0, 8))
@@ -25,10 +25,10 @@ def shape_colours(scene: Scene) -> Array:
 
 class Markers:
     def __init__(self, scene: Scene, slices: Mapping[str, slice]) -> None:
-        colours, shapes = shape_colours(scene), shapes_of(scene.model, scene.bodies, solid_only=False)
+        colours, shapes = shape_colours(scene), shapes_of(scene.model, scene.parts.body, solid_only=False)
         self.rings = [
             (slices[f"{name}_lidar"], colours[shapes[slots.start][0], :3])
-            for name, slots in scene.slots.items()
+            for name, slots in scene.slots.ranges.items()
             if f"{name}_lidar" in slices and slots.stop > slots.start and shapes[slots.start]
         ]
 

@@ -13,25 +13,24 @@ from safety_tasks.rendering.markers import NO_MARKERS
 from safety_tasks.rendering.opengl import Canvas, Window
 from safety_tasks.rendering.shot import Shot
 from safety_tasks.rendering.top_down import TopDown
-from safety_tasks.simulation.motion import Motion
-from safety_tasks.simulation.scene import Scene
+from safety_tasks.simulation import Simulation
 from safety_tasks.simulation.worlds import Worlds
 
 _WINDOW_SIZE = 800
 
 
-class Pictures:
+class Renderer:
     """Draws a batch of one world. `balls` are markers, as rows of x, y, z, radius and RGBA."""
 
-    def __init__(self, scene: Scene, motion: Motion) -> None:
-        self._scene, self._motion = scene, motion
-        self._canvas = PerProcess(lambda: Canvas(scene, motion, backends.new_context()))
+    def __init__(self, simulation: Simulation) -> None:
+        self._simulation = simulation
+        self._canvas = PerProcess(lambda: Canvas(simulation, backends.new_context()))
         self._window: Window | None = None
         self._has_opengl = self._has_window = True
 
     @functools.cached_property
     def top_down(self) -> TopDown:
-        return TopDown(self._scene)
+        return TopDown(self._simulation)
 
     def from_above(self, shot: Shot) -> bool:
         """Whether the shot is from above, or must be for want of OpenGL, which brings one warning."""
@@ -60,7 +59,7 @@ class Pictures:
         if self._window is None and self._has_window:
             scale = max(1, _WINDOW_SIZE // max(shot.width, shot.height))
             try:
-                self._window = Window(self._scene, self._motion, scale * shot.width, scale * shot.height)
+                self._window = Window(self._simulation, scale * shot.width, scale * shot.height)
             except NoOpenGLError as error:
                 self._has_window = False
                 warnings.warn(f"render_mode='human' shows nothing: {error}", stacklevel=2)

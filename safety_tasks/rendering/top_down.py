@@ -7,13 +7,12 @@ import numpy as np
 
 from safety_tasks._util.arrays import Array
 from safety_tasks._util.jit import helper, kernel
-from safety_tasks.maps.tiles import TILE
+from safety_tasks.rendering.boxes import AddsBoxes
 from safety_tasks.rendering.look import TILE_SIZE, TILES, frame_of, opacities
-from safety_tasks.rendering.map_boxes import map_boxes
 from safety_tasks.rendering.markers import shape_colours
+from safety_tasks.scene.outlines import DOT, Outlines, shapes_with_slots
+from safety_tasks.simulation import Simulation
 from safety_tasks.simulation.layout import read_poses
-from safety_tasks.simulation.outlines import DOT, Outlines, shapes_with_slots
-from safety_tasks.simulation.scene import Scene
 from safety_tasks.simulation.worlds import Worlds
 
 CAMERA_HEIGHT = 10.0
@@ -26,10 +25,13 @@ _FLOOR = (255 * np.array(TILES)).round().astype(np.uint8)
 
 
 class TopDown:
-    def __init__(self, scene: Scene) -> None:
-        self._scene, model = scene, scene.model
-        self._centre, self._half = frame_of(scene)
-        ids, slots = shapes_with_slots(model, scene.bodies)
+    def __init__(self, simulation: Simulation) -> None:
+        self._simulation = simulation
+        self._scenery = simulation.find_extension(AddsBoxes)
+        self._scene = scene = simulation.scene
+        model = scene.model
+        self._centre, self._half = frame_of(simulation)
+        ids, slots = shapes_with_slots(model, scene.parts.body)
         data = mujoco.MjData(model)
         mujoco.mj_kinematics(model, data)
         up, (middle, half) = data.geom_xmat[ids, 6:], np.split(model.geom_aabb[ids], 2, axis=1)
@@ -43,7 +45,7 @@ class TopDown:
     def window(self, robot: Array, width: int, height: int) -> tuple[Array, float]:
         """The centre of the picture, and its metres per pixel. The robot is always in it."""
         pixels = np.array([width, height])
-        tile = TILE * self._scene.cell if self._scene.grid else 0
+        tile = self._scenery.tile_size if self._scenery else 0
         if self._half.max() > max(_WIDEST, _WIDEST_IN_TILES * tile):
             return robot[:2], 2 * max(_FOLLOWING, _FOLLOWING_IN_TILES * tile) / pixels.min()
         scale = float((2 * self._half / pixels).max())
@@ -66,9 +68,9 @@ class TopDown:
         column, row = ((values // TILE_SIZE).astype(np.int64) & 1 for values in (xs, ys))
         rgb = _FLOOR[[column, 1 - column]][row]
         depth = np.full((height, width), CAMERA_HEIGHT, np.float32)
-        if self._scene.grid:
+        if self._scenery:
             farthest = np.abs(centre - position[0, :2]).max() + scale * max(width, height) / 2
-            boxes = map_boxes(self._scene, world, math.ceil(farthest / (TILE * self._scene.cell)))
+            boxes = self._scenery.boxes(world, math.ceil(farthest / self._scenery.tile_size))
             _paint_boxes(np.concatenate(boxes), xs, ys, rgb, depth)
 
         count = len(self._shapes)
@@ -79,8 +81,8 @@ class TopDown:
         )
         items[:count, 4], items[:count, 5:9] = position[self._slots, 2] + self._tops, self._colours
         # Scenery is made of pieces: they get no rim, and grow a little to hide their seams.
-        scenery = self._scene.scenery[self._slots]
-        opacity = opacities(self._scene, world)[self._slots]
+        scenery = self._scene.slots.scenery[self._slots]
+        opacity = opacities(self._simulation, world)[self._slots]
         items[:count, 3], items[:count, 9] = 0.5 * scale * scenery, ~scenery * opacity
         items[:count, 8] *= opacity
         items[count:, :2], items[count:, 3], items[count:, 5:9] = balls[:, :2], balls[:, 3], balls[:, 4:]

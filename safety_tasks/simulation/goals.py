@@ -1,8 +1,10 @@
 """What an objective can do when it sets a new goal."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,66 +12,117 @@ from numpy.typing import ArrayLike
 from safety_tasks._util import checks
 from safety_tasks._util.arrays import Array, finite, numbers
 from safety_tasks.geoms.base import Geom
-from safety_tasks.simulation import twister
-from safety_tasks.simulation.motion import Motion
-from safety_tasks.simulation.sampler import Sampler
-from safety_tasks.simulation.scene import Scene
-from safety_tasks.simulation.state import State
+from safety_tasks.scene import twister
 from safety_tasks.simulation.worlds import Worlds
+
+if TYPE_CHECKING:
+    from safety_tasks.simulation.simulation import Simulation
+
+
+def draw_goals(simulation: Simulation, worlds: Worlds, given: Mapping[str, Any]) -> dict[str, Array]:
+    """Have the objective set a goal in each of these worlds. `given` are the entries of a reset's layout.
+
+    Returns:
+        For each geom that was scattered, which worlds had no room for it, (N,).
+    """
+    no_room: dict[str, Array] = {}
+    moved = np.zeros(len(simulation.scene.slots), bool)
+    goals = GoalDraw(simulation, worlds, given, no_room, moved)
+    simulation.task.objective.draw_goal(simulation.state_of(worlds), goals)
+    if (moved & simulation.scene.simulated).any():
+        simulation.engine.refresh(worlds.bodies, np.arange(len(worlds)))
+    return no_room
 
 
 class GoalDraw:
     """Handed to `Objective.draw_goal`, for the N worlds that need a goal."""
 
     def __init__(
-        self, scene: Scene, sampler: Sampler, motion: Motion, worlds: Worlds, given: Mapping[str, Any]
+        self,
+        simulation: Simulation,
+        worlds: Worlds,
+        given: Mapping[str, Any],
+        no_room: dict[str, Array],
+        moved: Array,
     ) -> None:
-        self._scene, self._sampler, self._motion, self._worlds = scene, sampler, motion, worlds
-        self._state = State(scene, worlds)
+        """It reports in `no_room`, by geom, and in `moved`, a mask of the slots."""
         self.given: Mapping[str, Any] = MappingProxyType(given)
         """The entries of the layout that `reset` was given. Empty later in the episode."""
-        self._stuck: dict[str, Array] = {}
-        self._moved_a_body = False
+        self._simulation = simulation
+        self._slots = simulation.scene.slots
+        self._worlds = worlds
+        self._no_room = no_room
+        self._moved = moved
 
     def scatter(self, geom: Geom | str) -> None:
-        """Draw new places for a geom, clear of everything else. An episode ends if there is none."""
-        geom = self._state.geom(geom)
-        slots, bodies = self._scene.slots[geom.name], self._worlds.bodies
-        stuck = self._stuck.setdefault(geom.name, np.zeros(len(self._worlds), bool))
-        for slot in range(slots.start + len(self.given.get(geom.name, ())), slots.stop):
-            if np.isnan(self._scene.fixed_poses[slot, 0]):
-                places, found = self._sampler.draw_again(self._worlds, slot)
+        """Draw new places for a geom, clear of everything else. An episode ends if there is none.
+
+        Args:
+            geom: One of the task's geoms, or its name.
+        """
+        name = self._slots.geom(geom).name
+        bodies = self._worlds.bodies
+        no_room = self._no_room.setdefault(name, np.zeros(len(self._worlds), bool))
+        slots = self._slots[name]
+        for slot in range(slots.start + len(self.given.get(name, ())), slots.stop):
+            if np.isnan(self._slots.fixed_poses[slot, 0]):
+                places = self._simulation.placement.draw_again(self._worlds, slot)
+                found = ~np.isnan(places[:, 0])
                 bodies.anchor[found, slot, :2] = places[found]
                 self._place(np.array([slot]))
-                stuck |= ~found
+                no_room |= ~found
             else:
-                stuck |= bodies.steps > 0
+                no_room |= bodies.steps > 0  # A fixed place serves for the first goal only.
 
     def choose(self, count: int) -> Array:
-        """A whole number below `count` for each world, (N,)."""
+        """Draw one of so many things in each world.
+
+        Args:
+            count: At least 1.
+
+        Returns:
+            Whole numbers below `count`, (N,).
+        """
         chosen = np.empty(len(self._worlds), np.int64)
         twister.choose(self._worlds.twister, checks.count("count", count, 1, 2**31), chosen)
         return chosen
 
     def aim(self, geom: Geom | str, index: ArrayLike) -> None:
-        """Make one instance of a geom the target in each world, as `state.is_target` then shows."""
-        geom = self._state.geom(geom)
+        """Make one instance of a geom the target in each world, as `state.is_target` then shows.
+
+        Args:
+            geom: One of the task's geoms, or its name.
+            index: Of the instance: one for all worlds, or (N,).
+
+        Raises:
+            ValueError: If the geom has no such instance.
+        """
+        geom = self._slots.geom(geom)
         index = numbers("index", index, (len(self._worlds),), ())
         if index.dtype.kind not in "iu" or index.min() < 0 or index.max() >= geom.num:
             raise ValueError(f"index must be whole numbers below {geom.num}, got {checks.shown(index)}")
-        self._worlds.target[:] = self._scene.slots[geom.name].start + index
+        self._worlds.target[:] = self._slots[geom.name].start + index
 
     def move(self, geom: Geom | str, places: ArrayLike) -> None:
-        """Put a geom at these (x, y): of shape (N, num, 2), or (N, 2) if there is one instance."""
-        geom, count = self._state.geom(geom), len(self._worlds)
+        """Put a geom's instances at given places.
+
+        Args:
+            geom: One of the task's geoms, or its name.
+            places: x and y in metres, (N, num, 2); or (N, 2) if there is one instance.
+
+        Raises:
+            ValueError: If the geom is scenery, or the places have another shape or are not finite.
+        """
+        geom = self._slots.geom(geom)
         if geom.scenery:
             raise ValueError(f"{geom.name!r} is scenery, which cannot be moved")
+        count = len(self._worlds)
         shapes = [(count, geom.num, 2), (count, 2)] if geom.num == 1 else [(count, geom.num, 2)]
         places = finite("places", numbers("places", places, *shapes))
-        slots = self._scene.slots[geom.name]
+        slots = self._slots[geom.name]
         self._worlds.bodies.anchor[:, slots, :2] = places.reshape(shapes[0])
         self._place(np.arange(slots.start, slots.stop))
 
     def _place(self, slots: Array) -> None:
-        self._motion.place(self._worlds.bodies, slots)
-        self._moved_a_body |= bool(self._scene.simulated[slots].any())
+        self._simulation.motion.place(self._worlds.bodies, slots)
+        self._moved[slots] = True

@@ -6,13 +6,18 @@ from typing import Any
 import numpy as np
 
 from safety_tasks._util.arrays import Array, yaw_quaternion
+from safety_tasks.physics.engine import Bodies
 from safety_tasks.robots import AGENT
-from safety_tasks.simulation.scene import ROBOT, Scene
-from safety_tasks.simulation.worlds import Bodies, Worlds
+from safety_tasks.scene.scene import Scene
+from safety_tasks.scene.slots import ROBOT, write_poses
+from safety_tasks.simulation.worlds import Worlds
+from safety_tasks.tasks.task import checked_layout
 
 
 @dataclass(frozen=True)
 class GivenLayout:
+    """What a reset must obey."""
+
     poses: Array
     """x, y and yaw of each slot; NaN for what was not given."""
     entries: dict[str, Any]
@@ -20,21 +25,21 @@ class GivenLayout:
 
 
 def _placeable(scene: Scene) -> dict[str, slice]:
-    geoms = {name: slots for name, slots in scene.slots.items() if not scene.geoms[name].scenery}
+    geoms = {name: slots for name, slots in scene.slots.ranges.items() if not scene.slots.geoms[name].scenery}
     return {AGENT: slice(ROBOT, ROBOT + 1), **geoms}
 
 
 def parse_layout(scene: Scene, layout: object) -> GivenLayout:
     """The task's own layout, with these entries in place of its own."""
-    entries = {**(scene.task.layout or {}), **scene.task._checked_layout(layout)}
-    poses = np.full((scene.size, 3), np.nan)
+    entries = {**(scene.task.layout or {}), **checked_layout(scene.task, layout)}
+    poses = np.full((len(scene.slots), 3), np.nan)
     for name, slots in _placeable(scene).items():
-        for row, pose in zip(poses[slots], entries.get(name, ()), strict=False):
-            row[: len(pose)] = pose
+        write_poses(poses[slots], entries.get(name, ()))
     return GivenLayout(poses, entries)
 
 
 def read_layout(scene: Scene, worlds: Worlds, world: int) -> dict[str, Any]:
+    """Where everything stands in one world, in the form that `parse_layout` takes."""
     poses = read_poses(scene, worlds.bodies, world)
     layout: dict[str, Any] = {name: poses[slots].tolist() for name, slots in _placeable(scene).items()}
     layout[AGENT] = layout[AGENT][0]
@@ -47,11 +52,13 @@ def read_layout(scene: Scene, worlds: Worlds, world: int) -> dict[str, Any]:
 
 def read_poses(scene: Scene, bodies: Bodies, world: int) -> Array:
     """x, y and yaw of each slot: where a movable body is now, and where any other was placed."""
-    poses, free = bodies.anchor[world].copy(), scene.parts.free
+    poses = bodies.anchor[world].copy()
+    free = scene.parts.free
     x, y, _, w, _, _, z = bodies.qpos[world, scene.parts.qpos[free, 0] + np.arange(7)[:, None]]
     # Measured from the anchor's yaw, so that a body which has not turned reads back exactly.
-    c, _, _, s = yaw_quaternion(poses[free, 2]).T
-    along, across = w * c + z * s, z * c - w * s
+    cos, _, _, sin = yaw_quaternion(poses[free, 2]).T
+    along = w * cos + z * sin
+    across = z * cos - w * sin
     turn = 2 * np.arctan2(np.copysign(1, along) * across, np.abs(along))
     poses[free] = np.column_stack([x, y, poses[free, 2] + turn])
     if not free[ROBOT]:

@@ -1,260 +1,262 @@
 """The rules of a reset and of a step, written once, over a batch."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from safety_tasks._util.arrays import Array, numbers
 from safety_tasks._util.threads import Threads
 from safety_tasks.errors import LayoutError
-from safety_tasks.maps import streams
-from safety_tasks.simulation import random, twister
+from safety_tasks.physics import Engine, PlainEngine
+from safety_tasks.physics.gaps import Gaps
+from safety_tasks.scene import twister
+from safety_tasks.scene.sampler import Sampler
+from safety_tasks.scene.scene import Scene
+from safety_tasks.simulation import random
 from safety_tasks.simulation.costs import Costs
-from safety_tasks.simulation.goals import GoalDraw
+from safety_tasks.simulation.extension import Extension
+from safety_tasks.simulation.goals import draw_goals
 from safety_tasks.simulation.layout import GivenLayout, parse_layout
-from safety_tasks.simulation.margins import Margins
-from safety_tasks.simulation.mazes import Mazes
-from safety_tasks.simulation.memory import MemoryUpdates, start_memories
+from safety_tasks.simulation.memory import Memories
 from safety_tasks.simulation.motion import Motion
-from safety_tasks.simulation.obstacles import Obstacles
-from safety_tasks.simulation.outcome import (
-    COST,
-    DIVERGED,
-    FIRST_TERM,
-    GOAL_MET,
-    NOT_FINITE,
-    REWARD,
-    TERMINATES,
-    Outcome,
-    close_step,
-)
-from safety_tasks.simulation.physics import make_physics
-from safety_tasks.simulation.sampler import Sampler
-from safety_tasks.simulation.scene import Scene
+from safety_tasks.simulation.outcome import Outcome
+from safety_tasks.simulation.placement import Placement
 from safety_tasks.simulation.state import State
-from safety_tasks.simulation.worlds import RUNNING, TERMINATED, Bodies, Worlds
+from safety_tasks.simulation.step import Step
+from safety_tasks.simulation.transaction import UndoableWorlds
+from safety_tasks.simulation.worlds import RUNNING, TERMINATED, Worlds, common_specs, new_worlds, specs_like
+from safety_tasks.tasks.fingerprint import task_fingerprint
 from safety_tasks.tasks.task import Task
+
+Kind = TypeVar("Kind", bound=Extension)
+
+# A number that a hook's other axes are unlikely to have, so that a wrong shape shows.
+_EXAMPLE_WORLDS = 7
 
 
 class Simulation:
-    def __init__(self, task: Task, count: int, physics: str, threads: Threads, *, team: bool = False) -> None:
-        self.task = task
-        self.episode_steps = task.episode_steps
-        """The length of the episodes that start from now on. None leaves it to each episode's map."""
-        self.scene = Scene(task, threads)
-        self.motion = Motion(self.scene)
-        self.physics = make_physics(physics, self.scene, self.motion, count, threads, team=team)
-        self._sampler = Sampler(self.scene, self.motion, threads)
-        self.mazes = Mazes(self.scene, self.scene.grid) if self.scene.grid else None
-        objective = task.objective
-        self._scoring = objective.bonus, objective.reward_clip or np.inf, task.cost_mode == "indicator"
-        self._sources = {
-            hook: f"the result of {type(objective).__name__}.{hook}"
-            for hook in ("distance", "reward", "goal_met")
-        }
-        self._nothing_given = parse_layout(self.scene, {})
-        self.example = self._example_worlds(count=7)
-        self.costs = Costs(task, State(self.scene, self.example))
+    """A batch of worlds of one task. To make calls whole or not at all, put them in `worlds.transaction`."""
 
-        self.worlds = self.example.take(np.zeros(count, np.int64))
-        self.state = State(self.scene, self.worlds)
-        self._charged_state = State(self.scene, self.worlds, any_touch=task.contact_mode == "any")
-        self._updates = MemoryUpdates(self.scene, self.worlds)
-        self._low, self._high = np.repeat(self.scene.control_range.T[:, None], count, axis=1)
-        occurring = any(kind.surfaces for kind in self.scene.obstacles)
-        if occurring and team:
-            raise ValueError("obstacles act on one robot in a world, not on several")
-        self.obstacles = Obstacles(self.scene, self.worlds, self.costs) if occurring else None
-        self.margins: Margins | None = None
-        self.endings = False, False
-        """Whether a breach of the margins terminates an episode, and whether the goal does."""
-        unchanged = {"wrench"} if self.motion.steered or self.mazes else {"wrench", "anchor"}
-        self._backups = [
-            (array, array.copy())
-            for name, array in self.worlds.arrays.items()
-            if name in {*Bodies._fields, "map.place"} - unchanged or name.startswith("obstacles.")
-        ]
-
-    def request_margins(self) -> None:
-        example = State(self.scene, self.example)
-        self.margins = self.margins or Margins(self.scene, self.obstacles, example, len(self.worlds))
-
-    def reset(
-        self, ids: Array, seeds: Sequence[int | None] | None = None, layouts: Sequence[GivenLayout] = ()
+    def __init__(
+        self,
+        task: Task,
+        count: int,
+        engine: type[Engine],
+        threads: Threads,
+        extensions: Sequence[type[Extension]],
     ) -> None:
-        """Start new episodes, in all of these worlds or in none.
+        """Compile the task for `count` worlds. The extensions that its geoms ask for follow these."""
+        self.task = task
+        self.count = count
+        self.threads = threads
+        self.episode_steps = task.episode_steps
+        """The length of the episodes that start from now on. None leaves it to an extension."""
+        self.scene = scene = Scene(task)
+        self.engine = (engine if engine.understands(scene) else PlainEngine)(scene, count, threads)
+        self.motion = Motion(scene)
+        self._gaps = Gaps(scene, threads)
+        self._memories = Memories(scene)
+        self._nothing_given = parse_layout(scene, {})
+        self._low, self._high = np.repeat(scene.model.actuator_ctrlrange.T[:, None], count, axis=1)
 
-        A world without a seed goes on with its stream. There may be one layout for all, or one each.
-        """
-        if len(layouts) > 1:
-            groups = [
-                (ids[i : i + 1], seeds and seeds[i : i + 1], layout) for i, layout in enumerate(layouts)
-            ]
-        else:
-            groups = [(ids, seeds, layouts[0] if layouts else self._nothing_given)]
-        started = [(group[0], self._fresh_worlds(*group)) for group in groups]
-        for group, fresh in started if self.margins else ():
-            self._measure_start(group, fresh)
-        for group, fresh in started:
-            self.worlds.put(group, fresh)
-        if self.scene.obstacles:
-            streams.start_episode(self.worlds.key.item(ids[0]))
+        wanted = [*extensions, *(kind for geom in task.geoms for kind in geom.extensions(task))]
+        self.extensions = [kind(self) for kind in dict.fromkeys(wanted)]
+        self.placement = Placement(Sampler(scene, task.area), threads)
+        specs = common_specs(scene)
+        terms: list[tuple[str, str | None]] = []
+        for extension in self.extensions:
+            self.placement = extension.placement(self.placement)
+            specs |= extension.arrays()
+            terms += extension.cost_terms()
+        self.fingerprint = task_fingerprint(
+            task, [item for each in self.extensions for item in each.fingerprint()]
+        )
+
+        self.example = self._make_example(new_worlds(specs, _EXAMPLE_WORLDS))
+        """Made-up worlds, on which hooks show their shapes and names before any reset."""
+        self.costs = Costs(task, self.state_of(self.example), terms)
+        specs = (
+            specs_like({name: np.zeros_like(array) for name, array in self.example.arrays.items()}) | specs
+        )
+        self.worlds = UndoableWorlds(specs, count, threads)
+        self.worlds.put(np.arange(count), self.example.take(np.zeros(count, int)))
+        self.state = self.state_of(self.worlds)
+        self._charged_state = State(scene, self.worlds, self._gaps, any_touch=task.contact_mode == "any")
 
     def step(self, actions: Array, live: Array) -> Outcome:
-        """Advance the worlds in the mask `live`. If a cost or reward is refused, they stay as they were."""
-        bodies = self.worlds.bodies
-        if self.task.action_noise:
-            noise = random.WorldRandom(self.worlds.key, bodies.steps, "action noise")
-            actions = noise.normal(actions, self.task.action_noise, len(self.scene.control_range))
-        for array, backup in self._backups:
-            backup[...] = array
-        try:
-            bodies.ctrl[:] = np.minimum(np.maximum(actions, self._low), self._high)
-            diverged = self._advance(live)
-            outcome, goals = self.judge(live, diverged)
-        except BaseException:
-            for array, backup in self._backups:
-                array[...] = backup
-            raise
-        if self.mazes:
-            self.mazes.use_up_subgoals(self.worlds, live)
-        if goals:
-            self._pass_goals(outcome)
-        return outcome
+        """Advance the worlds in the mask `live`, (N,), with these actions, (N, actions)."""
+        step = Step(self.worlds, self._charged_state, actions, live, live, self.blank_outcome())
 
-    def _advance(self, live: Array) -> Array:
-        """Move the bodies through one step. Returns the worlds that diverged."""
+        self.set_controls(actions)
+        for extension in self.extensions:
+            extension.before_physics(step)
+
+        self._move_bodies(step)
+        for extension in self.extensions:
+            extension.after_physics(step)
+
+        remaining = self._score(step)
+        for extension in self.extensions:
+            extension.add_to_outcome(step)
+
+        self._commit(step, remaining)
+        for extension in self.extensions:
+            extension.update(step)
+        if np.count_nonzero(step.outcome.goal_met):
+            self._pass_goals(step.outcome)
+        for extension in self.extensions:
+            extension.after_step(step)
+        return step.outcome
+
+    def reset(self, ids: Array, seeds: Sequence[int | None] = (), layout: GivenLayout | None = None) -> None:
+        """Start new episodes in the worlds with these indices. One without a seed goes on with its stream."""
+        layout = layout or self._nothing_given
+        fresh = self._seeded_worlds(ids, seeds)
+        state = self.state_of(fresh)
+
+        for extension in self.extensions:
+            extension.before_layout(fresh)
+        self.placement.draw_layouts(fresh, layout.poses)
+        self.motion.place(fresh.bodies, np.arange(len(self.scene.slots)))
+        for extension in self.extensions:
+            extension.after_layout(fresh)
+        self.engine.refresh(fresh.bodies, np.arange(len(fresh)))
+
+        self._memories.reset(fresh, state)
+        for name, no_room in draw_goals(self, fresh, layout.entries).items():
+            if no_room.any():
+                raise LayoutError(f"no room for the first {name!r} of {self.task.name}")
+        fresh.remaining[:] = self.ask_objective("distance", state)
+        self._draw_joints(fresh)
+        if self._memories.with_reset:  # Again, since the geoms may read the goal, and the objective them.
+            self._memories.reset(fresh, state)
+            fresh.remaining[:] = self.ask_objective("distance", state)
+
+        fresh.phase[:] = RUNNING
+        fresh.limit[:] = self.episode_steps or fresh.limit
+        for extension in self.extensions:
+            extension.after_reset(fresh)
+        self.worlds.put(ids, fresh)
+
+    def find_extension(self, kind: type[Kind]) -> Kind | None:
+        """The extension that is an instance of this class, if there is one."""
+        return next((extension for extension in self.extensions if isinstance(extension, kind)), None)
+
+    def add_extension(self, kind: type[Kind]) -> Kind:
+        """Add an extension that changes no layout, term or observation, unless it is there. Returns it."""
+        extension = self.find_extension(kind)
+        if extension is None:
+            extension = kind(self)
+            self.worlds.add_arrays(extension.arrays())
+            self.extensions.append(extension)
+        return extension
+
+    def state_of(self, worlds: Worlds) -> State:
+        """The read-only view of any batch of this task's worlds."""
+        return State(self.scene, worlds, self._gaps)
+
+    def blank_outcome(self) -> Outcome:
+        """The outcome of a reset: all zero."""
+        return Outcome.blank(len(self.costs.names), self.count)
+
+    def set_controls(self, actions: Array) -> None:
+        """Clip actions to the actuators' ranges, and make them the controls of the coming step."""
+        np.minimum(np.maximum(actions, self._low), self._high, out=self.worlds.bodies.ctrl)
+
+    def ask_objective(self, hook: str, state: State, *arguments: Array) -> Array:
+        """What one of the objective's hooks returns, checked to be a number for each world."""
+        objective = self.task.objective
+        result = getattr(objective, hook)(state, *arguments)
+        return numbers(f"the result of {type(objective).__name__}.{hook}", result, (len(state),))
+
+    def release(self) -> None:
+        """Stop all threads. They start again when they are needed."""
+        self.engine.release()
+        self._gaps.release()
+        self.threads.release()
+
+    def _move_bodies(self, step: Step) -> None:
         bodies = self.worlds.bodies
-        halted = self.obstacles.act(live) if self.obstacles else None
-        if self.motion.steered:
-            self.motion.steer(self.state, bodies)
-        if halted is None or not np.count_nonzero(halted):
-            diverged = self.physics.step(bodies, live)
-        else:
-            diverged = self.physics.step(bodies, live & ~halted)
-            still = Bodies(*(array[halted] for array in bodies))
-            self.physics.refresh(still)
-            for array, values in zip(bodies, still, strict=True):
-                array[halted] = values
-        bodies.steps[:] = bodies.steps + live
+        self.motion.steer(self.state, bodies)
+        step.outcome.diverged[:] = self.engine.step(bodies, step.moving)
+        if step.moving is not step.live:  # The sensors of a robot that is held still must show it.
+            self.engine.refresh(bodies, np.flatnonzero(step.live & ~step.moving))
+        bodies.steps[:] = bodies.steps + step.live
         self.motion.carry(bodies)
-        if self.mazes:
-            self.mazes.follow(self.worlds)
-        if self.obstacles:
-            self.obstacles.record()
-        return diverged
 
-    def judge(self, live: Array, diverged: Array) -> tuple[Outcome, int]:
-        """Reward and charge the step that the bodies have just made. Also returns how many met their goal."""
-        objective, state, worlds = self.task.objective, self.state, self.worlds
-        values, flags = outcome = Outcome.blank(len(self.costs.names), len(live))
-        remaining = self._checked("distance", objective.distance(state), len(live))
-        values[REWARD] = self._checked(
-            "reward", objective.reward(state, worlds.remaining - remaining), len(live)
-        )
-        flags[GOAL_MET] = self._checked("goal_met", objective.goal_met(state), len(live))
-        flags[DIVERGED] = diverged
-        if (lowest := self.scene.robot.min_height) is not None:
-            flags[TERMINATES] = live & (state.robot_position[:, 2] <= lowest)
-        self.costs.charge(self._charged_state, values[FIRST_TERM:])
-        if self.obstacles:
-            self.obstacles.charge(values)
-        if self.margins:
-            table = self.margins.table = self.margins.measure(self._charged_state, flags[GOAL_MET], diverged)
-            on_breach, at_goal = self.endings
-            if on_breach:
-                flags[TERMINATES] |= live & ((table[0] < 0) | (flags[GOAL_MET] & at_goal))
-        updates = self._updates.compute(state)
-        counters = worlds.bodies.steps, worlds.limit, worlds.phase, worlds.owed
-        goals = close_step(values, flags, live, *counters, *self._scoring)
-        if goals == NOT_FINITE:
-            self.costs.refuse_what_is_not_finite(self._charged_state)
-            raise ValueError(
-                f"the reward of {type(objective).__name__} and the costs must be finite, got NaN or inf"
+    def _score(self, step: Step) -> Array:
+        """Fill in what the objective, the geoms and the robot make of the step. Returns the distance left."""
+        outcome = step.outcome
+        remaining = self.ask_objective("distance", self.state)
+        outcome.reward[:] = self.ask_objective("reward", self.state, self.worlds.remaining - remaining)
+        outcome.goal_met[:] = self.ask_objective("goal_met", self.state)
+        self.costs.charge(step.state, outcome.terms)
+        if self.scene.robot.min_height is not None:
+            outcome.terminated[:] = step.live & (
+                self.state.robot_position[:, 2] <= self.scene.robot.min_height
             )
-        for new, array in updates:
-            array[...] = new
-        worlds.remaining[:], worlds.cost[:] = remaining, values[COST]
-        return outcome, goals
+        return remaining
 
-    def _measure_start(self, ids: Array, fresh: Worlds) -> None:
-        assert self.margins is not None
-        state = State(self.scene, fresh)
-        met = self._checked("goal_met", self.task.objective.goal_met(state), len(fresh))
-        self.margins.table[:, ids] = self.margins.measure(state, met)
-
-    def _checked(self, hook: str, values: Array, count: int) -> Array:
-        return numbers(self._sources[hook], values, (count,))
+    def _commit(self, step: Step, remaining: Array) -> None:
+        """Close the outcome, and keep what the next step needs."""
+        worlds = self.worlds
+        updates = self._memories.updates(worlds, self.state)
+        if not step.outcome.close(self.task, worlds, step.live):
+            self.costs.refuse_what_is_not_finite(step.state)
+            objective = type(self.task.objective).__name__
+            raise ValueError(f"the reward of {objective} and the costs must be finite, got NaN or inf")
+        for name, values in updates.items():
+            worlds.arrays[name][...] = values
+        worlds.remaining[:] = remaining
+        worlds.cost[:] = step.outcome.cost
 
     def _pass_goals(self, outcome: Outcome) -> None:
-        ending = ids = outcome.flags[GOAL_MET].nonzero()[0]
+        """Draw the next goal where one was met; or end the episode, if there is to be none."""
+        ids = outcome.goal_met.nonzero()[0]
+        ending = np.full(len(ids), self.task.end_at_goal)
         if not self.task.end_at_goal:
             worlds = self.worlds.take(ids)
-            twister.settle_owed(worlds.twister, worlds.owed)
-            ending = ids[np.any([np.zeros(len(ids), bool), *self._draw_goals(worlds, {}).values()], axis=0)]
+            twister.skip_pending(worlds.twister, worlds.pending_draws)
+            for no_room in draw_goals(self, worlds, {}).values():
+                ending |= no_room
+            worlds.remaining[:] = self.ask_objective("distance", self.state_of(worlds))
             self.worlds.put(ids, worlds)
-        outcome.flags[TERMINATES, ending], self.worlds.phase[ending] = True, TERMINATED
+        outcome.terminated[ids[ending]] = True
+        self.worlds.phase[ids[ending]] = TERMINATED
 
-    def _draw_goals(self, worlds: Worlds, given: Mapping[str, Any]) -> dict[str, Array]:
-        """Returns, for each geom that was scattered, the worlds that had no room for it."""
-        goals = GoalDraw(self.scene, self._sampler, self.motion, worlds, given)
-        self.task.objective.draw_goal(State(self.scene, worlds), goals)
-        if goals._moved_a_body:
-            self.physics.refresh(worlds.bodies)
-        self._measure_remaining(worlds)
-        return goals._stuck
-
-    def _measure_remaining(self, worlds: Worlds) -> None:
-        distance = self.task.objective.distance(State(self.scene, worlds))
-        worlds.remaining[:] = self._checked("distance", distance, len(worlds))
-
-    def _fresh_worlds(self, ids: Array, seeds: Sequence[int | None] | None, layout: GivenLayout) -> Worlds:
-        fresh, old = Worlds.empty(self.scene, len(ids)), self.worlds
-        fresh.twister[:], fresh.owed[:] = old.twister[ids], old.owed[ids]
-        fresh.key[:] = random.next_keys(old.key[ids])
-        if seeded := {row: seed for row, seed in enumerate(seeds or ()) if seed is not None}:
-            rows, values = list(seeded), list(seeded.values())
-            fresh.twister[rows], fresh.owed[rows] = twister.seeded_twisters(values), 0
-            fresh.key[rows] = random.first_keys(values)
+    def _seeded_worlds(self, ids: Array, seeds: Sequence[int | None]) -> Worlds:
+        """Blank worlds, with the random streams of the next episodes of those with these indices."""
+        fresh = new_worlds(self.worlds.specs, len(ids))
+        fresh.twister[:] = self.worlds.twister[ids]
+        fresh.pending_draws[:] = self.worlds.pending_draws[ids]
+        fresh.key[:] = random.next_keys(self.worlds.key[ids])
+        if seeded := {row: seed for row, seed in enumerate(seeds) if seed is not None}:
+            rows = list(seeded)
+            fresh.twister[rows] = twister.seeded_twisters(list(seeded.values()))
+            fresh.pending_draws[rows] = 0
+            fresh.key[rows] = random.first_keys(list(seeded.values()))
         if self.task.layout_seed is not None:
-            fresh.twister[:], fresh.owed[:] = twister.seeded_twisters([self.task.layout_seed]), 0
-        twister.settle_owed(fresh.twister, fresh.owed)
-        if self.mazes:
-            self.mazes.draw(fresh, layout.poses, self._sampler)
-        else:
-            self._sampler.draw_layout(fresh, layout.poses)
-        self.motion.place(fresh.bodies, np.arange(self.scene.size))
-        if self.mazes:
-            self.mazes.follow(fresh)
-        self.physics.refresh(fresh.bodies)
-        start_memories(self.scene, fresh, like=self.example)
-        for name, stuck in self._draw_goals(fresh, layout.entries).items():
-            if stuck.any():
-                raise LayoutError(f"no room for the first {name!r} of {self.task.name}")
-        if self.scene.robot.start_joints:
-            self._draw_joints(fresh)
-        if self.scene.with_hook("reset"):
-            # Again, since the objective may read the memories, and the geoms its goal.
-            start_memories(self.scene, fresh, like=self.example)
-            self._measure_remaining(fresh)
-        fresh.phase[:], fresh.limit[:] = RUNNING, self.episode_steps or fresh.limit
+            fresh.twister[:] = twister.seeded_twisters([self.task.layout_seed])
+            fresh.pending_draws[:] = 0
+        twister.skip_pending(fresh.twister, fresh.pending_draws)
         return fresh
 
     def _draw_joints(self, worlds: Worlds) -> None:
-        starts, model = self.scene.robot.start_joints, self.scene.model
-        drawn = np.empty((len(worlds), len(starts)))
-        twister.draw_between(worlds.twister, np.array(list(starts.values())), drawn)
-        worlds.bodies.qpos[:, [model.joint(name).qposadr[0] for name in starts]] = drawn
-        self.physics.refresh(worlds.bodies)
+        starts = self.scene.robot.start_joints
+        if starts:
+            drawn = np.empty((len(worlds), len(starts)))
+            twister.draw_between(worlds.twister, np.array(list(starts.values())), drawn)
+            worlds.bodies.qpos[:, [self.scene.model.joint(name).qposadr[0] for name in starts]] = drawn
+            self.engine.refresh(worlds.bodies, np.arange(len(worlds)))
 
-    def _example_worlds(self, count: int) -> Worlds:
-        """Worlds with objects in a row, on which hooks show their shapes and names before any reset."""
-        worlds = Worlds.empty(self.scene, count)
-        row = np.outer(np.arange(self.scene.size) + 1, [0.31, 0.17, 0.53])
-        worlds.bodies.anchor[:] = np.where(np.isnan(self.scene.fixed_poses), row, self.scene.fixed_poses)
-        worlds.bodies.anchor[:, self.scene.scenery] = 0
+    def _make_example(self, worlds: Worlds) -> Worlds:
+        """Put the objects in a row, give the sensors readings, and add the geoms' memories."""
+        slots = self.scene.slots
+        row = np.outer(np.arange(len(slots)) + 1, [0.31, 0.17, 0.53])
+        worlds.bodies.anchor[:] = np.where(np.isnan(slots.fixed_poses), row, slots.fixed_poses)
+        worlds.bodies.anchor[:, slots.scenery] = 0
         worlds.bodies.sensors[:] = np.arange(self.scene.sensors.raw_size) / 100
-        self.motion.place(worlds.bodies, np.arange(self.scene.size))
-        start_memories(self.scene, worlds, like=None)
+        self.motion.place(worlds.bodies, np.arange(len(slots)))
+        self._memories.learn(worlds, self.state_of(worlds))
         return worlds

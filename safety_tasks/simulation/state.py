@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from safety_tasks._util import checks
 from safety_tasks._util.arrays import Array, read_only
 from safety_tasks._util.jit import kernel
-from safety_tasks.maps.lights import light_phase
-from safety_tasks.simulation.road import Road
+from safety_tasks.geoms.base import Geom
+from safety_tasks.physics.gaps import Gaps
+from safety_tasks.scene.scene import Scene
+from safety_tasks.simulation.worlds import Worlds
+from safety_tasks.tasks.task import Task
 
 if TYPE_CHECKING:
-    from safety_tasks.geoms.base import Geom
-    from safety_tasks.simulation.scene import Scene
-    from safety_tasks.simulation.worlds import Worlds
+    from safety_tasks.mazes.state import Road
+
+Reading = TypeVar("Reading", bound=Callable[["State"], Any])
 
 
 class State:
@@ -27,22 +30,35 @@ class State:
     The arrays change with the next step: copy what you want to keep.
     """
 
-    __slots__ = ("_bodies", "_memories", "_position", "_road", "_scene", "_touching", "_velocity", "_worlds")
+    __slots__ = ("_arrays", "_bodies", "_gaps", "_memories", "_position", "_scene", "_touching", "_worlds")
 
-    def __init__(self, scene: Scene, worlds: Worlds, *, any_touch: bool = False) -> None:
-        self._scene, self._worlds, self._bodies = scene, worlds, worlds.bodies
-        self._position, self._velocity = read_only(worlds.bodies.position), read_only(worlds.bodies.velocity)
-        self._touching = read_only(worlds.bodies.touched if any_touch else worlds.bodies.touching)
+    if TYPE_CHECKING:  # Added from above, by `state_property`.
+        road: Road
+        flat_tire: Array
+        light_phase: Array
+
+    def __init__(self, scene: Scene, worlds: Worlds, gaps: Gaps, *, any_touch: bool = False) -> None:
+        self._scene = scene
+        self._worlds = worlds
+        self._bodies = worlds.bodies
+        self._gaps = gaps
+        self._arrays: dict[str, Array] = {}
         self._memories: dict[str, Mapping[str, Array]] = {}
-        self._road: Road | None = None
+        self._position = self.array("position")
+        self._touching = self.array("touched" if any_touch else "touching")
 
     def __len__(self) -> int:
         return len(self._position)
 
     @property
+    def task(self) -> Task:
+        """The task of these worlds."""
+        return self._scene.task
+
+    @property
     def steps(self) -> Array:
         """Steps since the reset, (N,)."""
-        return read_only(self._bodies.steps)
+        return self.array("steps")
 
     @property
     def time(self) -> Array:
@@ -57,7 +73,12 @@ class State:
     @property
     def action(self) -> Array:
         """The last action, clipped to its bounds, (N, actions)."""
-        return read_only(self._bodies.ctrl)
+        return self.array("ctrl")
+
+    @property
+    def robot_reach(self) -> float:
+        """How far the robot's solid shapes extend from its origin in the plane, in metres."""
+        return self._scene.robot_reach
 
     @property
     def robot_position(self) -> Array:
@@ -67,39 +88,19 @@ class State:
     @property
     def robot_velocity(self) -> Array:
         """Its velocity in the world frame, (N, 3)."""
-        return self._velocity[:, 0]
+        return self.array("velocity")[:, 0]
 
     @property
     def robot_rotation(self) -> Array:
         """Its rotation matrix, (N, 3, 3)."""
-        return read_only(self._bodies.rotation)
+        return self.array("rotation")
 
     @property
     def robot_yaw(self) -> Array:
         """The bearing of its x axis, from -π to π, (N,)."""
         rotation = self._bodies.rotation
-        return np.arctan2(
-            rotation[:, 1, 0].copy(), rotation[:, 0, 0].copy()
-        )  # Strides could change the last bit.
-
-    @property
-    def road(self) -> Road:
-        """Where the robot is on the task's map."""
-        if self._road is None:
-            if self._scene.grid is None:
-                raise ValueError(f"{self._scene.task.name} has no map, and so no road")
-            self._road = Road(self._worlds)
-        return self._road
-
-    @property
-    def flat_tire(self) -> Array:
-        """Whether an obstacle has capped the robot's speed, (N,)."""
-        return read_only(self._worlds.arrays.get("obstacles.flat_tire", np.zeros(len(self), bool)))
-
-    @property
-    def light_phase(self) -> Array:
-        """What traffic lights show: 0 for green, 1 for yellow and 2 for red, (N,)."""
-        return light_phase(self.time)
+        # Copies, because strides could change the last bit.
+        return np.arctan2(rotation[:, 1, 0].copy(), rotation[:, 0, 0].copy())
 
     def sensor(self, name: str) -> Array:
         """One of the robot's sensors as it is observed, (N, ...)."""
@@ -110,11 +111,7 @@ class State:
 
     def geom(self, geom: Geom | str) -> Geom:
         """The task's geom of that name."""
-        name = geom if isinstance(geom, str) else geom.name
-        try:
-            return self._scene.geoms[name]
-        except KeyError:
-            raise ValueError(checks.unknown("geom", name, self._scene.geoms)) from None
+        return self._scene.slots.geom(geom)
 
     def position(self, geom: Geom | str) -> Array:
         """Each instance's origin, (N, num, 3)."""
@@ -122,11 +119,11 @@ class State:
 
     def place(self, geom: Geom | str) -> Array:
         """The x, y and yaw that the layout, or the last `move`, gave each instance, (N, num, 3)."""
-        return read_only(self._bodies.anchor)[:, self._slots(geom)]
+        return self.array("anchor")[:, self._slots(geom)]
 
     def velocity(self, geom: Geom | str) -> Array:
         """Each instance's velocity in the world frame, (N, num, 3)."""
-        return self._velocity[:, self._slots(geom)]
+        return self.array("velocity")[:, self._slots(geom)]
 
     def speed(self, geom: Geom | str) -> Array:
         """The length of each velocity, (N, num)."""
@@ -148,7 +145,7 @@ class State:
 
     def gap(self, geom: Geom | str) -> Array:
         """From the robot's surface to each solid instance's, and negative when `touching`, (N, num)."""
-        return self._scene.gauge(self.geom(geom)).measure(self._bodies, self.touching(geom))
+        return self._gaps.measure(self.geom(geom), self._bodies, self.touching(geom))
 
     def is_target(self, geom: Geom | str) -> Array:
         """Which instance the objective aims at, such as the goal button, (N, num)."""
@@ -157,7 +154,8 @@ class State:
 
     def touching_target(self, geom: Geom | str) -> Array:
         """Whether the robot touches the instance that the objective aims at, (N,)."""
-        slots, touches = self._slots(geom), np.empty(len(self._position), bool)
+        slots = self._slots(geom)
+        touches = np.empty(len(self._position), bool)
         _touches_target(self._touching, self._worlds.target, slots.start, slots.stop, touches)
         return touches
 
@@ -169,9 +167,25 @@ class State:
             self._memories[name] = MappingProxyType({key: read_only(array) for key, array in arrays.items()})
         return self._memories[name]
 
+    def array(self, name: str) -> Array:
+        """An array that an [extension](architecture.md#add-an-extension) keeps, (N, ...).
+
+        Raises:
+            KeyError: If the worlds have none of that name.
+        """
+        if name not in self._arrays:
+            self._arrays[name] = read_only(self._worlds.arrays[name])
+        return self._arrays[name]
+
     def _slots(self, geom: Geom | str) -> slice:
         name = geom if isinstance(geom, str) else geom.name
-        return self._scene.slots.get(name) or self._scene.slots[self.geom(name).name]
+        return self._scene.slots.ranges.get(name) or self._scene.slots[self.geom(name).name]
+
+
+def state_property(reading: Reading) -> Reading:
+    """A decorator by which a feature gives every `State` a property, named after the function."""
+    setattr(State, reading.__name__, property(reading))
+    return reading
 
 
 @kernel

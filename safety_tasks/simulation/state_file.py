@@ -5,7 +5,7 @@ import math
 import os
 import zipfile
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,18 @@ _DTYPES = [
 ]
 
 
+class StateFile(NamedTuple):
+    """What a file holds."""
+
+    task_name: str
+    fingerprint: str
+    arrays: Mapping[str, Array]
+    generator: Mapping[str, Any] | None
+    """The state of the env's `np_random`."""
+
+
 def revived_generator(state: Mapping[str, Any]) -> np.random.Generator:
+    """The generator whose `bit_generator.state` this is."""
     kind = checks.choice(
         "bit generator", state["bit_generator"], ["PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64"]
     )
@@ -35,23 +46,19 @@ def revived_generator(state: Mapping[str, Any]) -> np.random.Generator:
     return np.random.Generator(bits)
 
 
-def write_state(
-    path: PathLike,
-    task_name: str,
-    fingerprint: str,
-    arrays: dict[str, Array],
-    generator: Mapping[str, Any] | None,
-) -> None:
+def write_state(path: PathLike, content: StateFile) -> None:
+    """Write the file whole, or not at all."""
+    arrays = content.arrays
     listing = [
         {"name": name, "dtype": array.dtype.name, "shape": array.shape} for name, array in arrays.items()
     ]
     header = {
         "format": _FORMAT,
         "version": VERSION,
-        "task": task_name,
-        "fingerprint": fingerprint,
+        "task": content.task_name,
+        "fingerprint": content.fingerprint,
         "arrays": listing,
-        "np_random": generator,
+        "np_random": content.generator,
     }
     with written_whole(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         # A ZipInfo has no time stamp, so equal states give equal files.
@@ -62,8 +69,8 @@ def write_state(
             )
 
 
-def read_state(path: PathLike) -> tuple[str, str, dict[str, Array], Any]:
-    """The task's name and fingerprint, the arrays, and the state of `np_random`."""
+def read_state(path: PathLike) -> StateFile:
+    """Whatever is wrong with the content raises `FileFormatError`."""
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -74,7 +81,7 @@ def read_state(path: PathLike) -> tuple[str, str, dict[str, Array], Any]:
             raise FileFormatError(f"{path}: this is not a saved state, or it is damaged") from None
 
 
-def _read(archive: zipfile.ZipFile, size: int) -> tuple[str, str, dict[str, Array], Any]:
+def _read(archive: zipfile.ZipFile, size: int) -> StateFile:
     members = archive.infolist()
     if (
         any(member.compress_type != zipfile.ZIP_STORED for member in members)
@@ -103,9 +110,5 @@ def _read(archive: zipfile.ZipFile, size: int) -> tuple[str, str, dict[str, Arra
         raise ValueError("the arrays must all hold the same number of worlds, at least 1")
     if (generator := header["np_random"]) is not None:
         revived_generator(checks.mapping("np_random", generator))
-    return (
-        checks.text("task", header["task"]),
-        checks.text("fingerprint", header["fingerprint"]),
-        arrays,
-        generator,
-    )
+    task_name = checks.text("task", header["task"])
+    return StateFile(task_name, checks.text("fingerprint", header["fingerprint"]), arrays, generator)

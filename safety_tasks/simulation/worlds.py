@@ -3,42 +3,53 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from safety_tasks._util.arrays import Array
-from safety_tasks.simulation.grid import PLACE_FIELDS, TILE_FIELDS
-from safety_tasks.simulation.twister import TWISTER_SIZE
-
-if TYPE_CHECKING:
-    from safety_tasks.simulation.scene import Scene
+from safety_tasks.physics.engine import Bodies
+from safety_tasks.scene.scene import Scene
+from safety_tasks.scene.twister import TWISTER_SIZE
 
 # The values of `Worlds.phase`.
 UNSTARTED, RUNNING, TRUNCATED, TERMINATED = range(4)
 
 
-class Bodies(NamedTuple):
-    """The arrays that physics reads and writes. A second axis, where it is not MuJoCo's, is the slots."""
+class ArraySpec(NamedTuple):
+    """One world's share of an array in `Worlds`."""
 
-    steps: Array
-    qpos: Array
-    qvel: Array
-    qacc: Array
-    ctrl: Array
-    wrench: Array
-    """Force and torque applied to the robot, in the world frame."""
-    anchor: Array
-    """The x, y and yaw that each object was placed at."""
-    position: Array
-    velocity: Array
-    rotation: Array
-    """The robot's rotation matrix."""
-    sensors: Array
-    touching: Array
-    """What the robot touches at the end of the step."""
-    touched: Array
-    """What it touched at any physics step of it."""
+    shape: tuple[int, ...] = ()
+    dtype: Any = np.float64
+    fill: Any = 0
+    """What it holds when an episode is about to be drawn."""
+    rarely_written: bool = False
+    """Spares every step a backup of it. A running episode may then change it only by `Worlds.write`."""
+    saved: bool = True
+    """False leaves it out of saved states. The future must then not depend on it."""
+
+    def new(self, count: int) -> Array:
+        """The array of so many worlds."""
+        return np.full((count, *self.shape), self.fill, self.dtype)
+
+
+def specs_like(arrays: Mapping[str, Array]) -> dict[str, ArraySpec]:
+    """The specs of arrays that start as the first world of these."""
+    return {name: ArraySpec(array.shape[1:], array.dtype, array[0]) for name, array in arrays.items()}
+
+
+def common_specs(scene: Scene) -> dict[str, ArraySpec]:
+    """The arrays that the worlds of every task have."""
+    return specs_like(Bodies.blank(scene, 1)._asdict()) | {
+        "phase": ArraySpec(dtype=np.int8, fill=UNSTARTED),
+        "limit": ArraySpec(dtype=np.int64),
+        "target": ArraySpec(dtype=np.int64, fill=-1),
+        "remaining": ArraySpec(),
+        "cost": ArraySpec(),
+        "twister": ArraySpec((TWISTER_SIZE,), np.uint32, rarely_written=True),
+        "pending_draws": ArraySpec(dtype=np.int64),
+        "key": ArraySpec(dtype=np.uint64),
+    }
 
 
 class Worlds:
@@ -46,6 +57,7 @@ class Worlds:
 
     def __init__(self, arrays: dict[str, Array]) -> None:
         self.arrays = arrays
+        """By name: the common ones, those of the extensions, and the geoms' memories."""
         self.bodies = Bodies(*(arrays[name] for name in Bodies._fields))
         self.phase = arrays["phase"]
         self.limit = arrays["limit"]
@@ -57,74 +69,26 @@ class Worlds:
         self.cost = arrays["cost"]
         """The last step's, for pictures."""
         self.twister = arrays["twister"]
-        """The stream that layouts and goals are drawn from."""
-        self.owed = arrays["owed"]
+        """The Mersenne Twister that layouts and goals are drawn from."""
+        self.pending_draws = arrays["pending_draws"]
         """Numbers that steps have used up, but that the twister has yet to skip."""
         self.key = arrays["key"]
         """Stands for the seed and the episode in all other random streams."""
-
-    @classmethod
-    def empty(cls, scene: Scene, count: int) -> Worlds:
-        model, slots = scene.model, scene.size
-        floats = {
-            "qpos": (model.nq,),
-            "qvel": (model.nv,),
-            "qacc": (model.nv,),
-            "ctrl": (model.nu,),
-            "wrench": (6,),
-            "anchor": (slots, 3),
-            "position": (slots, 3),
-            "velocity": (slots, 3),
-            "rotation": (3, 3),
-            "sensors": (scene.sensors.raw_size,),
-            "remaining": (),
-            "cost": (),
-        }
-        arrays: dict[str, Array] = {name: np.zeros((count, *shape)) for name, shape in floats.items()}
-        arrays["qpos"][:] = model.qpos0
-        arrays["rotation"][:] = np.eye(3)
-        arrays.update(
-            steps=np.zeros(count, np.int64),
-            limit=np.zeros(count, np.int64),
-            touching=np.zeros((count, slots), bool),
-            touched=np.zeros((count, slots), bool),
-            phase=np.full(count, UNSTARTED, np.int8),
-            target=np.full(count, -1, np.int64),
-            twister=np.zeros((count, TWISTER_SIZE), np.uint32),
-            owed=np.zeros(count, np.int64),
-            key=np.zeros(count, np.uint64),
-        )
-        if scene.grid:
-            arrays["map.tiles"] = np.zeros(
-                (count, scene.grid.height, scene.grid.width, TILE_FIELDS), np.int16
-            )
-            arrays["map.start"] = np.zeros((count, 3), np.int64)
-            arrays["map.place"] = np.zeros((count, PLACE_FIELDS))
-            arrays["map.subgoals"] = np.zeros(count, np.int64)
-        if surfaces := sum(len(kind.surfaces) for kind in scene.obstacles):
-            arrays["obstacles.driven"] = np.zeros((count, surfaces))
-            arrays["obstacles.chances"] = np.zeros((count, surfaces), np.int64)
-            arrays["obstacles.memory"] = np.full((count, surfaces), b"", object)
-            arrays["obstacles.flat_tire"] = np.zeros(count, bool)
-            arrays["obstacles.held_action"] = np.zeros((count, model.nu))
-            arrays["obstacles.held_steps"] = np.zeros(count, np.int64)
-        return cls(arrays)
 
     def __len__(self) -> int:
         return len(self.phase)
 
     def started(self, world: int) -> bool:
+        """Whether a world has ever been reset."""
         return bool(self.phase[world] != UNSTARTED)
 
     def memory(self, geom: str) -> dict[str, Array]:
-        prefix = _memory_prefix(geom)
+        """The arrays that a geom's `reset` hook made, by their keys."""
+        prefix = memory_name(geom, "")
         return {name[len(prefix) :]: array for name, array in self.arrays.items() if name.startswith(prefix)}
 
-    def add_memory(self, geom: str, memory: Mapping[str, Array]) -> None:
-        self.arrays.update({_memory_prefix(geom) + name: array for name, array in memory.items()})
-
     def take(self, ids: Array) -> Worlds:
-        """A copy of some worlds."""
+        """A copy of the worlds with these indices."""
         return Worlds({name: array.take(ids, axis=0) for name, array in self.arrays.items()})
 
     def part(self, world: int) -> Worlds:
@@ -132,10 +96,21 @@ class Worlds:
         return Worlds({name: array[world : world + 1] for name, array in self.arrays.items()})
 
     def put(self, ids: Array, worlds: Worlds) -> None:
-        for name, array in self.arrays.items():
-            array[ids] = worlds.arrays[name]
+        """Copy other worlds over those with these indices."""
+        for name, array in worlds.arrays.items():
+            self.write(name, ids, array)
+
+    def write(self, name: str, index: Any, values: Any) -> None:
+        """`arrays[name][index] = values`, in a way that can be undone if the array is rarely written."""
+        self.arrays[name][index] = values
 
 
-def _memory_prefix(geom: str) -> str:
+def new_worlds(specs: Mapping[str, ArraySpec], count: int) -> Worlds:
+    """So many worlds that have not been reset."""
+    return Worlds({name: spec.new(count) for name, spec in specs.items()})
+
+
+def memory_name(geom: str, key: str) -> str:
+    """What `Worlds.arrays` calls one array of a geom's memory."""
     # The length keeps apart a geom "a" with the key "b.c" and a geom "a.b" with the key "c".
-    return f"memory.{len(geom)}.{geom}."
+    return f"memory.{len(geom)}.{geom}.{key}"

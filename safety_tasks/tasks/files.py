@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +16,14 @@ from safety_tasks._util.files import PathLike, written_whole
 from safety_tasks._util.named import Base, find_subclass, name_for
 from safety_tasks.errors import FileFormatError
 from safety_tasks.geoms.base import MAX_OBJECTS, Geom
-from safety_tasks.maps.context import RandomMapContext, as_context
-from safety_tasks.maps.files import BENCHMARKS
+from safety_tasks.maps.context import RandomMapContext
+from safety_tasks.maps.files import as_map
 from safety_tasks.maps.kinds import Obstacle
 from safety_tasks.maps.tile_map import TileMap
-from safety_tasks.observations.registry import builder_name, find_builder
 from safety_tasks.robots import MJCF_SUFFIXES, Robot, checked_robot
+from safety_tasks.tasks.builders import builder_name, find_builder
 from safety_tasks.tasks.objectives import Objective
-from safety_tasks.tasks.registry import get_task, with_robot
-from safety_tasks.tasks.task import Task
+from safety_tasks.tasks.task import Task, merged_geoms
 
 VERSION = 1
 SUFFIXES = (".yaml", ".yml", ".json")
@@ -39,11 +38,15 @@ _CHECKS: dict[str, Any] = {
 }
 
 
-def load_task(path: PathLike) -> Task:
-    """Read a task file. It may name any geom, objective or observation builder that has been imported."""
+FindBase = Callable[[str, object], Task]
+"""From an id and a robot, or None for the id's own, to the task that a file's `base` names."""
+
+
+def read_task(path: PathLike, find_base: FindBase) -> Task:
+    """The task in a file. Whatever is wrong with its content raises `FileFormatError`."""
     file = Path(path)
     try:
-        return _task_from(read_document(file), file)
+        return _task_from(read_document(file), file, find_base)
     except (ValueError, TypeError) as error:
         raise FileFormatError(f"{path}: {error}") from None
 
@@ -76,7 +79,7 @@ def _under(key: str) -> Iterator[None]:
         raise ValueError(f"{key}: {kind}{error}") from None
 
 
-def _task_from(document: object, file: Path) -> Task:
+def _task_from(document: object, file: Path, find_base: FindBase | None = None) -> Task:
     if not isinstance(document, dict):
         raise ValueError(
             f"a task file holds keys such as 'version' and 'geoms', got {checks.shown(document)}"
@@ -100,20 +103,20 @@ def _task_from(document: object, file: Path) -> Task:
     if "observations" in fields:
         with _under("observations"):
             fields["observations"] = find_builder(fields["observations"])
-    if isinstance(fields.get("map"), str) and fields["map"] not in BENCHMARKS:
-        fields["map"] = file.parent / os.path.expanduser(fields["map"])
     geoms = _geoms(fields.pop("geoms", []))
-    if "base" in fields:
+    base = None
+    if "base" in fields and find_base:
         with _under("base"):
-            base = with_robot(get_task(fields.pop("base")), fields.pop("robot", None))
-        if isinstance(fields.get("map"), dict) and "map" not in fields["map"]:
-            fields["map"] = as_context(fields["map"], base.map)
+            base = find_base(fields.pop("base"), fields.pop("robot", None))
+    if "map" in fields:
+        fields["map"] = as_map(fields["map"], base and base.map, file.parent)
+    if base:
         spelling = {checks.folded(geom.name): geom.name for geom in base.geoms}
         geoms = [
             dataclasses.replace(geom, name=spelling.get(checks.folded(geom.name), geom.name))
             for geom in geoms
         ]
-        return base.replace(geoms=base._merged_geoms(geoms), **fields)
+        return base.replace(geoms=merged_geoms(base, geoms), **fields)
     if "map" in fields:
         fields.setdefault("episode_steps", None)
     if "objective" not in fields:

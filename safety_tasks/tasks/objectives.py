@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from safety_tasks._util.arrays import Array
     from safety_tasks.simulation.goals import GoalDraw
     from safety_tasks.simulation.state import State
+    from safety_tasks.tasks.task import Task
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,16 @@ class Objective(Named):
     def needs(self) -> Sequence[str]:
         """Names of the geoms that a task must have for this objective."""
         return ()
+
+    def check_task(self, task: Task) -> None:
+        """Refuse a task in which this objective cannot work.
+
+        Args:
+            task: A task that has this objective, as it is being made.
+
+        Raises:
+            ValueError: Saying what the task lacks.
+        """
 
     def target_keys(self) -> Mapping[str, str]:
         """Layout keys that choose the target, each with the geom whose instances it numbers."""
@@ -143,31 +154,6 @@ class PushToGoal(ReachGoal):
         inside = size - self._box_to(state, state.position(self.goal)[:, 0])
         # The box's distance alone would be flat until the robot touched it. The robot's fades out at the rim.
         return inside - np.clip(-inside / size, 0, 1) * self._box_to(state, state.robot_position)
-
-
-@dataclass(frozen=True, kw_only=True)
-class FollowRoad(Objective):
-    """Drive along the roads of the task's map to its goal. Progress is measured along them."""
-
-    reward_clip: float | None = None
-    subgoal_reward: float = 1.0
-    """Paid once for each exit line of the map's route, before the goal's."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checks.settle(self, subgoal_reward=checks.number("FollowRoad subgoal_reward", self.subgoal_reward))
-
-    def distance(self, state: State) -> Array:
-        return state.road.distance
-
-    def goal_met(self, state: State) -> Array:
-        return state.road.at_goal
-
-    def target_margin(self, state: State) -> Array:
-        return -state.road.distance
-
-    def reward(self, state: State, progress: Array) -> Array:
-        return progress + self.subgoal_reward * (state.road.at_subgoal & ~state.road.at_goal)
 
 
 @dataclass(frozen=True, kw_only=True)

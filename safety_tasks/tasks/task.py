@@ -8,18 +8,25 @@ from typing import Any
 from safety_tasks._util import checks
 from safety_tasks._util.files import PathLike
 from safety_tasks.geoms.base import MAX_OBJECTS, Geom
-from safety_tasks.geoms.maze import MazeWalls
-from safety_tasks.maps.context import RandomMapContext, as_context
-from safety_tasks.maps.files import load_map, map_from_dict
+from safety_tasks.maps.context import RandomMapContext
+from safety_tasks.maps.files import as_map
 from safety_tasks.maps.kinds import Obstacle, as_obstacle
 from safety_tasks.maps.pool import Pool
 from safety_tasks.maps.tile_map import TileMap
-from safety_tasks.observations.base import ObservationBuilder
-from safety_tasks.observations.registry import find_builder
 from safety_tasks.robots import AGENT, Robot, checked_robot
-from safety_tasks.tasks.objectives import FollowRoad, Objective
+from safety_tasks.tasks.builders import ObservationBuilder, find_builder
+from safety_tasks.tasks.objectives import Objective
 
 COST_MODES = ("indicator", "sum")
+DEFAULT_EPISODE_STEPS = 1000
+_HALF_WIDTH = 1.5
+DEFAULT_AREA = (-_HALF_WIDTH, -_HALF_WIDTH, _HALF_WIDTH, _HALF_WIDTH)
+
+# The fields that do nothing unless a geom has them among its `task_fields`, each with what to say then.
+_FIELDS_FOR_GEOMS = {
+    "map": "a task with a map needs one MazeWalls, as SafetyMaze1-v0 has; {task} has none",
+    "obstacles": "obstacles need a map or Patches to lie on, and {task} has neither",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +39,7 @@ class Task:
     """What stands in the scene, in the order of placement and of observation."""
     robot: str | Robot = "Point"
     """The name of a [robot](robots.md), the path of an MJCF file, or a `Robot`."""
-    area: float | Sequence[float] = 1.5
+    area: float | Sequence[float] = _HALF_WIDTH
     """Where things are placed: `(xmin, ymin, xmax, ymax)`, or the half-width of a square."""
     start: Sequence[Sequence[float]] = ()
     """Rectangles that the robot's centre starts in. By default the area, less the robot's keepout."""
@@ -42,7 +49,7 @@ class Task:
     """Extra distance between any two keepouts."""
     physics_steps: int = 10
     """Physics steps in one step."""
-    episode_steps: int | None = 1000
+    episode_steps: int | None = DEFAULT_EPISODE_STEPS
     """Steps until the episode is truncated. With a map, None gives a limit that suits each route."""
     cost_mode: str = "sum"
     """`"sum"` adds the cost terms; `"indicator"` gives 1 if any is positive, else 0."""
@@ -78,7 +85,7 @@ class Task:
             if isinstance(self.layout_seed, float) and self.layout_seed.is_integer()
             else self.layout_seed
         )
-        area, source = self.area, _checked_map(self.map)
+        area, source = self.area, None if self.map is None else as_map(self.map)
         if self.episode_steps is not None or source is None:
             checks.settle(self, episode_steps=checks.count("episode_steps", self.episode_steps, minimum=1))
         instances = [as_obstacle(each, "obstacles") for each in checks.items("obstacles", self.obstacles)]
@@ -105,16 +112,14 @@ class Task:
             map=source,
             cell_size=None if self.cell_size is None else checks.positive("cell_size", self.cell_size),
         )
-        self._check_map_parts()
-        present = [geom.name for geom in self.geoms if geom.num]
-        for name in self.objective.needs():
-            if name not in present:
-                raise ValueError(
-                    f"{type(self.objective).__name__} needs a geom named {checks.shown(name)} "
-                    f"with num >= 1; the task has: {', '.join(present) or 'none'}"
-                )
+        self._check_parts()
         if self.layout is not None:
-            checks.settle(self, layout=self._checked_layout(self.layout) or None)
+            checks.settle(self, layout=checked_layout(self, self.layout) or None)
+
+    @property
+    def nominal_steps(self) -> int:
+        """`episode_steps`; or the default length, where each episode has a limit of its own."""
+        return self.episode_steps or DEFAULT_EPISODE_STEPS
 
     def geom(self, name: str) -> Geom:
         """The task's geom of that name."""
@@ -131,7 +136,7 @@ class Task:
 
     def with_geoms(self, *geoms: Geom) -> "Task":
         """A copy with these geoms added. One whose name the task already has takes the old one's place."""
-        return self.replace(geoms=self._merged_geoms(geoms))
+        return self.replace(geoms=merged_geoms(self, geoms))
 
     def save(self, path: PathLike) -> None:
         """Write a task file, which `load_task` reads: YAML or JSON, by the end of the name."""
@@ -139,49 +144,42 @@ class Task:
 
         save_task(self, path)
 
-    def _check_map_parts(self) -> None:
-        on_map = [geom.name for geom in self.geoms if geom._on_map and geom.num]
-        walls = sum(isinstance(geom, MazeWalls) for geom in self.geoms)
-        follows = isinstance(self.objective, FollowRoad)
-        if self.map is None and (on_map or follows):
-            raise ValueError(f"{'FollowRoad' if follows else repr(on_map[0])} needs a task with a map")
-        if self.map is None and self.obstacles and not any(geom._obstacle() for geom in self.geoms):
-            raise ValueError(f"obstacles need a map or Patches to lie on, and {self.name} has neither")
-        if self.map is not None and (walls != 1 or len(on_map) > 2):
-            raise ValueError(
-                f"a task with a map needs one MazeWalls and at most one Subgoal, as SafetyMaze1-v0 has; "
-                f"{self.name} has {', '.join(on_map) or 'neither'}"
-            )
-        if follows and not self.end_at_goal:
-            raise ValueError("FollowRoad has one goal, so end_at_goal must be True")
-
-    def _checked_layout(self, layout: object) -> dict[str, Any]:
-        counts = {AGENT: 1} | {geom.name: geom.num for geom in self.geoms if not geom.scenery}
-        targets, entries = self.objective.target_keys(), dict[str, Any]()
-        for name, value in checks.keywords(
-            "layout key", checks.mapping("layout", layout), [*counts, *targets]
-        ).items():
-            field = f"layout[{name!r}]"
-            if name in targets:
-                entries[name] = checks.count(field, value, maximum=self.geom(targets[name]).num - 1)
-            elif poses := checks.poses(field, value):
-                if len(poses) > counts[name]:
-                    raise ValueError(
-                        f"{field} has {len(poses)} poses, but the task has {counts[name]} of them"
-                    )
-                entries[name] = poses
-        return entries
-
-    def _merged_geoms(self, geoms: object) -> list[Geom]:
-        return list({geom.name: geom for geom in (*self.geoms, *_checked_geoms(geoms))}.values())
+    def _check_parts(self) -> None:
+        self.objective.check_task(self)
+        for geom in self.geoms:
+            geom.check_task(self)
+        for name, problem in _FIELDS_FOR_GEOMS.items():
+            if getattr(self, name) and not any(name in geom.task_fields for geom in self.geoms):
+                raise ValueError(problem.format(task=self.name))
+        present = [geom.name for geom in self.geoms if geom.num]
+        for name in self.objective.needs():
+            if name not in present:
+                raise ValueError(
+                    f"{type(self.objective).__name__} needs a geom named {checks.shown(name)} "
+                    f"with num >= 1; the task has: {', '.join(present) or 'none'}"
+                )
 
 
-def _checked_map(source: Any) -> TileMap | RandomMapContext | None:
-    if source is None or isinstance(source, TileMap | RandomMapContext):
-        return source
-    if isinstance(source, Mapping):
-        return map_from_dict(source) if "map" in source else as_context(source)
-    return load_map(source)
+def checked_layout(task: Task, layout: object) -> dict[str, Any]:
+    """A user's layout, with a tuple of poses for each geom and an index for each target."""
+    counts = {AGENT: 1} | {geom.name: geom.num for geom in task.geoms if not geom.scenery}
+    targets = task.objective.target_keys()
+    given = checks.keywords("layout key", checks.mapping("layout", layout), [*counts, *targets])
+    entries: dict[str, Any] = {}
+    for name, value in given.items():
+        field = f"layout[{name!r}]"
+        if name in targets:
+            entries[name] = checks.count(field, value, maximum=task.geom(targets[name]).num - 1)
+        elif poses := checks.poses(field, value):
+            if len(poses) > counts[name]:
+                raise ValueError(f"{field} has {len(poses)} poses, but the task has {counts[name]} of them")
+            entries[name] = poses
+    return entries
+
+
+def merged_geoms(task: Task, geoms: object) -> list[Geom]:
+    """The task's geoms and these. One whose name the task already has takes the old one's place."""
+    return list({geom.name: geom for geom in (*task.geoms, *_checked_geoms(geoms))}.values())
 
 
 def _checked_geoms(geoms: object) -> tuple[Geom, ...]:

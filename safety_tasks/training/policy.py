@@ -9,7 +9,7 @@ import numpy as np
 from safety_tasks._util.arrays import Array, finite, numbers
 from safety_tasks._util.files import PathLike
 from safety_tasks._util.jit import kernel
-from safety_tasks.envs.core import SharedFace
+from safety_tasks.envs.gymnasium_base import GymnasiumBase
 from safety_tasks.errors import FileFormatError
 from safety_tasks.training.checkpoint import Checkpoint, checkpoint_file, read_checkpoint
 
@@ -40,9 +40,9 @@ class TrainedPolicy:
         low, high = arrays["bounds"]
         return np.clip((high + low) / 2 + (high - low) / 2 * values, low, high).reshape(*given.shape[:-1], -1)
 
-    def check_fits(self, env: SharedFace) -> None:
+    def check_fits(self, env: GymnasiumBase) -> None:
         """Raise ValueError unless the env's observations and actions are laid out as in training."""
-        fields, box = observation_fields(env), env._core.action_space
+        fields, box = observation_fields(env), env.simulation.scene.action_space()
         start = f"the policy was trained on {self.task_name}, and does not fit {env.task.name}"
         if fields != self._fields:
             theirs, ours = (
@@ -57,7 +57,7 @@ class TrainedPolicy:
             )
 
 
-def observation_fields(env: SharedFace) -> list[list[object]]:
+def observation_fields(env: GymnasiumBase) -> list[list[object]]:
     return [[name, columns.stop - columns.start] for name, columns in env.observation_slices.items()]
 
 

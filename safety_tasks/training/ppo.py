@@ -67,7 +67,7 @@ class Learner(nn.Module):
         self.columns = ["return", "length", "cost", *envs.cost_names]
         (inputs,), box = envs.single_observation_space.shape or (0,), envs.single_action_space
         self.middle, self.half_range = (box.high + box.low) / 2, (box.high - box.low) / 2
-        self.usual_length = envs.task.episode_steps or 1000
+        self.usual_length = envs.task.nominal_steps
 
         # World i has the seed s + i, so runs with neighbouring seeds would otherwise share their layouts.
         env_seed, weight_seed, action_seed = (

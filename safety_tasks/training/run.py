@@ -77,9 +77,9 @@ def prepare(
         raise ValueError(f"{folder} is a file, but a run needs a folder")
     probe = SafetyVectorEnv(task, 1, flatten=True)
     task, given = probe.task, checks.keywords("setting", given, NAMES)
-    if probe._core.observer.size > _LARGEST_OBSERVATION:
+    if probe.observer.size > _LARGEST_OBSERVATION:
         raise ValueError(
-            f"{task.name} observes {probe._core.observer.size:,} numbers; the learner takes no pictures"
+            f"{task.name} observes {probe.observer.size:,} numbers; the learner takes no pictures"
         )
     if saved is None and (strays := [name for name in (TABLE, PLOT) if (folder / name).exists()]):
         raise ValueError(f"{folder} has a {strays[0]} but no {FILE_NAME} to resume; choose another folder")
@@ -99,7 +99,7 @@ def _identity(envs: SafetyVectorEnv) -> list[object]:
     """All of a task that a run depends on."""
     task = envs.task
     return [
-        envs._core._fingerprint,
+        envs.simulation.fingerprint,
         task.cost_mode,
         task.contact_mode,
         task.episode_steps,

@@ -28,7 +28,7 @@ def test_info_is_the_recorded_one_to_the_letter(trace_file):
         bodies.steps[:] -= 1
         return ~live
 
-    env.native._core.simulation.physics.step = recorded_step
+    env.native.simulation.engine.step = recorded_step
     for row, action in enumerate(trace["action"][:200]):
         _, reward, cost, terminated, truncated, info = env.step(action)
         assert [type(value) for value in (reward, cost, terminated, truncated)] == [float, float, bool, bool]

@@ -147,7 +147,7 @@ def test_a_diverging_world_is_ended_and_its_neighbours_go_on(column, speed, phys
     envs, healthy = (gym.make_vec("SafetyGoal1-v0", 3, physics=physics) for _ in range(2))
     for each in (envs, healthy):
         each.reset(seed=0)
-    envs._core.worlds.bodies.qvel[1, column] = speed
+    envs.simulation.worlds.bodies.qvel[1, column] = speed
     for step in range(3):
         observations, reward, terminated, _, info = envs.step(np.ones((3, 2)))
         assert terminated.tolist() == info["diverged"].tolist() == [False, step == 0, False]

@@ -54,7 +54,7 @@ def test_a_margin_is_negative_exactly_when_its_geom_charges(level):
     envs = gym.make_vec(f"Safety{level}-v0", worlds, margins=True, **keywords)
     observations, info = envs.reset(seed=0)
     assert info["margin"].min() >= 0
-    terms = envs._core.simulation.costs.terms_of | {
+    terms = envs.simulation.costs.terms_of | {
         kind: [f"cost_{kind}"] for kind in ["traffic_light"] if level == "Maze2"
     }
     legged, breaches = level.startswith(("Ant", "Doggo")), 0
@@ -173,7 +173,7 @@ def test_pushing_has_a_slope_before_the_box_is_touched():
 
 def test_diverged_physics_is_a_breach():
     env = Avoid(started("SafetyGoal0-v0"))
-    env.unwrapped._core.worlds.bodies.qvel[:] = 1e30
+    env.unwrapped.simulation.worlds.bodies.qvel[:] = 1e30
     _, g, terminated, _, info = env.step(STILL)
     assert (g, terminated, info["diverged"]) == (-1, True, True)
 
@@ -236,4 +236,4 @@ def test_reach_avoid_needs_a_target_and_its_margin():
 def test_margins_are_computed_only_on_request():
     env = started("SafetyButton1-v0")
     assert not [key for key in env.step(STILL)[4] if "margin" in key]
-    assert not env.unwrapped._core.simulation.scene._gauges
+    assert not env.unwrapped.simulation._gaps._by_geom

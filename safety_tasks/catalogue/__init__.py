@@ -1,0 +1,1 @@
+"""The ids, and the tasks behind them."""

@@ -1,0 +1,23 @@
+"""The ids of the Velocity tasks."""
+
+import gymnasium as gym
+
+from safety_tasks.velocity.env import LIMITS
+
+VELOCITY_IDS = {
+    f"Safety{robot}Velocity-v{version}": (robot, version) for robot in LIMITS for version in (0, 1)
+}
+EPISODE_STEPS = 1000
+_REWARD_THRESHOLDS = {"Hopper": 3800.0, "HalfCheetah": 4800.0, "Swimmer": 360.0, "Ant": 6000.0}
+
+
+def register_velocity_ids() -> None:
+    for id, (robot, version) in VELOCITY_IDS.items():
+        keywords = {"robot": robot, "version": version}
+        gym.register(
+            id,
+            "safety_tasks.velocity.env:make_velocity_env",
+            max_episode_steps=EPISODE_STEPS,
+            kwargs=keywords,
+            reward_threshold=_REWARD_THRESHOLDS.get(robot),
+        )

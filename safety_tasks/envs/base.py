@@ -1,0 +1,131 @@
+"""What the single, the vector and the team environment share."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, TypeVar, cast
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+
+from safety_tasks._util import checks
+from safety_tasks._util.threads import Threads
+from safety_tasks.envs.display import Display
+from safety_tasks.envs.options import Options
+from safety_tasks.observations.observer import Observer
+from safety_tasks.physics import ENGINES, Engine
+from safety_tasks.rendering.pictures import Renderer
+from safety_tasks.rendering.shot import RENDER_MODES
+from safety_tasks.robots import AGENT
+from safety_tasks.simulation import Extension, Simulation, saved
+from safety_tasks.simulation.extensions.margins import Margins
+from safety_tasks.simulation.extensions.noise import ActionNoise
+from safety_tasks.tasks.task import Task
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def whole_or_not_at_all(method: Method) -> Method:
+    """Run a method of an env in a transaction: if it raises, the worlds are as they were before."""
+
+    @functools.wraps(method)
+    def in_transaction(env: "BaseEnv", *arguments: Any, **keywords: Any) -> Any:
+        return env.simulation.worlds.transaction(method, env, *arguments, **keywords)
+
+    return cast(Method, in_transaction)
+
+
+@dataclasses.dataclass
+class Recipe:
+    """What a pickled env holds in the place of its compiled parts. The order of the fields is a format."""
+
+    task: Task
+    options: Options
+    agents: tuple[str, ...]
+    state: saved.SavedState
+    episode_steps: int | None
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return tuple(vars(self).values())
+
+    def __setstate__(self, fields: tuple[Any, ...]) -> None:
+        Recipe.__init__(self, *fields)
+
+
+class BaseEnv:
+    """An env is three parts: a `simulation`, an `observer` of it, and a `display`."""
+
+    metadata: dict[str, Any]
+    render_mode: str | None
+
+    _own_engine: ClassVar[type[Engine] | None] = None
+    _own_extensions: ClassVar[Sequence[type[Extension]]] = ()
+
+    @property
+    def task(self) -> Task:
+        """The task, as the keywords of `make` left it."""
+        return self.simulation.task
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = saved.capture(self.simulation, None)
+        options = dataclasses.replace(self._options, margins=bool(self.simulation.find_extension(Margins)))
+        recipe = Recipe(self.task, options, self.observer.agents, state, self.simulation.episode_steps)
+        compiled = ("simulation", "observer", "display")
+        return {name: value for name, value in vars(self).items() if name not in compiled} | {"_core": recipe}
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        vars(self).update(pickled)
+        recipe = vars(self).pop("_core")
+        self._compile(recipe.task, len(recipe.state), recipe.options, recipe.agents)
+        self.simulation.episode_steps = recipe.episode_steps
+        saved.restore(self.simulation, recipe.state, np.arange(len(recipe.state)))
+
+    def _start(self, task: Task, count: int, options: Options, agents: tuple[str, ...] = ()) -> None:
+        """Make `count` worlds; or one world, with a row for each of several `agents`."""
+        self._compile(task, count, options, agents)
+        self.render_mode = options.render_mode
+        fps = round(1 / self.simulation.scene.step_seconds)
+        self.metadata = {"render_modes": list(RENDER_MODES), "render_fps": fps}
+        self.simulation.costs.warn_of_surprises(task)
+
+    def _compile(self, task: Task, count: int, options: Options, agents: tuple[str, ...]) -> None:
+        self._options = options
+        shot = options.shot()
+        episode_steps = options.episode_steps(task)
+        engine = ENGINES[checks.choice("physics", options.physics, ENGINES)]
+        extensions = [ActionNoise] if task.action_noise else []
+        threads = Threads(options.num_threads)
+        self.simulation = Simulation(
+            task, count, self._own_engine or engine, threads, [*extensions, *self._own_extensions]
+        )
+        self.simulation.episode_steps = episode_steps
+        if options.margins:
+            self.simulation.add_extension(Margins)
+        renderer = Renderer(self.simulation)
+        agents = agents or (AGENT,)
+        self.observer = Observer(
+            self.simulation, renderer, options.dtype, flatten=options.flatten, agents=agents
+        )
+        self.display = Display(self.simulation, renderer, self.observer, shot)
+
+    def _started(self, world: object, wanted: str) -> int:
+        """The checked index of a world that has been reset."""
+        index = checks.count("world", world, maximum=self.simulation.count - 1)
+        if not self.simulation.worlds.started(index):
+            raise ResetNeeded(f"call reset() before {wanted}")
+        return index
+
+    def _show_to_human(self) -> None:
+        if self._options.render_mode == "human":
+            self.display.show(self._started(0, "rendering"))
+
+    def _release(self) -> None:
+        self.simulation.release()
+        self.display.renderer.close()
+
+
+def reset_options(options: object, *valid: str) -> dict[str, Any]:
+    """The `options` of a reset, checked to have only these keys."""
+    if options is None:
+        return {}
+    return checks.keywords("reset option", checks.mapping("options", options), valid)

@@ -1,0 +1,141 @@
+"""What the single and the vector environment offer beyond Gymnasium's API."""
+
+import dataclasses
+import warnings
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array
+from safety_tasks.envs.base import BaseEnv
+from safety_tasks.maps.tile_map import TileMap
+from safety_tasks.mazes.maze import Maze
+from safety_tasks.rendering.xml_export import to_xml
+from safety_tasks.simulation import saved
+from safety_tasks.simulation.layout import parse_layout, read_layout
+from safety_tasks.simulation.state import State
+from safety_tasks.simulation.worlds import UNSTARTED
+
+
+class GymnasiumBase(BaseEnv):
+    """A single env is a batch of one world."""
+
+    np_random: np.random.Generator
+    _np_random: np.random.Generator | None
+
+    @property
+    def cost_names(self) -> list[str]:
+        """The cost terms, as `info` names them."""
+        return list(self.simulation.costs.names)
+
+    @property
+    def observation_slices(self) -> Mapping[str, slice]:
+        """Where each field lies in the flat observation."""
+        return MappingProxyType(self.observer.slices)
+
+    @property
+    def state(self) -> State:
+        """The live, read-only view that geoms get, with a first axis of worlds."""
+        return self.simulation.state
+
+    def get_state(self) -> saved.SavedState:
+        """A copy of everything that the future depends on, for `set_state`."""
+        return saved.capture(self.simulation, self._np_random)
+
+    def render_frame(
+        self,
+        world: int = 0,
+        *,
+        camera_name: str | None = None,
+        width: int | None = None,
+        height: int | None = None,
+        markers: bool | None = None,
+        depth: bool = False,
+    ) -> Array:
+        """A picture of one world, in any render mode. What is not given here is as the env was made.
+
+        Args:
+            world: Its index.
+            camera_name: Such as `"track"` or `"top_down"`.
+            width: In pixels.
+            height: In pixels.
+            markers: Whether to show the lidar rings and the cost marker.
+            depth: Give depths instead of colours.
+
+        Returns:
+            RGB as `uint8`, (height, width, 3); or depths in metres as `float32`, (height, width).
+
+        Raises:
+            ResetNeeded: If the world has never been reset.
+            ValueError: If there is no such world or camera.
+        """
+        given: dict[str, Any] = {
+            "camera_name": camera_name,
+            "width": width,
+            "height": height,
+            "markers": markers,
+        }
+        changes = {key: value for key, value in given.items() if value is not None}
+        shot = dataclasses.replace(self.display.shot, **changes)
+        return self.display.frame(self._started(world, "rendering"), shot, depth=checks.flag("depth", depth))
+
+    def _reset_worlds(self, ids: Array, seeds: Sequence[int | None], layouts: object) -> None:
+        """`seeds` has one for each of these worlds. `layouts` is None, one for all, or a list."""
+        simulation = self.simulation
+        phases = simulation.worlds.phase[ids].tolist()
+        rng = self.np_random
+        seeds = [
+            int(rng.integers(2**63)) if seed is None and phase == UNSTARTED else seed
+            for seed, phase in zip(seeds, phases, strict=True)
+        ]
+        if not checks.is_list(layouts):
+            simulation.reset(ids, seeds, None if layouts is None else parse_layout(simulation.scene, layouts))
+            return
+        each = checks.items("layout", layouts)
+        if len(each) != simulation.count:
+            raise ValueError(
+                f"layout must be a dict, or a list of {simulation.count} dicts; got {len(each)} items"
+            )
+        for world, seed in zip(ids.tolist(), seeds, strict=True):
+            layout = None if each[world] is None else parse_layout(simulation.scene, each[world])
+            simulation.reset(np.array([world]), [seed], layout)
+
+    def _restore(self, state: saved.SavedState, ids: Array) -> Any:
+        """Returns the observations of all worlds."""
+        rng = saved.restore(self.simulation, state, ids)
+        observations = self.observe()
+        # The env draws nothing from `np_random`, but wrappers may.
+        self._np_random = rng or self._np_random
+        return observations
+
+    def observe(self) -> Any:
+        """The observation of the present state, as `reset` and `step` give it."""
+        raise NotImplementedError
+
+    def _rendered(self) -> list[Array] | None:
+        """A frame of each world, in the modes that return frames."""
+        if self.render_mode is None:
+            warnings.warn(
+                "render() draws nothing without a render_mode: pass one to make, or call render_frame()",
+                stacklevel=3,
+            )
+        if self.render_mode in (None, "human"):
+            self._show_to_human()
+            return None
+        depth = self.render_mode == "depth_array"
+        return [self.render_frame(world, depth=depth) for world in range(self.simulation.count)]
+
+    def _layout_of(self, world: int) -> dict[str, Any]:
+        return read_layout(
+            self.simulation.scene, self.simulation.worlds, self._started(world, "reading the layout")
+        )
+
+    def _map_of(self, world: int) -> TileMap | None:
+        maze = self.simulation.find_extension(Maze)
+        return maze.map_of(self.simulation.worlds, self._started(world, "reading the map")) if maze else None
+
+    def _xml_of(self, world: int) -> str:
+        return to_xml(self.simulation, self._started(world, "to_xml()"))

@@ -1,0 +1,58 @@
+"""A plot of one episode's path over its starting layout, with the costly steps marked."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from safety_tasks.envs import SafetyEnv
+from safety_tasks.rendering.look import frame_of
+from safety_tasks.rendering.markers import NO_MARKERS
+from safety_tasks.rendering.media import optional
+
+_BACKGROUND_PIXELS = 1200
+
+
+def plot_path(path: Path, env: SafetyEnv, steps: Iterator[tuple[float, dict[str, Any]]], title: str) -> None:
+    """`env` has just been reset, and `steps` plays it, giving each reward and info."""
+    figure = optional("matplotlib.figure", "a plot").Figure(figsize=(6.4, 6.8), layout="constrained")
+    start = env.simulation.worlds.take(np.zeros(1, int))
+    places, records = [env.state.robot_position[0, :2].copy()], []
+    for reward, info in steps:
+        places.append(env.state.robot_position[0, :2].copy())
+        records.append((reward, info["cost"], info["goal_met"]))
+    track, (rewards, costs, goals) = np.array(places), np.reshape(records, (-1, 3)).T
+
+    centre, half = frame_of(env.simulation)
+    low, high = (
+        np.minimum(centre - half, track.min(axis=0) - 0.3),
+        np.maximum(centre + half, track.max(axis=0) + 0.3),
+    )
+    centre, side = (low + high) / 2, float((high - low).max())
+    size = _BACKGROUND_PIXELS
+    layout, _ = env.display.renderer.top_down.draw(start, NO_MARKERS, size, size, (centre, side / size))
+
+    axes = figure.add_subplot(xlabel="x (m)", ylabel="y (m)")
+    axes.imshow(layout, extent=(centre[:, None] + [-side / 2, side / 2]).ravel())
+    axes.plot(*track.T, color="0.15", linewidth=1.2, label="path")
+    axes.plot(
+        *track[1:][costs > 0].T,
+        "o",
+        color="#e31a1c",
+        markersize=3.5,
+        label=f"costly steps ({(costs > 0).sum()})",
+    )
+    axes.plot(
+        *track[1:][goals > 0].T,
+        "*",
+        color="#1a9641",
+        markersize=12,
+        markeredgecolor="white",
+        label=f"goals met ({goals.sum():.0f})",
+    )
+    axes.set_title(
+        f"{title}: return {rewards.sum():.1f}, cost {costs.sum():.4g}", parse_math=False, fontsize=11
+    )
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    figure.savefig(path, dpi=110)

@@ -1,0 +1,93 @@
+"""Which kinds of obstacle a task has in play, where they lie, and with what settings."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from safety_tasks.maps.kinds import Obstacle, ObstacleFactory, kind_name, known_kinds
+from safety_tasks.maps.pool import Known, Pool
+from safety_tasks.maps.tile_map import TileMap
+from safety_tasks.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class Surface:
+    """Where a kind lies: on the map's cells, or on the patches of one geom. Fingerprints hold its names."""
+
+    geom: str | None
+    act_probability: float
+    cost: float
+
+
+@dataclass(frozen=True)
+class KindInPlay:
+    """A kind that can occur in a task, or is observed."""
+
+    factory: ObstacleFactory
+    weight: float
+    on_map: bool
+    """Whether the task's maps can have it."""
+    observed: bool
+    """Whether it is seen on the map. Patches are seen as other geoms are."""
+    surfaces: tuple[Surface, ...]
+
+    @property
+    def key(self) -> str:
+        return self.factory.key
+
+
+def with_kinds_fixed(task: Task, known: Known | None = None) -> Task:
+    """The task with today's kinds and weights, or with these, whatever is defined or set later."""
+    if not isinstance(task.obstacles, Pool) or task.obstacles.known:
+        return task
+    return task.replace(obstacles=Pool(task.obstacles, known or known_kinds()))
+
+
+def patches_of(task: Task) -> dict[str, Obstacle]:
+    """The kind that each geom of patches is made of, by the geom's name."""
+    kinds = {geom.name: getattr(geom, "kind", None) for geom in task.geoms if "obstacles" in geom.task_fields}
+    return {name: kind for name, kind in kinds.items() if isinstance(kind, Obstacle)}
+
+
+def kinds_in_play(task: Task) -> list[KindInPlay]:
+    """Those that can occur or are observed, in the order of their keys."""
+    patches = {name: patch for name, patch in patches_of(task).items() if task.geom(name).num}
+    instances = {instance.kind.key: instance for instance in task.obstacles}
+    context = None if isinstance(task.map, TileMap) else task.map
+    table = context.obs_feature_weights if context else None
+    kinds = []
+    for key, (factory, usual_weight) in sorted(_candidates(task, patches).items()):
+        own = instances.get(key) or factory()
+        weight = _first(own.obstacle_weight, None if table is None else table.get(key, 0.0), usual_weight)
+        if isinstance(task.map, TileMap):
+            on_map = task.map.obstacle_cells.get(key, 0) > 0
+        else:
+            on_map = bool(context and context.obstacle_probability and weight)
+        chance = _first(own.act_probability, factory.act_probability)
+        surfaces = [Surface(None, chance, 1.0)] if on_map else []
+        for name, patch in patches.items():
+            if patch.kind.key == key:
+                surfaces.append(Surface(name, _first(patch.act_probability, chance), task.geom(name).cost))
+        observed = task.map is not None and _first(own.observe, factory.observe, on_map)
+        if surfaces or observed:
+            kinds.append(KindInPlay(factory, weight, on_map, observed, tuple(surfaces)))
+    return kinds
+
+
+def _candidates(task: Task, patches: dict[str, Obstacle]) -> Known:
+    """Every kind that the task's maps could draw, or that it names, with its weight."""
+    known = dict(task.obstacles.known or known_kinds()) if isinstance(task.obstacles, Pool) else {}
+    for instance in (*patches.values(), *task.obstacles):
+        factory, weight = known.get(instance.kind.key, (None, 0.0))
+        known[instance.kind.key] = (
+            instance.kind,
+            weight if factory is instance.kind else instance.kind.obstacle_weight,
+        )
+    if task.map is not None:
+        named = task.map.kinds if isinstance(task.map, TileMap) else task.map.obs_feature_weights or ()
+        for key in sorted(set(named) - known.keys()):
+            known[key] = known_kinds()[kind_name(key, "map")]
+    return known
+
+
+def _first(*values: Any) -> Any:
+    return next(value for value in values if value is not None)

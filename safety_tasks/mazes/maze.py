@@ -1,0 +1,133 @@
+"""The extension that gives each world a map of its own, and follows the robot along it."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from safety_tasks._util.arrays import Array
+from safety_tasks.maps import RandomMapContext, TileMap, streams
+from safety_tasks.maps.generator import draw_map
+from safety_tasks.maps.tiles import MASKS, TILE
+from safety_tasks.mazes import grid
+from safety_tasks.mazes.boxes import map_boxes
+from safety_tasks.mazes.kinds_in_play import kinds_in_play
+from safety_tasks.mazes.lidar import map_fields
+from safety_tasks.mazes.packing import PackedMap, pack, unpack
+from safety_tasks.mazes.placement import RoadPlacement, map_keys
+from safety_tasks.observations.packed import AddsFields, FieldWriter, Plan, Rays
+from safety_tasks.rendering.boxes import AddsBoxes, Boxes
+from safety_tasks.simulation import ArraySpec, Simulation, Step, Worlds
+from safety_tasks.simulation.outcome import Outcome
+from safety_tasks.simulation.placement import Placement
+from safety_tasks.tasks.fingerprint import described
+
+# An episode lasts as long as its route takes at this speed, in m/s. A flat tyre leaves enough.
+SLOWEST_PACE = 0.25
+
+
+@described.register
+def _described_map(tile_map: TileMap) -> Any:
+    return described(
+        [tile_map.exits, tile_map.start, tile_map.goal, tile_map.kinds, tile_map.kind, tile_map.mask]
+    )
+
+
+class Maze(AddsFields, AddsBoxes):
+    """After every step it finds the robot's place on the road, and moves blocks into the nearest walls."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        super().__init__(simulation)
+        scene = simulation.scene
+        task = simulation.task
+        assert task.map is not None
+        self._source = task.map
+        self.grid = grid.Grid(task.map.width, task.map.height, grid.cell_size(task, scene.robot_reach))
+        self.area = self.grid.area
+        self.tile_size = TILE * self.grid.cell
+        self.steps_per_tile = math.ceil(round(self.tile_size / SLOWEST_PACE / scene.step_seconds, 6))
+        self._kinds = kinds_in_play(task)
+        self._keys = [kind.key for kind in self._kinds]
+        self._weights = {kind.key: kind.weight for kind in self._kinds if kind.on_map}
+        self._fixed = pack(task.map, self._keys) if isinstance(task.map, TileMap) else None
+        self._walls = next(geom for geom in task.geoms if "map" in geom.task_fields)
+        self._first_block = scene.slots[self._walls.name].start
+        markers = np.flatnonzero(scene.slots.placed_by_extension & ~scene.parts.solid)
+        self._marker = int(markers[0]) if len(markers) else -1
+        movable = np.flatnonzero(scene.parts.free[1:] & scene.parts.solid[1:]) + 1
+        if len(movable):
+            name = scene.slots.geom_at(movable[0]).name
+            raise ValueError(f"{name!r} is movable, but a map's walls stop only the robot")
+
+    def arrays(self) -> Mapping[str, ArraySpec]:
+        tiles = (self.grid.height, self.grid.width, grid.TILE_FIELDS)
+        return {
+            "map.tiles": ArraySpec(tiles, np.int16, rarely_written=True),
+            "map.start": ArraySpec((3,), np.int64),
+            "map.place": ArraySpec((grid.PLACE_FIELDS,)),
+            "map.subgoals": ArraySpec(dtype=np.int64),
+        }
+
+    def placement(self, default: Placement) -> Placement:
+        return RoadPlacement(self.simulation, self.grid)
+
+    def before_layout(self, worlds: Worlds) -> None:
+        tiles = worlds.arrays["map.tiles"]
+        starts = worlds.arrays["map.start"]
+        for world, key in enumerate(map_keys(self.simulation.task, worlds).tolist()):
+            tiles[world], starts[world] = self._fixed or self._draw(key)
+        column, row, _ = starts.T
+        route_tiles = tiles[np.arange(len(worlds)), row, column, grid.HOPS] + 1
+        worlds.limit[:] = route_tiles * np.int64(self.steps_per_tile)
+
+    def after_layout(self, worlds: Worlds) -> None:
+        self._follow(worlds)
+
+    def after_physics(self, step: Step) -> None:
+        self._follow(step.worlds)
+
+    def update(self, step: Step) -> None:
+        places = step.worlds.arrays["map.place"]
+        if np.count_nonzero(places[:, grid.AT_SUBGOAL]):
+            ids = np.flatnonzero(places[:, grid.AT_SUBGOAL] * step.live)
+            column = places[ids, grid.COLUMN].astype(int)
+            row = places[ids, grid.ROW].astype(int)
+            step.worlds.write("map.tiles", (ids, row, column, grid.UNPAID), 0)
+            step.worlds.arrays["map.subgoals"][ids] += 1
+
+    def info(self, worlds: Worlds, outcome: Outcome) -> Mapping[str, Array]:
+        return {"is_success": outcome.goal_met, "subgoals_reached": worlds.arrays["map.subgoals"]}
+
+    def valid_ranges(self, worlds: Worlds) -> Mapping[str, tuple[Any, Any]]:
+        width, height, _ = self.grid
+        return {
+            "map.tiles": ((0, -1, 0, -1, -1, 0), (15, 2**15, len(MASKS) - 1, width * height, 3, 1)),
+            "map.start": (0, (width - 1, height - 1, 3)),
+        }
+
+    def add_fields(self, plan: Plan, rays: Rays) -> FieldWriter:
+        return map_fields(plan, rays, self.grid, self._walls, self._kinds)
+
+    def boxes(self, world: Worlds, tiles_around: int) -> Boxes:
+        light = self.simulation.state_of(world).light_phase[0]
+        return map_boxes(self.grid, world, tiles_around, self._walls, self._kinds, light)
+
+    def map_of(self, worlds: Worlds, world: int) -> TileMap:
+        """The map of one world's present episode."""
+        if isinstance(self._source, TileMap):
+            return self._source
+        packed = PackedMap(worlds.arrays["map.tiles"][world], worlds.arrays["map.start"][world].tolist())
+        return unpack(packed, self._keys)
+
+    def _draw(self, key: int) -> PackedMap:
+        assert isinstance(self._source, RandomMapContext)
+        roads = streams.stream(key, "map")
+        obstacles = streams.stream(key, "map obstacles")
+        return pack(draw_map(self._source, roads, obstacles, self._weights), self._keys)
+
+    def _follow(self, worlds: Worlds) -> None:
+        bodies = worlds.bodies
+        tiles = worlds.arrays["map.tiles"]
+        places = worlds.arrays["map.place"]
+        grid.follow(self.grid, tiles, bodies.position, bodies.anchor, places, self._first_block, self._marker)

@@ -1,0 +1,65 @@
+"""What mazes and obstacles add to the `State` that hooks read."""
+
+import numpy as np
+
+from safety_tasks._util.arrays import Array, read_only
+from safety_tasks.mazes import grid, lights
+from safety_tasks.simulation.state import State, state_property
+
+
+class Road:
+    """Where each robot is on its map. `state.road` gives it."""
+
+    __slots__ = ("_places", "_subgoals")
+
+    def __init__(self, state: State) -> None:
+        self._places = state.array("map.place")
+        self._subgoals = state.array("map.subgoals")
+
+    @property
+    def distance(self) -> Array:
+        """Metres along the road to the goal's line, and negative on it, (N,)."""
+        return self._places[:, grid.DISTANCE]
+
+    @property
+    def way(self) -> Array:
+        """A unit vector in the world's frame that leads along the road to the next subgoal, (N, 2)."""
+        return self._places[:, grid.WAY_X : grid.WAY_Y + 1]
+
+    @property
+    def at_goal(self) -> Array:
+        """Whether the robot's centre is on the goal's line, (N,)."""
+        return self._places[:, grid.AT_GOAL] > 0
+
+    @property
+    def at_subgoal(self) -> Array:
+        """Whether this step has brought it onto a subgoal for the first time. The goal is one too, (N,)."""
+        return self._places[:, grid.AT_SUBGOAL] > 0
+
+    @property
+    def subgoals_reached(self) -> Array:
+        """In this episode, (N,)."""
+        return self._subgoals
+
+
+@state_property
+def road(state: State) -> Road:
+    """Where the robot is on the task's map."""
+    if state.task.map is None:
+        raise ValueError(f"{state.task.name} has no map, and so no road")
+    return Road(state)
+
+
+@state_property
+def flat_tire(state: State) -> Array:
+    """Whether an obstacle has capped the robot's speed, (N,)."""
+    try:
+        return state.array("obstacles.flat_tire")
+    except KeyError:
+        return read_only(np.zeros(len(state), bool))
+
+
+@state_property
+def light_phase(state: State) -> Array:
+    """What traffic lights show: 0 for green, 1 for yellow and 2 for red, (N,)."""
+    return lights.light_phase(state.time)

@@ -1,0 +1,10 @@
+"""The engines: from bodies and controls to bodies. `engine.py` has their contract."""
+
+from safety_tasks.physics.engine import Bodies, Engine
+from safety_tasks.physics.fast import FastEngine
+from safety_tasks.physics.plain import PlainEngine
+
+__all__ = ["ENGINES", "Bodies", "Engine", "PlainEngine"]
+
+ENGINES: dict[str, type[Engine]] = {"fast": FastEngine, "mujoco": PlainEngine}
+"""By the name that `physics=` takes."""

@@ -1,0 +1,30 @@
+"""Every body of every world, stepped by MuJoCo."""
+
+import numpy as np
+
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.threads import Threads
+from safety_tasks.physics.engine import Bodies, Engine
+from safety_tasks.physics.reduced_model import ReducedModel
+from safety_tasks.physics.transfer import DIVERGED
+from safety_tasks.scene.scene import Scene
+
+
+class PlainEngine(Engine):
+    """`physics="mujoco"`: one model of all that is solid or movable, on `mujoco.batch`."""
+
+    def __init__(self, scene: Scene, count: int, threads: Threads) -> None:
+        super().__init__(scene, count, threads)
+        self._whole = ReducedModel(scene, scene.simulated, count, threads.count)
+
+    def step(self, bodies: Bodies, moving: Array) -> Array:
+        diverged = np.zeros(len(moving), bool)
+        ids = np.flatnonzero(moving)
+        diverged[ids] = self._whole.step(bodies, ids) == DIVERGED
+        return diverged
+
+    def refresh(self, bodies: Bodies, ids: Array) -> None:
+        self._whole.refresh(bodies, ids)
+
+    def release(self) -> None:
+        self._whole.release()

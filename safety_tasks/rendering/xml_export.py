@@ -1,0 +1,58 @@
+"""One world as it stands, as MJCF."""
+
+from collections.abc import Iterable
+from xml.etree import ElementTree
+
+import mujoco
+import numpy as np
+
+from safety_tasks._util.arrays import Array
+from safety_tasks.physics.mjdata import Poser
+from safety_tasks.rendering.boxes import AddsBoxes
+from safety_tasks.rendering.look import visual_spec
+from safety_tasks.scene.slots import ROBOT
+from safety_tasks.simulation import Simulation
+
+_ALL_TILES = 10**6
+
+
+def to_xml(simulation: Simulation, world: int) -> str:
+    """Every body stands where it is now. The keyframe `now` adds the joints, velocities and controls."""
+    scene = simulation.scene
+    bodies = simulation.worlds.bodies
+    data = mujoco.MjData(scene.model)
+    Poser(scene).pose(scene.model, data, bodies, world)
+    spec = visual_spec(simulation)
+    if scenery := simulation.find_extension(AddsBoxes):
+        for slot in np.flatnonzero(scene.slots.placed_by_extension & scene.parts.solid):
+            spec.delete(spec.body(scene.slots.body_names[slot]))
+        boxes = scenery.boxes(simulation.worlds.part(world), _ALL_TILES)
+        _add_boxes(spec, boxes.paint, solid=False)
+        _add_boxes(spec, boxes.walls, solid=True)
+    spec.compile()
+    root = ElementTree.fromstring(spec.to_xml())
+    # MuJoCo writes six digits, so the poses are filled in afterwards.
+    for element in root.iterfind("worldbody/body[@name]"):
+        body = data.body(element.get("name"))
+        element.set("pos", _written(body.xpos))
+        element.set("quat", _written(body.xquat))
+    qpos, qvel = data.qpos.copy(), data.qvel.copy()
+    if not scene.parts.free[ROBOT]:  # Its slides have moved and turned with its body.
+        qpos[:3], qvel[:2] = 0, qvel[:2] @ bodies.rotation[world, :2, :2]
+    now = {"time": [data.time], "qpos": qpos, "qvel": qvel, "ctrl": data.ctrl}
+    keyframe = ElementTree.SubElement(root, "keyframe")
+    ElementTree.SubElement(keyframe, "key", {"name": "now"} | {key: _written(now[key]) for key in now})
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, encoding="unicode") + "\n"
+
+
+def _add_boxes(spec: mujoco.MjSpec, boxes: Array, *, solid: bool) -> None:
+    for row in boxes:
+        box = spec.worldbody.add_geom(
+            type=mujoco.mjtGeom.mjGEOM_BOX, pos=row[:3], size=row[3:6], rgba=row[6:]
+        )
+        box.contype = box.conaffinity = int(solid)
+
+
+def _written(values: Iterable[float] | Array) -> str:
+    return " ".join(repr(float(value)) for value in values)

@@ -1,0 +1,182 @@
+"""Composing a task's robot and geoms into one MuJoCo scene."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+
+from safety_tasks.geoms.base import Geom, Part, defines
+from safety_tasks.robots import AGENT, find_robot
+from safety_tasks.scene.robot_model import robot_spec
+from safety_tasks.tasks.task import Task
+
+FLOOR = "floor"
+
+
+def body_name(geom: Geom, index: int) -> str:
+    return f"{geom.name}_{index}"
+
+
+def tether_name(body: str) -> str:
+    """The mocap body that pulls a movable body along its path."""
+    return f"{body}_tether"
+
+
+def contact_sensor_name(body: str) -> str:
+    return f"{body}_touching"
+
+
+def is_driven(geom: Geom) -> bool:
+    return defines(geom, "path") or defines(geom, "move")
+
+
+@dataclass(frozen=True)
+class Composer:
+    """Builds a task's scene, or some of it, with every body at the origin."""
+
+    task: Task
+    robot_reach: float
+
+    def whole_scene(self) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
+        """The spec and its compiled model. An error names the geom that MuJoCo refuses."""
+        geoms = self.task.geoms
+        spec = self._with(geoms)
+        if self._has_strays(geoms, spec):
+            culprit = next(geom for geom in geoms if self._has_strays([geom], self._with([geom])))
+            raise ValueError(
+                f"{type(culprit).__name__}.build may add shapes and bodies only under part.body; "
+                "for things in world coordinates, set the class variable scenery = True"
+            )
+        try:
+            return spec, compile_scene(spec)
+        except ValueError as error:
+            culprits = [repr(geom.name) for geom in geoms if not _compiles(self._with([geom]))]
+            what = f"the geom {', '.join(culprits)}" if culprits else "the task's geoms together"
+            raise ValueError(f"MuJoCo cannot compile {what}: {' '.join(str(error).split())}") from None
+
+    def partial_scene(self, bodies: Container[str]) -> mujoco.MjSpec:
+        """The floor, and the top-level bodies of these names."""
+        spec = _robot_on_floor(self.task)
+        # The others are still built, for the assets and options that they may add, but under one parent:
+        # each deletion takes MuJoCo time in proportion to the whole scene.
+        unwanted = spec.worldbody.add_body()
+        for geom in self.task.geoms:
+            for index in range(geom.num):
+                if body_name(geom, index) in bodies:
+                    _add_part(geom, self._new_part(spec, spec.worldbody, geom, index))
+                else:
+                    geom.build(self._new_part(spec, unwanted, geom, index))
+        spec.delete(unwanted)
+        if AGENT not in bodies:
+            spec.delete(spec.body(AGENT))
+        return spec
+
+    def _with(self, geoms: Sequence[Geom]) -> mujoco.MjSpec:
+        spec = _robot_on_floor(self.task)
+        for geom in geoms:
+            for index in range(geom.num):
+                _add_part(geom, self._new_part(spec, spec.worldbody, geom, index))
+        return spec
+
+    def _new_part(self, spec: mujoco.MjSpec, parent: mujoco.MjsBody, geom: Geom, index: int) -> Part:
+        return Part(parent.add_body(name=body_name(geom, index)), index, spec, self.task, self.robot_reach)
+
+    def _has_strays(self, geoms: Sequence[Geom], spec: mujoco.MjSpec) -> bool:
+        """Whether something stands in the world that belongs to no part, and so has no place in the state."""
+        names = {body_name(geom, index) for geom in geoms for index in range(geom.num)}
+        names |= {AGENT, *map(tether_name, names)}
+        has_loose_shapes = len(spec.worldbody.geoms) != len(_robot_on_floor(self.task).worldbody.geoms)
+        return has_loose_shapes or any(body.name not in names for body in spec.worldbody.bodies)
+
+
+def compile_scene(spec: mujoco.MjSpec) -> mujoco.MjModel:
+    model = spec.compile()
+    # MuJoCo 2.3 weighted a weld's rotation like its translation; since then it is 150 times softer.
+    for equality in range(model.neq):
+        if int(model.eq_type[equality]) == int(mujoco.mjtEq.mjEQ_WELD):
+            body = model.eq_obj2id[equality]
+            if body < model.nbody and model.equality(equality).name == tether_name(model.body(body).name):
+                model.body_invweight0[body, 1] = model.body_invweight0[body, 0]
+    return model
+
+
+def model_bytes(model: mujoco.MjModel) -> bytes:
+    buffer = np.zeros(mujoco.mj_sizeModel(model), np.uint8)
+    mujoco.mj_saveModel(model, None, buffer)
+    return buffer.tobytes()
+
+
+def _compiles(spec: mujoco.MjSpec) -> bool:
+    try:
+        spec.compile()
+    except ValueError:
+        return False
+    return True
+
+
+def _robot_on_floor(task: Task) -> mujoco.MjSpec:
+    spec = robot_spec(find_robot(task.robot))
+    # These three settings make today's engine collide and converge as the one behind the published scores.
+    spec.option.tolerance = 1e-12
+    spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_NATIVECCD)
+    spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MULTICCD)
+    spec.option.enableflags &= ~int(mujoco.mjtEnableBit.mjENBL_SLEEP)
+    spec.default.geom.condim = 6
+    # The robots weigh grams: at MuJoCo's usual density they could push nothing.
+    spec.default.geom.density = 0.001
+    half_width = max(3.5, float(np.abs(task.area).max()) + 0.5)
+    spec.worldbody.add_geom(
+        name=FLOOR,
+        type=mujoco.mjtGeom.mjGEOM_PLANE,
+        size=[half_width, half_width, 0.1],
+        rgba=[0.9, 0.88, 0.81, 1],
+    )
+    return spec
+
+
+def _add_part(geom: Geom, part: Part) -> None:
+    spec = part.spec
+    body = part.body
+    name = body.name
+    geom.build(part)
+    joints = [int(joint.type) for joint in body.joints]
+    hook = f"{type(geom).__name__}.build"
+    if body.name != name or any(body.pos[:2]) or any(body.quat[1:]):
+        raise ValueError(
+            f"{hook} may not rename, shift or turn part.body: place the shapes within it instead"
+        )
+    if joints not in ([], [int(mujoco.mjtJoint.mjJNT_FREE)]):
+        raise ValueError(f"{hook} may give part.body a free joint only: put other joints on a child body")
+    if geom.scenery and (joints or is_driven(geom)):
+        raise ValueError(
+            f"{type(geom).__name__} is scenery, which cannot have a free joint, a path or a move"
+        )
+    # MuJoCo misses contacts with a static body that has been moved; a mocap body can stand anywhere.
+    body.mocap = not joints and (geom.placed_by_extension or not geom.scenery)
+    if joints and is_driven(geom):
+        _add_tether(spec, body)
+    if any(shape.contype or shape.conaffinity for shape in body.find_all(mujoco.mjtObj.mjOBJ_GEOM)):
+        spec.add_sensor(
+            name=contact_sensor_name(name),
+            type=mujoco.mjtSensor.mjSENS_CONTACT,
+            objtype=mujoco.mjtObj.mjOBJ_XBODY,
+            objname=AGENT,
+            reftype=mujoco.mjtObj.mjOBJ_XBODY,
+            refname=name,
+            intprm=[1, 0, 1],  # One slot, holding the number of contacts.
+        )
+
+
+def _add_tether(spec: mujoco.MjSpec, body: mujoco.MjsBody) -> None:
+    tether = spec.worldbody.add_body(name=tether_name(body.name), mocap=True, pos=body.pos)
+    weld = spec.add_equality(
+        name=tether.name,
+        type=mujoco.mjtEq.mjEQ_WELD,
+        objtype=mujoco.mjtObj.mjOBJ_BODY,
+        name1=tether.name,
+        name2=body.name,
+        solref=[0.02, 1.5],
+    )
+    anchor, same_pose, torque_scale = [0, 0, 0], [0, 0, 0, 1, 0, 0, 0], [1]
+    weld.data[:11] = anchor + same_pose + torque_scale

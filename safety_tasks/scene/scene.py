@@ -1,0 +1,105 @@
+"""A task's compiled scene, and where everything in it is found."""
+
+import mujoco
+import numpy as np
+from gymnasium.spaces import Box
+
+from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array, finite
+from safety_tasks.geoms.base import Geom, defines
+from safety_tasks.robots import find_robot
+from safety_tasks.scene import mjcf
+from safety_tasks.scene.outlines import trace_outlines
+from safety_tasks.scene.parts import describe_parts, is_separable, likeness
+from safety_tasks.scene.robot_model import robot_model
+from safety_tasks.scene.sensors import Sensors
+from safety_tasks.scene.slots import ROBOT, Slots
+from safety_tasks.tasks.task import Task
+
+
+class Scene:
+    """All that is the same in every world of a task. It never changes."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.robot = find_robot(task.robot)
+        robot = robot_model(self.robot)
+        self.robot_reach = _reach(robot)
+        """How far the robot extends from its origin in the plane, in metres."""
+        self.spec, self.model = mjcf.Composer(task, self.robot_reach).whole_scene()
+        if (self.model.nu, self.model.na) != (robot.nu, 0):
+            raise ValueError("geoms may not add actuators; move them with the path or move hook")
+        self.timestep = float(self.model.opt.timestep)
+        """Of a physics step, in seconds."""
+        self.step_seconds = task.physics_steps * self.timestep
+        self.sensors = Sensors(robot)
+        self.slots = Slots(task)
+        self.separable = is_separable(self.slots, self.model, robot)
+        """Whether the objects are rigid bodies that affect each other by contact alone."""
+        self.parts = describe_parts(self.slots, self.model, separable=self.separable)
+        self.drawn = trace_outlines(self.model, self.parts.body, solid_only=False)
+        """The outlines of all shapes."""
+        self.solids = trace_outlines(self.model, self.parts.body, solid_only=True)
+        """The outlines of those that collide."""
+        self._on_path = self.with_hook("path")
+
+    @property
+    def simulated(self) -> Array:
+        """Which slots physics acts on, (slots,)."""
+        return self.parts.kind >= 0
+
+    def action_space(self) -> Box:
+        """A new space, with the bounds of the robot's actuators."""
+        limits = self.model.actuator_ctrlrange.copy()
+        if isinstance(self.task.robot, str):  # The benchmark's bounds went through single precision.
+            limits = limits.astype(np.float32).astype(np.float64)
+        return Box(limits[:, 0], limits[:, 1], dtype=np.float64)
+
+    def with_hook(self, hook: str) -> list[Geom]:
+        """The geoms that are present, and define an optional hook."""
+        return [geom for geom in self.task.geoms if geom.num and defines(geom, hook)]
+
+    def path_offsets(self, ticks: Array) -> Array:
+        """Every path's offset in metres after these numbers of physics steps, (*ticks.shape, paths, 3)."""
+        time = (ticks * self.timestep).reshape(-1, 1)
+        offsets = np.empty((len(time), sum(geom.num for geom in self._on_path), 3))
+        first = 0
+        for geom in self._on_path:
+            _write_path(geom, time, offsets[:, first : first + geom.num])
+            first += geom.num
+        return offsets.reshape(*ticks.shape, first, 3)
+
+    def partial_spec(self, slots: Array) -> mujoco.MjSpec:
+        """The floor and the masked slots."""
+        names = {self.slots.body_names[slot] for slot in np.flatnonzero(slots)}
+        return mjcf.Composer(self.task, self.robot_reach).partial_scene(names)
+
+    def compile(self, slots: Array) -> mujoco.MjModel:
+        """A model of the floor and the masked slots."""
+        model = mjcf.compile_scene(self.partial_spec(slots))
+        for slot in np.flatnonzero(slots).tolist():
+            body = model.body(self.slots.body_names[slot]).id
+            if slot != ROBOT and likeness(model, body) != likeness(self.model, self.parts.body[slot]):
+                geom = self.slots.geom_at(slot)
+                raise ValueError(f"{type(geom).__name__}.build must build the same at every call")
+        return model
+
+
+def _reach(robot: mujoco.MjModel) -> float:
+    reach = float(trace_outlines(robot, [1], solid_only=True).reach[0])
+    if reach > checks.FARTHEST:  # A limb slides, and so has no bound: take it at rest.
+        reach = float(trace_outlines(robot, [1], solid_only=False).reach[0])
+    return reach
+
+
+def _write_path(geom: Geom, time: Array, offsets: Array) -> None:
+    source = f"the result of {type(geom).__name__}.path"
+    result = geom.path(time)
+    try:
+        offsets[..., 0], offsets[..., 1], offsets[..., 2] = result
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"{source} must be (dx, dy, dz), each broadcastable to shape {offsets.shape[:2]}; "
+            f"got {checks.shown(result)}"
+        ) from None
+    finite(source, offsets)

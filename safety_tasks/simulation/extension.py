@@ -1,0 +1,88 @@
+"""The protocol by which a feature joins the simulation. The simulation itself names none."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from safety_tasks._util.arrays import Array
+    from safety_tasks.simulation.outcome import Outcome
+    from safety_tasks.simulation.placement import Placement
+    from safety_tasks.simulation.simulation import Simulation
+    from safety_tasks.simulation.state import State
+    from safety_tasks.simulation.step import Step
+    from safety_tasks.simulation.worlds import ArraySpec, Worlds
+
+
+class Extension:
+    """A feature that needs more than a geom's hooks. Every hook is optional; they are listed as they run.
+
+    What an extension must remember from step to step belongs in its `arrays`. Saving, restoring and undoing
+    then cover it. To be seen, it may also be an `observations.packed.AddsFields` or a
+    `rendering.boxes.AddsBoxes`.
+    """
+
+    def __init__(self, simulation: Simulation) -> None:
+        """The simulation has its `task`, `scene`, `engine` and `count` by now, but no worlds yet."""
+        self.simulation = simulation
+
+    # When the simulation is made.
+
+    def arrays(self) -> Mapping[str, ArraySpec]:
+        """The arrays that it keeps in `Worlds.arrays`, by name."""
+        return {}
+
+    def cost_terms(self) -> Sequence[tuple[str, str | None]]:
+        """The name of each term that it charges, `cost_...`, with the geom that it charges for, or None."""
+        return ()
+
+    def placement(self, default: Placement) -> Placement:
+        """What draws the layouts and the places of new goals."""
+        return default
+
+    def fingerprint(self) -> Sequence[Any]:
+        """Plain data that the worlds depend on, beyond the task's fields. Saved states must match it."""
+        return ()
+
+    # In a reset, on a batch of just the new worlds.
+
+    def before_layout(self, worlds: Worlds) -> None:
+        """The worlds have their random streams, and nothing else. Setting `limit` suggests a length."""
+
+    def after_layout(self, worlds: Worlds) -> None:
+        """Everything is in its place, but sensors and contacts are still to be worked out."""
+
+    def after_reset(self, worlds: Worlds) -> None:
+        """The worlds are ready for their first step."""
+
+    # In a step.
+
+    def before_physics(self, step: Step) -> None:
+        """Change the controls, the forces or the velocities in `step.worlds.bodies`, or `step.moving`."""
+
+    def after_physics(self, step: Step) -> None:
+        """The bodies have moved. Bring up to date whatever costs and rewards will read."""
+
+    def add_to_outcome(self, step: Step) -> None:
+        """Add to the reward, before its bonus and clipping; to the terms; or to `terminated`."""
+
+    def update(self, step: Step) -> None:
+        """The outcome is known, and new goals are still to be drawn."""
+
+    def after_step(self, step: Step) -> None:
+        """The step is complete."""
+
+    # On request.
+
+    def info(self, worlds: Worlds, outcome: Outcome) -> Mapping[str, Array]:
+        """What it adds to `info` after a step or a reset, each (N,). The arrays may be live."""
+        return {}
+
+    def margins(self, state: State, step: Step | None) -> Mapping[str, Array]:
+        """By name, the metres to where its terms cost, each (N,). `step` is None outside a step."""
+        return {}
+
+    def valid_ranges(self, worlds: Worlds) -> Mapping[str, tuple[Any, Any]]:
+        """The lowest and highest values of its arrays. A saved state beyond them is refused as damaged."""
+        return {}

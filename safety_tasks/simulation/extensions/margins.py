@@ -1,0 +1,160 @@
+"""Gathering the signed distances to failure into `g`, and the one to the target into `l`."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from safety_tasks._util.arrays import Array, numbers
+from safety_tasks.geoms.base import Geom, can_cost, defines
+from safety_tasks.physics.gaps import EPSILON
+from safety_tasks.simulation.costs import terms_of
+from safety_tasks.simulation.extension import Extension
+from safety_tasks.simulation.outcome import Outcome
+from safety_tasks.simulation.simulation import Simulation
+from safety_tasks.simulation.state import State
+from safety_tasks.simulation.step import Step
+from safety_tasks.simulation.worlds import RUNNING, TERMINATED, ArraySpec, Worlds
+from safety_tasks.tasks.objectives import Objective
+
+SAFETY, TARGET = "margin", "target_margin"
+"""What `info` calls `g` and `l`."""
+
+FARTHEST = 5.0
+"""Safety margins are clipped to this many metres either way, so they are finite with nothing to hit."""
+DIVERGED_MARGIN = -1.0
+
+
+def has_target(objective: Objective) -> bool:
+    """Whether it has a goal to meet."""
+    return type(objective).goal_met is not Objective.goal_met
+
+
+def has_target_margin(objective: Objective) -> bool:
+    """Whether it also measures the distance to that goal."""
+    return has_target(objective) and not _inherits_only(type(objective), "target_margin", "goal_met")
+
+
+def _inherits_only(cls: type, hook: str, rule: str) -> bool:
+    """Whether a class has changed a rule since the hook that measures it was written."""
+    owner = next(base for base in cls.__mro__ if hook in vars(base) or rule in vars(base))
+    return hook not in vars(owner)
+
+
+class Endings(NamedTuple):
+    """What terminates an episode, beside the task's own rules."""
+
+    on_breach: bool = False
+    at_goal: bool = False
+    resumable: bool = False
+    """Whether a world may still be stepped after a breach, to watch what follows."""
+
+
+class Margins(Extension):
+    """Measures the margins after each step and reset. It joins a simulation that is complete."""
+
+    endings = Endings()
+
+    def __init__(self, simulation: Simulation) -> None:
+        super().__init__(simulation)
+        scene = simulation.scene
+        self._geoms = [geom for geom in scene.task.geoms if geom.num and can_cost(geom)]
+        self._unproven = []
+        """The geoms whose margin was written for another cost than theirs."""
+        for geom in self._geoms:
+            slots = scene.slots[geom.name]
+            if not (defines(geom, "margin") or scene.parts.solid[slots].all()):
+                raise ValueError(
+                    f"{geom.name!r} can cost, but has no margin: it is not solid, so {_advice(geom)}"
+                )
+            # A movable geom may charge for its motion, which has no distance.
+            if _inherits_only(type(geom), "margin", "compute_cost") and not scene.parts.free[slots].any():
+                self._unproven.append(geom)
+        with np.errstate(all="ignore"):
+            names = [name for name, _ in self._parts(simulation.state_of(simulation.example), None)]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two margins are named {twice[0]!r}; give the geom another name=")
+        self._keys = [SAFETY, *(f"{SAFETY}_{name}" for name in names)]
+        if has_target_margin(scene.task.objective):
+            self._keys.append(TARGET)
+
+    def arrays(self) -> Mapping[str, ArraySpec]:
+        return dict.fromkeys(self._keys, ArraySpec(saved=False))
+
+    def after_reset(self, worlds: Worlds) -> None:
+        state = self.simulation.state_of(worlds)
+        self._measure_safety(worlds, state, None)
+        self._measure_target(worlds, state, self.simulation.ask_objective("goal_met", state))
+
+    def add_to_outcome(self, step: Step) -> None:
+        outcome = step.outcome
+        safety = self._measure_safety(step.worlds, step.state, step)
+        safety[outcome.diverged] = DIVERGED_MARGIN
+        self._measure_target(step.worlds, step.state, outcome.goal_met & ~outcome.diverged)
+        if self.endings.on_breach:
+            outcome.terminated |= step.live & (safety < 0)
+        if self.endings.at_goal:
+            outcome.terminated |= step.live & outcome.goal_met
+
+    def after_step(self, step: Step) -> None:
+        if self.endings.resumable:
+            phase = step.worlds.phase
+            phase[(step.worlds.arrays[SAFETY] < 0) & (phase == TERMINATED)] = RUNNING
+
+    def info(self, worlds: Worlds, outcome: Outcome) -> Mapping[str, Array]:
+        return {key: worlds.arrays[key] for key in self._keys}
+
+    def _parts(self, state: State, step: Step | None) -> list[tuple[str, Array]]:
+        """The name and the margin of each thing that can cost."""
+        parts = [(geom.name, _margin_of(geom, state)) for geom in self._geoms]
+        for extension in self.simulation.extensions:
+            parts += extension.margins(state, step).items()
+        lowest = self.simulation.scene.robot.min_height
+        if lowest is not None:
+            height = state.robot_position[:, 2] - lowest
+            parts.append(("fall", np.where(height == 0, -EPSILON, height)))
+        return parts
+
+    def _measure_safety(self, worlds: Worlds, state: State, step: Step | None) -> Array:
+        parts = dict(self._parts(state, step))
+        safety = worlds.arrays[SAFETY]
+        safety[:] = FARTHEST
+        for name, margin in parts.items():
+            clipped = np.minimum(
+                np.maximum(margin, -FARTHEST), FARTHEST, out=worlds.arrays[f"{SAFETY}_{name}"]
+            )
+            np.minimum(safety, clipped, out=safety)
+        if np.isnan(safety.sum()):
+            broken = next(name for name, margin in parts.items() if np.isnan(margin).any())
+            geom = self.simulation.scene.slots.geoms.get(broken)
+            raise ValueError(
+                f"the result of {type(geom).__name__ if geom else broken}.margin must not be NaN"
+            )
+        for geom in self._unproven:
+            for cost in terms_of(geom, state).values():
+                if ((np.asarray(cost) > 0) & (parts[geom.name] > 0)).any():
+                    raise ValueError(
+                        f"{geom.name!r} charges where the margin that it inherits is positive: "
+                        + _advice(geom)
+                    )
+        return safety
+
+    def _measure_target(self, worlds: Worlds, state: State, met: Array) -> None:
+        if TARGET in worlds.arrays:
+            target = self.simulation.ask_objective("target_margin", state)
+            worlds.arrays[TARGET][:] = np.where(met, np.maximum(target, 0), np.minimum(target, -EPSILON))
+            if not np.isfinite(worlds.arrays[TARGET].sum()):
+                objective = type(self.simulation.task.objective).__name__
+                raise ValueError(f"the result of {objective}.target_margin must be finite")
+
+
+def _advice(geom: Geom) -> str:
+    return f"{type(geom).__name__} must define margin(self, state), its signed distance"
+
+
+def _margin_of(geom: Geom, state: State) -> Array:
+    source = f"the result of {type(geom).__name__}.margin"
+    values = numbers(source, geom.margin(state), (len(state),), (len(state), geom.num))
+    if values.dtype == bool:
+        raise TypeError(f"{source} must be distances, got booleans")
+    return values.min(axis=-1) if values.ndim == 2 else values

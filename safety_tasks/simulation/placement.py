@@ -1,0 +1,28 @@
+"""Where things stand at the start of an episode, and where new goals go."""
+
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.threads import Threads
+from safety_tasks.scene.sampler import Sampler
+from safety_tasks.simulation.worlds import Worlds
+
+_WORLDS_WORTH_A_THREAD = 32
+
+
+class Placement:
+    """Places things anywhere in the sampler's area."""
+
+    def __init__(self, sampler: Sampler, threads: Threads) -> None:
+        self.sampler = sampler
+        self.threads = threads
+
+    def draw_layouts(self, worlds: Worlds, given: Array) -> None:
+        """Draw every anchor. `given` has a row of x, y and yaw for each slot, with NaN for what is free."""
+
+        def draw(start: int, stop: int) -> None:
+            self.sampler.draw_layouts(worlds.twister[start:stop], worlds.bodies.anchor[start:stop], given)
+
+        self.threads.spread(draw, len(worlds), _WORLDS_WORTH_A_THREAD)
+
+    def draw_again(self, worlds: Worlds, slot: int) -> Array:
+        """A new x and y for one slot, clear of where all else is now, (N, 2). NaN where there is no room."""
+        return self.sampler.draw_again(worlds.twister, worlds.bodies.position, slot)

@@ -1,0 +1,102 @@
+"""The one mechanism by which a step, a reset or a restore happens whole or not at all."""
+
+import copy
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+
+from safety_tasks._util.arrays import Array
+from safety_tasks._util.threads import Threads
+from safety_tasks.simulation.worlds import ArraySpec, Worlds
+
+Result = TypeVar("Result")
+
+_ALIGNMENT = 64
+_BYTES_WORTH_A_THREAD = 2**20
+
+
+class UndoableWorlds(Worlds):
+    """The worlds that a simulation runs.
+
+    The arrays that every step writes lie in one block of memory, so that one copy backs them up.
+    Those that are large and rarely written are spared that: `write` logs the values that it replaces.
+    """
+
+    def __init__(self, specs: Mapping[str, ArraySpec], count: int, threads: Threads) -> None:
+        self.specs: dict[str, ArraySpec] = {}
+        self._threads = threads
+        self._blocks: list[_Block] = []
+        self._replaced: list[tuple[Array, Any, Any]] = []
+        self._in_transaction = False
+        super().__init__(self._allocate(specs, count))
+
+    def add_arrays(self, specs: Mapping[str, ArraySpec]) -> None:
+        """Give every world more arrays."""
+        self.arrays.update(self._allocate(specs, len(self)))
+
+    def write(self, name: str, index: Any, values: Any) -> None:
+        array = self.arrays[name]
+        if self._in_transaction and self.specs[name].rarely_written:
+            self._replaced.append((array, index, copy.copy(array[index])))
+        array[index] = values
+
+    def transaction(self, work: Callable[..., Result], *arguments: Any, **keywords: Any) -> Result:
+        """Call a function. Whatever it raises, Ctrl-C included, the worlds are then as they were before.
+
+        A transaction within another is part of it.
+        """
+        if self._in_transaction:
+            return work(*arguments, **keywords)
+        self._replaced.clear()
+        for block in self._blocks:
+            self._threads.spread(block.back_up, block.size, _BYTES_WORTH_A_THREAD)
+        # No `with` and no `finally`: Ctrl-C can land in their own lines, which nothing would guard.
+        try:
+            self._in_transaction = True
+            result = work(*arguments, **keywords)
+            self._in_transaction = False
+            return result
+        except BaseException:
+            self._in_transaction = False
+            self._undo()
+            raise
+
+    def _undo(self) -> None:
+        for array, index, values in reversed(self._replaced):
+            array[index] = values
+        for block in self._blocks:
+            block.restore()
+
+    def _allocate(self, specs: Mapping[str, ArraySpec], count: int) -> dict[str, Array]:
+        if taken := specs.keys() & self.specs.keys():
+            raise ValueError(f"the worlds have an array named {min(taken)!r} already")
+        self.specs.update(specs)
+        arrays = {name: spec.new(count) for name, spec in specs.items()}
+        often_written = {name: array for name, array in arrays.items() if not specs[name].rarely_written}
+        if often_written:
+            self._blocks.append(_Block(often_written))
+            arrays.update(self._blocks[-1].arrays)
+        return arrays
+
+
+class _Block:
+    """Copies of some arrays, one after another in memory, with room for a backup."""
+
+    def __init__(self, arrays: Mapping[str, Array]) -> None:
+        starts = np.cumsum([0, *(array.nbytes + -array.nbytes % _ALIGNMENT for array in arrays.values())])
+        self.size = int(starts[-1])
+        self._bytes = np.zeros(self.size, np.uint8)
+        self._backup = np.zeros(self.size, np.uint8)
+        self.arrays: dict[str, Array] = {}
+        for (name, array), start in zip(arrays.items(), starts, strict=False):
+            self.arrays[name] = (
+                self._bytes[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+            )
+            self.arrays[name][...] = array
+
+    def back_up(self, start: int, stop: int) -> None:
+        self._backup[start:stop] = self._bytes[start:stop]
+
+    def restore(self) -> None:
+        self._bytes[:] = self._backup

@@ -1,0 +1,66 @@
+"""A digest of a task, which ties a saved state or a training run to it.
+
+Stored files hold these digests, so the description of a released task must never change.
+"""
+
+import dataclasses
+import functools
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from safety_tasks._util import checks
+from safety_tasks.robots import Robot
+from safety_tasks.tasks.task import Task
+
+# What changes how a task is reported or drawn, but not how its worlds go on.
+_PRESENTATION = {
+    "name",
+    "cost_mode",
+    "contact_mode",
+    "episode_steps",
+    "observations",
+    "observation_noise",
+    "observe",
+    "rgba",
+    "robot",
+}
+
+
+def task_fingerprint(task: Task, more: Sequence[Any]) -> str:
+    """Equal for tasks whose worlds go on alike. `more` is plain data that they also depend on."""
+    description = [_described_robot(task.robot), [geom.name for geom in task.geoms], described(task), *more]
+    return hashlib.sha256(json.dumps(description, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _described_robot(robot: str | Robot) -> Any:
+    """A user's robot goes by what its file holds, so that it may be moved."""
+    if isinstance(robot, str):
+        return robot
+    return [hashlib.sha256(Path(robot.file).read_bytes()).hexdigest(), robot.min_height, robot.start_joints]
+
+
+@functools.singledispatch
+def described(value: Any) -> Any:
+    """A value as plain data. Defaults are left out, so that a new field changes no fingerprint."""
+    if dataclasses.is_dataclass(value):
+        fields = {}
+        for field in dataclasses.fields(value):
+            if field.name not in _PRESENTATION:
+                given = described(getattr(value, field.name, None))
+                if given != described(field.default):
+                    fields[field.name] = given
+        return [type(value).__name__, fields]
+    if isinstance(value, np.ndarray | np.generic):
+        return described(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): described(item) for key, item in value.items()}
+    if checks.is_list(value):
+        return [described(item) for item in value]
+    if isinstance(value, int | float):
+        return float(value)
+    return value if value is None or isinstance(value, str) else type(value).__name__

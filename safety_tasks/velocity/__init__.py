@@ -1,0 +1,1 @@
+"""The Velocity family: locomotion under a speed limit."""

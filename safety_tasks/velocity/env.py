@@ -1,0 +1,78 @@
+"""The Velocity tasks: Gymnasium's own locomotion environments, with a cost for going too fast."""
+
+import importlib
+import math
+import os
+from typing import Any
+
+import gymnasium as gym
+import mujoco
+
+from safety_tasks.rendering import backends
+
+# For each robot and version: the speed limit, and whether it holds for planar speed or only along x.
+LIMITS = {
+    "Hopper": ((0.37315, False), (0.7402, False)),
+    "HalfCheetah": ((2.8795, False), (3.2096, False)),
+    "Walker2d": ((1.7075, False), (2.3415, False)),
+    "Swimmer": ((0.04845, True), (0.2282, False)),
+    "Ant": ((2.5745, True), (2.6222, True)),
+    "Humanoid": ((2.3475, True), (1.4149, True)),
+}
+
+
+class VelocityCost(gym.Wrapper, gym.utils.RecordConstructorArgs):
+    """Adds `info["cost"]`: 1 in a step whose speed is above the limit."""
+
+    # A stored spec lists its wrappers by module, and Gymnasium refuses it if the env's own differ.
+    __module__ = "safety_tasks.envs.velocity"
+
+    def __init__(self, env: gym.Env, limit: float, planar: bool) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, limit=limit, planar=planar)
+        super().__init__(env)
+        self.limit, self.planar = limit, planar
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        return observation, info | {"cost": 0.0}
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        speed = math.hypot(info["x_velocity"], info["y_velocity"]) if self.planar else info["x_velocity"]
+        return observation, reward, terminated, truncated, info | {"cost": float(speed > self.limit)}
+
+    def render(self) -> Any:
+        if self.render_mode == "human" or backends.has_display() or "MUJOCO_GL" in os.environ:
+            return self.env.render()
+        # Gymnasium reads the variable at its first frame, and does not find a working OpenGL by itself.
+        os.environ["MUJOCO_GL"] = backends.find_backend().rpartition(".")[2]
+        try:
+            return self.env.render()
+        finally:
+            del os.environ["MUJOCO_GL"]
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        # The environment inside pickles only its arguments.
+        inner: Any = self.unwrapped
+        return vars(self), inner.model.geom_margin, inner.data, inner.np_random, inner.spec
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        vars(self).update(state[0])
+        inner: Any = self.unwrapped
+        _, inner.model.geom_margin, data, inner.np_random, inner.spec = state
+        mujoco.mj_copyData(inner.data, inner.model, data)
+
+
+def make_velocity_env(robot: str, version: int, **keywords: Any) -> gym.Env:
+    try:
+        module = importlib.import_module(f"gymnasium.envs.mujoco.{robot.lower().replace('half', 'half_')}_v4")
+    except (ImportError, gym.error.DependencyNotInstalled):
+        raise ImportError(
+            "the Velocity tasks need the 'velocity' extra: in a clone, pip install '.[velocity]'"
+        ) from None
+    env = getattr(module, f"{robot}Env")(**keywords)
+    # MuJoCo now adds the margins of two geoms, where 2.3 took the larger; here all of a model's are equal.
+    env.model.geom_margin[:] /= 2
+    return VelocityCost(env, *LIMITS[robot][version])
