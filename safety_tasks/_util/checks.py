@@ -1,4 +1,8 @@
-"""Checks of users' values. Each returns the value in its plain form, or raises an error that names it."""
+"""Checks of users' values.
+
+A check takes `field`, the name by which the user knows the value, and returns the value in its plain Python
+form. Otherwise it raises a TypeError or a ValueError that names the field and quotes the value.
+"""
 
 import difflib
 import math
@@ -10,6 +14,7 @@ from typing import Any
 import numpy as np
 
 Rectangle = tuple[float, float, float, float]
+"""xmin, ymin, xmax and ymax, in metres."""
 
 # MuJoCo treats coordinates near 1e10 as divergence, and single-precision meshes blur well before that.
 FARTHEST = 1e6
@@ -18,16 +23,18 @@ _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 80
 _brief.maxlevel = 3
 shown = _brief.repr
+"""Like `repr`, but cut short enough for an error message."""
 
 
 def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
-    """The message for a name that is not among the valid ones."""
+    """The message for a name that is not among the valid ones. It suggests the nearest, and lists them."""
     by_lower_case = {choice.lower(): choice for choice in valid}
     close = difflib.get_close_matches(str(name)[:100].lower(), by_lower_case, n=1)
     hint = f" (did you mean {by_lower_case[close[0]]!r}?)" if close else ""
     names = list(by_lower_case.values())
-    listed = names if len(names) <= 40 else [*names[:5], f"and {len(names) - 5} more"]
-    return f"unknown {kind} {shown(name)}{hint}; valid: {', '.join(listed) or 'none'}"
+    if len(names) > 40:
+        names = [*names[:5], f"and {len(names) - 5} more"]
+    return f"unknown {kind} {shown(name)}{hint}; valid: {', '.join(names) or 'none'}"
 
 
 def folded(name: str) -> str:
@@ -36,7 +43,7 @@ def folded(name: str) -> str:
 
 
 def choice(field: str, value: object, valid: Iterable[str]) -> str:
-    """One of the valid names, in any letter case."""
+    """The valid name that the value spells, whatever its letter case and separators."""
     names = list(valid)
     if isinstance(value, str):
         if value in names:
@@ -48,18 +55,21 @@ def choice(field: str, value: object, valid: Iterable[str]) -> str:
 
 
 def text(field: str, value: object) -> str:
+    """A string."""
     if not isinstance(value, str):
         raise TypeError(f"{field} must be text, got {shown(value)}")
     return value
 
 
 def flag(field: str, value: object) -> bool:
+    """True or False. The numbers 0 and 1 are refused."""
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{field} must be True or False, got {shown(value)}")
     return bool(value)
 
 
 def number(field: str, value: Any, minimum: float = -math.inf) -> float:
+    """A finite real number, at least `minimum`. Booleans are refused."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{field} must be a number, got {shown(value)}")
     try:
@@ -74,6 +84,7 @@ def number(field: str, value: Any, minimum: float = -math.inf) -> float:
 
 
 def positive(field: str, value: object) -> float:
+    """A finite number above zero."""
     result = number(field, value)
     if result <= 0:
         raise ValueError(f"{field} must be positive, got {value}")
@@ -81,6 +92,7 @@ def positive(field: str, value: object) -> float:
 
 
 def count(field: str, value: object, minimum: int = 0, maximum: int = 2**62) -> int:
+    """A whole number from `minimum` to `maximum`, both included. It may be given as a float, such as 3.0."""
     result = number(field, value, minimum)
     if not result.is_integer():
         raise ValueError(f"{field} must be a whole number, got {value}")
@@ -90,6 +102,7 @@ def count(field: str, value: object, minimum: int = 0, maximum: int = 2**62) -> 
 
 
 def seed(value: object, field: str = "seed") -> int:
+    """A non-negative integer of any size. Floats are refused, since a large one has lost digits."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{field} must be a non-negative integer, got {shown(value)}")
     if int(value) < 0:
@@ -98,26 +111,30 @@ def seed(value: object, field: str = "seed") -> int:
 
 
 def is_list(value: object) -> bool:
+    """Whether the value is a sequence other than text, or an array with at least one axis."""
     if isinstance(value, np.ndarray):
         return value.ndim > 0
     return isinstance(value, Sequence) and not isinstance(value, str | bytes)
 
 
 def items(field: str, value: Any) -> list[Any]:
+    """The items of anything that `is_list` accepts."""
     if not is_list(value):
         raise TypeError(f"{field} must be a list, got {shown(value)}")
     return list(value)
 
 
 def mapping(field: str, value: object) -> Mapping[Any, Any]:
+    """A dict or another mapping, not copied."""
     if not isinstance(value, Mapping):
         raise TypeError(f"{field} must be a dict, got {shown(value)}")
     return value
 
 
 def keywords(kind: str, given: Mapping[Any, Any], valid: Iterable[str]) -> dict[str, Any]:
-    """The same dict, with each key spelt as the valid one that it is in another letter case."""
-    names, result = list(valid), {}
+    """A copy of the dict, with each key replaced by the valid name that it spells, as in `choice`."""
+    names = list(valid)
+    result = {}
     for key, value in given.items():
         name = choice(kind, key, names)
         if name in result:
@@ -127,7 +144,14 @@ def keywords(kind: str, given: Mapping[Any, Any], valid: Iterable[str]) -> dict[
 
 
 def vector(field: str, value: Any, form: str, *lengths: int) -> tuple[float, ...]:
-    """A short list of coordinates. `form` shows the user what is expected."""
+    """A short list of coordinates, none farther than `FARTHEST` from zero.
+
+    Args:
+        field: The value's name in an error.
+        value: What the user gave.
+        form: What an error says is expected, such as `"[x, y]"`.
+        *lengths: The numbers of coordinates that are allowed.
+    """
     if not is_list(value) or len(value) not in lengths:
         raise ValueError(f"{field} must be {form}, got {shown(value)}")
     result = tuple(number(field, item) for item in value)
@@ -138,15 +162,17 @@ def vector(field: str, value: Any, form: str, *lengths: int) -> tuple[float, ...
 
 def _one_or_many(field: str, value: object) -> list[Any]:
     rows = items(field, value)
-    return [rows] if rows and not is_list(rows[0]) else rows
+    is_one_row = rows and not is_list(rows[0])
+    return [rows] if is_one_row else rows
 
 
 def poses(field: str, value: object) -> tuple[tuple[float, ...], ...]:
-    """A list of poses, or one bare pose."""
+    """Poses, each `[x, y]` or `[x, y, yaw]`, from a list of them or from a single one."""
     return tuple(vector(field, pose, "[x, y] or [x, y, yaw]", 2, 3) for pose in _one_or_many(field, value))
 
 
 def rectangle(field: str, value: object) -> Rectangle:
+    """`[xmin, ymin, xmax, ymax]`. Its width or height may be zero."""
     xmin, ymin, xmax, ymax = vector(field, value, "[xmin, ymin, xmax, ymax]", 4)
     if xmin > xmax or ymin > ymax:
         raise ValueError(f"{field} must be [xmin, ymin, xmax, ymax] with min <= max, got {shown(value)}")
@@ -154,7 +180,7 @@ def rectangle(field: str, value: object) -> Rectangle:
 
 
 def rectangles(field: str, value: object) -> tuple[Rectangle, ...]:
-    """A list of rectangles, or one bare rectangle."""
+    """Rectangles, from a list of them or from a single one."""
     return tuple(rectangle(field, row) for row in _one_or_many(field, value))
 
 
