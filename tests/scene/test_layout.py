@@ -19,7 +19,7 @@ def test_the_twister_is_numpys(seed, skipped, count):
         np.zeros(1, int),
         np.random.RandomState(seed),
     )
-    twister.settle_owed(twisters, np.array([skipped]))
+    twister.skip_pending(twisters, np.array([skipped]))
     expected.uniform(size=skipped)
     for _ in range(5):
         twister.choose(twisters, count, chosen)
