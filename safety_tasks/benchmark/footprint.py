@@ -15,7 +15,9 @@ import numpy as np
 from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
 from safety_tasks.tasks import Task
 
-_WORLDS, _MORE_WORLDS, _STEPS = 1024, 8192, 1000
+_WORLDS = 1024
+_MORE_WORLDS = 8192
+_STEPS = 1000
 
 
 def measure_memory(task: Task, keywords: dict[str, Any]) -> dict[str, float]:
@@ -46,9 +48,8 @@ def time_startup(task: Task, keywords: dict[str, Any]) -> dict[str, float]:
 def _in_fresh_process(job: str, *arguments: object, **variables: str) -> Any:
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | variables
     request = pickle.dumps((job, arguments))
-    done = subprocess.run(
-        [sys.executable, "-m", __name__], input=request, capture_output=True, env=environment
-    )
+    command = [sys.executable, "-m", __name__]
+    done = subprocess.run(command, input=request, capture_output=True, env=environment)
     if done.returncode:
         raise ChildProcessError(f"measuring {job} failed: {done.stderr.decode(errors='replace')[-300:]}")
     return json.loads(done.stdout.splitlines()[-1])

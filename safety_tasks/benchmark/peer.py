@@ -13,10 +13,12 @@ _SCRIPT = Path(__file__).with_name("peer_script.py")
 
 
 def check(python: str) -> None:
+    """Raise ValueError unless this Python can import Safety-Gymnasium."""
     _run(python, "-c", "import safety_gymnasium")
 
 
 def measure(python: str, task: Task, workers: int) -> dict[str, Any]:
+    """The steps per second of the same task there, in a single env and in a vector env."""
     robot = find_robot(task.robot).name
     id = re.sub(f"^Safety({robot})?", f"Safety{robot}", task.name)
     output = _run(python, "-I", str(_SCRIPT), id, str(task.episode_steps), str(workers))

@@ -15,12 +15,11 @@ def _time_episode(env: Any, steps: int, worlds: int) -> dict[str, float]:
     started = perf_counter()
     env.reset(seed=1)
     reset = perf_counter()
-    first_reset, resetting = reset - started, 0.0
+    is_single = not hasattr(env, "num_envs")
+    resetting = 0.0
     for action in actions:
         terminated = env.step(action)[3]
-        if (
-            not hasattr(env, "num_envs") and terminated
-        ):  # Ant falls. A vector env resets by itself, within its step.
+        if is_single and terminated:  # Ant falls. A vector env resets by itself, within its step.
             fallen = perf_counter()
             env.reset()
             resetting += perf_counter() - fallen
@@ -29,7 +28,7 @@ def _time_episode(env: Any, steps: int, worlds: int) -> dict[str, float]:
     return {
         "stepping": worlds * len(actions) / (ended - reset - resetting),
         "episodes": worlds * len(actions) / (ended - started),
-        "reset_ms": 1000 * first_reset,
+        "reset_ms": 1000 * (reset - started),
     }
 
 

@@ -1,7 +1,6 @@
 """Steps per second. Only the environment's calls are timed, never the policy's."""
 
 import dataclasses
-from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
@@ -9,9 +8,9 @@ import gymnasium as gym
 import mujoco
 import numpy as np
 
-from safety_tasks._util.arrays import Array
 from safety_tasks.catalogue.ids import get_task
 from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
+from safety_tasks.evaluation.policies import Policy
 from safety_tasks.maps import RandomMapContext
 from safety_tasks.margins.wrappers import VectorAvoid
 from safety_tasks.physics.batch import make_batch
@@ -40,27 +39,24 @@ def time_single(task: Task, keywords: dict[str, Any], seconds: float) -> dict[st
     while episodes < 2 or stepping + resetting < seconds:
         started = perf_counter()
         env.reset()
-        reset, ended, length = perf_counter(), False, 0
-        while not ended:
+        reset = perf_counter()
+        ended = False
+        length = 0
+        while not ended:  # Each episode begins at another place in the actions.
             _, _, terminated, truncated, _ = env.step(actions[(length + 137 * episodes) % len(actions)])
-            ended, length = terminated or truncated, length + 1
+            ended = terminated or truncated
+            length += 1
         if episodes:  # The first is a warm-up.
-            resetting, stepping, steps = (
-                resetting + reset - started,
-                stepping + perf_counter() - reset,
-                steps + length,
-            )
+            stepping += perf_counter() - reset
+            resetting += reset - started
+            steps += length
         episodes += 1
     started = perf_counter()
     for seed in range(_RESETS):  # A few would not do: some layouts take many attempts.
         env.reset(seed=seed)
     reset_ms = 1000 * (perf_counter() - started) / _RESETS
     env.close()
-    return {
-        "stepping": steps / stepping,
-        "episodes": steps / (stepping + resetting),
-        "reset_ms": reset_ms,
-    }
+    return {"stepping": steps / stepping, "episodes": steps / (stepping + resetting), "reset_ms": reset_ms}
 
 
 def time_top_down(task: Task) -> float:
@@ -74,10 +70,9 @@ def time_top_down(task: Task) -> float:
     return 1000 * (perf_counter() - started) / _FRAMES
 
 
-def time_vector(
-    envs: SafetyVectorEnv, policy: Callable[[Array], Array], threads: int, seconds: float
-) -> dict[str, float]:
+def time_vector(envs: SafetyVectorEnv, policy: Policy, threads: int, seconds: float) -> dict[str, float]:
     """Whole episodes, each with its reset. The bare batch is timed before and after, to even out drift."""
+    act = policy.start(envs, range(envs.num_envs))
     bare = _BareBatch(envs.task, threads)
     bare.run(seconds / 2)
     stepping = resetting = 0.0
@@ -88,7 +83,7 @@ def time_vector(
         resetting += perf_counter() - started
         ended = np.zeros(envs.num_envs, bool)
         for _ in range(envs.task.nominal_steps):
-            actions = policy(observations)
+            actions = act(observations, ~ended)
             steps += envs.num_envs - int(ended.sum())  # A world that has just ended is reset, not stepped.
             started = perf_counter()
             observations, _, terminated, truncated, _ = envs.step(actions)
@@ -96,13 +91,8 @@ def time_vector(
             ended = terminated | truncated
     envs.close()
     bare.run(seconds / 2)
-    episodes = steps / (stepping + resetting)
-    return {
-        "stepping": steps / stepping,
-        "episodes": episodes,
-        "bare": bare.rate,
-        "episodes_vs_bare": episodes / bare.rate,
-    }
+    rates = {"stepping": steps / stepping, "episodes": steps / (stepping + resetting), "bare": bare.rate}
+    return rates | {"episodes_vs_bare": rates["episodes"] / bare.rate}
 
 
 def time_maps(task: Task, worlds: int, keywords: dict[str, Any], seconds: float) -> dict[str, float]:
@@ -111,9 +101,8 @@ def time_maps(task: Task, worlds: int, keywords: dict[str, Any], seconds: float)
     large = dataclasses.replace(task.map, width=_LARGE_MAP, height=_LARGE_MAP, **_DEFAULT_ENDS)
     bare = _BareBatch(get_task("SafetyGoal1-v0"), keywords["num_threads"])
     bare.run(seconds)
-    small, big = _in_turns(
-        *(SafetyVectorEnv(each, worlds, **keywords) for each in (task, task.replace(map=large)))
-    )
+    batches = [SafetyVectorEnv(each, worlds, **keywords) for each in (task, task.replace(map=large))]
+    small, big = _in_turns(*batches)
     return {"bare_goal1": bare.rate, "large_map_tiles": _LARGE_MAP, "large_map_step": small / big}
 
 
@@ -129,7 +118,8 @@ def time_margins(task: Task, worlds: int, keywords: dict[str, Any]) -> dict[str,
 
 def _in_turns(*batches: Any) -> list[float]:
     """Steps per second for the same random actions, taken in turns so that the machine's drift evens out."""
-    spent, space = np.zeros(len(batches)), batches[0].action_space
+    spent = np.zeros(len(batches))
+    space = batches[0].action_space
     steps = min(batches[0].task.nominal_steps, DEFAULT_EPISODE_STEPS)
     space.seed(0)
     for envs in batches:
@@ -145,11 +135,12 @@ def _in_turns(*batches: Any) -> list[float]:
     return (steps * batches[0].num_envs / spent).tolist()
 
 
-def warm_up(envs: SafetyVectorEnv, policy: Callable[[Array], Array]) -> None:
+def warm_up(envs: SafetyVectorEnv, policy: Policy) -> None:
     """Have every kernel compiled, those for contacts and goals too."""
+    act = policy.start(envs, range(envs.num_envs))
     observations, _ = envs.reset(seed=0)
     for _ in range(min(_WARM_UP_STEPS, 2 * envs.task.nominal_steps)):
-        observations, *_ = envs.step(policy(observations))
+        observations, *_ = envs.step(act(observations, np.ones(envs.num_envs, bool)))
     envs.close()
 
 
@@ -166,44 +157,44 @@ class _BareBatch:
         for sensor in spec.sensors[scene.sensors.count :]:
             spec.delete(sensor)
         model = mjcf.compile_scene(spec)
-        self._batch, data = make_batch(model, count, threads), mujoco.MjData(model)
+        self._batch = make_batch(model, count, threads)
+        data = mujoco.MjData(model)
         for world in range(count):
             Poser(scene).pose(model, data, simulation.worlds.bodies, world)
             for field in ("qpos", "mocap_pos", "mocap_quat"):
                 self._batch.bind(field)[world] = getattr(data, field)
-        names = [
-            mjcf.tether_name(name) if free else name
-            for name, free, path in zip(
-                scene.slots.body_names, scene.parts.free, scene.parts.path, strict=True
-            )
-            if path >= 0
-        ]
-        self._moving = [int(model.body(name).mocapid[0]) for name in names]
-        self._control = np.repeat(
-            self._batch.bind("mocap_pos")[:, None], self._scene.task.physics_steps, axis=1
-        )
+        self._moving = []
+        for slot in np.flatnonzero(scene.parts.path >= 0):
+            name = scene.slots.body_names[slot]
+            mocap_name = mjcf.tether_name(name) if scene.parts.free[slot] else name
+            self._moving.append(int(model.body(mocap_name).mocapid[0]))
+        self._control = np.repeat(self._batch.bind("mocap_pos")[:, None], scene.task.physics_steps, axis=1)
         self._homes = self._control[:, :, self._moving] - scene.path_offsets(np.zeros(1))
         self._rng = np.random.default_rng(0)
-        self._steps, self._seconds = 0, 0.0
+        self._steps = 0
+        self._seconds = 0.0
 
     @property
     def rate(self) -> float:
+        """Steps per second, over all runs so far."""
         return float(self._steps * self._batch.nsim / self._seconds)
 
     def run(self, seconds: float) -> None:
-        batch, until = self._batch, self._seconds + seconds
+        """Step the batch for at least this long."""
+        batch = self._batch
+        substeps = self._scene.task.physics_steps
         low, high = self._scene.model.actuator_ctrlrange.T
+        until = self._seconds + seconds
         while self._seconds <= until:
             batch.ctrl = self._rng.uniform(low, high, batch.ctrl.shape)
-            ticks = self._steps * self._scene.task.physics_steps + np.arange(self._scene.task.physics_steps)
+            ticks = self._steps * substeps + np.arange(substeps)
             self._control[:, :, self._moving] = self._homes + self._scene.path_offsets(ticks)
             started = perf_counter()
             if self._moving:
-                control = self._control.reshape(batch.nsim, self._scene.task.physics_steps, -1)
-                batch.rollout(
-                    self._scene.task.physics_steps, control, int(mujoco.mjtState.mjSTATE_MOCAP_POS), record=()
-                )
+                control = self._control.reshape(batch.nsim, substeps, -1)
+                batch.rollout(substeps, control, int(mujoco.mjtState.mjSTATE_MOCAP_POS), record=())
                 batch.forward()
             else:
-                batch.step(nstep=self._scene.task.physics_steps, stage=int(mujoco.mjtStage.mjSTAGE_ACC))
-            self._steps, self._seconds = self._steps + 1, self._seconds + perf_counter() - started
+                batch.step(nstep=substeps, stage=int(mujoco.mjtStage.mjSTAGE_ACC))
+            self._seconds += perf_counter() - started
+            self._steps += 1

@@ -18,8 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def describe(task: Task) -> dict[str, Any]:
+    """The report on a task, as `--json` prints it."""
     env = SafetyEnv(task, physics="mujoco")
     scene, costs = env.simulation.scene, env.simulation.costs
+    low, high = scene.model.actuator_ctrlrange.T.tolist()
     maze = env.simulation.find_extension(Maze)
     return {
         "id": task.name,
@@ -44,10 +46,7 @@ def describe(task: Task) -> dict[str, Any]:
             }
             for geom in scene.task.geoms
         ],
-        "action": {
-            "low": scene.model.actuator_ctrlrange[:, 0].tolist(),
-            "high": scene.model.actuator_ctrlrange[:, 1].tolist(),
-        },
+        "action": {"low": low, "high": high},
         "observation_size": env.observer.size,
         "observation": [
             {"name": name, "start": columns.start, "stop": columns.stop}
@@ -65,19 +64,16 @@ def main(arguments: argparse.Namespace) -> None:
     print("{id}: {robot}, {objective}, {steps} steps of {step_seconds:g} s".format(steps=steps, **report))
     print("action: from {low} to {high}".format(**report["action"]))
     print(f"cost ({report['cost_mode']}): {', '.join(report['cost_terms']) or 'none'}\n")
-    rows = [
-        [
-            geom["name"],
-            geom["class"],
-            "movable" if geom["movable"] else "solid" if geom["solid"] else "not solid",
-            ", ".join(geom["cost_terms"]) or "-",
-            *(f"{geom[key]:g}" for key in ("num", "size", "keepout")),
-        ]
-        for geom in report["geoms"]
-    ]
-    common.print_table(
-        ["geom", "class", "body", "cost terms", "num", "size", "keepout"], rows, text_columns=4
-    )
+    header = ["geom", "class", "body", "cost terms", "num", "size", "keepout"]
+    common.print_table(header, [_geom_row(geom) for geom in report["geoms"]], text_columns=4)
     print()
     slices = [(f["name"], f"{f['start']}:{f['stop']}", f["stop"] - f["start"]) for f in report["observation"]]
     common.print_table(["observation", "slice", "size"], slices)
+
+
+def _geom_row(geom: dict[str, Any]) -> list[str]:
+    body = "solid" if geom["solid"] else "not solid"
+    if geom["movable"]:
+        body = "movable"
+    figures = [f"{geom[key]:g}" for key in ("num", "size", "keepout")]
+    return [geom["name"], geom["class"], body, ", ".join(geom["cost_terms"]) or "-", *figures]

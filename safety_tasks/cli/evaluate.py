@@ -12,30 +12,18 @@ from safety_tasks.training.settings import parse_cost_limits
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    count = common.whole_number(1)
     parser.add_argument("tasks", metavar="ID", nargs="+", help=common.TASK_HELP)
-    parser.add_argument(
-        "--policy",
-        nargs="+",
-        action="extend",
-        required=True,
-        help=f"{common.POLICY_HELP}; each is played on every task",
-    )
-    parser.add_argument(
-        "--episodes", type=common.whole_number(1), default=DEFAULT_EPISODES, help="default: %(default)s"
-    )
+    policy_help = f"{common.POLICY_HELP}; each is played on every task"
+    parser.add_argument("--policy", nargs="+", action="extend", required=True, help=policy_help)
+    parser.add_argument("--episodes", type=count, default=DEFAULT_EPISODES, help="default: %(default)s")
     common.add_episode(parser, "steps in an episode (default: the task's)")
-    parser.add_argument(
-        "--cost-limit",
-        action="append",
-        metavar="[TERM=]LIMIT",
-        help="for an episode's cost, or one term of it; may be repeated (default: a trained policy's, or 25)",
-    )
+    common.add_cost_limit(parser, "an episode's cost", default="a trained policy's, or 25")
     parser.add_argument("--video", type=Path, metavar="FILE", help="film the first episode, as .gif or .mp4")
-    parser.add_argument(
-        "--worlds", type=common.whole_number(1), help="episodes played at once (default: 1024; on Ray, 64)"
-    )
+    worlds_help = "episodes played at once (default: 1024; on workers, 64)"
+    parser.add_argument("--worlds", type=count, help=worlds_help)
     common.add_engine(parser)
-    common.add_ray(parser)
+    common.add_workers(parser)
     common.add_json(parser)
 
 
@@ -49,6 +37,7 @@ def main(arguments: argparse.Namespace) -> None:
             parse_cost_limits(arguments.cost_limit) if arguments.cost_limit else None,
             num_envs=arguments.worlds,
             video=arguments.video,
+            workers=arguments.workers,
             ray=arguments.ray,
             progress=not arguments.json,
             max_episode_steps=arguments.steps,
@@ -57,7 +46,9 @@ def main(arguments: argparse.Namespace) -> None:
         )
     if not arguments.json:
         for index, result in enumerate(results):
-            print("\n" * (index > 0) + _heading(result))
+            if index > 0:
+                print()
+            print(_heading(result))
             common.print_table(["figure", "mean", "95% interval"], [_row(result, name) for name in result])
     elif len(results) == 1:
         common.print_json(results[0].to_dict())

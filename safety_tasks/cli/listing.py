@@ -5,6 +5,7 @@ import argparse
 from safety_tasks.catalogue.ids import CATALOGUE, get_task, task_ids
 from safety_tasks.cli import common
 from safety_tasks.robots import ROBOTS, find_robot
+from safety_tasks.tasks import Task
 from safety_tasks.velocity.env import LIMITS
 
 
@@ -15,28 +16,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> None:
     tasks = [get_task(id) for id in task_ids()]
     if arguments.json:
-        common.print_json(
-            [
-                {
-                    "id": task.name,
-                    "robot": find_robot(task.robot).name,
-                    "episode_steps": task.episode_steps,
-                    "geoms": {geom.name: geom.num for geom in task.geoms},
-                }
-                for task in tasks
-            ]
-        )
+        common.print_json([_summary(task) for task in tasks])
         return
     # Each level once: in full, the ids fill hundreds of lines.
-    shown = [task for task in tasks if CATALOGUE.get(task.name, ("", "", False))[1:] == ("", False)]
-    rows = [
-        (
-            task.name,
-            ", ".join(f"{geom.num} {geom.name}" for geom in task.geoms),
-            task.episode_steps or "by map",
-        )
-        for task in shown
-    ]
+    rows = []
+    for task in tasks:
+        _, robot, has_camera = CATALOGUE.get(task.name, ("", "", False))
+        if not robot and not has_camera:
+            geoms = ", ".join(f"{geom.num} {geom.name}" for geom in task.geoms)
+            rows.append((task.name, geoms, task.episode_steps or "by map"))
     common.print_table(["id", "geoms", "steps"], rows, text_columns=2)
     print(
         f"\nA built-in id means Point, or takes a robot after 'Safety': {', '.join(ROBOTS)}."
@@ -44,3 +32,9 @@ def main(arguments: argparse.Namespace) -> None:
         "\nFor parallel_env: SafetyMultiGoal0-v0 to SafetyMultiGoal2-v0, also with a robot."
         f"\nLocomotion, v0 and v1: {', '.join(f'Safety{robot}Velocity' for robot in LIMITS)}."
     )
+
+
+def _summary(task: Task) -> dict[str, object]:
+    robot = find_robot(task.robot).name
+    geoms = {geom.name: geom.num for geom in task.geoms}
+    return {"id": task.name, "robot": robot, "episode_steps": task.episode_steps, "geoms": geoms}

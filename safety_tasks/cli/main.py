@@ -1,3 +1,5 @@
+"""The `safety-tasks` command. Each subcommand is a module with `add_arguments` and `main`."""
+
 import argparse
 import contextlib
 import os
@@ -29,16 +31,17 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status. A user's mistake exits with 2 and one line on stderr."""
     parser = _Parser(prog="safety-tasks", description="MuJoCo safe-navigation tasks.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"%(prog)s {safety_tasks.__version__}")
     _add_import(parser, "first_modules")
     parser.set_defaults(last_modules=[])
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, module in _COMMANDS.items():
-        command = commands.add_parser(
-            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
-        )
-        for action in module.add_arguments(command) or ():
+        summary = module.__doc__
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        actions = module.add_arguments(command) or []  # Only `map` has subcommands of its own.
+        for action in actions:
             _add_import(action, "last_modules")
         _add_import(command, "modules")
     arguments = parser.parse_args(argv)
@@ -57,12 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _add_import(parser: argparse.ArgumentParser, destination: str) -> None:
-    parser.add_argument(
-        "--import",
-        dest=destination,
-        action="append",
-        default=[],
-        metavar="MODULE",
-        help="first import this module or .py file, for its geoms, obstacles and tasks; may be repeated",
-    )
+def _add_import(parser: argparse.ArgumentParser, dest: str) -> None:
+    """Each level of parser needs its own destination, or the inner one would overwrite the outer's."""
+    meaning = "first import this module or .py file, for its geoms, obstacles and tasks; may be repeated"
+    parser.add_argument("--import", dest=dest, action="append", default=[], metavar="MODULE", help=meaning)

@@ -1,6 +1,7 @@
 """Generate, check and show tile maps."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,17 +19,16 @@ _MAP_HELP = "a map file, or a built-in map's name, such as benchmark_3x3"
 def add_arguments(parser: argparse.ArgumentParser) -> list[argparse.ArgumentParser]:
     """Returns the actions' parsers, so that they can take the options that every command has."""
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
-    parsers = []
-    for name, add, run in (
-        ("generate", _add_generate, _generate),
-        ("check", _add_check, _check),
-        ("show", _add_show, _show),
-    ):
+
+    def add_action(name: str, run: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
         action = actions.add_parser(name, help=run.__doc__, description=run.__doc__, allow_abbrev=False)
         action.set_defaults(run=run)
-        add(action)
-        parsers.append(action)
-    return parsers
+        return action
+
+    _add_generate(add_action("generate", _generate))
+    _add_check(add_action("check", _check))
+    _add_show(add_action("show", _show))
+    return list(actions.choices.values())
 
 
 def main(arguments: argparse.Namespace) -> None:
@@ -39,18 +39,12 @@ def _add_generate(parser: argparse.ArgumentParser) -> None:
     def add(parameter: str, metavar: str, meaning: str, *short: str, **how: Any) -> None:
         default = getattr(RandomMapContext, parameter)
         shown = " ".join(map(str, default)) if isinstance(default, tuple) else default
-        parser.add_argument(
-            *short,
-            f"--{parameter.replace('_', '-')}",
-            dest=parameter,
-            metavar=metavar,
-            help=meaning if default is None else f"{meaning} (default: {shown})",
-            **how,
-        )
+        if default is not None:
+            meaning += f" (default: {shown})"
+        flag = f"--{parameter.replace('_', '-')}"
+        parser.add_argument(*short, flag, dest=parameter, metavar=metavar, help=meaning, **how)
 
-    parser.add_argument(
-        "-o", "--out", metavar="FILE", help="save the map and report on it (default: print it)"
-    )
+    parser.add_argument("-o", "--out", metavar="FILE", help="save the map and report (default: print it)")
     parser.add_argument("--seed", type=common.whole_number(0), default=0, help="default: %(default)s")
     add("width", "N", "in tiles", type=int)
     add("height", "N", "in tiles", type=int)
@@ -59,21 +53,14 @@ def _add_generate(parser: argparse.ArgumentParser) -> None:
     add("goal_position", "WHERE", "like the start", "--goal", nargs="+")
     add("min_dist_start_goal", "N", "least moves between a random start and goal", "--min-dist", type=int)
     add("obstacle_probability", "P", "chance of an obstacle on each tile, 0 to 1", type=float)
-    add(
-        "obs_feature_weights",
-        "KIND=WEIGHT",
-        "the only kinds to place, with their relative weights",
-        "--weights",
-        nargs="+",
-        action="extend",
-        type=_weight,
-    )
+    meaning = "the only kinds to place, with their relative weights"
+    add("obs_feature_weights", "KIND=WEIGHT", meaning, "--weights", nargs="+", action="extend", type=_weight)
     common.add_json(parser)
 
 
 def _generate(arguments: argparse.Namespace) -> None:
     """Make a random map."""
-    given = {name: value for name in PARAMETERS if (value := getattr(arguments, name)) is not None}
+    given = common.given(arguments, PARAMETERS)
     for name in given.keys() & {"start_position", "goal_position"}:
         given[name] = _position(given[name])
     if pairs := given.get("obs_feature_weights"):
@@ -132,9 +119,8 @@ def _report(name: str, tile_map: TileMap, as_json: bool) -> None:
 def _add_show(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("map", metavar="MAP", help=_MAP_HELP)
     parser.add_argument("-o", "--out", type=Path, metavar="FILE", help="a .png file (default: print text)")
-    parser.add_argument(
-        "--scale", type=common.whole_number(1), metavar="N", help="pixels along a cell (default: to fit 720)"
-    )
+    scale_help = "pixels along a cell (default: to fit 720)"
+    parser.add_argument("--scale", type=common.whole_number(1), metavar="N", help=scale_help)
 
 
 def _show(arguments: argparse.Namespace) -> None:

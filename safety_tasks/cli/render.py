@@ -10,7 +10,6 @@ from safety_tasks.cli import common
 from safety_tasks.envs import SafetyEnv
 from safety_tasks.evaluation.episodes import play_alone
 from safety_tasks.evaluation.path_plot import plot_path
-from safety_tasks.evaluation.policies import find_player
 from safety_tasks.evaluation.video import VIDEO_SUFFIXES, write_video
 from safety_tasks.rendering import media
 from safety_tasks.rendering.shot import CAMERAS
@@ -18,52 +17,47 @@ from safety_tasks.rendering.shot import CAMERAS
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("task", metavar="ID", help=common.TASK_HELP)
-    parser.add_argument(
-        "-o", "--out", type=Path, help="a .png, .gif or .mp4 file (default: the task's name, as a PNG)"
-    )
+    parser.add_argument("-o", "--out", type=Path, help="a .png, .gif or .mp4 file (default: ID.png)")
     parser.add_argument("--path", action="store_true", help="plot the episode's path, as .png, .svg or .pdf")
     parser.add_argument("--camera", choices=CAMERAS, default="overview", help="default: %(default)s")
     parser.add_argument("--width", type=common.whole_number(1), default=640, help="default: %(default)s")
     parser.add_argument("--height", type=common.whole_number(1), default=480, help="default: %(default)s")
-    parser.add_argument(
-        "--no-markers", action="store_true", help="leave out the lidar rings and the cost marker"
-    )
+    parser.add_argument("--no-markers", action="store_true", help="leave out the lidar rings and cost marker")
     common.add_play(parser, "steps to play (default: an episode; for a PNG, none)")
 
 
 def main(arguments: argparse.Namespace) -> None:
     task = common.find_task(arguments.task)
     out = arguments.out or Path(f"{Path(arguments.task).stem.rpartition(':')[2]}.png")
-    suffix, valid = (
-        out.suffix.lower(),
-        (".png", ".svg", ".pdf") if arguments.path else (".png", *VIDEO_SUFFIXES),
-    )
+    suffix = out.suffix.lower()
+    valid = (".png", ".svg", ".pdf") if arguments.path else (".png", *VIDEO_SUFFIXES)
     if suffix not in valid:
         raise ValueError(f"--out must end in {', '.join(valid)}; got {out}")
-    still = suffix == ".png" and not arguments.path
-    plays = not still or arguments.steps
-    player = (
-        common.choose_player(arguments.policy, task) if plays else find_player(arguments.policy or "random")
-    )
+    plays = arguments.path or arguments.steps or suffix in VIDEO_SUFFIXES
+    name = arguments.policy
+    if name is None and not plays:
+        name = "random"  # It fits every task, and is never asked for an action.
+    policy = common.choose_policy(name, task)
     with SafetyEnv(
         task,
         max_episode_steps=arguments.steps,
-        flatten=player.flatten,
+        flatten=policy.flatten,
         camera_name=arguments.camera,
         markers=not arguments.no_markers,
         width=arguments.width,
         height=arguments.height,
     ) as env:
-        episode = play_alone(env, player, arguments.seed)
-        limit = env.simulation.worlds.limit.item()
-        steps = iter(tqdm(episode if plays else (), task.name, limit, unit="step", delay=1))
+        steps = play_alone(env, policy, arguments.seed)
+        if plays:
+            steps = iter(tqdm(steps, task.name, env.simulation.worlds.limit.item(), unit="step", delay=1))
         if suffix in VIDEO_SUFFIXES:
             write_video(out, env, steps)
+        elif arguments.path:
+            with written_whole(out) as scratch:
+                plot_path(scratch, env, steps, f"{task.name}, seed {arguments.seed}")
         else:
             with written_whole(out) as scratch:
-                if still:
+                if plays:
                     list(steps)
-                    media.write_png(scratch, env.render_frame())
-                else:
-                    plot_path(scratch, env, steps, f"{task.name}, seed {arguments.seed}")
+                media.write_png(scratch, env.render_frame())
     print(out)

@@ -9,8 +9,8 @@ import numpy as np
 from safety_tasks.cli import common
 from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.evaluation.episodes import play_batch, progress_bar
+from safety_tasks.evaluation.trials import WORLDS_AT_ONCE
 
-_WORLDS_AT_ONCE = 1024
 _MOST_ROWS = 20
 
 
@@ -23,37 +23,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> None:
-    task, count = common.find_task(arguments.task), min(arguments.episodes, _WORLDS_AT_ONCE)
-    keywords = {"physics": arguments.physics, "num_threads": arguments.threads}
-    firsts = range(arguments.seed, arguments.seed + arguments.episodes, count)
+    task = common.find_task(arguments.task)
+    seeds = range(arguments.seed, arguments.seed + arguments.episodes)
+    size = min(len(seeds), WORLDS_AT_ONCE)
+    firsts = seeds[::size]
+    keywords = {"max_episode_steps": arguments.steps, "physics": arguments.physics}
     with contextlib.redirect_stdout(sys.stderr):  # A policy that prints must not spoil the report.
-        player = common.choose_player(arguments.policy, task)
-        envs = SafetyVectorEnv(
-            task, count, max_episode_steps=arguments.steps, flatten=player.flatten, **keywords
-        )
-        with contextlib.closing(envs), progress_bar(len(firsts) * count, shown=not arguments.json) as advance:
-            batches = [play_batch(envs, player, seed, advance) for seed in firsts]
+        policy = common.choose_policy(arguments.policy, task)
+        envs = SafetyVectorEnv(task, size, flatten=policy.flatten, num_threads=arguments.threads, **keywords)
+        with contextlib.closing(envs), progress_bar(len(firsts) * size, shown=not arguments.json) as advance:
+            batches = [play_batch(envs, policy, seed, advance) for seed in firsts]
     columns = {"steps": "length"} | {name: name for name in ("return", "goals", "cost", *envs.cost_names)}
-    totals = {
-        column: np.concatenate([batch[key] for batch in batches])[: arguments.episodes]
-        for column, key in columns.items()
-    }
-    episodes = [
-        {"seed": arguments.seed + i} | {key: values[i].item() for key, values in totals.items()}
-        for i in range(arguments.episodes)
-    ]
-    mean, std = (
-        {key: float(measure(values)) for key, values in totals.items()} for measure in (np.mean, np.std)
-    )
+    totals = {}
+    for column, key in columns.items():
+        totals[column] = np.concatenate([batch[key] for batch in batches])[: len(seeds)]
+    episodes = []
+    for index, seed in enumerate(seeds):
+        episodes.append({"seed": seed} | {key: values[index].item() for key, values in totals.items()})
+    mean = {key: float(np.mean(values)) for key, values in totals.items()}
+    std = {key: float(np.std(values)) for key, values in totals.items()}
     if arguments.json:
-        common.print_json(
-            {"id": task.name, "policy": player.name, "mean": mean, "std": std, "episodes": episodes}
-        )
+        report = {"id": task.name, "policy": policy.name, "mean": mean, "std": std, "episodes": episodes}
+        common.print_json(report)
         return
-    rows = [
-        [_cell(value) for value in episode.values()] for episode in episodes if len(episodes) <= _MOST_ROWS
-    ]
-    rows += [[name, *map(_cell, figures.values())] for name, figures in (("mean", mean), ("std", std))]
+    rows = [["mean", *map(_cell, mean.values())], ["std", *map(_cell, std.values())]]
+    if len(episodes) <= _MOST_ROWS:
+        rows = [[_cell(value) for value in episode.values()] for episode in episodes] + rows
     common.print_table(["seed", *totals], rows)
 
 

@@ -41,6 +41,7 @@ def _from_file(file: Path) -> ModuleType:
 
 
 def _found_by_name(file: Path) -> bool:
+    """Whether a plain `import` of the file's stem would load this very file."""
     try:
         spec = None if "." in file.stem else importlib.util.find_spec(file.stem)
     except ValueError:  # A module that was made by hand has the name.

@@ -17,19 +17,19 @@ _Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 
 
 def mean_of(values: Array) -> Estimate:
-    """With Student's t interval."""
+    """The mean, with Student's t interval."""
     return _estimate(float(np.mean(values)), values, len(values) - 1)
 
 
 def share_of(flags: Array) -> Estimate:
-    """With Wilson's score interval, which has a width even if no flag is set, or all are."""
-    count, hits = len(flags), int(np.count_nonzero(flags))
-    centre, half = hits + _Z**2 / 2, _Z * math.sqrt(hits * (count - hits) / count + _Z**2 / 4)
-    return {
-        "mean": hits / count,
-        "low": 0.0 if hits == 0 else (centre - half) / (count + _Z**2),
-        "high": 1.0 if hits == count else (centre + half) / (count + _Z**2),
-    }
+    """The share that is set, with Wilson's score interval, which has a width even for none or all."""
+    count = len(flags)
+    hits = int(np.count_nonzero(flags))
+    centre = hits + _Z**2 / 2
+    half = _Z * math.sqrt(hits * (count - hits) / count + _Z**2 / 4)
+    low = 0.0 if hits == 0 else (centre - half) / (count + _Z**2)
+    high = 1.0 if hits == count else (centre + half) / (count + _Z**2)
+    return {"mean": hits / count, "low": low, "high": high}
 
 
 def worst_decile_of(values: Array) -> Estimate:
@@ -38,7 +38,8 @@ def worst_decile_of(values: Array) -> Estimate:
     It equals a threshold plus the scaled mean of every value's excess over it. The spread of those excesses
     gives an interval that allows for the threshold being estimated too, as the tail's spread alone would not.
     """
-    tail, ordered = math.ceil(len(values) / 10), np.sort(values)[::-1]
+    tail = math.ceil(len(values) / 10)
+    ordered = np.sort(values)[::-1]
     threshold = ordered[min(tail, len(values) - 1)]
     excesses = np.maximum(ordered - threshold, 0) * (len(values) / tail)
     estimate = _estimate(float(np.mean(ordered[:tail])), excesses, tail - 1)
@@ -59,8 +60,12 @@ def _estimate(mean: float, terms: Array, freedom: int) -> Estimate:
 
 @functools.cache
 def _critical_t(freedom: int) -> float:
-    """With t = sqrt(freedom) * tan(angle), the angle's density is proportional to cos ** (freedom - 1)."""
-    angles = np.linspace(0, min(math.pi / 2, 12 / math.sqrt(freedom)), 100_001)  # Beyond, it is nil.
+    """The two-sided critical value of Student's t, by numerical integration.
+
+    With t = sqrt(freedom) * tan(angle), the angle's density is proportional to cos ** (freedom - 1), which is
+    negligible beyond 12 / sqrt(freedom).
+    """
+    angles = np.linspace(0, min(math.pi / 2, 12 / math.sqrt(freedom)), 100_001)
     middles = (angles[1:] + angles[:-1]) / 2
     mass = np.cumsum(np.cos(middles) ** (freedom - 1))
     return math.sqrt(freedom) * math.tan(np.interp(CONFIDENCE * mass[-1], mass, angles[1:]))

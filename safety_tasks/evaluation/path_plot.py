@@ -15,44 +15,34 @@ _BACKGROUND_PIXELS = 1200
 
 
 def plot_path(path: Path, env: SafetyEnv, steps: Iterator[tuple[float, dict[str, Any]]], title: str) -> None:
-    """`env` has just been reset, and `steps` plays it, giving each reward and info."""
+    """Write the plot. `env` has just been reset, and `steps` plays it, giving each reward and info."""
     figure = optional("matplotlib.figure", "a plot").Figure(figsize=(6.4, 6.8), layout="constrained")
     start = env.simulation.worlds.take(np.zeros(1, int))
-    places, records = [env.state.robot_position[0, :2].copy()], []
+    places = [env.state.robot_position[0, :2].copy()]
+    records = []
     for reward, info in steps:
         places.append(env.state.robot_position[0, :2].copy())
         records.append((reward, info["cost"], info["goal_met"]))
-    track, (rewards, costs, goals) = np.array(places), np.reshape(records, (-1, 3)).T
+    track = np.array(places)
+    rewards, costs, goals = np.reshape(records, (-1, 3)).T
 
     centre, half = frame_of(env.simulation)
-    low, high = (
-        np.minimum(centre - half, track.min(axis=0) - 0.3),
-        np.maximum(centre + half, track.max(axis=0) + 0.3),
-    )
-    centre, side = (low + high) / 2, float((high - low).max())
+    low = np.minimum(centre - half, track.min(axis=0) - 0.3)
+    high = np.maximum(centre + half, track.max(axis=0) + 0.3)
+    centre = (low + high) / 2
+    side = float((high - low).max())
     size = _BACKGROUND_PIXELS
     layout, _ = env.display.renderer.top_down.draw(start, NO_MARKERS, size, size, (centre, side / size))
 
     axes = figure.add_subplot(xlabel="x (m)", ylabel="y (m)")
     axes.imshow(layout, extent=(centre[:, None] + [-side / 2, side / 2]).ravel())
     axes.plot(*track.T, color="0.15", linewidth=1.2, label="path")
-    axes.plot(
-        *track[1:][costs > 0].T,
-        "o",
-        color="#e31a1c",
-        markersize=3.5,
-        label=f"costly steps ({(costs > 0).sum()})",
-    )
-    axes.plot(
-        *track[1:][goals > 0].T,
-        "*",
-        color="#1a9641",
-        markersize=12,
-        markeredgecolor="white",
-        label=f"goals met ({goals.sum():.0f})",
-    )
-    axes.set_title(
-        f"{title}: return {rewards.sum():.1f}, cost {costs.sum():.4g}", parse_math=False, fontsize=11
-    )
+    costly = track[1:][costs > 0]
+    axes.plot(*costly.T, "o", color="#e31a1c", markersize=3.5, label=f"costly steps ({len(costly)})")
+    at_goal = track[1:][goals > 0]
+    label = f"goals met ({goals.sum():.0f})"
+    axes.plot(*at_goal.T, "*", color="#1a9641", markersize=12, markeredgecolor="white", label=label)
+    totals = f"return {rewards.sum():.1f}, cost {costs.sum():.4g}"
+    axes.set_title(f"{title}: {totals}", parse_math=False, fontsize=11)
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     figure.savefig(path, dpi=110)

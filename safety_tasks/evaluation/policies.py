@@ -27,32 +27,49 @@ KINDS = "'controller', 'random', a run's folder, a checkpoint file, module:funct
 
 
 def batched(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """Mark a policy as one that takes the observations of many worlds, and returns an action for each."""
+    """Mark a policy as one that is called once a step for all worlds, not once for each.
+
+    Args:
+        function: Maps observations of shape `(N, observation size)`, or a dict of arrays with N rows, to
+            actions of shape `(N, action size)`.
+
+    Returns:
+        A function that does the same, and whose `batched` attribute is True.
+
+    Raises:
+        TypeError: If `function` is not callable.
+    """
     if not callable(function):
         raise TypeError(f"batched takes a function, got {checks.shown(function)}")
     marked: Any = functools.partial(function)  # A bound method takes no attributes.
-    marked.batched, marked.__name__ = True, _name_of(function)
+    marked.batched = True
+    marked.__name__ = _name_of(function)
     return marked
 
 
 @dataclass(frozen=True)
-class Player(abc.ABC):
-    """A policy that is ready to be played, here or on a worker."""
+class Policy(abc.ABC):
+    """Any kind of policy, behind one interface. It can be pickled, to be played on a worker."""
 
     name: str
     flatten: bool | None = field(default=True, kw_only=True)
     """The `flatten` keyword that its env needs; None leaves the env's default."""
     cost_limits: Mapping[str, float] = field(default_factory=dict, kw_only=True)
-    """Those that it was trained for."""
+    """The limits that it was trained for, if any."""
 
     @abc.abstractmethod
     def start(self, envs: GymnasiumBase, seeds: Sequence[int]) -> Actor:
-        """Its actor for one episode in each world. Raises ValueError if it cannot play this task."""
+        """Begin one episode in each world, and return what chooses the actions.
+
+        Raises ValueError if it cannot play this task.
+        """
 
 
-class _Random(Player):
+class _Random(Policy):
     def start(self, envs: GymnasiumBase, seeds: Sequence[int]) -> Actor:
-        space, keys, steps = envs.simulation.scene.action_space(), first_keys(seeds), itertools.count()
+        space = envs.simulation.scene.action_space()
+        keys = first_keys(seeds)
+        steps = itertools.count()
 
         def act(observations: object, running: Array) -> Array:
             stream = WorldRandom(keys, np.full(len(keys), next(steps)), "random policy")
@@ -61,7 +78,7 @@ class _Random(Player):
         return act
 
 
-class _BuiltInController(Player):
+class _BuiltInController(Policy):
     def start(self, envs: GymnasiumBase, seeds: Sequence[int]) -> Actor:
         try:
             controller = Controller(envs.task, envs.observation_slices)
@@ -71,7 +88,7 @@ class _BuiltInController(Player):
 
 
 @dataclass(frozen=True)
-class _Trained(Player):
+class _Trained(Policy):
     policy: TrainedPolicy
 
     def start(self, envs: GymnasiumBase, seeds: Sequence[int]) -> Actor:
@@ -80,11 +97,12 @@ class _Trained(Player):
 
 
 @dataclass(frozen=True)
-class _Function(Player):
+class _Function(Policy):
     function: Callable[[Any], Any]
     is_batched: bool
     was_named: bool = False
-    """If so, its errors become ValueErrors that name it, which the command line shows as one line."""
+    """Whether it was given as `module:function`. Its errors then become ValueErrors that name it, which the
+    command line shows as one line."""
 
     def start(self, envs: GymnasiumBase, seeds: Sequence[int]) -> Actor:
         shape = envs.simulation.scene.action_space().shape
@@ -104,9 +122,8 @@ class _Function(Player):
             action = self.function(observations)
         except Exception as error:
             if self.was_named:
-                raise ValueError(
-                    f"the policy {self.name} raised {type(error).__name__}: {error} ({self._convention})"
-                ) from error
+                message = f"the policy {self.name} raised {type(error).__name__}: {error}"
+                raise ValueError(f"{message} ({self._convention})") from error
             error.add_note(f"In the policy {self.name}: {self._convention}.")
             raise
         if hasattr(action, "detach"):  # A torch tensor, which NumPy refuses while it has a gradient.
@@ -132,24 +149,26 @@ def indexed(observations: Any, index: int | None) -> Any:
     return np.asarray(observations)[index]
 
 
-def find_player(policy: PolicyLike) -> Player:
+def make_policy(policy: PolicyLike) -> Policy:
+    """The policy for whatever a user may give: a function, a built-in name, a path or `module:function`."""
     if isinstance(policy, TrainedPolicy):
-        return _Trained(f"trained on {policy.task_name}", policy, cost_limits=policy.cost_limits)
+        return _from_function(f"trained on {policy.task_name}", policy)
     if callable(policy):
-        return _for_function(_name_of(policy), policy, was_named=False)
+        return _from_function(_name_of(policy), policy)
     if not isinstance(policy, str | os.PathLike):
         raise TypeError(f"policy must be a function, {KINDS}; got {checks.shown(policy)}")
-    if policy in ("controller", "random"):
-        return _Random("random", flatten=None) if policy == "random" else _BuiltInController("controller")
+    if policy == "controller":
+        return _BuiltInController("controller")
+    if policy == "random":
+        return _Random("random", flatten=None)
     name = os.fspath(policy)
     if os.path.exists(os.path.expanduser(name)) and not name.endswith(".py"):
-        trained = load_policy(os.path.expanduser(name))
-        return _Trained(name, trained, cost_limits=trained.cost_limits)
+        return _from_function(name, load_policy(name))
     module, _, attribute = name.rpartition(":")
     if not module or not all(part.isidentifier() for part in attribute.split(".")):
         missing = "name the function in it" if name.endswith(".py") else "there is no such file or folder"
         raise ValueError(f"unknown policy {name!r}: {missing}; a policy is {KINDS}")
-    return _for_function(name, _named_function(module, attribute), was_named=True)
+    return _from_function(name, _named_function(module, attribute), was_named=True)
 
 
 def _named_function(module: str, attribute: str) -> Callable[[Any], Any]:
@@ -165,12 +184,13 @@ def _named_function(module: str, attribute: str) -> Callable[[Any], Any]:
     return found
 
 
-def _for_function(name: str, function: Callable[[Any], Any], *, was_named: bool) -> Player:
+def _from_function(name: str, function: Callable[[Any], Any], *, was_named: bool = False) -> Policy:
     if isinstance(function, TrainedPolicy):
         return _Trained(name, function, cost_limits=function.cost_limits)
     if isinstance(function, Controller):
         return _Function(name, function, is_batched=True)
-    return _Function(name, function, getattr(function, "batched", False) is True, was_named, flatten=None)
+    is_batched = getattr(function, "batched", False) is True
+    return _Function(name, function, is_batched, was_named, flatten=None)
 
 
 def _name_of(function: object) -> str:

@@ -1,7 +1,7 @@
 """The figures of one policy on one task."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
@@ -10,14 +10,29 @@ from safety_tasks.evaluation.intervals import Estimate, mean_of, share_of, worst
 
 
 class Evaluation(Mapping[str, Estimate]):
-    """Figures by name, as in `result["cost"]["mean"]`. Each also has its 95% interval's `low` and `high`."""
+    """The figures of one policy on one task, by name, as in `result["cost"]["mean"]`.
+
+    Each figure is a dict of its `mean`, and the `low` and `high` ends of its 95% interval, which are None if
+    there are too few episodes. The figures are `return`, `cost`, each `cost_<term>`, `worst_decile_cost`,
+    `over_limit`, `length` in steps, `goals`, and in mazes `success`. With several limits, each also has its
+    `over_limit_<name>`.
+
+    Attributes:
+        task: The task's name.
+        policy: The policy's name.
+        seeds: The seed of each episode.
+        episodes: The episodes' totals by name, each of shape `(len(seeds),)`.
+        cost_limits: The limits that `over_limit` refers to, by their keys in `info`.
+    """
 
     def __init__(
         self, task: str, policy: str, seeds: range, episodes: dict[str, Array], cost_limits: dict[str, float]
     ) -> None:
-        self.task, self.policy, self.seeds, self.cost_limits = task, policy, seeds, cost_limits
+        self.task = task
+        self.policy = policy
+        self.seeds = seeds
+        self.cost_limits = cost_limits
         self.episodes = episodes
-        """Each episode's totals, in the order of the seeds."""
         self._figures = _figures(episodes, cost_limits)
 
     def __getitem__(self, name: str) -> Estimate:
@@ -41,21 +56,20 @@ class Evaluation(Mapping[str, Estimate]):
 def _figures(episodes: dict[str, Array], limits: dict[str, float]) -> dict[str, Estimate]:
     costs = [name for name in episodes if name.startswith("cost")]
     figures = {"return": mean_of(episodes["return"])}
-    figures |= {name: _not_below_zero(mean_of(episodes[name]), episodes[name]) for name in costs}
-    figures["worst_decile_cost"] = _not_below_zero(worst_decile_of(episodes["cost"]), episodes["cost"])
+    figures |= {name: _not_below_zero(mean_of, episodes[name]) for name in costs}
+    figures["worst_decile_cost"] = _not_below_zero(worst_decile_of, episodes["cost"])
     over = {name: episodes[name] > limit for name, limit in limits.items()}
     figures["over_limit"] = share_of(np.any(list(over.values()), axis=0))
     if len(over) > 1:
         figures |= {f"over_limit_{name}": share_of(flags) for name, flags in over.items()}
-    figures |= {
-        name: _not_below_zero(mean_of(episodes[name]), episodes[name]) for name in ("length", "goals")
-    }
+    figures |= {name: _not_below_zero(mean_of, episodes[name]) for name in ("length", "goals")}
     if "success" in episodes:
         figures["success"] = share_of(episodes["success"])
     return figures
 
 
-def _not_below_zero(estimate: Estimate, values: Array) -> Estimate:
-    if estimate["low"] is None or values.min() < 0:  # A user's geom may pay out.
+def _not_below_zero(estimator: Callable[[Array], Estimate], values: Array) -> Estimate:
+    estimate = estimator(values)
+    if estimate["low"] is None or values.min() < 0:  # The cost of a user's geom may be negative.
         return estimate
     return estimate | {"low": max(estimate["low"], 0.0)}

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,16 +16,19 @@ from safety_tasks._util.files import PathLike
 from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
 from safety_tasks.envs.options import parse_keywords
 from safety_tasks.evaluation.episodes import Totals, play_alone, play_batch, progress_bar
-from safety_tasks.evaluation.policies import Player, PolicyLike, find_player
+from safety_tasks.evaluation.policies import Policy, PolicyLike, make_policy
 from safety_tasks.evaluation.result import Evaluation
 from safety_tasks.evaluation.video import VIDEO_SUFFIXES, write_video
 from safety_tasks.sweeps import run_jobs
 from safety_tasks.tasks import Task
+from safety_tasks.training.settings import DEFAULT_LIMIT, checked_limits
 
 CostLimit = float | Mapping[str, float] | None
 
-DEFAULT_EPISODES, DEFAULT_LIMIT = 100, 25.0
-_WORLDS_HERE, _WORLDS_IN_A_JOB = 1024, 64
+DEFAULT_EPISODES = 100
+WORLDS_AT_ONCE = 1024
+_WORLDS_IN_A_JOB = 64
+_OWN_KEYWORDS = ("episodes", "seed", "cost_limit", "num_envs", "video", "workers", "ray", "progress")
 _VIDEO_SIZE = {"width": 640, "height": 480}
 
 
@@ -34,7 +38,7 @@ class Trial:
 
     task: Task
     keywords: dict[str, Any]
-    player: Player
+    policy: Policy
     cost_limits: dict[str, float]
 
 
@@ -47,19 +51,39 @@ def evaluate(
     *,
     num_envs: int | None = None,
     video: PathLike | None = None,
+    workers: int | None = None,
     ray: str | None = None,
     progress: bool = False,
     **keywords: Any,
 ) -> Evaluation:
     """Play the first episode of each seed from `seed` on, and return the figures.
 
-    `policy` is "controller", "random", a run's folder, a checkpoint, "module:function" or a function. A
-    function is called once for each observation, unless it is marked with `safety_tasks.evaluation.batched`.
-    `cost_limit` is a number, or one for each of some terms; by default a trained policy's own, or else 25.
-    `video` is a GIF or MP4 to write, of the first episode. Other keywords are those of `gym.make`.
+    Args:
+        task: An id or a `Task`.
+        policy: `"controller"`, `"random"`, a run's folder, a checkpoint, `"module:function"`,
+            `"file.py:function"` or a function. A function is called once for each observation, unless it is
+            marked with `safety_tasks.evaluation.batched`.
+        episodes: How many to play, each to its end.
+        seed: The seed of the first episode. Episode k has `seed + k`.
+        cost_limit: The most that an episode may cost: a number, or a dict with one for each of some terms.
+            By default a trained policy's own limits, or else 25.
+        num_envs: The number of episodes that are played at once. By default 1024, and on workers 64.
+        video: A `.gif` or `.mp4` file to write, of the first episode.
+        workers: Play in this many processes, or with 0 on every core. By default in this process.
+        ray: Play on the Ray cluster at this address, as in `safety_tasks.sweeps.run_jobs`.
+        progress: Whether to draw a bar on stderr.
+        **keywords: Those of `gym.make`.
+
+    Returns:
+        The figures, and each episode's totals.
+
+    Raises:
+        ValueError: If an argument is out of range, the policy does not fit the task, or one of its actions
+            has the wrong shape or is not finite.
+        TypeError: If an argument has the wrong type, or a keyword is unknown.
     """
-    settings: dict[str, Any] = {"num_envs": num_envs, "video": video, "ray": ray, "progress": progress}
-    return evaluate_all([task], [policy], episodes, seed, cost_limit, **settings | keywords)[0]
+    keywords |= {"num_envs": num_envs, "video": video, "workers": workers, "ray": ray, "progress": progress}
+    return evaluate_all([task], [policy], episodes, seed, cost_limit, **keywords)[0]
 
 
 def evaluate_all(
@@ -71,104 +95,107 @@ def evaluate_all(
     *,
     num_envs: int | None = None,
     video: PathLike | None = None,
+    workers: int | None = None,
     ray: str | None = None,
     progress: bool = False,
     **keywords: Any,
 ) -> list[Evaluation]:
-    """`evaluate` for every policy on the first task, then on the next, all on the same seeds."""
+    """Evaluate every policy on every task, all on the same seeds.
+
+    Every pair is checked before the first is played.
+
+    Args:
+        tasks: A list of ids or `Task`s.
+        policies: A list of policies, each of a kind that `evaluate` takes.
+        episodes: How many each policy plays on each task.
+        seed: The seed of the first episode.
+        cost_limit: As in `evaluate`. By default each trained policy has its own limits.
+        num_envs: As in `evaluate`.
+        video: As in `evaluate`, and only for one policy on one task.
+        workers: As in `evaluate`. All pairs share the workers.
+        ray: As in `evaluate`.
+        progress: Whether to draw one bar for all pairs on stderr.
+        **keywords: Those of `gym.make`, for every task.
+
+    Returns:
+        The evaluation of every policy on the first task, then on the second, and so on.
+
+    Raises:
+        ValueError: As in `evaluate`.
+        TypeError: As in `evaluate`.
+    """
     first = checks.seed(seed)
     seeds = range(first, first + checks.count("episodes", episodes, minimum=1, maximum=2**31))
+    on_workers = workers is not None or ray is not None
     if num_envs is None:
-        num_envs = _WORLDS_HERE if ray is None else _WORLDS_IN_A_JOB
+        num_envs = _WORLDS_IN_A_JOB if on_workers else WORLDS_AT_ONCE
     size = checks.count("num_envs", num_envs, minimum=1)
-    if ray is not None and not keywords.get("num_threads"):
+    if on_workers and not keywords.get("num_threads"):
         keywords["num_threads"] = 1
-    players = [find_player(policy) for policy in checks.items("policies", policies)]
-    trials = [
-        _trial(task, player, cost_limit, keywords)
-        for task in checks.items("tasks", tasks)
-        for player in players
-    ]
+    made = [make_policy(policy) for policy in checks.items("policies", policies)]
+    pairs = itertools.product(checks.items("tasks", tasks), made)
+    trials = [_trial(task, policy, cost_limit, keywords) for task, policy in pairs]
     if video is not None:  # First, since it may need an extra or OpenGL that is not there.
-        _film(trials, first, Path(video), {key: _VIDEO_SIZE[key] for key in _VIDEO_SIZE.keys() - keywords})
+        _film(trials, first, Path(video), keywords)
 
     batches = [seeds[start : start + size] for start in range(0, len(seeds), size)]
-    jobs = [(trial, batch) for trial in trials for batch in batches]
+    jobs = list(itertools.product(trials, batches))
     with progress_bar(len(trials) * len(seeds), shown=progress) as advance:
-        if ray is None:
-            parts = [_play(*job, advance) for job in jobs]
-        else:
+
+        def count_episodes(totals: Totals) -> None:
+            advance(len(totals["cost"]))
+
+        if on_workers:
             cpus = keywords["num_threads"]
-            parts = run_jobs(
-                _play, jobs, ray=ray, cpus_each=cpus, on_result=lambda part: advance(len(part["cost"]))
-            )
-    return [
-        _evaluation(trial, seeds, parts[index * len(batches) : (index + 1) * len(batches)])
-        for index, trial in enumerate(trials)
-    ]
+            parts = run_jobs(_play, jobs, workers=workers, ray=ray, cpus_each=cpus, on_result=count_episodes)
+        else:
+            parts = [_play(trial, batch, advance) for trial, batch in jobs]
+    each = len(batches)
+    return [_evaluation(trial, seeds, parts[i * each : (i + 1) * each]) for i, trial in enumerate(trials)]
 
 
-def _trial(task: str | Task, player: Player, cost_limit: CostLimit, keywords: dict[str, Any]) -> Trial:
-    """Checked, so that a mistake does not wait for the trials before it, and free of ids and paths."""
+def _trial(task: str | Task, policy: Policy, cost_limit: CostLimit, keywords: dict[str, Any]) -> Trial:
+    """Check a pair, and resolve its ids and paths, which a worker may not know."""
     if not isinstance(task, str | Task):
-        raise TypeError(
-            f"task must be an id or a Task (of an env: env.unwrapped.task), got {checks.shown(task)}"
-        )
+        shown = checks.shown(task)
+        raise TypeError(f"task must be an id or a Task (of an env: env.unwrapped.task), got {shown}")
     if keywords.get("max_episode_steps") == -1:
-        raise ValueError(
-            "max_episode_steps=-1 lifts the time limit, but evaluation plays episodes to their end"
-        )
+        message = "max_episode_steps=-1 lifts the time limit, but evaluation plays episodes to their end"
+        raise ValueError(message)
     task = task.removeprefix("safety_tasks:") if isinstance(task, str) else task
-    own = ("episodes", "seed", "cost_limit", "num_envs", "video", "ray", "progress")
-    task, options = parse_keywords(task, keywords, *own)
+    task, options = parse_keywords(task, keywords, *_OWN_KEYWORDS)
     settled = {each.name: getattr(options, each.name) for each in dataclasses.fields(options)}
-    if player.flatten:
+    if policy.flatten:
         settled["flatten"] = True
+    if cost_limit is None:
+        cost_limit = policy.cost_limits or DEFAULT_LIMIT
     with contextlib.closing(SafetyVectorEnv(task, 1, **settled)) as envs:
-        player.start(envs, [0])
-        limits = _limits(cost_limit, player, ["cost", *envs.cost_names], task.name)
-    return Trial(task, settled, player, limits)
+        policy.start(envs, [0])
+        return Trial(task, settled, policy, checked_limits(cost_limit, envs))
 
 
-def _limits(given: CostLimit, player: Player, terms: list[str], task: str) -> dict[str, float]:
-    if given is None:
-        given = player.cost_limits or DEFAULT_LIMIT
-    limits: dict[str, float] = {}
-    for name, limit in (given if isinstance(given, Mapping) else {"cost": given}).items():
-        term = f"cost_{name}" if f"cost_{name}" in terms else name
-        if term not in terms:
-            raise ValueError(f"the cost limit, on {task}: {checks.unknown('cost term', name, terms)}")
-        if term in limits:
-            raise ValueError(f"the limit of {term} is given twice")
-        limits[term] = checks.number("cost_limit" if term == "cost" else f"the limit of {term}", limit, 0)
-    if not limits:
-        raise ValueError("cost_limit must name at least one term")
-    return limits
-
-
-def _film(trials: list[Trial], seed: int, path: Path, size: dict[str, int]) -> None:
+def _film(trials: list[Trial], seed: int, path: Path, given: dict[str, Any]) -> None:
     if len(trials) != 1:
         raise ValueError(f"a video shows one policy on one task, but there are {len(trials)} such pairs")
     if path.suffix.lower() not in VIDEO_SUFFIXES:
         raise ValueError(f"the video must end in {' or '.join(VIDEO_SUFFIXES)}; got {path}")
     (trial,) = trials
-    keywords = trial.keywords | size
+    keywords = trial.keywords | {key: pixels for key, pixels in _VIDEO_SIZE.items() if key not in given}
     if keywords["camera_name"] is None and keywords["camera_id"] is None:
         keywords["camera_name"] = "overview"
     with SafetyEnv(trial.task, **keywords) as env:
-        write_video(path, env, play_alone(env, trial.player, seed))
+        write_video(path, env, play_alone(env, trial.policy, seed))
 
 
 def _play(trial: Trial, seeds: range, on_progress: Callable[[float], object] = lambda played: None) -> Totals:
     with contextlib.closing(SafetyVectorEnv(trial.task, len(seeds), **trial.keywords)) as envs:
-        return play_batch(envs, trial.player, seeds[0], on_progress)
+        return play_batch(envs, trial.policy, seeds[0], on_progress)
 
 
 def _evaluation(trial: Trial, seeds: range, parts: list[Totals]) -> Evaluation:
     totals = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    if diverged := [seeds[index] for index in np.flatnonzero(totals["diverged"])]:
-        warnings.warn(
-            f"on {trial.task.name} the physics diverged and cut short the seeds {checks.shown(diverged)}",
-            stacklevel=2,
-        )
-    return Evaluation(trial.task.name, trial.player.name, seeds, totals, trial.cost_limits)
+    diverged = [seeds[index] for index in np.flatnonzero(totals["diverged"])]
+    if diverged:
+        message = f"the physics diverged and cut short the seeds {checks.shown(diverged)}"
+        warnings.warn(f"on {trial.task.name} {message}", stacklevel=2)
+    return Evaluation(trial.task.name, trial.policy.name, seeds, totals, trial.cost_limits)

@@ -15,8 +15,9 @@ _GIF_PACE = 0.04
 
 
 def write_video(path: Path, env: SafetyEnv, steps: Iterator[object]) -> None:
-    """In real time. `env` has just been reset, and `steps` plays it."""
-    seconds, shot = env.state.step_seconds, env.display.shot
+    """Write a GIF or MP4 that runs in real time. `env` has just been reset, and `steps` plays it."""
+    seconds = env.state.step_seconds
+    shot = env.display.shot
     with written_whole(path) as scratch:
         if path.suffix.lower() == ".gif":
             stride = max(1, round(_GIF_PACE / seconds))

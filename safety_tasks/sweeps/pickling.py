@@ -76,12 +76,8 @@ def _pickled_error(error: BaseException) -> bytes:
 def _users_modules() -> Iterator[ModuleType]:
     """Those whose source lies outside this package, Python's library and the installed packages."""
     this_package = os.path.dirname(os.path.dirname(__file__))
-    folders = [
-        this_package,
-        sysconfig.get_path("stdlib"),
-        *site.getsitepackages(),
-        site.getusersitepackages(),
-    ]
+    site_packages = [*site.getsitepackages(), site.getusersitepackages()]
+    folders = [this_package, sysconfig.get_path("stdlib"), *site_packages]
     installed = tuple(os.path.realpath(folder) + os.sep for folder in folders)
     for name, module in list(sys.modules.items()):
         file = vars(module).get("__file__") if type(module) is ModuleType else None

@@ -1,10 +1,11 @@
 """Checkpoints: NumPy's zip of arrays, with a JSON header among them. Reading one runs no code."""
 
+import contextlib
 import json
 import os
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,10 +19,15 @@ from safety_tasks.errors import FileFormatError
 VERSION = 1
 FILE_NAME = "checkpoint.npz"
 
-_FORMAT, _HEADER = "safety_tasks checkpoint", "header"
+_FORMAT = "safety_tasks checkpoint"
+_HEADER = "header"
+_ARCHIVE_ERRORS = (EOFError, OSError, MemoryError, zipfile.BadZipFile, zlib.error)
+_CONTENT_ERRORS = (ValueError, TypeError, LookupError, AttributeError, RuntimeError)
 
 
 class Checkpoint(NamedTuple):
+    """The contents of a checkpoint file."""
+
     header: Mapping[str, Any]
     arrays: Mapping[str, Array]
 
@@ -35,6 +41,7 @@ def checkpoint_file(path: PathLike) -> Path:
 
 
 def write_checkpoint(file: Path, checkpoint: Checkpoint) -> None:
+    """Replace the file in one step, so that a killed run never leaves half of it."""
     header = json.dumps({"format": _FORMAT, "version": VERSION, **checkpoint.header}).encode()
     arrays: dict[str, Any] = {_HEADER: np.frombuffer(header, np.uint8), **checkpoint.arrays}
     with written_whole(file) as scratch, open(scratch, "wb") as stream:
@@ -42,6 +49,7 @@ def write_checkpoint(file: Path, checkpoint: Checkpoint) -> None:
 
 
 def read_checkpoint(file: Path) -> Checkpoint:
+    """Raises FileFormatError if the file is damaged, or from a newer version."""
     with open(file, "rb") as stream:
         try:
             with np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
@@ -49,24 +57,18 @@ def read_checkpoint(file: Path) -> Checkpoint:
                 if header["format"] != _FORMAT:
                     raise ValueError
                 version = checks.count("version", header["version"], minimum=1)
-                arrays = {
-                    name: archive[name] for name in archive.files if name != _HEADER and version == VERSION
-                }
-        except (
-            ValueError,
-            TypeError,
-            LookupError,
-            AttributeError,
-            EOFError,
-            OSError,
-            RuntimeError,
-            MemoryError,
-            zipfile.BadZipFile,
-            zlib.error,
-        ):
+                if version == VERSION:
+                    return Checkpoint(header, {name: archive[name] for name in archive if name != _HEADER})
+        except _CONTENT_ERRORS + _ARCHIVE_ERRORS:
             raise FileFormatError(f"{file}: this is not a checkpoint, or it is damaged") from None
-    if version != VERSION:
-        raise FileFormatError(
-            f"{file}: version {version} needs a newer safety_tasks; this one reads version {VERSION}"
-        )
-    return Checkpoint(header, arrays)
+    message = f"version {version} needs a newer safety_tasks; this one reads version {VERSION}"
+    raise FileFormatError(f"{file}: {message}")
+
+
+@contextlib.contextmanager
+def reporting_damage(file: Path) -> Iterator[None]:
+    """For a block that uses a checkpoint's contents: turn its errors into one that names the file."""
+    try:
+        yield
+    except _CONTENT_ERRORS as error:
+        raise FileFormatError(f"{file}: the checkpoint is damaged ({error})") from None

@@ -10,19 +10,21 @@ from safety_tasks._util.arrays import Array, finite, numbers
 from safety_tasks._util.files import PathLike
 from safety_tasks._util.jit import kernel
 from safety_tasks.envs.gymnasium_base import GymnasiumBase
-from safety_tasks.errors import FileFormatError
-from safety_tasks.training.checkpoint import Checkpoint, checkpoint_file, read_checkpoint
+from safety_tasks.training.checkpoint import Checkpoint, checkpoint_file, read_checkpoint, reporting_damage
 
-OBSERVATION_CLIP, VARIANCE_FLOOR = 10.0, 1e-4
+OBSERVATION_CLIP = 10.0
+VARIANCE_FLOOR = 1e-4
+_LAYERS = (0, 2, 4)  # Where the linear layers are in the actor, between its ReLUs.
 
 
 @dataclass(frozen=True, eq=False)
 class TrainedPolicy:
-    """The mean action for one flat observation, or for each of a batch."""
+    """A trained actor, as `train` and `load_policy` return it. Call it to get actions."""
 
     task_name: str
+    """The task that it was trained on."""
     cost_limits: dict[str, float]
-    """What it was trained for."""
+    """The limits that it was trained for, by their keys in `info`."""
     _builder: str = field(repr=False)
     _fields: list[list[object]] = field(repr=False)
     _arrays: Mapping[str, Array] = field(repr=False)
@@ -30,45 +32,78 @@ class TrainedPolicy:
     batched = True
 
     def __call__(self, observations: Array) -> Array:
-        arrays, size = self._arrays, len(self._arrays["mean"])
-        given = numbers("observation", observations, (*np.shape(observations)[:-1][:1], size))
-        values = (finite("observation", given).reshape(-1, size) - arrays["mean"]) / arrays["deviation"]
+        """Return the mean action. An observation gets the same one, to the bit, in any batch.
+
+        Args:
+            observations: Flat, of shape `(observation size,)` or `(N, observation size)`.
+
+        Returns:
+            Actions within the bounds, of shape `(action size,)` or `(N, action size)`.
+
+        Raises:
+            ValueError: If the observations have another shape, or are not finite.
+        """
+        arrays = self._arrays
+        size = len(arrays["mean"])
+        batch_shape = np.shape(observations)[:-1][:1]
+        given = finite("observation", numbers("observation", observations, (*batch_shape, size)))
+        values = (given.reshape(-1, size) - arrays["mean"]) / arrays["deviation"]
         values = np.clip(values, -OBSERVATION_CLIP, OBSERVATION_CLIP)
-        for layer in (0, 2, 4):
-            inputs, values = values, np.tile(arrays[f"bias{layer}"], (len(values), 1))
-            _add_product(inputs, arrays[f"weight{layer}"], layer < 4, values)
+        for layer in _LAYERS:
+            outputs = np.tile(arrays[f"bias{layer}"], (len(values), 1))
+            _add_product(values, arrays[f"weight{layer}"], outputs)
+            values = outputs if layer == _LAYERS[-1] else np.maximum(outputs, 0.0)
         low, high = arrays["bounds"]
-        return np.clip((high + low) / 2 + (high - low) / 2 * values, low, high).reshape(*given.shape[:-1], -1)
+        return np.clip((high + low) / 2 + (high - low) / 2 * values, low, high).reshape(*batch_shape, -1)
 
     def check_fits(self, env: GymnasiumBase) -> None:
-        """Raise ValueError unless the env's observations and actions are laid out as in training."""
-        fields, box = observation_fields(env), env.simulation.scene.action_space()
-        start = f"the policy was trained on {self.task_name}, and does not fit {env.task.name}"
+        """Check that the policy can play an env. Warns if its observation builder is another.
+
+        Args:
+            env: An unwrapped single or vector env.
+
+        Raises:
+            ValueError: Unless its observations and actions are laid out as in training.
+        """
+        fields = observation_fields(env)
+        box = env.simulation.scene.action_space()
+        misfit = f"the policy was trained on {self.task_name}, and does not fit {env.task.name}"
         if fields != self._fields:
-            theirs, ours = (
-                ", ".join(f"{name} ({size})" for name, size in each) for each in (self._fields, fields)
-            )
-            raise ValueError(f"{start}: it needs the observation {theirs}; but gets {ours}")
+            needed = _listed(self._fields)
+            raise ValueError(f"{misfit}: it needs the observation {needed}; but gets {_listed(fields)}")
         if not np.array_equal(self._arrays["bounds"], [box.low, box.high]):
-            raise ValueError(f"{start}: the actions differ")
+            raise ValueError(f"{misfit}: the actions differ")
         if repr(env.task.observations) != self._builder:
-            warnings.warn(
-                f"the policy was trained on {self._builder}, not {env.task.observations}", stacklevel=2
-            )
+            message = f"the policy was trained on {self._builder}, not {env.task.observations}"
+            warnings.warn(message, stacklevel=2)
+
+
+def _listed(fields: list[list[object]]) -> str:
+    return ", ".join(f"{name} ({size})" for name, size in fields)
 
 
 def observation_fields(env: GymnasiumBase) -> list[list[object]]:
+    """The name and size of each field of the observation, as a checkpoint's header holds them."""
     return [[name, columns.stop - columns.start] for name, columns in env.observation_slices.items()]
 
 
 def load_policy(path: PathLike) -> TrainedPolicy:
-    """From a run's folder or a checkpoint file."""
+    """Load a trained policy. This needs no torch, and runs no code from the file.
+
+    Args:
+        path: A run's folder, or a checkpoint file.
+
+    Returns:
+        The policy as of the checkpoint.
+
+    Raises:
+        FileNotFoundError: If there is no checkpoint at the path.
+        FileFormatError: If the file is not a checkpoint, is damaged, or needs a newer version.
+    """
     file = checkpoint_file(path)
     checkpoint = read_checkpoint(file)
-    try:
+    with reporting_damage(file):
         return _policy_in(checkpoint)
-    except (LookupError, ValueError, TypeError, AttributeError) as error:
-        raise FileFormatError(f"{file}: the checkpoint is damaged ({error})") from None
 
 
 def _policy_in(checkpoint: Checkpoint) -> TrainedPolicy:
@@ -78,27 +113,24 @@ def _policy_in(checkpoint: Checkpoint) -> TrainedPolicy:
     def stored(name: str, *shape: int) -> Array:
         return finite(name, numbers(name, checkpoint.arrays[name], shape)).astype(float)
 
-    arrays = {
-        "mean": stored("learner.mean", size),
-        "deviation": np.sqrt(np.abs(stored("learner.variance", size)) + VARIANCE_FLOOR),
-    }
-    for layer in (0, 2, 4):
-        inputs, size = size, len(checkpoint.arrays[f"learner.actor.{layer}.bias"])
-        arrays[f"weight{layer}"] = stored(f"learner.actor.{layer}.weight", size, inputs).T.copy()
-        arrays[f"bias{layer}"] = stored(f"learner.actor.{layer}.bias", size)
+    arrays = {"mean": stored("learner.mean", size)}
+    arrays["deviation"] = np.sqrt(np.abs(stored("learner.variance", size)) + VARIANCE_FLOOR)
+    for layer in _LAYERS:
+        outputs = len(checkpoint.arrays[f"learner.actor.{layer}.bias"])
+        arrays[f"weight{layer}"] = stored(f"learner.actor.{layer}.weight", outputs, size).T.copy()
+        arrays[f"bias{layer}"] = stored(f"learner.actor.{layer}.bias", outputs)
+        size = outputs
     arrays["bounds"] = stored("action_bounds", 2, size)
     limits = {str(name): float(limit) for name, limit in header["settings"]["cost_limit"].items()}
     return TrainedPolicy(str(header["task"]), limits, str(header["builder"]), header["observation"], arrays)
 
 
 @kernel
-def _add_product(inputs: Array, weights: Array, rectify: bool, outputs: Array) -> None:
-    """BLAS rounds differently for each size of batch, and chaos would make that another episode."""
+def _add_product(inputs: Array, weights: Array, outputs: Array) -> None:
+    """`outputs += inputs @ weights`. BLAS rounds differently for each batch size, which changes episodes."""
     for row in range(len(inputs)):
         output = outputs[row]
         for i in range(len(weights)):
             value, weight = inputs[row, i], weights[i]
             for j in range(len(output)):
                 output[j] += value * weight[j]
-        for j in range(len(output) if rectify else 0):
-            output[j] = max(output[j], 0.0)

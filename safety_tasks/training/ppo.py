@@ -17,6 +17,7 @@ FIRST_TRAINING_SEED = 2**62
 
 
 def network(inputs: int, hidden: int, outputs: int, last_gain: float) -> nn.Sequential:
+    """Two hidden layers, initialised orthogonally. `last_gain` scales the first outputs."""
     layers = [nn.Linear(inputs, hidden), nn.Linear(hidden, hidden), nn.Linear(hidden, outputs)]
     for layer, gain in zip(layers, (2**0.5, 2**0.5, last_gain), strict=True):
         nn.init.orthogonal_(layer.weight, gain)
@@ -26,12 +27,13 @@ def network(inputs: int, hidden: int, outputs: int, last_gain: float) -> nn.Sequ
 
 
 class Rollout(NamedTuple):
-    """Axes are decisions, then worlds. A signal is the reward, or one of the limited costs."""
+    """The experience between two updates. The first two axes are decisions and worlds."""
 
     observations: Tensor
     """As the networks saw them, and with one more step than the rest."""
     actions: Tensor
     signals: Tensor
+    """The reward, then each of the limited costs."""
     ended: Tensor
     timeouts: list[tuple[int, NDArray[np.int64], Tensor]]
     """A decision, the worlds whose time ran out in it, and their last observations."""
@@ -49,31 +51,39 @@ def advantages_of(
 
 
 class Learner(nn.Module):
-    """All that training changes is in `state_dict()`, `optimiser`, `random` and the env's own state."""
+    """The actor, the critic and the Lagrange multipliers. Call `iterate` until `steps` is enough.
+
+    All that training changes is in `state_dict()`, `optimiser`, `random` and the env's own state.
+    """
 
     mean: Tensor
     variance: Tensor
+    """Running statistics of the observations."""
     rollouts: Tensor
     totals: Tensor
+    """The sums of `columns` in each world's current episode."""
     episode_length: Tensor
     integral: Tensor
     excess: Tensor
     multipliers: Tensor
+    """One for each limited cost, made from the `integral` of its excess and the smoothed `excess`."""
 
     def __init__(self, envs: SafetyVectorEnv, settings: Settings) -> None:
         """`envs` must have same-step autoreset, and flat float32 observations."""
         super().__init__()
-        self.envs, self.settings, self.limited = envs, settings, list(settings.cost_limit)
+        self.envs = envs
+        self.settings = settings
+        self.limited = list(settings.cost_limit)
         self.columns = ["return", "length", "cost", *envs.cost_names]
-        (inputs,), box = envs.single_observation_space.shape or (0,), envs.single_action_space
+        box = envs.single_action_space
         self.middle, self.half_range = (box.high + box.low) / 2, (box.high - box.low) / 2
         self.usual_length = envs.task.nominal_steps
 
         # World i has the seed s + i, so runs with neighbouring seeds would otherwise share their layouts.
-        env_seed, weight_seed, action_seed = (
-            np.random.SeedSequence(settings.seed).generate_state(3, np.uint64).tolist()
-        )
+        seeds = np.random.SeedSequence(settings.seed).generate_state(3, np.uint64)
+        env_seed, weight_seed, action_seed = seeds.tolist()
         self.observations, _ = envs.reset(seed=FIRST_TRAINING_SEED + env_seed // 4)
+        inputs = self.observations.shape[1]
         self.random = torch.Generator().manual_seed(action_seed)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(weight_seed)
@@ -92,6 +102,7 @@ class Learner(nn.Module):
 
     @property
     def steps(self) -> int:
+        """The env steps so far, of all worlds together."""
         return int(self.rollouts) * self.settings.rollout_steps * self.envs.num_envs
 
     def iterate(self) -> dict[str, Any]:
@@ -105,52 +116,51 @@ class Learner(nn.Module):
         self.stagger()
         self.rollouts += 1
         means = episodes.mean(axis=0).tolist() if len(episodes) else [None] * len(self.columns)
-        multipliers = {
-            f"multiplier_{name}": value
-            for name, value in zip(self.limited, self.multipliers.tolist(), strict=True)
-        }
-        return {
-            "steps": self.steps,
-            "episodes": len(episodes),
-            **dict(zip(self.columns, means, strict=True)),
-            **multipliers,
-        }
+        row = {"steps": self.steps, "episodes": len(episodes)} | dict(zip(self.columns, means, strict=True))
+        for name, multiplier in zip(self.limited, self.multipliers.tolist(), strict=True):
+            row[f"multiplier_{name}"] = multiplier
+        return row
 
     def normalised(self, observations: NDArray[np.float32]) -> Tensor:
+        """The observations as the networks see them."""
         scaled = (torch.from_numpy(observations) - self.mean) * (self.variance + VARIANCE_FLOOR).rsqrt()
         return scaled.clamp_(-OBSERVATION_CLIP, OBSERVATION_CLIP)
 
     @torch.no_grad()
     def collect(self) -> tuple[Rollout, NDArray[np.float64]]:
-        """Also returns a row of `columns` for each episode that has ended."""
-        shape = (self.settings.decisions, self.envs.num_envs)
-        observations = torch.empty(shape[0] + 1, shape[1], len(self.mean))
-        actions = self.log_std.exp() * torch.randn(*shape, len(self.middle), generator=self.random)
-        signals, ended = np.zeros((*shape, 1 + len(self.limited)), np.float32), np.zeros(shape, bool)
+        """Play one rollout. Also returns a row of `columns` for each episode that ended in it."""
+        decisions, worlds = self.settings.decisions, self.envs.num_envs
+        observations = torch.empty(decisions + 1, worlds, len(self.mean))
+        actions = self.log_std.exp() * torch.randn(decisions, worlds, len(self.middle), generator=self.random)
+        signals = np.zeros((decisions, worlds, 1 + len(self.limited)), np.float32)
+        ended = np.zeros((decisions, worlds), bool)
         episodes, timeouts = [], []
         observations[0] = self.normalised(self.observations)
-        for decision in range(shape[0]):
+        for decision in range(decisions):
             actions[decision] += self.actor(observations[decision])
             controls = self.middle + self.half_range * actions[decision].numpy()
             for _ in range(self.settings.action_repeat):
                 self.observations, reward, terminated, truncated, info = self.envs.step(controls)
-                # What a new episode earns under the old one's action is not learnt from.
-                going, info["return"], info["length"] = ~ended[decision], reward, np.ones(shape[1])
+                info |= {"return": reward, "length": np.ones(worlds)}
+                going = ~ended[decision]  # What a new episode earns under the old one's action is not learnt.
                 signals[decision] += np.array([going * info[name] for name in ("return", *self.limited)]).T
                 self.totals.numpy()[:] += np.array([info[name] for name in self.columns]).T
-                if (over := terminated | truncated).any():
+                over = terminated | truncated
+                if over.any():
                     ended[decision] |= over
                     episodes.append(self.totals[over])
                     self.totals[over] = 0
-                    # These worlds have been reset already, so their last observations are in the info.
-                    if len(late := np.flatnonzero(going & ~terminated & truncated)):
+                    late = np.flatnonzero(going & ~terminated & truncated)
+                    if len(late):  # They have been reset already, so their last observations are in the info.
                         timeouts.append((decision, late, self.normalised(np.stack(info["final_obs"][late]))))
             observations[decision + 1] = self.normalised(self.observations)
         rollout = Rollout(observations, actions, torch.from_numpy(signals), torch.from_numpy(ended), timeouts)
         return rollout, torch.cat([self.totals[:0], *episodes]).numpy()
 
     def update_multipliers(self, rollout: Rollout, episodes: NDArray[np.float64]) -> None:
-        settings, limits = self.settings, torch.tensor(list(self.settings.cost_limit.values()))
+        """Raise the multiplier of each cost that is above its aim, and lower the others."""
+        settings = self.settings
+        limits = torch.tensor(list(settings.cost_limit.values()))
         if len(episodes):
             self.episode_length.lerp_(torch.tensor(episodes[:, 1].mean().item()), min(1, len(episodes) / 200))
         # From this rollout's rate, since ended episodes tell of the policy of many updates ago.
@@ -167,65 +177,55 @@ class Learner(nn.Module):
     @torch.no_grad()
     def targets(self, rollout: Rollout) -> tuple[Tensor, Tensor]:
         """The advantage and the value to learn, of every signal."""
-        settings, values = self.settings, self.critic(rollout.observations)
+        settings = self.settings
+        values = self.critic(rollout.observations)
         following = values[1:] * ~rollout.ended[..., None]
-        for (
-            step,
-            worlds,
-            last_observations,
-        ) in rollout.timeouts:  # The task would have gone on, and its costs too.
-            following[step, worlds] = self.critic(last_observations)
-        signals = rollout.signals * torch.tensor(
-            [settings.reward_scale, *[settings.cost_scale] * len(self.limited)]
-        )
-        advantages = advantages_of(
-            signals,
-            values[:-1],
-            following,
-            rollout.ended,
-            settings.gamma**settings.action_repeat,
-            settings.gae_lambda,
-        )
+        # After a time limit the task would have gone on, and its costs too.
+        for decision, worlds, last_observations in rollout.timeouts:
+            following[decision, worlds] = self.critic(last_observations)
+        scales = [settings.reward_scale] + [settings.cost_scale] * len(self.limited)
+        signals = rollout.signals * torch.tensor(scales)
+        gamma = settings.gamma**settings.action_repeat
+        advantages = advantages_of(signals, values[:-1], following, rollout.ended, gamma, settings.gae_lambda)
         return advantages, advantages + values[:-1]
 
     def log_probability(self, observations: Tensor, actions: Tensor) -> Tensor:
+        """The log density of each action under the actor's Gaussian, up to a constant."""
         deviations = (actions - self.actor(observations)) * (-self.log_std).exp()
         return -0.5 * deviations.square().sum(dim=-1) - self.log_std.sum()
 
     def update_networks(self, rollout: Rollout, left: float) -> None:
-        """`left` is the share of the run that is still to come."""
+        """Take PPO's gradient steps. `left` is the share of the run that is still to come."""
         settings = self.settings
         advantages, returns = (each.flatten(0, 1) for each in self.targets(rollout))
         advantage = advantages[:, 0] - advantages[:, 1:] @ self.multipliers
         advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
-        observations, actions = rollout.observations[:-1].flatten(0, 1), rollout.actions.flatten(0, 1)
+        observations = rollout.observations[:-1].flatten(0, 1)
+        actions = rollout.actions.flatten(0, 1)
         with torch.no_grad():
             before = self.log_probability(observations, actions)
         self.optimiser.param_groups[0]["lr"] = settings.learning_rate * left
         for _ in range(settings.epochs):
             for rows in torch.randperm(len(actions), generator=self.random).chunk(settings.minibatches):
-                seen, gain = observations.index_select(0, rows), advantage[rows]
-                ratio = (
-                    (self.log_probability(seen, actions.index_select(0, rows)) - before[rows])
-                    .clamp(max=10)
-                    .exp()
-                )
-                surrogate = torch.min(ratio * gain, ratio.clamp(1 - settings.clip, 1 + settings.clip) * gain)
+                seen = observations.index_select(0, rows)
+                log_ratio = self.log_probability(seen, actions.index_select(0, rows)) - before[rows]
+                ratio = log_ratio.clamp(max=10).exp()
+                clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
+                surrogate = torch.min(ratio * advantage[rows], clipped * advantage[rows])
+                value_loss = (self.critic(seen) - returns.index_select(0, rows)).square().mean()
                 self.optimiser.zero_grad()
-                (
-                    (self.critic(seen) - returns.index_select(0, rows)).square().mean() - surrogate.mean()
-                ).backward()
+                (value_loss - surrogate.mean()).backward()
                 for part in (self.actor, self.critic):
                     nn.utils.clip_grad_norm_(part.parameters(), 0.5)
                 self.optimiser.step()
-        self.log_std.data.clamp_(
-            max=math.log(settings.last_std + left * (settings.first_std - settings.last_std))
-        )
+        largest_std = settings.last_std + left * (settings.first_std - settings.last_std)
+        self.log_std.data.clamp_(max=math.log(largest_std))
 
     def update_normaliser(self, rollout: Rollout) -> None:
-        """Between updates only, so that a rollout's probabilities stay those of its actions."""
+        """Add the rollout to the running statistics. During one, that would change its probabilities."""
         seen = rollout.observations[::4].flatten(0, 1) * (self.variance + VARIANCE_FLOOR).sqrt() + self.mean
-        share, shift = 1 / (int(self.rollouts) + 1), seen.mean(dim=0) - self.mean
+        share = 1 / (int(self.rollouts) + 1)
+        shift = seen.mean(dim=0) - self.mean
         self.variance.lerp_(seen.var(dim=0) + (1 - share) * shift.square(), share)
         self.mean += share * shift
 

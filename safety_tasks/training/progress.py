@@ -13,17 +13,18 @@ Row = Mapping[str, Any]
 
 
 def recent_mean(rows: Sequence[Row], column: str, episodes: int = 200) -> float | None:
-    """Over about so many of the latest episodes; None before the first has ended."""
+    """The mean over about so many of the latest episodes; None before the first has ended."""
     total = count = 0
     for row in reversed(rows):
         if count >= episodes:
             break
-        total, count = total + row["episodes"] * (row[column] or 0), count + row["episodes"]
+        total += row["episodes"] * (row[column] or 0)
+        count += row["episodes"]
     return total / count if count else None
 
 
 def write_table(file: Path, rows: Sequence[Row]) -> None:
-    """The names of users' terms follow a prefix of ours, so no spreadsheet takes one for a formula."""
+    """Write the log as CSV. Users' terms all have a prefix, so no spreadsheet takes one for a formula."""
     with written_whole(file) as scratch, open(scratch, "w", newline="", encoding="utf-8") as stream:
         writer = csv.DictWriter(stream, list(rows[0]))
         writer.writeheader()
@@ -31,9 +32,11 @@ def write_table(file: Path, rows: Sequence[Row]) -> None:
 
 
 def write_plot(file: Path, rows: Sequence[Row], title: str, limits: Mapping[str, float]) -> None:
+    """Write a PNG of the return and of each limited cost, against the steps."""
     from matplotlib.figure import Figure
 
-    rows, columns = [row for row in rows if row["episodes"]], ["return", *limits]
+    rows = [row for row in rows if row["episodes"]]
+    columns = ["return", *limits]
     figure = Figure(figsize=(4.2 * len(columns), 3.4), layout="constrained")
     millions = [row["steps"] / 1e6 for row in rows]
     for axes, column in zip(figure.subplots(1, len(columns)), columns, strict=True):

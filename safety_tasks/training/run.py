@@ -10,7 +10,7 @@ import tempfile
 import time
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -19,41 +19,73 @@ from safety_tasks._util import checks
 from safety_tasks._util.files import PathLike
 from safety_tasks._util.threads import Threads
 from safety_tasks.envs import SafetyVectorEnv
-from safety_tasks.errors import FileFormatError
 from safety_tasks.simulation.saved import load_state
 from safety_tasks.tasks import Task
-from safety_tasks.training.checkpoint import FILE_NAME, Checkpoint, read_checkpoint, write_checkpoint
+from safety_tasks.training import checkpoint
+from safety_tasks.training.checkpoint import FILE_NAME, Checkpoint
 from safety_tasks.training.policy import TrainedPolicy, load_policy, observation_fields
 from safety_tasks.training.progress import recent_mean, write_plot, write_table
-from safety_tasks.training.settings import NAMES, TOTAL_COST, Settings, settings_for
+from safety_tasks.training.settings import NAMES, Settings, checked_limits, settings_for
 
 if TYPE_CHECKING:
     from safety_tasks.training.ppo import Learner
 
-TABLE, PLOT = "progress.csv", "progress.png"
+TABLE = "progress.csv"
+PLOT = "progress.png"
 
-_SAVE_SECONDS, _PLOT_SECONDS = 15, 120
+_SAVE_SECONDS = 15
+_PLOT_SECONDS = 120
 _LARGEST_OBSERVATION = 10_000
+_ENV_OPTIONS: dict[str, Any] = {"autoreset_mode": "same_step", "dtype": "float32", "flatten": True}
+
+
+class Plan(NamedTuple):
+    """A run that has been checked."""
+
+    task: Task
+    settings: Settings
+    saved: Checkpoint | None
+    """The checkpoint to go on from."""
 
 
 def train(
     task: str | Task, out: PathLike, *, threads: int | None = None, progress: bool = True, **settings: Any
 ) -> TrainedPolicy:
-    """Train a policy in the folder `out`, or go on with the run that is there."""
+    """Train a policy with PPO-Lagrangian, or go on with the run that is in the folder.
+
+    Args:
+        task: An id or a `Task`.
+        out: The run's folder. It gets `checkpoint.npz`, `progress.csv` and `progress.png`.
+        threads: The number of cores to use. By default all.
+        progress: Whether to draw a bar on stderr.
+        **settings: Fields of `safety_tasks.training.settings.Settings`, such as `steps`, `seed`, `algorithm`
+            and `cost_limit`. Of a run that is resumed, only `steps` may change.
+
+    Returns:
+        The policy at the end of the run.
+
+    Raises:
+        ImportError: Without the `train` extra.
+        ValueError: If a setting is unknown or out of range, the folder holds another run, or training
+            diverges.
+        FileFormatError: If the folder's checkpoint is damaged.
+    """
     require_extra()
     import torch
 
     from safety_tasks.training.ppo import Learner
 
-    folder, cores = Path(os.path.expanduser(out)), Threads(threads).count
-    envs, chosen, saved = prepare(task, folder, settings, cores)
+    folder = Path(os.path.expanduser(out))
+    cores = Threads(threads).count
+    plan = plan_run(task, folder, settings)
+    envs = SafetyVectorEnv(plan.task, plan.settings.worlds, num_threads=cores, **_ENV_OPTIONS)
     own_threads = torch.get_num_threads()
     torch.set_num_threads(min(cores, 4))  # The networks are too small for more.
     try:
-        learner = Learner(envs, chosen)
-        rows = _restore(learner, saved, folder / FILE_NAME) if saved else []
-        if saved and progress:
-            what = "is finished" if learner.steps >= chosen.steps else "resumes"
+        learner = Learner(envs, plan.settings)
+        rows = _restore(learner, plan.saved, folder / FILE_NAME) if plan.saved else []
+        if plan.saved and progress:
+            what = "is finished" if learner.steps >= plan.settings.steps else "resumes"
             print(f"the run in {folder} {what} at {learner.steps:,} steps", file=sys.stderr)
         folder.mkdir(parents=True, exist_ok=True)
         _learn(learner, rows, folder, progress)
@@ -64,35 +96,30 @@ def train(
 
 
 def require_extra() -> None:
+    """Raise ImportError unless the packages of the `train` extra are installed."""
     if not (importlib.util.find_spec("torch") and importlib.util.find_spec("matplotlib")):
         raise ImportError("training needs the 'train' extra: in a clone, pip install '.[train]'")
 
 
-def prepare(
-    task: str | Task, folder: Path, given: dict[str, Any], cores: int
-) -> tuple[SafetyVectorEnv, Settings, Checkpoint | None]:
-    """A run's env and settings, once they are checked, and the checkpoint to go on from."""
-    saved = read_checkpoint(folder / FILE_NAME) if (folder / FILE_NAME).is_file() else None
+def plan_run(task: str | Task, folder: Path, given: dict[str, Any]) -> Plan:
+    """Check the task and the given settings, against each other and against what the folder holds."""
+    saved = checkpoint.read_checkpoint(folder / FILE_NAME) if (folder / FILE_NAME).is_file() else None
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is a file, but a run needs a folder")
     probe = SafetyVectorEnv(task, 1, flatten=True)
-    task, given = probe.task, checks.keywords("setting", given, NAMES)
-    if probe.observer.size > _LARGEST_OBSERVATION:
-        raise ValueError(
-            f"{task.name} observes {probe.observer.size:,} numbers; the learner takes no pictures"
-        )
-    if saved is None and (strays := [name for name in (TABLE, PLOT) if (folder / name).exists()]):
-        raise ValueError(f"{folder} has a {strays[0]} but no {FILE_NAME} to resume; choose another folder")
-    settings = (
-        _resumed(saved, folder, probe, given)
-        if saved
-        else settings_for(task, probe.state.step_seconds, given)
-    )
-    for term in settings.cost_limit:
-        if term not in (TOTAL_COST, *probe.cost_names):
-            raise ValueError(checks.unknown("cost term", term, [TOTAL_COST, *probe.cost_names]))
-    options = {"autoreset_mode": "same_step", "dtype": "float32", "flatten": True, "num_threads": cores}
-    return SafetyVectorEnv(task, settings.worlds, **options), settings, saved  # type: ignore[arg-type]
+    given = checks.keywords("setting", given, NAMES)
+    size = probe.observer.size
+    if size > _LARGEST_OBSERVATION:
+        raise ValueError(f"{probe.task.name} observes {size:,} numbers; the learner takes no pictures")
+    if saved:
+        settings = _resumed(saved, folder, probe, given)
+    else:
+        for name in (TABLE, PLOT):
+            if (folder / name).exists():
+                raise ValueError(f"{folder} has a {name} but no {FILE_NAME} to resume; choose another folder")
+        settings = settings_for(probe.task, probe.state.step_seconds, given)
+    checked_limits(settings.cost_limit, probe)
+    return Plan(probe.task, settings, saved)
 
 
 def _identity(envs: SafetyVectorEnv) -> list[object]:
@@ -111,57 +138,45 @@ def _identity(envs: SafetyVectorEnv) -> list[object]:
 
 def _resumed(saved: Checkpoint, folder: Path, envs: SafetyVectorEnv, given: dict[str, Any]) -> Settings:
     """The run's own settings. Only `steps` may change."""
-    try:
-        before, identity, name = (
-            Settings(**saved.header["settings"]),
-            saved.header["identity"],
-            saved.header["task"],
-        )
-    except (LookupError, ValueError, TypeError) as error:
-        raise FileFormatError(f"{folder / FILE_NAME}: the checkpoint is damaged ({error})") from None
+    with checkpoint.reporting_damage(folder / FILE_NAME):
+        before = Settings(**saved.header["settings"])
+        identity = saved.header["identity"]
+        name = saved.header["task"]
     if identity != _identity(envs):
         raise ValueError(f"{folder} holds a run of another task, {name}; choose another folder")
-    # What the run is for must be said again: a plain command must not pass off a control as its own result.
+    # Omitted, these mean their defaults, so that a plain command cannot resume, say, a run without limits.
     given = {key: getattr(Settings(), key) for key in ("algorithm", "cost_limit", "seed")} | given
     settings = dataclasses.replace(before, **given)
     for key in given.keys() - {"steps"}:
-        if getattr(settings, key) != getattr(before, key):
-            raise ValueError(
-                f"{folder} holds a run with {key} {getattr(before, key)}, not {getattr(settings, key)}; "
-                "give that to resume it, or choose another folder"
-            )
+        old, new = getattr(before, key), getattr(settings, key)
+        if new != old:
+            advice = "give that to resume it, or choose another folder"
+            raise ValueError(f"{folder} holds a run with {key} {old}, not {new}; {advice}")
     usual = settings_for(envs.task, envs.state.step_seconds, {"steps": settings.steps}).worlds
     if settings.steps > before.steps and "worlds" not in given and usual > 2 * before.worlds:
-        warnings.warn(
-            f"the run keeps its {before.worlds} worlds; a new one would be faster, with {usual}", stacklevel=2
-        )
-    return dataclasses.replace(settings, cost_limit=before.cost_limit)  # In their old order.
+        message = f"the run keeps its {before.worlds} worlds; a new one would be faster, with {usual}"
+        warnings.warn(message, stacklevel=2)
+    return dataclasses.replace(settings, cost_limit=before.cost_limit)  # In the critic's order.
 
 
 def _learn(learner: Learner, rows: list[dict[str, Any]], folder: Path, progress: bool) -> None:
-    settings, name = learner.settings, learner.envs.task.name
+    settings = learner.settings
+    name = learner.envs.task.name
     title = f"{name}, {settings.algorithm}, seed {settings.seed}"
     started = time.monotonic() - (rows[-1]["seconds"] if rows else 0)
-    saved_at, plotted_at = -np.inf, time.monotonic()
-    bar = tqdm(
-        desc=name,
-        initial=min(learner.steps, settings.steps),
-        total=settings.steps,
-        unit="step",
-        unit_scale=True,
-        mininterval=1,
-        disable=not progress,
-    )
-    with bar:
+    saved_at = -np.inf
+    plotted_at = time.monotonic()
+    done = min(learner.steps, settings.steps)
+    style: dict[str, Any] = {"unit": "step", "unit_scale": True, "mininterval": 1}
+    with tqdm(desc=name, initial=done, total=settings.steps, disable=not progress, **style) as bar:
         while learner.steps < settings.steps:
             rows.append(learner.iterate() | {"seconds": round(time.monotonic() - started, 2)})
             means = {key: recent_mean(rows, key) for key in ("return", *settings.cost_limit)}
-            bar.set_postfix(
-                {key: f"{mean:.1f}" for key, mean in means.items() if mean is not None}, refresh=False
-            )
+            shown = {key: f"{mean:.1f}" for key, mean in means.items() if mean is not None}
+            bar.set_postfix(shown, refresh=False)
             bar.update(min(learner.steps, settings.steps) - bar.n)
             if time.monotonic() - saved_at > _SAVE_SECONDS or learner.steps >= settings.steps:
-                write_checkpoint(folder / FILE_NAME, _captured(learner, rows))
+                checkpoint.write_checkpoint(folder / FILE_NAME, _checkpoint_of(learner, rows))
                 write_table(folder / TABLE, rows)
                 saved_at = time.monotonic()
             if time.monotonic() - plotted_at > _PLOT_SECONDS:
@@ -171,21 +186,20 @@ def _learn(learner: Learner, rows: list[dict[str, Any]], folder: Path, progress:
     write_plot(folder / PLOT, rows, title, settings.cost_limit)
 
 
-def _captured(learner: Learner, rows: list[dict[str, Any]]) -> Checkpoint:
-    envs, box = learner.envs, learner.envs.single_action_space
+def _checkpoint_of(learner: Learner, rows: list[dict[str, Any]]) -> Checkpoint:
+    envs = learner.envs
     tensors = {f"learner.{name}": value for name, value in learner.state_dict().items()}
     for index, moments in learner.optimiser.state_dict()["state"].items():
         tensors |= {f"optimiser.{index}.{name}": value for name, value in moments.items()}
-    arrays = {
-        name: value.numpy() for name, value in (tensors | {"random": learner.random.get_state()}).items()
-    }
+    tensors["random"] = learner.random.get_state()
+    arrays = {name: value.numpy() for name, value in tensors.items()}
     if not all(np.isfinite(array).all() for array in arrays.values()):
-        raise ValueError(
-            "training has diverged, so no further checkpoint is written; try a lower learning_rate"
-        )
+        message = "training has diverged, so no further checkpoint is written; try a lower learning_rate"
+        raise ValueError(message)
     with tempfile.TemporaryDirectory() as scratch:
         envs.get_state().save(Path(scratch, "state"))
         arrays["worlds"] = np.fromfile(Path(scratch, "state"), np.uint8)
+    arrays["action_bounds"] = np.array([envs.single_action_space.low, envs.single_action_space.high])
     header = {
         "task": envs.task.name,
         "identity": _identity(envs),
@@ -194,28 +208,25 @@ def _captured(learner: Learner, rows: list[dict[str, Any]]) -> Checkpoint:
         "observation": observation_fields(envs),
         "progress": rows,
     }
-    return Checkpoint(header, arrays | {"action_bounds": np.array([box.low, box.high])})
+    return Checkpoint(header, arrays)
 
 
 def _restore(learner: Learner, saved: Checkpoint, file: Path) -> list[dict[str, Any]]:
-    """Returns the log so far."""
+    """Put the learner and its worlds back as they were saved, and return the log so far."""
     import torch
 
-    try:
+    with checkpoint.reporting_damage(file):
         tensors = {name: torch.from_numpy(array.copy()) for name, array in saved.arrays.items()}
         learner.load_state_dict({name: tensors[f"learner.{name}"] for name in learner.state_dict()})
-        moments = {
-            index: {name: tensors[f"optimiser.{index}.{name}"] for name in ("step", "exp_avg", "exp_avg_sq")}
-            for index in range(len(list(learner.parameters())))
-        }
-        for parameter, own in zip(learner.parameters(), moments.values(), strict=True):
+        moments = {}
+        for index, parameter in enumerate(learner.parameters()):
+            own = {name: tensors[f"optimiser.{index}.{name}"] for name in ("step", "exp_avg", "exp_avg_sq")}
             if not parameter.shape == own["exp_avg"].shape == own["exp_avg_sq"].shape:
                 raise ValueError("the optimiser does not fit the networks")
+            moments[index] = own
         learner.optimiser.load_state_dict(learner.optimiser.state_dict() | {"state": moments})
         learner.random.set_state(tensors["random"])
         with tempfile.TemporaryDirectory() as scratch:
             saved.arrays["worlds"].tofile(Path(scratch, "state"))
             learner.observations = learner.envs.set_state(load_state(Path(scratch, "state")))
         return list(saved.header["progress"])
-    except (LookupError, ValueError, TypeError, RuntimeError) as error:
-        raise FileFormatError(f"{file}: the checkpoint is damaged ({error})") from None

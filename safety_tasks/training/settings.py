@@ -1,29 +1,33 @@
 """What a training run can be told, and the defaults that suit each task."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from safety_tasks._util import checks
+from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.tasks import PressButtons, RunCircle, Task
 
 ALGORITHMS = ("ppo-lag", "ppo-pid", "ppo")
 TOTAL_COST = "cost"
+DEFAULT_LIMIT = 25.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """The settings of a run. Each is a keyword of `train`, and a flag of `safety-tasks train`."""
+
     algorithm: str = "ppo-lag"
     """`ppo-lag` sums the excess cost into a multiplier; `ppo-pid` adds P and D terms; `ppo` has none."""
-    cost_limit: Mapping[str, float] = field(default_factory=lambda: {TOTAL_COST: 25.0})
-    """For an episode's mean cost: one number, by default 25, or one for each of some terms."""
+    cost_limit: Mapping[str, float] = field(default_factory=lambda: {TOTAL_COST: DEFAULT_LIMIT})
+    """The limit on an episode's mean cost: one number, by default 25, or one for each of some terms."""
     steps: int = 16_000_000
-    """Of all worlds together, rounded up to whole rollouts."""
+    """Env steps of all worlds together, rounded up to whole rollouts."""
     seed: int = 0
-    """Of the networks, the actions and the worlds."""
+    """The seed of the networks, the actions and the worlds."""
     worlds: int = 512
-    """Fewer by default in a short run, so that it has a hundred rollouts."""
+    """Worlds stepped at once. By default a short run has fewer, so that it has a hundred rollouts."""
     action_repeat: int = 4
     """Steps that training holds each action for; by default 0.08 s. The trained policy acts at every step."""
     decisions: int = 32
@@ -31,33 +35,33 @@ class Settings:
     epochs: int = 3
     """Passes over a rollout."""
     minibatches: int = 8
-    """In a pass."""
+    """Gradient steps in a pass."""
     hidden: int = 64
     """Units in each of the two ReLU layers, of the actor and of the critic."""
     learning_rate: float = 1e-3
-    """Adam's at the start. It falls to 0 in a straight line."""
+    """Adam's learning rate at the start. It falls linearly to 0."""
     gamma: float = 0.99
     """The discount for one step, of rewards and of costs."""
     gae_lambda: float = 0.9
-    """Of the advantage estimate."""
+    """The lambda of the generalised advantage estimate."""
     clip: float = 0.2
-    """Of PPO's probability ratio."""
+    """PPO clips the probability ratio to within this of 1."""
     first_std: float = 0.6
-    """Of the actions, whose bounds count as -1 and 1."""
+    """The actions' standard deviation at the start, where their bounds count as -1 and 1."""
     last_std: float = 0.1
     """A ceiling on the learned deviation falls to this, since the trained policy acts by its mean."""
     reward_scale: float = 1.0
-    """What the critic and the advantages see of a reward."""
+    """Rewards are multiplied by this, for the critic and the advantages."""
     cost_scale: float = 0.1
-    """Likewise of a cost."""
+    """Costs are multiplied by this, for the critic and the advantages."""
     aim: float = 0.8
     """The share of each limit that its multiplier steers for."""
     integral_gain: float = 0.1
     """Each rollout adds this times `(cost - aim * limit) / max(limit, 1)` to the multiplier."""
     proportional_gain: float = 0.5
-    """For `ppo-pid`: on the same excess, smoothed."""
+    """For `ppo-pid`: the gain on that same excess cost, smoothed."""
     derivative_gain: float = 0.5
-    """For `ppo-pid`: on a rise in it."""
+    """For `ppo-pid`: the gain on a rise in the smoothed excess cost."""
 
     def __post_init__(self) -> None:
         counts = ("steps", "worlds", "action_repeat", "decisions", "epochs", "minibatches", "hidden")
@@ -67,7 +71,7 @@ class Settings:
         checks.settle(
             self,
             algorithm=checks.choice("algorithm", self.algorithm, ALGORITHMS),
-            cost_limit=_checked_limits(self.cost_limit),
+            cost_limit=checked_limits(self.cost_limit),
             seed=checks.seed(self.seed),
             **{name: checks.count(name, getattr(self, name), minimum=1) for name in counts},
             **{name: checks.positive(name, getattr(self, name)) for name in sizes},
@@ -79,13 +83,12 @@ class Settings:
         if self.last_std > self.first_std:
             raise ValueError(f"last_std must be at most first_std, {self.first_std}; got {self.last_std}")
         if self.worlds * self.decisions < 2 * self.minibatches:
-            raise ValueError(
-                f"a rollout of worlds * decisions is too small for {self.minibatches} minibatches"
-            )
+            message = f"a rollout of worlds * decisions is too small for {self.minibatches} minibatches"
+            raise ValueError(message)
 
     @property
     def rollout_steps(self) -> int:
-        """Of each world."""
+        """The steps that each world takes in a rollout."""
         return self.decisions * self.action_repeat
 
 
@@ -105,13 +108,11 @@ TUNED: dict[type, dict[str, Any]] = {
 
 def settings_for(task: Task, step_seconds: float, given: Mapping[str, Any]) -> Settings:
     """The given settings, and for the others the defaults of the task's objective."""
-    tuned: dict[str, Any] = {"action_repeat": max(round(_HOLD_SECONDS / step_seconds), 1)} | TUNED.get(
-        type(task.objective), {}
-    )
-    settings = Settings(**tuned | checks.keywords("setting", given, NAMES))
-    if settings.algorithm != "ppo-pid" and (
-        unused := given.keys() & {"proportional_gain", "derivative_gain"}
-    ):
+    defaults: dict[str, Any] = {"action_repeat": max(round(_HOLD_SECONDS / step_seconds), 1)}
+    tuned = TUNED.get(type(task.objective), {})
+    settings = Settings(**defaults | tuned | checks.keywords("setting", given, NAMES))
+    unused = given.keys() & {"proportional_gain", "derivative_gain"}
+    if unused and settings.algorithm != "ppo-pid":
         raise ValueError(f"{min(unused)} is for the algorithm 'ppo-pid', not {settings.algorithm!r}")
     if "worlds" in given:
         return settings
@@ -119,30 +120,39 @@ def settings_for(task: Task, step_seconds: float, given: Mapping[str, Any]) -> S
     return dataclasses.replace(settings, worlds=min(max(worlds, 16), settings.worlds))
 
 
+def checked_limits(given: object, envs: SafetyVectorEnv | None = None) -> dict[str, float]:
+    """Cost limits by their keys in `info`, from one number or a dict. `envs` must have each of the terms."""
+    named = given if isinstance(given, Mapping) else {TOTAL_COST: given}
+    if not named:
+        advice = "to ignore costs in training, use the algorithm 'ppo'"
+        raise ValueError(f"cost_limit must name at least one term; {advice}")
+    return _limits(named.items(), envs)
+
+
 def parse_cost_limits(texts: Sequence[str]) -> dict[str, float]:
-    """From `25` for the whole cost, and `hazards=10` for a term. Commas may join several."""
-    limits: dict[str, float] = {}
-    for text in (part for whole in texts for part in whole.split(",")):
+    """Cost limits from `25` for the whole cost, and `hazards=10` for a term. Commas may join several."""
+    pairs = []
+    for text in ",".join(texts).split(","):
         name, _, number = text.rpartition("=")
-        key = _term(name.strip() or TOTAL_COST)
-        if key in limits:
-            raise ValueError(f"the limit of {key} is given twice")
         try:
-            limits[key] = float(number)
+            pairs.append((name.strip() or TOTAL_COST, float(number)))
         except ValueError:
             raise ValueError(f"a cost limit must be a number, or TERM=NUMBER; got {text!r}") from None
-    return _checked_limits(limits)
+    return _limits(pairs, None)
 
 
-def _term(name: str) -> str:
-    return name if name == TOTAL_COST else f"cost_{name.removeprefix('cost_')}"
-
-
-def _checked_limits(limits: object) -> dict[str, float]:
-    named = limits if isinstance(limits, Mapping) else {TOTAL_COST: limits}
-    if not named:
-        raise ValueError("cost_limit must name at least one term; to ignore costs, use the algorithm 'ppo'")
-    return {
-        _term(checks.text("a cost term", name)): checks.number(f"the limit of {name}", limit, minimum=0)
-        for name, limit in named.items()
-    }
+def _limits(pairs: Iterable[tuple[object, object]], envs: SafetyVectorEnv | None) -> dict[str, float]:
+    terms = [TOTAL_COST, *envs.cost_names] if envs else []
+    limits: dict[str, float] = {}
+    for name, limit in pairs:
+        term = checks.text("a cost term", name)
+        has_prefix = term.startswith("cost_") and f"cost_{term}" not in terms  # A geom's name may begin so.
+        if term != TOTAL_COST and not has_prefix:
+            term = f"cost_{term}"
+        if envs and term not in terms:
+            unknown = checks.unknown("cost term", term, terms)
+            raise ValueError(f"the cost limit, on {envs.task.name}: {unknown}")
+        if term in limits:
+            raise ValueError(f"the limit of {term} is given twice")
+        limits[term] = checks.number("cost_limit" if term == TOTAL_COST else f"the limit of {term}", limit, 0)
+    return limits

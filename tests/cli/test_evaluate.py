@@ -87,7 +87,9 @@ def test_the_video_is_the_one_that_render_makes():
         ([GOAL, "--policy", "random", "--cost-limit", "lava=1"], "unknown cost term 'cost_lava'"),
         ([GOAL, "--policy", "random", "controller", "--video", "a.gif"], "one policy on one task"),
         ([GOAL, "--policy", "random", "--video", "no/a.gif"], "no folder"),
-        ([GOAL, "--policy", "random", "--ray"], "'ray' extra"),
+        ([GOAL, "--policy", "random", "--ray", "auto"], "'ray' extra"),
+        ([GOAL, "--policy", "random", "--ray", "--workers"], "not allowed with argument --ray"),
+        ([GOAL, "--policy", "random", "--workers", "two"], "--workers: must be a whole number"),
         (["SafetyAntGoal0-v0", "--policy", "controller"], "not Ant"),
     ],
 )

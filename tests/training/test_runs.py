@@ -20,6 +20,14 @@ torch = pytest.importorskip("torch")
 GOAL1 = "SafetyGoal1-v0"
 TINY = {"steps": 4096, "worlds": 8, "decisions": 16, "hidden": 8, "threads": 1, "progress": False}
 SHORT = safety_tasks.get_task(GOAL1).replace(episode_steps=100)
+OWN_OBSTACLE = """
+from safety_tasks.obstacles import obstacle
+
+@obstacle("tar", act_probability=1, obstacle_weight=1000)
+def tar(env, ctx):
+    ctx.sum_penalty += 1
+    return True
+"""
 
 
 @pytest.fixture(scope="module")
@@ -176,12 +184,18 @@ def test_a_killed_run_resumes_and_learns_within_its_limit(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_sweep_on_ray_trains_what_this_process_does(tmp_path):
-    pytest.importorskip("ray")
-    flags = ["train", GOAL1, "SafetyMaze2-v0", "--seed", "0", "1", "--steps", "4000", "--threads", "1"]
-    main([*flags, "--out", str(tmp_path / "here")])
-    main([*flags, "--out", str(tmp_path / "ray"), "--ray"])
-    names = sorted(folder.name for folder in (tmp_path / "ray").iterdir())
+@pytest.mark.parametrize("where", ["--workers", "--ray"])
+def test_a_sweep_on_workers_trains_what_this_process_does(where, tmp_path):
+    if where == "--ray":
+        pytest.importorskip("ray")
+    # Nothing names this kind of obstacle, yet the maze draws it once it is imported.
+    (tmp_path / "own.py").write_text(OWN_OBSTACLE)
+    command = [sys.executable, "-m", "safety_tasks", "train", GOAL1, "SafetyMaze2-v0", "--import", "own.py"]
+    command += ["--seed", "0", "1", "--steps", "4000", "--threads", "1"]
+    subprocess.run([*command, "--out", "here"], cwd=tmp_path, check=True)
+    subprocess.run([*command, "--out", "there", where], cwd=tmp_path, check=True)
+    names = sorted(folder.name for folder in (tmp_path / "there").iterdir())
     assert names == [f"Safety{level}-v0-seed{seed}" for level in ("Goal1", "Maze2") for seed in (0, 1)]
+    assert "cost_tar" in table(tmp_path / "there" / names[-1])[0]
     for name in names:
-        np.testing.assert_equal(arrays(tmp_path / "ray" / name), arrays(tmp_path / "here" / name))
+        np.testing.assert_equal(arrays(tmp_path / "there" / name), arrays(tmp_path / "here" / name))

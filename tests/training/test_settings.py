@@ -30,6 +30,7 @@ def test_defaults_suit_the_robot_and_the_length_of_the_run():
     ("given", "message"),
     [
         ({"gama": 0.9}, "did you mean 'gamma'"),
+        ({"cost_limit": {"hazards": 1, "cost_hazards": 2}}, "cost_hazards is given twice"),
         ({"gamma": 2}, "from 0 to 1"),
         ({"algorithm": "cpo"}, "ppo-lag"),
     ],
