@@ -5,6 +5,7 @@ from typing import Any
 
 from safety_tasks.cli import common
 from safety_tasks.envs import SafetyEnv
+from safety_tasks.mazes.geoms import Subgoal
 from safety_tasks.mazes.grid import cell_size
 from safety_tasks.mazes.kinds_in_play import kinds_in_play
 from safety_tasks.mazes.maze import Maze
@@ -23,13 +24,14 @@ def describe(task: Task) -> dict[str, Any]:
     scene, costs = env.simulation.scene, env.simulation.costs
     low, high = scene.model.actuator_ctrlrange.T.tolist()
     maze = env.simulation.find_extension(Maze)
+    cell = cell_size(task, scene.robot_reach) if maze or kinds_in_play(task) else None
     return {
         "id": task.name,
         "robot": find_robot(task.robot).name,
         "objective": type(task.objective).__name__,
         "episode_steps": task.episode_steps,
         "steps_per_tile": maze.steps_per_tile if maze else None,
-        "cell_size": cell_size(task, scene.robot_reach) if maze or kinds_in_play(task) else None,
+        "cell_size": cell,
         "step_seconds": scene.step_seconds,
         "cost_mode": task.cost_mode,
         "cost_terms": env.cost_names,
@@ -38,7 +40,7 @@ def describe(task: Task) -> dict[str, Any]:
                 "name": geom.name,
                 "class": type(geom).__name__,
                 "num": geom.num,
-                "size": geom.size,
+                "size": cell / 2 if cell and isinstance(geom, Subgoal) else geom.size,
                 "keepout": geom.keepout,
                 "solid": bool(scene.parts.solid[scene.slots[geom.name]].any()),
                 "movable": bool(scene.parts.free[scene.slots[geom.name]].any()),

@@ -69,6 +69,11 @@ def test_describe_covers_the_observation(capsys):
     assert "push_box_lidar  60:76" in output(capsys, "describe", "SafetyPush2-v0")
 
 
+def test_describe_gives_a_mazes_goal_the_size_that_is_built(capsys):
+    report = output(capsys, "describe", "SafetyMaze2-v0", "--json")
+    assert (report["cell_size"], report["geoms"][0]["size"]) == (0.25, 0.125)
+
+
 @pytest.mark.slow
 def test_bench_reports_ratios_from_one_run(capsys, tmp_path):
     (tmp_path / "safety_gymnasium.py").write_text(FAKE_PEER)
