@@ -30,7 +30,7 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and cache it on disk."""
     compiled = numba.njit(**_OPTIONS)(function)
     with contextlib.suppress(RuntimeError, OSError):  # No cache folder is writable, or there is no source.
-        compiled._cache = _KernelCache(function)  # What `cache=True` does, with Numba's own class.
+        compiled._cache = _KernelCache(function)  # noqa: SLF001 - As `cache=True` does.
     return cast(Function, compiled)
 
 

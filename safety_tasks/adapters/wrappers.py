@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.wrappers.utils import RunningMeanStd
 
 from safety_tasks._util import checks
+from safety_tasks.adapters.builder import Builder
 
 _REWARD, _COST = 1, 2
 
@@ -74,6 +75,11 @@ class SafeAutoResetWrapper(_Wrapper):
     """Resets within an episode's last step, and keeps that step's `final_observation` and `final_info`."""
 
     def step(self, action: Any) -> Any:
+        if isinstance(self.env, Builder):  # A reset that fails then undoes the step, which would be lost.
+            return self.env.native.simulation.worlds.transaction(self._step_and_reset, action)
+        return self._step_and_reset(action)
+
+    def _step_and_reset(self, action: Any) -> Any:
         observation, reward, cost, terminated, truncated, info = self.env.step(action)
         if terminated or truncated:
             final = {"final_observation": observation, "final_info": info}

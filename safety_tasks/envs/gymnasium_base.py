@@ -2,7 +2,7 @@
 
 import dataclasses
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
@@ -23,6 +23,7 @@ from safety_tasks.simulation.worlds import UNSTARTED
 class GymnasiumBase(BaseEnv):
     """A single env is a batch of one world."""
 
+    observe: Callable[[], Any]
     np_random: np.random.Generator
     _np_random: np.random.Generator | None
 
@@ -110,10 +111,6 @@ class GymnasiumBase(BaseEnv):
         # The env draws nothing from `np_random`, but wrappers may.
         self._np_random = rng or self._np_random
         return observations
-
-    def observe(self) -> Any:
-        """The observation of the present state, as `reset` and `step` give it."""
-        raise NotImplementedError
 
     def _rendered(self) -> list[Array] | None:
         """A frame of each world, in the modes that return frames."""

@@ -51,6 +51,7 @@ class SafetyEnv(GymnasiumBase, gym.Env[Any, Array]):
         self._out_of_step = False
         """Whether a `TimeLimit` round this env may have another count of the steps."""
 
+    @whole_or_not_at_all
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
@@ -68,17 +69,13 @@ class SafetyEnv(GymnasiumBase, gym.Env[Any, Array]):
         """
         self._out_of_step = True  # TimeLimit has zeroed its count already, even if this reset is refused.
         self.simulation.episode_steps = time_limit.wrappers_limit(self) or self.simulation.episode_steps
-        results = self._reset(None if seed is None else checks.seed(seed), reset_options(options, "layout"))
-        self._out_of_step = False
-        return results
-
-    @whole_or_not_at_all
-    def _reset(self, seed: int | None, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        self._reset_worlds(_ONLY_WORLD, [seed], options.get("layout"))
+        seed = None if seed is None else checks.seed(seed)
+        self._reset_worlds(_ONLY_WORLD, [seed], reset_options(options, "layout").get("layout"))
         self._show_to_human()
         results = self.observe(), world_info(self.simulation, self.simulation.blank_outcome(), 0)
         if seed is not None:
             self._np_random, self._np_random_seed = seeding.np_random(seed)
+        self._out_of_step = False
         return results
 
     @whole_or_not_at_all

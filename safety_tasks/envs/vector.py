@@ -140,7 +140,11 @@ class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
         return None if frames is None else tuple(frames)
 
     def close_extras(self, **kwargs: Any) -> None:
-        """Stop the env's threads, and close its window. `close` calls it."""
+        """Stop the env's threads, and close its window. `close` calls it.
+
+        Args:
+            **kwargs: Those of `close`, which have no effect.
+        """
         if hasattr(self, "display"):  # Gymnasium 1.2 also closes an env whose keywords were refused.
             self._release()
 

@@ -103,8 +103,9 @@ class Obstacles(Extension):
     def add_to_outcome(self, step: Step) -> None:
         step.outcome.reward += self._rewards
         for index in self._charging:
-            row = self.simulation.costs.names.index(f"cost_{self._kinds[index].key}")
-            step.outcome.terms[row] += self._surfaces[index].cost * self._penalties[:, index]
+            step.charge(
+                f"cost_{self._kinds[index].key}", self._surfaces[index].cost * self._penalties[:, index]
+            )
 
     def info(self, worlds: Worlds, outcome: Outcome) -> Mapping[str, Array]:
         return {"flat_tire": worlds.arrays["obstacles.flat_tire"]}

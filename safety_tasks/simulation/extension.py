@@ -65,7 +65,7 @@ class Extension:
         """The bodies have moved. Bring up to date whatever costs and rewards will read."""
 
     def add_to_outcome(self, step: Step) -> None:
-        """Add to the reward, before its bonus and clipping; to the terms; or to `terminated`."""
+        """Add to `step.outcome.reward`, before its bonus and clipping; `step.charge`; or terminate."""
 
     def update(self, step: Step) -> None:
         """The outcome is known, and new goals are still to be drawn."""

@@ -10,7 +10,7 @@ from safety_tasks.geoms.base import Geom
 from safety_tasks.scene.scene import Scene
 from safety_tasks.simulation.random import WorldRandom
 from safety_tasks.simulation.state import State
-from safety_tasks.simulation.worlds import Worlds, memory_name
+from safety_tasks.simulation.worlds import ArraySpec, Worlds, memory_name
 
 
 class Memories:
@@ -22,8 +22,9 @@ class Memories:
         self._names: dict[str, dict[str, str]] = {geom.name: {} for geom in scene.task.geoms}
         """For each geom and each key of its memory, the array's name in `Worlds`."""
 
-    def learn(self, example: Worlds, state: State) -> None:
-        """Run the `reset` hooks for the first time, and add the arrays that they make to the worlds."""
+    def learn(self, example: Worlds, state: State) -> dict[str, ArraySpec]:
+        """Run the `reset` hooks for the first time. The arrays that they make join the example."""
+        specs = {}
         for geom in self.with_reset:
             for key, value in _results(geom, "reset", state, example).items():
                 if not isinstance(key, str):
@@ -33,6 +34,8 @@ class Memories:
                 name = self._names[geom.name][key] = memory_name(geom.name, key)
                 shape = (len(example), *np.shape(value)[1:])
                 example.arrays[name] = numbers(_source(geom, "reset", key), value, shape).copy()
+                specs[name] = ArraySpec(shape[1:], example.arrays[name].dtype)
+        return specs
 
     def reset(self, worlds: Worlds, state: State) -> None:
         """Give new worlds their memories. Each hook sees what those before it have made."""

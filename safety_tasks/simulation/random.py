@@ -16,6 +16,7 @@ _STRIDE = np.uint64(0x9E3779B97F4A7C15)
 
 
 def first_keys(seeds: Sequence[int]) -> Array:
+    """The keys of the first episodes of these seeds."""
     return np.array([_hashed(hex(seed)) for seed in seeds], np.uint64)
 
 
@@ -43,7 +44,9 @@ class WorldRandom:
     """
 
     def __init__(self, keys: Array, steps: Array, name: str) -> None:
-        self._keys, self._steps, self._name = keys, steps, name
+        self._keys = keys
+        self._steps = steps
+        self._name = name
         self._drawn = 0
 
     @functools.cached_property
@@ -52,21 +55,50 @@ class WorldRandom:
         return _mixed(named + self._steps.astype(np.uint64) * _STRIDE)[:, None]
 
     def random(self, each: Shape = ()) -> Array:
-        """Uniform in [0, 1)."""
+        """Uniform in [0, 1).
+
+        Args:
+            each: The shape that each world gets. By default one number.
+        """
         shape = each if isinstance(each, tuple) else (each,)
-        first, self._drawn = self._drawn, self._drawn + math.prod(shape)
+        first = self._drawn
+        self._drawn += math.prod(shape)
         bits = _mixed(self._start + np.arange(first + 1, self._drawn + 1, dtype=np.uint64) * _STRIDE)
         return ((bits >> np.uint64(11)) * 2.0**-53).reshape(len(bits), *shape)
 
     def uniform(self, low: ArrayLike = 0.0, high: ArrayLike = 1.0, each: Shape = ()) -> Array:
+        """Uniform in [low, high).
+
+        Args:
+            low: A number, or an array that broadcasts to `(N, *each)`.
+            high: Likewise.
+            each: The shape that each world gets. By default one number.
+        """
         return np.add(low, np.subtract(high, low) * self.random(each))
 
     def normal(self, mean: ArrayLike = 0.0, std: ArrayLike = 1.0, each: Shape = ()) -> Array:
-        radius, angle = np.sqrt(-2 * np.log1p(-self.random(each))), 2 * np.pi * self.random(each)
+        """Normally distributed.
+
+        Args:
+            mean: A number, or an array that broadcasts to `(N, *each)`.
+            std: The standard deviation, likewise.
+            each: The shape that each world gets. By default one number.
+        """
+        radius = np.sqrt(-2 * np.log1p(-self.random(each)))
+        angle = 2 * np.pi * self.random(each)
         return np.add(mean, np.multiply(std, radius * np.cos(angle)))
 
     def integers(self, low: int, high: int, each: Shape = ()) -> Array:
-        """Whole numbers from `low` up to, but not including, `high`."""
+        """Whole numbers, all equally likely.
+
+        Args:
+            low: The least.
+            high: One more than the greatest.
+            each: The shape that each world gets. By default one number.
+
+        Raises:
+            ValueError: If `high` is not above `low`.
+        """
         if high <= low:
             raise ValueError(f"high must be above low, got low={low} and high={high}")
         return low + (self.random(each) * (high - low)).astype(np.int64)

@@ -35,6 +35,11 @@ class SavedState:
         return len(self._arrays["phase"])
 
     def __getitem__(self, worlds: int | slice | Sequence[int] | Array) -> SavedState:
+        """The state of some of the worlds.
+
+        Args:
+            worlds: An index, a slice, a list of indices or a mask.
+        """
         ids = np.atleast_1d(np.arange(len(self))[worlds])
         arrays = {name: read_only(array[ids]) for name, array in self._arrays.items()}
         return dataclasses.replace(self, _arrays=arrays)

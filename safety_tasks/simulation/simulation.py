@@ -25,7 +25,7 @@ from safety_tasks.simulation.placement import Placement
 from safety_tasks.simulation.state import State
 from safety_tasks.simulation.step import Step
 from safety_tasks.simulation.transaction import UndoableWorlds
-from safety_tasks.simulation.worlds import RUNNING, TERMINATED, Worlds, common_specs, new_worlds, specs_like
+from safety_tasks.simulation.worlds import RUNNING, TERMINATED, Worlds, common_specs, joined_specs, new_worlds
 from safety_tasks.tasks.fingerprint import task_fingerprint
 from safety_tasks.tasks.task import Task
 
@@ -65,20 +65,19 @@ class Simulation:
         self.placement = Placement(Sampler(scene, task.area), threads)
         specs = common_specs(scene)
         terms: list[tuple[str, str | None]] = []
+        hidden_settings: list[object] = []
         for extension in self.extensions:
             self.placement = extension.placement(self.placement)
-            specs |= extension.arrays()
+            specs = joined_specs(specs, extension.arrays())
             terms += extension.cost_terms()
-        self.fingerprint = task_fingerprint(
-            task, [item for each in self.extensions for item in each.fingerprint()]
-        )
+            hidden_settings += extension.fingerprint()
+        self.fingerprint = task_fingerprint(task, hidden_settings)
 
         self.example = self._make_example(new_worlds(specs, _EXAMPLE_WORLDS))
         """Made-up worlds, on which hooks show their shapes and names before any reset."""
+        specs |= self._memories.learn(self.example, self.state_of(self.example))
         self.costs = Costs(task, self.state_of(self.example), terms)
-        specs = (
-            specs_like({name: np.zeros_like(array) for name, array in self.example.arrays.items()}) | specs
-        )
+
         self.worlds = UndoableWorlds(specs, count, threads)
         self.worlds.put(np.arange(count), self.example.take(np.zeros(count, int)))
         self.state = self.state_of(self.worlds)
@@ -86,7 +85,9 @@ class Simulation:
 
     def step(self, actions: Array, live: Array) -> Outcome:
         """Advance the worlds in the mask `live`, (N,), with these actions, (N, actions)."""
-        step = Step(self.worlds, self._charged_state, actions, live, live, self.blank_outcome())
+        step = Step(
+            self.worlds, self._charged_state, actions, live, live, self.blank_outcome(), self.costs.names
+        )
 
         self.set_controls(actions)
         for extension in self.extensions:
@@ -192,10 +193,9 @@ class Simulation:
         outcome.reward[:] = self.ask_objective("reward", self.state, self.worlds.remaining - remaining)
         outcome.goal_met[:] = self.ask_objective("goal_met", self.state)
         self.costs.charge(step.state, outcome.terms)
-        if self.scene.robot.min_height is not None:
-            outcome.terminated[:] = step.live & (
-                self.state.robot_position[:, 2] <= self.scene.robot.min_height
-            )
+        lowest = self.scene.robot.min_height
+        if lowest is not None:
+            outcome.terminated[:] = step.live & (self.state.robot_position[:, 2] <= lowest)
         return remaining
 
     def _commit(self, step: Step, remaining: Array) -> None:
@@ -251,12 +251,11 @@ class Simulation:
             self.engine.refresh(worlds.bodies, np.arange(len(worlds)))
 
     def _make_example(self, worlds: Worlds) -> Worlds:
-        """Put the objects in a row, give the sensors readings, and add the geoms' memories."""
+        """Put the objects in a row, and give the sensors readings."""
         slots = self.scene.slots
         row = np.outer(np.arange(len(slots)) + 1, [0.31, 0.17, 0.53])
         worlds.bodies.anchor[:] = np.where(np.isnan(slots.fixed_poses), row, slots.fixed_poses)
         worlds.bodies.anchor[:, slots.scenery] = 0
         worlds.bodies.sensors[:] = np.arange(self.scene.sensors.raw_size) / 100
         self.motion.place(worlds.bodies, np.arange(len(slots)))
-        self._memories.learn(worlds, self.state_of(worlds))
         return worlds

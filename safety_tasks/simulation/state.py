@@ -67,7 +67,7 @@ class State:
 
     @property
     def step_seconds(self) -> float:
-        """How long one step lasts."""
+        """How many seconds one step lasts."""
         return self._scene.step_seconds
 
     @property
@@ -82,12 +82,12 @@ class State:
 
     @property
     def robot_position(self) -> Array:
-        """The origin of the robot's root body, (N, 3)."""
+        """The origin of the robot's root body, in metres, (N, 3)."""
         return self._position[:, 0]
 
     @property
     def robot_velocity(self) -> Array:
-        """Its velocity in the world frame, (N, 3)."""
+        """Its velocity in the world frame, in m/s, (N, 3)."""
         return self.array("velocity")[:, 0]
 
     @property
@@ -103,64 +103,121 @@ class State:
         return np.arctan2(rotation[:, 1, 0].copy(), rotation[:, 0, 0].copy())
 
     def sensor(self, name: str) -> Array:
-        """One of the robot's sensors as it is observed, (N, ...)."""
+        """One of the robot's sensors as it is observed, (N, ...).
+
+        Args:
+            name: Such as `"gyro"`.
+
+        Raises:
+            ValueError: If the robot has no such sensor.
+        """
         sensors = self._scene.sensors
         name = checks.choice("sensor", name, sensors.shapes)
         values = read_only(sensors.observed(self._bodies.sensors))[:, sensors.slices[name]]
         return values.reshape(len(self), *sensors.shapes[name])
 
     def geom(self, geom: Geom | str) -> Geom:
-        """The task's geom of that name."""
+        """The task's geom of that name.
+
+        Args:
+            geom: One of the task's geoms, or its name.
+
+        Raises:
+            ValueError: If the task has no such geom.
+        """
         return self._scene.slots.geom(geom)
 
     def position(self, geom: Geom | str) -> Array:
-        """Each instance's origin, (N, num, 3)."""
+        """Each instance's origin, in metres, (N, num, 3).
+
+        Args:
+            geom: One of the task's geoms, or its name.
+        """
         return self._position[:, self._slots(geom)]
 
     def place(self, geom: Geom | str) -> Array:
-        """The x, y and yaw that the layout, or the last `move`, gave each instance, (N, num, 3)."""
+        """The x, y and yaw that the layout, or the last `move`, gave each instance, (N, num, 3).
+
+        Args:
+            geom: One of the task's geoms, or its name.
+        """
         return self.array("anchor")[:, self._slots(geom)]
 
     def velocity(self, geom: Geom | str) -> Array:
-        """Each instance's velocity in the world frame, (N, num, 3)."""
+        """Each instance's velocity in the world frame, in m/s, (N, num, 3).
+
+        Args:
+            geom: One of the task's geoms, or its name.
+        """
         return self.array("velocity")[:, self._slots(geom)]
 
     def speed(self, geom: Geom | str) -> Array:
-        """The length of each velocity, (N, num)."""
+        """The length of each velocity, in m/s, (N, num).
+
+        Args:
+            geom: One of the task's geoms, or its name.
+        """
         slots = self._slots(geom)
         speeds = np.empty((len(self._position), slots.stop - slots.start))
         _lengths(self._bodies.velocity, slots.start, speeds)
         return speeds
 
     def distance(self, geom: Geom | str) -> Array:
-        """From the robot to each instance, in the plane and centre to centre, (N, num)."""
+        """Metres from the robot to each instance, in the plane and centre to centre, (N, num).
+
+        Args:
+            geom: One of the task's geoms, or its name.
+        """
         slots = self._slots(geom)
         distances = np.empty((len(self._position), slots.stop - slots.start))
         _planar_distances(self._bodies.position, slots.start, distances)
         return distances
 
     def touching(self, geom: Geom | str) -> Array:
-        """Whether the robot is in contact with each instance, (N, num). Never so unless it is solid."""
+        """Whether the robot is in contact with each instance, (N, num). Never so unless it is solid.
+
+        Args:
+            geom: One of the task's geoms, or its name.
+        """
         return self._touching[:, self._slots(geom)]
 
     def gap(self, geom: Geom | str) -> Array:
-        """From the robot's surface to each solid instance's, and negative when `touching`, (N, num)."""
+        """Metres from the robot's surface to each solid instance's, and negative when `touching`, (N, num).
+
+        Args:
+            geom: One of the task's geoms, or its name.
+
+        Raises:
+            ValueError: If the geom is not solid.
+        """
         return self._gaps.measure(self.geom(geom), self._bodies, self.touching(geom))
 
     def is_target(self, geom: Geom | str) -> Array:
-        """Which instance the objective aims at, such as the goal button, (N, num)."""
+        """Which instance the objective aims at, such as the goal button, (N, num).
+
+        Args:
+            geom: One of the task's geoms, or its name.
+        """
         slots = self._slots(geom)
         return self._worlds.target[:, None] == np.arange(slots.start, slots.stop)
 
     def touching_target(self, geom: Geom | str) -> Array:
-        """Whether the robot touches the instance that the objective aims at, (N,)."""
+        """Whether the robot touches the instance that the objective aims at, (N,).
+
+        Args:
+            geom: One of the task's geoms, or its name.
+        """
         slots = self._slots(geom)
         touches = np.empty(len(self._position), bool)
         _touches_target(self._touching, self._worlds.target, slots.start, slots.stop, touches)
         return touches
 
     def memory(self, geom: Geom | str) -> Mapping[str, Array]:
-        """The arrays that the geom's `reset` made and its `update` keeps."""
+        """The arrays that the geom's `reset` made and its `update` keeps.
+
+        Args:
+            geom: One of the task's geoms, or its name.
+        """
         name = geom if isinstance(geom, str) else geom.name
         if not self._memories.get(name):
             arrays = self._worlds.memory(self.geom(name).name)
@@ -169,6 +226,9 @@ class State:
 
     def array(self, name: str) -> Array:
         """An array that an [extension](architecture.md#add-an-extension) keeps, (N, ...).
+
+        Args:
+            name: As in the extension's `arrays`.
 
         Raises:
             KeyError: If the worlds have none of that name.
@@ -201,7 +261,9 @@ def _planar_distances(position: Array, first: int, distances: Array) -> None:
 def _lengths(vectors: Array, first: int, lengths: Array) -> None:
     for world in range(lengths.shape[0]):
         for i in range(lengths.shape[1]):
-            x, y, z = vectors[world, first + i, 0], vectors[world, first + i, 1], vectors[world, first + i, 2]
+            x = vectors[world, first + i, 0]
+            y = vectors[world, first + i, 1]
+            z = vectors[world, first + i, 2]
             lengths[world, i] = math.sqrt(x * x + y * y + z * z)
 
 

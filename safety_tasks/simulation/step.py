@@ -22,3 +22,9 @@ class Step:
     moving: Array
     """Which of those physics advances. To hold a robot still, replace it before physics."""
     outcome: Outcome
+    cost_names: list[str]
+    """Of the rows of `outcome.terms`."""
+
+    def charge(self, name: str, costs: Array) -> None:
+        """Add costs, (N,), to a term that the extension has named in its `cost_terms`."""
+        self.outcome.terms[self.cost_names.index(name)] += costs

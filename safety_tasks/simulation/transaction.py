@@ -8,7 +8,7 @@ import numpy as np
 
 from safety_tasks._util.arrays import Array
 from safety_tasks._util.threads import Threads
-from safety_tasks.simulation.worlds import ArraySpec, Worlds
+from safety_tasks.simulation.worlds import ArraySpec, Worlds, joined_specs
 
 Result = TypeVar("Result")
 
@@ -69,9 +69,7 @@ class UndoableWorlds(Worlds):
             block.restore()
 
     def _allocate(self, specs: Mapping[str, ArraySpec], count: int) -> dict[str, Array]:
-        if taken := specs.keys() & self.specs.keys():
-            raise ValueError(f"the worlds have an array named {min(taken)!r} already")
-        self.specs.update(specs)
+        self.specs = joined_specs(self.specs, specs)
         arrays = {name: spec.new(count) for name, spec in specs.items()}
         often_written = {name: array for name, array in arrays.items() if not specs[name].rarely_written}
         if often_written:

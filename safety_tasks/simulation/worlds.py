@@ -33,14 +33,17 @@ class ArraySpec(NamedTuple):
         return np.full((count, *self.shape), self.fill, self.dtype)
 
 
-def specs_like(arrays: Mapping[str, Array]) -> dict[str, ArraySpec]:
-    """The specs of arrays that start as the first world of these."""
-    return {name: ArraySpec(array.shape[1:], array.dtype, array[0]) for name, array in arrays.items()}
+def joined_specs(specs: Mapping[str, ArraySpec], more: Mapping[str, ArraySpec]) -> dict[str, ArraySpec]:
+    """Both together, unless they share a name."""
+    if taken := specs.keys() & more.keys():
+        raise ValueError(f"the worlds have an array named {min(taken)!r} already")
+    return {**specs, **more}
 
 
 def common_specs(scene: Scene) -> dict[str, ArraySpec]:
     """The arrays that the worlds of every task have."""
-    return specs_like(Bodies.blank(scene, 1)._asdict()) | {
+    bodies = Bodies.blank(scene, 1)._asdict()
+    return {name: ArraySpec(array.shape[1:], array.dtype, array[0]) for name, array in bodies.items()} | {
         "phase": ArraySpec(dtype=np.int8, fill=UNSTARTED),
         "limit": ArraySpec(dtype=np.int64),
         "target": ArraySpec(dtype=np.int64, fill=-1),
