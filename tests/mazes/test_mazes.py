@@ -284,3 +284,34 @@ def test_another_objective_draws_its_goals_on_the_road():
     envs = safety_tasks.envs.SafetyVectorEnv(task, 32)
     envs.reset(seed=0)
     assert is_road(task.map, envs.state.position("goal")).all()
+
+
+def test_a_start_takes_the_place_of_the_start_line():
+    envs = gym.make_vec("SafetyMaze1-v0", 64, map_path="benchmark_3x3", start=[(0, 0, 4, 4)])
+    envs.reset(seed=0)
+    places = envs.state.robot_position[:, :2]
+    assert ((places >= 0) & (places <= 4)).all()
+    assert np.ptp(places, axis=0).min() > 1
+    # Cells are 0.25 m, and the map of 27 x 27 is centred on the origin.
+    columns, rows = np.floor(13.5 + places * (4, -4)).astype(int).T
+    assert joined(ROAD[envs.map[0].exits])[rows, columns].all()
+    assert not envs.state.touching("fixedwalls").any()
+
+
+def test_an_area_confines_the_geoms_and_the_default_one_does_not():
+    for area, is_confined in ((2, True), (None, False)):
+        envs = gym.make_vec("SafetyMaze1-v0", 32, geoms=[Hazards(num=2)], map_path="benchmark_3x3", area=area)
+        envs.reset(seed=0)
+        assert (np.abs(envs.state.position("hazards")[..., :2]).max() <= 2 - 0.18) == is_confined
+
+
+def test_a_start_beside_the_roads_is_refused():
+    env = gym.make("SafetyMaze1-v0", start=[(20, 20, 21, 21)])
+    with pytest.raises(safety_tasks.LayoutError, match=r"'agent'.* on the roads in its rectangles"):
+        env.reset(seed=0)
+
+
+def test_hooks_and_builders_see_the_envs_own_task():
+    env = gym.make("SafetyMaze1-v0").unwrapped
+    assert env.state.task is env.task
+    assert [env.state.geom(geom.name) for geom in env.task.geoms] == list(env.task.geoms)

@@ -7,8 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 from safety_tasks import Controller, parallel_env
-from safety_tasks.geoms import Gremlins
+from safety_tasks.geoms import Gremlins, Patches
 from safety_tasks.observations import ObservationBuilder, check_observation_builder
+from safety_tasks.obstacles import obstacle
 from tests.support import FORWARD, STILL, Chaser, Lava, started
 
 
@@ -156,3 +157,25 @@ def test_bad_input_is_refused_and_changes_nothing():
         with pytest.raises(ValueError, match=message):
             call()
     assert env.get_state() == before
+
+
+def test_an_obstacle_acts_on_the_robot_that_is_on_it_as_on_a_lone_one():
+    @obstacle("toll", act_probability=1, obstacle_weight=0)
+    def toll(env, ctx):
+        ctx.sum_penalty += 1
+        return True
+
+    geoms = [Patches(kind=toll, size=2, keepout=0, locations=[(0, 0)])]
+    team = parallel_env("SafetyMultiGoal0-v0", geoms=geoms)
+    team.reset(seed=0, options={"layout": {"agent": [[5, 5, 0], [0, 0, 0]]}})
+    on_it, beside = (
+        started("SafetyGoal0-v0", {"agent": pose}, geoms=geoms) for pose in ([0, 0, 0], [5, 5, 0])
+    )
+    tolls = 0
+    for _ in range(80):
+        infos = team.step(everyone(team, FORWARD))[4]
+        for row, env in enumerate((beside, on_it)):
+            assert infos[f"agent_{row}"]["cost_toll"] == env.step(FORWARD)[4]["cost_toll"]
+            assert_allclose(team.layout["agent"][row], env.unwrapped.layout["agent"], atol=1e-6)
+        tolls += infos["agent_1"]["cost_toll"]
+    assert tolls >= 2

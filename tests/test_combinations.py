@@ -1,0 +1,127 @@
+"""A feature works with every other, or is one of the refusals that the manual lists."""
+
+import itertools
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from safety_tasks import Task, parallel_env
+from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
+from safety_tasks.geoms import Buttons, Circle, Goal, MazeWalls, Patches, PushBox, Vases
+from safety_tasks.margins import Adversarial
+from safety_tasks.observations import Camera
+from safety_tasks.robots import ROBOTS
+from safety_tasks.tasks import FollowRoad, PressButtons, PushToGoal, ReachGoal, Run, RunCircle
+from tests.support import Chaser, Piston
+
+SMALL = {"size": 0.08, "keepout": 0.1}  # So that they fit on a maze's roads.
+OBJECTIVES = {
+    "goal": (ReachGoal(), [Goal(**SMALL)]),
+    "button": (PressButtons(), [Buttons(num=2, **SMALL), Goal(**SMALL)]),
+    "push": (PushToGoal(), [Goal(**SMALL), PushBox(**SMALL)]),
+    "circle": (RunCircle(), [Circle()]),
+    "run": (Run(), []),
+    "road": (FollowRoad(), []),
+}
+# Each feature's keywords, and the key of `info` or the field of the observation that shows it to be there.
+FEATURES = {
+    "maze": ({"geoms": [MazeWalls()], "map": "benchmark_2x2"}, "way"),
+    "start": ({"start": [(-50, -50, 50, 50)], "area": 3}, None),
+    "obstacles": ({"geoms": [Patches(kind="traffic_light", **SMALL)]}, "cost_traffic_light"),
+    "movable": ({"geoms": [Vases(**SMALL)]}, "cost_vases_velocity"),
+    "path": ({"geoms": [Piston(size=0.02, keepout=0.1, locations=[(9, 9)])]}, "cost_piston"),
+    "move": ({"geoms": [Chaser(**SMALL)]}, "cost_chaser"),
+    "noise": ({"action_noise": 0.01, "observation_noise": 0.01}, None),
+    "camera": (
+        {"observations": Camera(camera_name="top_down", width=8, height=8), "flatten": True},
+        "vision",
+    ),
+    "margins": ({"margins": True}, "margin"),
+    "disturbance": ({}, None),
+    "team": ({}, "others_lidar"),
+}
+# By the manual's words for it: the features that clash, and what the error says.
+REFUSALS = {
+    "A maze with a movable geom": ({"maze", "movable"}, "is movable, but a map's walls"),
+    "Several robots in a maze": ({"team", "maze"}, "has no map|needs a task with a map"),
+    "Several robots with margins": ({"team", "margins"}, "margins are for one robot"),
+    "Several robots with a `move` hook": ({"team", "move"}, "cannot follow several robots"),
+    "Several robots with `Adversarial`": ({"team", "disturbance"}, "takes a navigation task"),
+}
+
+
+def make(robot, objective, features, worlds):
+    """A team, a single env if `worlds` is None, or a vector env."""
+    objective, geoms = OBJECTIVES[objective]
+    keywords = {"objective": objective, "robot": robot, "end_at_goal": isinstance(objective, FollowRoad)}
+    for feature in features:
+        keywords |= FEATURES[feature][0]
+        geoms = geoms + keywords.pop("geoms", [])
+    source = keywords.pop("map", None)
+    if "team" in features:
+        env = parallel_env("SafetyMultiGoal0-v0", geoms=geoms, map_path=source, **{"area": 2} | keywords)
+    else:
+        task = Task(objective=objective, geoms=geoms, map=source, end_at_goal=keywords["end_at_goal"])
+        env = SafetyEnv(task, **keywords) if worlds is None else SafetyVectorEnv(task, worlds, **keywords)
+    return Adversarial(env) if "disturbance" in features else env
+
+
+def three_steps(env):
+    """The observations, with a row for each world or agent, and the last info."""
+    if hasattr(env, "agents"):
+        steps = [env.step({agent: env.action_space(agent).high for agent in env.agents}) for _ in range(3)]
+        return np.array([list(step[0].values()) for step in steps]), steps[-1][4]["agent_0"]
+    steps = [env.step(env.action_space.high) for _ in range(3)]
+    return np.array([np.atleast_2d(step[0]) for step in steps]), steps[-1][4]
+
+
+def check(robot, objective, features):
+    features = {*features, "maze"} if objective == "road" else set(features)
+    present = features | {"movable"} if objective == "push" else features
+    features = sorted(features)
+    if reasons := [message for clash, message in REFUSALS.values() if clash <= present]:
+        with pytest.raises((ValueError, TypeError), match="|".join(reasons)):
+            make(robot, objective, features, 2)
+        return
+    envs = make(robot, objective, features, 2)
+    envs.reset(seed=0)
+    start = envs.unwrapped.get_state()
+    observations, info = three_steps(envs)
+    assert np.isfinite(observations).all()
+    assert not np.any(info["diverged"])
+    assert {FEATURES[feature][1] for feature in features} <= {None, *info, *envs.unwrapped.observation_slices}
+    envs.unwrapped.set_state(start)
+    assert_array_equal(three_steps(envs)[0], observations)
+    if "team" not in features:
+        single = make(robot, objective, features, None)
+        single.reset(seed=1)
+        assert_array_equal(three_steps(single)[0][:, 0], observations[:, 1])
+
+
+@pytest.mark.parametrize("pair", list(itertools.combinations(FEATURES, 2)), ids="-".join)
+def test_every_pair_of_features(pair):
+    check("Point", "goal", pair)
+
+
+@pytest.mark.parametrize(
+    ("robot", "objective"),
+    [
+        pytest.param(robot, objective, marks=() if row == column % len(ROBOTS) else pytest.mark.slow)
+        for row, robot in enumerate(ROBOTS)
+        for column, objective in enumerate(OBJECTIVES)
+    ],
+)
+def test_every_robot_and_objective_with_as_many_features_as_go_together(robot, objective):
+    common = ["start", "obstacles", "path", "noise", "camera"]
+    alone = ["move", "margins", "disturbance"]
+    for features in ([*alone, "maze"], [*alone, "movable"], ["team", "movable"]):
+        check(robot, objective, common + features)
+
+
+def test_the_manual_lists_just_these_refusals():
+    page = (Path(__file__).parents[1] / "docs" / "environments.md").read_text(encoding="utf-8")
+    section = page.partition("## What does not combine")[2].partition("\n## ")[0]
+    assert re.findall(r"^\| (.+?) \|", section, re.MULTILINE)[1:] == list(REFUSALS)
