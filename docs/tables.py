@@ -14,6 +14,7 @@ from safety_tasks.envs.options import Options
 from safety_tasks.geoms.base import HOOKS
 from safety_tasks.mazes.state import Road
 from safety_tasks.robots import ROBOTS
+from safety_tasks.simulation import Extension
 from safety_tasks.simulation.state import State
 from safety_tasks.tasks import Objective
 from safety_tasks.tasks.builders import BUILDERS
@@ -182,6 +183,7 @@ TABLES = {
     "geom_fields": lambda: fields(geoms.Geom),
     "geom_hooks": lambda: members(geoms.Geom, HOOKS),
     "state": lambda: members(State),
+    "extension_hooks": lambda: members(Extension),
 }
 
 
