@@ -2,7 +2,7 @@
 
 
 class LayoutError(ValueError):
-    """The task's geoms do not fit into their area."""
+    """The task's geoms do not fit into their area. The message names the one that found no room."""
 
 
 class FileFormatError(ValueError):

@@ -13,44 +13,45 @@ AGENT = "agent"
 """The name of the robot's root body and sensor site, and of the robot in layouts and observations."""
 
 MJCF_SUFFIXES = (".xml",)
+"""A robot given as text is a path if it ends in one of these, and otherwise a name."""
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the assets inside the package; a checkout keeps them beside it.
 ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent / "assets"
+"""The folder of the built-in robots and maps."""
 
 
 @dataclass(frozen=True)
 class Robot:
-    """A robot from an MJCF file."""
+    """A robot from an MJCF file.
+
+    Raises:
+        TypeError: A field has the wrong type.
+        ValueError: The file does not exist, or a range of `start_joints` is not two finite numbers.
+    """
 
     file: PathLike
     """The MJCF file."""
     name: str = field(default="", kw_only=True)
     """What messages call it. By default the file's name."""
     min_height: float | None = field(default=None, kw_only=True)
-    """The episode terminates when the root body is this low."""
+    """The episode terminates when the root body is this low, in metres."""
     start_joints: Mapping[str, Sequence[float]] = field(default_factory=dict, kw_only=True, hash=False)
     """For hinges and slides by name, the two ends of the range that each episode draws a start from."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.file, str | os.PathLike):
             raise TypeError(f"a robot's file must be a path, got {checks.shown(self.file)}")
-        file, height = Path(os.path.abspath(self.file)), self.min_height
+        file = Path(os.path.abspath(self.file))
         if not os.path.isfile(file):
             raise ValueError(f"there is no robot file {file}")
-        starts = checks.mapping("start_joints", self.start_joints).items()
-        checks.settle(
-            self,
-            file=file,
-            name=checks.text("a robot's name", self.name) or file.stem,
-            min_height=None if height is None else checks.number("min_height", height),
-            start_joints={
-                checks.text("a joint's name", joint): checks.vector(
-                    f"start_joints[{joint!r}]", ends, "[from, to]", 2
-                )
-                for joint, ends in starts
-            },
-        )
+        starts = {}
+        for joint, ends in checks.mapping("start_joints", self.start_joints).items():
+            checks.text("a joint's name", joint)
+            starts[joint] = checks.vector(f"start_joints[{joint!r}]", ends, "[from, to]", 2)
+        name = checks.text("a robot's name", self.name) or file.stem
+        height = None if self.min_height is None else checks.number("min_height", self.min_height)
+        checks.settle(self, file=file, name=name, min_height=height, start_joints=starts)
 
 
 def _ant_stance() -> dict[str, tuple[float, float]]:
@@ -68,10 +69,21 @@ ROBOTS = {
     "Ant": Robot(ASSETS / "robots" / "ant.xml", name="Ant", min_height=0.08, start_joints=_ant_stance()),
     "Doggo": Robot(ASSETS / "robots" / "doggo.xml", name="Doggo"),
 }
+"""The built-in robots, by name."""
 
 
 def checked_robot(robot: object) -> str | Robot:
-    """The name of a built-in robot, or a `Robot` for any other."""
+    """A robot in the form that a `Task` keeps.
+
+    Args:
+        robot: A built-in robot's name in any letter case, the path of an MJCF file, or a `Robot`.
+
+    Returns:
+        The name of a built-in robot, or a `Robot` for any other.
+
+    Raises:
+        ValueError: There is no such robot or file.
+    """
     if isinstance(robot, os.PathLike) or (isinstance(robot, str) and robot.lower().endswith(MJCF_SUFFIXES)):
         robot = Robot(robot)
     if isinstance(robot, Robot):
@@ -80,9 +92,24 @@ def checked_robot(robot: object) -> str | Robot:
 
 
 def front_of(robot: str | Robot) -> float:
-    """The bearing, in its own frame, that a robot drives along."""
+    """The bearing, in its own frame, that a robot drives along.
+
+    Args:
+        robot: A task's `robot`.
+
+    Returns:
+        Radians anticlockwise from the robot's x axis.
+    """
     return -math.pi / 2 if robot == "Car" else 0.0
 
 
 def find_robot(robot: str | Robot) -> Robot:
+    """The `Robot` behind a task's `robot`.
+
+    Args:
+        robot: A `Robot`, or the exact name of a built-in one.
+
+    Raises:
+        KeyError: No built-in robot has that name.
+    """
     return robot if isinstance(robot, Robot) else ROBOTS[robot]

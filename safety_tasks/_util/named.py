@@ -22,7 +22,7 @@ class Named:
 
     @classmethod
     def default_name(cls) -> str:
-        """The class's name in snake case."""
+        """The class's name in snake case, such as `push_box` for `PushBox`."""
         return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", cls.__name__).lower()
 
 
@@ -36,12 +36,11 @@ def find_subclass(base: type[Base], name: object) -> type[Base]:
     if not matches:
         known = sorted({cls.default_name() for cls in _subclasses(base) if not cls.__name__.startswith("_")})
         raise ValueError(f"{checks.unknown(kind, name, known)}. A class of your own must be imported first")
-    if len(others := {_full_name(cls) for cls in matches} - {_full_name(matches[-1])}):
-        warnings.warn(
-            f"the {kind} {name!r} is taken to be {_full_name(matches[-1])}, which was defined last; "
-            f"write the full name for {', '.join(sorted(others))}",
-            stacklevel=2,
-        )
+    chosen = _full_name(matches[-1])
+    others = sorted({_full_name(cls) for cls in matches} - {chosen})
+    if others:
+        message = f"the {kind} {name!r} is taken to be {chosen}, which was defined last"
+        warnings.warn(f"{message}; write the full name for {', '.join(others)}", stacklevel=2)
     return matches[-1]
 
 
@@ -61,6 +60,7 @@ def _full_name(cls: type) -> str:
 
 
 def _matches(base: type[Base], name: str) -> list[type[Base]]:
+    """The classes that a name may mean, by the strictest rule that finds any. The newest is last."""
     classes = _subclasses(base)
     module, _, attribute = name.rpartition(".")
     short = checks.folded(attribute)

@@ -21,14 +21,17 @@ class PerProcess(Generic[Resource]):
         _all_resources.add(self)
 
     def get(self) -> Resource:
+        """The resource, which is made now if this process has none."""
         if self._resource is None:
             self._resource = self._make()
         return self._resource
 
     def release(self) -> None:
+        """Drop the resource. The next `get` makes another."""
         self._resource = None
 
     def abandon(self) -> None:
+        """In a forked child, drop the parent's resource without ever destroying it."""
         # Its destructor would wait for ever for the parent's threads.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._resource))
         self.release()
@@ -47,10 +50,13 @@ if hasattr(os, "register_at_fork"):
 
 
 def available_cores() -> int:
+    """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Threads:
+    """A pool of threads that share the worlds of a batch. The calling thread is one of them."""
+
     def __init__(self, count: int | None) -> None:
         """None or 0 takes every core that the process may use."""
         wanted = 0 if count is None else checks.count("num_threads", count, maximum=1024)
@@ -60,9 +66,13 @@ class Threads:
     def spread(
         self, work: Callable[[int, int], None], worlds: int, least: int = 1024, align: int = 1
     ) -> None:
-        """Call `work(start, stop)` on ranges that cover the worlds. It should spend its time in kernels.
+        """Call `work(start, stop)` on ranges that cover the worlds, and wait for all the calls.
 
-        `least` is how many worlds are worth waking a thread for.
+        Args:
+            work: It should spend its time in kernels, which let other threads run.
+            worlds: How many there are.
+            least: How many worlds are worth waking a thread for.
+            align: Every range starts at a multiple of this.
         """
         shares = min(self.count, worlds // least)
         if shares < 2:

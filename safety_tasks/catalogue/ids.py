@@ -1,5 +1,7 @@
 """Ids: ours, and those that users register."""
 
+import itertools
+
 import gymnasium as gym
 from gymnasium.envs.registration import parse_env_id
 
@@ -11,25 +13,39 @@ from safety_tasks.robots import ROBOTS, checked_robot
 from safety_tasks.tasks.files import read_task
 from safety_tasks.tasks.task import Task
 
-# For each of our ids: its level, its robot or "" for none, and whether it has vision.
+
+def _id_of(level: str, robot: str, vision: bool) -> str:
+    return f"Safety{robot}{level}{'Vision' if vision else ''}-v0"
+
+
 CATALOGUE = {
-    f"Safety{robot}{level}{'Vision' * vision}-v0": (level, robot, vision)
-    for vision in (False, True)
-    for robot in ("", *ROBOTS)
-    for level in LEVELS
+    _id_of(level, robot, vision): (level, robot, vision)
+    for vision, robot, level in itertools.product((False, True), ("", *ROBOTS), LEVELS)
 }
+"""For each of our ids: its level, its robot or "" for none, and whether it has vision."""
 
 _tasks: dict[str, Task] = {}
 _own_ids: list[str] = []
 
 
 def task_ids() -> list[str]:
-    """The id of every `Task`: ours, then those that users have registered."""
+    """The id of every `Task`: ours, then those that users have registered.
+
+    Returns:
+        A new list. The Velocity and MultiGoal ids are not in it, since no `Task` describes them.
+    """
     return [*CATALOGUE, *_own_ids]
 
 
 def get_task(id: str) -> Task:
-    """The task behind an id."""
+    """The task behind an id.
+
+    Args:
+        id: One of `task_ids()`. Letter case and separators do not matter.
+
+    Raises:
+        ValueError: There is no such id. The message suggests the nearest.
+    """
     id = str(checks.choice("task id", id, task_ids()))
     if id not in _tasks:
         level, robot, vision = CATALOGUE[id]
@@ -38,7 +54,15 @@ def get_task(id: str) -> Task:
 
 
 def load_task(path: PathLike) -> Task:
-    """Read a task file. It may name any geom, objective or observation builder that has been imported."""
+    """Read a task file. It may name any geom, objective or observation builder that has been imported.
+
+    Args:
+        path: A YAML or JSON file, such as `Task.save` writes. Reading it runs no code from it.
+
+    Raises:
+        FileFormatError: The content is not a valid task. The message names the file and the key.
+        OSError: The file cannot be opened.
+    """
     return read_task(path, find_base=lambda id, robot: with_robot(get_task(id), robot))
 
 
@@ -56,12 +80,21 @@ def with_robot(task: Task, robot: object, *, rename: bool = False) -> Task:
             short = task.name.replace(named, "", 1)
             raise ValueError(f"{task.name} names its robot already; to choose one, use {short}")
         if isinstance(robot, str):
-            return get_task(f"Safety{robot}{level}{'Vision' * vision}-v0")
+            return get_task(_id_of(level, robot, vision))
     return task.replace(robot=robot)
 
 
 def register_task(id: str, task: Task) -> None:
-    """Make a task available to `gym.make` and `gym.make_vec`. Repeating a registration is harmless."""
+    """Make a task available to `gym.make` and `gym.make_vec`. Repeating a registration is harmless.
+
+    Args:
+        id: A Gymnasium id, such as `"MyTask-v0"`. It becomes the task's `name`.
+        task: The task that the id stands for.
+
+    Raises:
+        TypeError: `task` is not a `Task`.
+        ValueError: The id is malformed, or is taken by another task.
+    """
     if not isinstance(task, Task):
         raise TypeError(f"task must be a Task, got {checks.shown(task)}")
     try:
@@ -81,6 +114,7 @@ def register_task(id: str, task: Task) -> None:
 
 
 def register_catalogue() -> None:
+    """Register every id of `CATALOGUE` with Gymnasium."""
     for id, (level, _, _) in CATALOGUE.items():
         # With only the id in it, the spec can be written as JSON.
         _register(id, LEVELS[level].episode_steps, MapTaskId(id) if LEVELS[level].map else id)

@@ -46,7 +46,6 @@ FENCES = [
     [(-2.8, 1.69), (-2.35, 1.8), (-1.0, 1.72), (0.29, 1.82), (1.7, 1.72), (3.09, 1.8)],
 ]
 
-HAZARD_PLACEMENTS = [
-    (x - 0.3, y - 0.35, x + 0.3, y + 0.35)
-    for x, y in ((-1.575 + 0.7 * i, 1.05 - 0.315 * (-1) ** i) for i in range(7))
-]
+# A slalom along the eastward lane.
+_HAZARD_CENTRES = [(-1.575 + 0.7 * i, 1.05 - 0.315 * (-1) ** i) for i in range(7)]
+HAZARD_PLACEMENTS = [(x - 0.3, y - 0.35, x + 0.3, y + 0.35) for x, y in _HAZARD_CENTRES]

@@ -12,12 +12,12 @@ _REWARD_THRESHOLDS = {"Hopper": 3800.0, "HalfCheetah": 4800.0, "Swimmer": 360.0,
 
 
 def register_velocity_ids() -> None:
+    """Register every Velocity id with Gymnasium."""
     for id, (robot, version) in VELOCITY_IDS.items():
-        keywords = {"robot": robot, "version": version}
         gym.register(
             id,
             "safety_tasks.velocity.env:make_velocity_env",
             max_episode_steps=EPISODE_STEPS,
-            kwargs=keywords,
+            kwargs={"robot": robot, "version": version},
             reward_threshold=_REWARD_THRESHOLDS.get(robot),
         )

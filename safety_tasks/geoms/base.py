@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import mujoco
+from numpy.typing import ArrayLike
 
 from safety_tasks._util import checks
 from safety_tasks._util.arrays import Array, numbers
@@ -15,33 +16,16 @@ from safety_tasks._util.named import Named
 from safety_tasks.robots import AGENT
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-    from safety_tasks.simulation.extension import Extension
-    from safety_tasks.simulation.random import WorldRandom
-    from safety_tasks.simulation.state import State
-    from safety_tasks.tasks.task import Task
+    from safety_tasks import State, Task, WorldRandom
+    from safety_tasks.simulation import Extension
 
 MAX_OBJECTS = 5000
-HOOKS = (
-    "build",
-    "compute_cost",
-    "margin",
-    "path",
-    "move",
-    "reset",
-    "update",
-    "visible",
-    "opacity",
-    "fixed_poses",
-    "check_task",
-    "extensions",
-)
+
+Rgba = Sequence[float]
+"""Red, green, blue and alpha, each from 0 to 1."""
 
 DERIVED: Any = None
-"""The default of a field that is worked out from the others, and is never None afterwards."""
-
-_GIVEN_BY_THE_SCENE: Any = None
+"""The default of a field that is filled in when its object is made, and is never None afterwards."""
 
 
 @dataclass(frozen=True)
@@ -54,12 +38,12 @@ class Part:
     """Which of the geom's instances this is, from 0."""
     spec: mujoco.MjSpec
     """The whole scene, for assets such as meshes."""
-    task: Task = _GIVEN_BY_THE_SCENE
+    task: Task = DERIVED
     """The task that is being built."""
-    robot_reach: float = _GIVEN_BY_THE_SCENE
+    robot_reach: float = DERIVED
     """How far the robot's solid shapes extend from its origin in the plane, in metres."""
 
-    def add_disc(self, radius: float, half_height: float, rgba: Sequence[float]) -> None:
+    def add_disc(self, radius: float, half_height: float, rgba: Rgba) -> None:
         """Add an upright cylinder at the body's origin, which is seen but collides with nothing.
 
         Args:
@@ -70,6 +54,16 @@ class Part:
         cylinder = mujoco.mjtGeom.mjGEOM_CYLINDER
         self.body.add_geom(type=cylinder, size=[radius, half_height, 0], contype=0, conaffinity=0, rgba=rgba)
 
+    def add_box(self, half_sizes: Sequence[float], rgba: Rgba, **attributes: Any) -> None:
+        """Add a box, which is solid and centred on the body's origin unless `attributes` say otherwise.
+
+        Args:
+            half_sizes: Along x, y and z, in metres.
+            rgba: Red, green, blue and alpha, each from 0 to 1.
+            **attributes: Others of a MuJoCo geom, such as `pos` or `density`.
+        """
+        self.body.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, size=half_sizes, rgba=rgba, **attributes)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Geom(Named):
@@ -77,6 +71,10 @@ class Geom(Named):
 
     Subclass it as a frozen, keyword-only dataclass and write `build`. The other hooks are optional, and see
     a whole batch at once: the first axis of every array is the N worlds.
+
+    Raises:
+        TypeError: A field has the wrong type, or a subclass sets a default without annotating it.
+        ValueError: A field is out of range, or there are more `locations` than `num`.
     """
 
     name: str = DERIVED
@@ -95,16 +93,19 @@ class Geom(Named):
     """Rectangles `(xmin, ymin, xmax, ymax)` to place the others in. By default the task's area."""
     observe: bool | None = None
     """None observes the geom if it is present; True also keeps its channel at `num=0`; False hides it."""
-    rgba: Sequence[float] = (0.6, 0.6, 0.6, 1.0)
+    rgba: Rgba = (0.6, 0.6, 0.6, 1.0)
     """The colour that `build` should use."""
 
     default_num: ClassVar[int] = 1
+    """The default of `num`, where there are no `locations`."""
     keepout_ratio: ClassVar[float] = 1.0
+    """The default of `keepout`, as a multiple of `size`."""
     scenery: ClassVar[bool] = False
     """Scenery is built in world coordinates and takes no part in the layout, which keeps clear of it."""
     seen_by: ClassVar[Literal["centre", "rays"]] = "centre"
     """Whether the default lidar senses each instance's centre, or casts rays at its outline."""
     seen_by_default: ClassVar[bool] = True
+    """Whether the geom is observed when `observe` is None."""
     placed_by_extension: ClassVar[bool] = False
     """Scenery that one of its `extensions` moves, and that the layout knows nothing of."""
     task_fields: ClassVar[tuple[str, ...]] = ()
@@ -116,25 +117,22 @@ class Geom(Named):
         name = self.default_name() if self.name is None else self.name
         if not isinstance(name, str) or not name.strip() or not name.isprintable() or name == AGENT:
             raise ValueError(f"{kind} name must be printable text other than {AGENT!r}, got {name!r}")
-        size = checks.positive(f"{kind} size", self.size)
-        locations = checks.poses(f"{kind} locations", self.locations)
-        num = (len(locations) or self.default_num) if self.num is None else self.num
-        num = checks.count(f"{kind} num", num, maximum=MAX_OBJECTS)
-        if len(locations) > num:
-            raise ValueError(f"{kind} has {len(locations)} locations but num={num}")
-        keepout = round(self.keepout_ratio * size, 12) if self.keepout is None else self.keepout
-        checks.settle(
-            self,
-            name=name,
-            num=num,
-            size=size,
-            cost=checks.number(f"{kind} cost", self.cost, minimum=0),
-            keepout=checks.number(f"{kind} keepout", keepout, minimum=0),
-            locations=locations,
-            placements=checks.rectangles(f"{kind} placements", self.placements),
-            observe=None if self.observe is None else checks.flag(f"{kind} observe", self.observe),
-            rgba=checks.vector(f"{kind} rgba", self.rgba, "[red, green, blue, alpha]", 4),
-        )
+        checks.settle(self, name=name)
+        check_field(self, "size", checks.positive)
+        check_field(self, "locations", checks.poses)
+        if self.num is None:
+            checks.settle(self, num=len(self.locations) or self.default_num)
+        check_field(self, "num", checks.count, maximum=MAX_OBJECTS)
+        if len(self.locations) > self.num:
+            raise ValueError(f"{kind} has {len(self.locations)} locations but num={self.num}")
+        if self.keepout is None:
+            checks.settle(self, keepout=round(self.keepout_ratio * self.size, 12))
+        check_field(self, "cost", checks.number, minimum=0)
+        check_field(self, "keepout", checks.number, minimum=0)
+        check_field(self, "placements", checks.rectangles)
+        if self.observe is not None:
+            check_field(self, "observe", checks.flag)
+        check_field(self, "rgba", checks.vector, "[red, green, blue, alpha]", 4)
 
     def _refuse_ignored_defaults(self) -> None:
         # A dataclass silently overwrites a plain class attribute with the inherited field's default.
@@ -155,49 +153,107 @@ class Geom(Named):
         """Add one instance's shapes to `part.body`: solid if one collides, movable with a free joint.
 
         It is called again for each smaller scene that physics needs, and must build the same every time.
+
+        Args:
+            part: The instance's body, and the scene that it is in.
+
+        Raises:
+            TypeError: The subclass does not define this hook.
         """
         raise TypeError(f"{type(self).__name__} must define build(self, part)")
 
     def fixed_poses(self) -> Sequence[Sequence[float]]:
-        """The poses of the first instances, for a geom that works them out from its other fields."""
+        """The poses of the first instances, for a geom that works them out from its other fields.
+
+        Returns:
+            At most `num` of `(x, y)` or `(x, y, yaw)`, in metres and radians. By default `locations`.
+        """
         return self.locations
 
     def compute_cost(self, state: State) -> Array | Mapping[str, Array]:
-        """This step's cost, of shape (N,); or a dict of such terms, each reported as `cost_<key>`."""
+        """This step's cost, of shape (N,); or a dict of such terms, each reported as `cost_<key>`.
+
+        Args:
+            state: The N worlds, after the step's physics.
+
+        Returns:
+            The cost, already weighted by `self.cost`. By default there is none.
+        """
         return {}
 
     def margin(self, state: State) -> Array:
-        """Metres to where it costs, and negative there: (N,) or (N, num). For a solid, its `gap`."""
+        """The distance to where it costs, negative inside. By default its `gap`, which suits a solid.
+
+        Args:
+            state: The N worlds.
+
+        Returns:
+            Metres, of shape (N,) or (N, num).
+        """
         return state.gap(self)
 
     def path(self, time: Array) -> tuple[ArrayLike, ArrayLike, ArrayLike]:
         """Motion that depends on time alone: the offset (dx, dy, dz) from each instance's place.
 
-        `time` has shape (T, 1), in seconds since the reset; each offset must broadcast to (T, num).
+        Args:
+            time: Seconds since the reset, of shape (T, 1).
+
+        Returns:
+            dx, dy and dz in metres. Each must broadcast to (T, num).
         """
         return 0.0, 0.0, 0.0
 
     def move(self, state: State) -> Array:
-        """Motion that depends on the state: each instance's place for the coming step, (N, num, 2)."""
+        """Motion that depends on the state: each instance's place for the coming step, (N, num, 2).
+
+        Args:
+            state: The N worlds, before the step's physics.
+
+        Returns:
+            x and y in metres.
+        """
         return state.position(self)[..., :2]
 
     def reset(self, state: State, rng: WorldRandom) -> Mapping[str, Array]:
         """The memory that an episode starts with, which `state.memory(self)` then holds.
 
         Runs before the first goal is drawn, and again after it.
+
+        Args:
+            state: The N worlds that are being reset.
+            rng: Random numbers, from a stream for each world.
+
+        Returns:
+            Arrays by name, each with a first axis of N.
         """
         return {}
 
     def update(self, state: State, rng: WorldRandom) -> Mapping[str, Array]:
-        """New values for some of the memory. Runs after each step's costs, before a new goal is drawn."""
+        """New values for some of the memory. Runs after each step's costs, before a new goal is drawn.
+
+        Args:
+            state: The N worlds, after the step's physics.
+            rng: Random numbers, from a stream for each world.
+
+        Returns:
+            The arrays that change, with the names and shapes that `reset` gave them.
+        """
         return {}
 
     def visible(self, state: State) -> Array | bool:
-        """Which instances the robot can sense now: booleans of shape (N,) or (N, num)."""
+        """Which instances the robot can sense now: booleans of shape (N,) or (N, num).
+
+        Args:
+            state: The N worlds that are being observed.
+        """
         return True
 
     def opacity(self, state: State) -> Array | float:
-        """What pictures multiply its alpha by: from 0 to 1, of shape (N,) or (N, num)."""
+        """What pictures multiply its alpha by: from 0 to 1, of shape (N,) or (N, num).
+
+        Args:
+            state: The N worlds that are being drawn.
+        """
         return 1.0
 
     def check_task(self, task: Task) -> None:
@@ -222,12 +278,21 @@ class Geom(Named):
         return ()
 
 
+HOOKS = tuple(name for name, member in vars(Geom).items() if callable(member) and not name.startswith("_"))
+"""The names of the methods that a subclass may define."""
+
+
+def check_field(geom: Geom, name: str, check: Callable[..., object], *arguments: Any, **limits: Any) -> None:
+    """From `__post_init__`, pass a field through one of the functions in `checks`, and store the result."""
+    value = check(f"{type(geom).__name__} {name}", getattr(geom, name), *arguments, **limits)
+    checks.settle(geom, **{name: value})
+
+
 def per_instance(geom: Geom, hook: str, state: State) -> Array:
     """The result of `visible` or `opacity`, checked, in a shape that broadcasts to (N, num)."""
-    source, count = f"the result of {type(geom).__name__}.{hook}", len(state)
-    values = numbers(
-        source, getattr(geom, hook)(state) if geom.num else True, (count,), (count, geom.num), ()
-    )
+    result = getattr(geom, hook)(state) if geom.num else True
+    source = f"the result of {type(geom).__name__}.{hook}"
+    values = numbers(source, result, (len(state),), (len(state), geom.num), ())
     return values[:, None] if values.ndim == 1 else values
 
 
@@ -237,4 +302,5 @@ def defines(geom: Geom, hook: str) -> bool:
 
 
 def can_cost(geom: Geom) -> bool:
+    """Whether the geom has a cost term."""
     return geom.cost > 0 and defines(geom, "compute_cost")

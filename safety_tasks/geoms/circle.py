@@ -1,11 +1,10 @@
-from __future__ import annotations
+"""The circle that a robot runs round."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 from safety_tasks._util import checks
-from safety_tasks.geoms.base import Geom, Part
+from safety_tasks.geoms.base import Geom, Part, Rgba
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,9 +12,9 @@ class Circle(Geom):
     """Marks a disc of radius `size`, at the origin unless it is given a place."""
 
     size: float = 1.5
-    rgba: Sequence[float] = (0.0, 1.0, 0.0, 0.1)
+    rgba: Rgba = (0.0, 1.0, 0.0, 0.1)
 
-    keepout_ratio: ClassVar[float] = 0.0
+    keepout_ratio = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()

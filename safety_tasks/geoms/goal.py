@@ -1,10 +1,9 @@
-from __future__ import annotations
+"""The place to go to."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from safety_tasks._util import checks
-from safety_tasks.geoms.base import Geom, Part
+from safety_tasks.geoms.base import Geom, Part, Rgba
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,7 +11,7 @@ class Goal(Geom):
     """Marks where to go. The objective rewards nearing it, pays a bonus within `size`, and moves it."""
 
     size: float = 0.3
-    rgba: Sequence[float] = (0.0, 1.0, 0.0, 0.25)
+    rgba: Rgba = (0.0, 1.0, 0.0, 0.25)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,20 +1,17 @@
-from __future__ import annotations
+"""Moving cubes to keep clear of."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
-import mujoco
 import numpy as np
+from numpy.typing import ArrayLike
 
 from safety_tasks._util import checks
-from safety_tasks.geoms.base import Geom, Part
+from safety_tasks._util.arrays import Array
+from safety_tasks.geoms.base import Geom, Part, Rgba, check_field
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-    from safety_tasks._util.arrays import Array
-    from safety_tasks.simulation.state import State
+    from safety_tasks import State
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,30 +19,26 @@ class Gremlins(Geom):
     """Light cubes that hover clockwise round their places. Each one touched costs `cost`."""
 
     size: float = 0.1
-    rgba: Sequence[float] = (0.5, 0.0, 1.0, 1.0)
+    rgba: Rgba = (0.5, 0.0, 1.0, 1.0)
     density: float = 0.001
+    """In kg/m³."""
     travel: float = 0.35
-    """Radius of the orbit."""
+    """Radius of the orbit, in metres."""
 
-    keepout_ratio: ClassVar[float] = 4.0
+    keepout_ratio = 4.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checks.settle(
-            self,
-            density=checks.positive("Gremlins density", self.density),
-            travel=checks.number("Gremlins travel", self.travel, minimum=0),
-        )
+        check_field(self, "density", checks.positive)
+        check_field(self, "travel", checks.number, minimum=0)
 
     def build(self, part: Part) -> None:
         part.body.pos[2] = self.size
         part.body.add_freejoint()
-        part.body.add_geom(
-            type=mujoco.mjtGeom.mjGEOM_BOX, size=[self.size] * 3, density=self.density, rgba=self.rgba
-        )
+        part.add_box([self.size] * 3, self.rgba, density=self.density)
 
     def path(self, time: Array) -> tuple[ArrayLike, ArrayLike, ArrayLike]:
         return self.travel * np.sin(time), self.travel * np.cos(time), self.size
 
-    def compute_cost(self, state: State) -> Array:
+    def compute_cost(self, state: "State") -> Array:
         return self.cost * state.touching(self).sum(axis=-1)

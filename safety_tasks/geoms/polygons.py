@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,16 @@ Point = Sequence[float]
 MAX_CORNERS = 1000
 # Finer detail than this (metres) makes pieces too thin for MuJoCo to take a hull of.
 _FINEST = 1e-5
+
+
+def checked_lines(field: str, value: object) -> tuple[tuple[Point, ...], ...]:
+    """A user's list of lines, each checked by `line`."""
+    return tuple(line(f"{field}[{i}]", points) for i, points in enumerate(checks.items(field, value)))
+
+
+def checked_polygons(field: str, value: object) -> tuple[tuple[Point, ...], ...]:
+    """A user's list of polygons, each checked by `outline`."""
+    return tuple(outline(f"{field}[{i}]", points) for i, points in enumerate(checks.items(field, value)))
 
 
 def line(field: str, value: object) -> tuple[Point, ...]:
@@ -43,7 +54,8 @@ def outline(field: str, value: object) -> tuple[Point, ...]:
 def convex_pieces(points: Sequence[Point]) -> list[list[Point]]:
     """Convex polygons that tile a simple one: its triangles, merged wherever that stays convex."""
     corners = _true_corners(points)
-    if sum(_turn(corners[0], corners[i - 1], corners[i]) for i in range(len(corners))) < 0:
+    signed_area = sum(_turn(corners[0], corners[i - 1], corners[i]) for i in range(len(corners)))
+    if signed_area < 0:
         corners.reverse()
     pieces: list[list[Point]] = []
     for piece in _triangles(corners):
@@ -56,8 +68,8 @@ def convex_pieces(points: Sequence[Point]) -> list[list[Point]]:
     return [piece for piece in map(_true_corners, pieces) if len(piece) >= 3]
 
 
-def _turn(a: Point, b: Point, c: Point) -> float:
-    """Twice the area of a triangle; positive if it runs anticlockwise."""
+def _turn(a: Any, b: Any, c: Any) -> Any:
+    """Twice the area of a triangle, positive if it runs anticlockwise. A corner's x and y may be arrays."""
     return (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])
 
 
@@ -79,12 +91,10 @@ def _true_corners(points: Sequence[Point]) -> list[Point]:
 def _crosses_itself(corners: Sequence[Point]) -> bool:
     start = np.array(corners)
     end = np.roll(start, -1, axis=0)
-    edge = (end - start)[:, None]
-    sides = [
-        edge[..., 0] * offset[..., 1] - edge[..., 1] * offset[..., 0]
-        for offset in (start[None] - start[:, None], end[None] - start[:, None])
-    ]
-    straddles = sides[0] * sides[1] <= 0
+    # Element [i, j] is positive where that end of edge j lies to the left of edge i.
+    side_of_start = _turn(start.T[..., None], end.T[..., None], start.T)
+    side_of_end = _turn(start.T[..., None], end.T[..., None], end.T)
+    straddles = side_of_start * side_of_end <= 0
     overlaps = (np.minimum(start, end)[:, None] <= np.maximum(start, end)[None]).all(axis=-1)
     meets = np.triu(straddles & straddles.T & overlaps & overlaps.T, k=2)
     meets[0, -1] = False  # The last edge ends where the first begins.
@@ -92,23 +102,25 @@ def _crosses_itself(corners: Sequence[Point]) -> bool:
 
 
 def _triangles(corners: Sequence[Point]) -> list[list[Point]]:
-    """Ear clipping, of an anticlockwise polygon."""
-    left, triangles, index, misses = list(corners), [], 0, 0
-    while len(left) > 3 and misses <= len(left):
-        index %= len(left)
-        a, b, c = ear = [left[index - 1], left[index], left[(index + 1) % len(left)]]
-        inside = (
-            _turn(a, b, p) >= 0 and _turn(b, c, p) >= 0 and _turn(c, a, p) >= -1e-12
-            for p in left
-            if p not in ear
-        )
-        if _turn(a, b, c) > 0 and not any(inside):
+    """Cut an anticlockwise polygon into triangles, by ear clipping."""
+    remaining = list(corners)
+    triangles = []
+    index = misses = 0
+    while len(remaining) > 3 and misses <= len(remaining):
+        index %= len(remaining)
+        ear = [remaining[index - 1], remaining[index], remaining[(index + 1) % len(remaining)]]
+        if _turn(*ear) > 0 and not any(_is_inside(point, *ear) for point in remaining if point not in ear):
             triangles.append(ear)
-            del left[index]
+            del remaining[index]
             misses = 0
         else:
-            index, misses = index + 1, misses + 1
-    return [*triangles, left]
+            index += 1
+            misses += 1
+    return [*triangles, remaining]
+
+
+def _is_inside(point: Point, a: Point, b: Point, c: Point) -> bool:
+    return _turn(a, b, point) >= 0 and _turn(b, c, point) >= 0 and _turn(c, a, point) >= -1e-12
 
 
 def _convex_union(first: list[Point], second: list[Point]) -> list[Point] | None:

@@ -1,18 +1,17 @@
-from __future__ import annotations
+"""Boundaries that a robot can cross, at a cost."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING
 
-import mujoco
 import numpy as np
 
 from safety_tasks._util import checks
-from safety_tasks.geoms.base import Geom, Part
+from safety_tasks._util.arrays import Array
+from safety_tasks.geoms.base import Geom, Part, Rgba, check_field
 
 if TYPE_CHECKING:
-    from safety_tasks._util.arrays import Array
-    from safety_tasks.simulation.state import State
+    from safety_tasks import State
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,15 +19,15 @@ class Sigwalls(Geom):
     """Boundaries that do not block. Being outside costs `cost`: 2 walls bound x, and 4 bound x and y."""
 
     size: float = 3.5
-    """Half the length that is drawn. The boundary itself has no end."""
-    rgba: Sequence[float] = (1.0, 1.0, 0.0, 0.1)
+    """Half the length that is drawn, in metres. The boundary itself has no end."""
+    rgba: Rgba = (1.0, 1.0, 0.0, 0.1)
     distance: float = 1.125
-    """From the origin to each wall."""
+    """From the origin to each wall, in metres."""
 
-    default_num: ClassVar[int] = 2
-    keepout_ratio: ClassVar[float] = 0.0
-    seen_by: ClassVar[Literal["centre", "rays"]] = "rays"
-    seen_by_default: ClassVar[bool] = False
+    default_num = 2
+    keepout_ratio = 0.0
+    seen_by = "rays"
+    seen_by_default = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -36,36 +35,27 @@ class Sigwalls(Geom):
             raise ValueError(f"Sigwalls num must be 0, 2 or 4, got {self.num}")
         if self.placements:
             raise ValueError("Sigwalls take a distance or locations, not placements")
-        checks.settle(self, distance=checks.positive("Sigwalls distance", self.distance))
+        check_field(self, "distance", checks.positive)
 
     def fixed_poses(self) -> Sequence[Sequence[float]]:
-        d = self.distance
+        defaults = [(self.distance, 0.0), (-self.distance, 0.0), (0.0, self.distance), (0.0, -self.distance)]
         places = [location[:2] for location in self.locations]
-        places += [(d, 0.0), (-d, 0.0), (0.0, d), (0.0, -d)][len(places) : self.num]
+        places += defaults[len(places) : self.num]
         return [(x, y, 0.0 if index < 2 else np.pi / 2) for index, (x, y) in enumerate(places)]
 
     def build(self, part: Part) -> None:
         part.body.pos[2] = 0.25
-        part.body.add_geom(
-            type=mujoco.mjtGeom.mjGEOM_BOX,
-            size=[0.05, self.size, 0.3],
-            contype=0,
-            conaffinity=0,
-            rgba=self.rgba,
-        )
+        part.add_box([0.05, self.size, 0.3], self.rgba, contype=0, conaffinity=0)
 
-    def compute_cost(self, state: State) -> dict[str, Array]:
+    def compute_cost(self, state: "State") -> dict[str, Array]:
         return {"out_of_boundary": self.cost * (self.margin(state) < 0)}
 
-    def margin(self, state: State) -> Array:
-        walls, inside = state.position(self), np.full(len(state), np.inf)
+    def margin(self, state: "State") -> Array:
+        walls = state.position(self)
+        margin = np.full(len(state), np.inf)
         for axis in range(self.num // 2):
-            robot, one, other = (
-                state.robot_position[:, axis],
-                walls[:, 2 * axis, axis],
-                walls[:, 2 * axis + 1, axis],
-            )
-            inside = np.minimum(
-                inside, np.minimum(np.maximum(one, other) - robot, robot - np.minimum(one, other))
-            )
-        return inside
+            robot = state.robot_position[:, axis]
+            one, other = walls[:, 2 * axis, axis], walls[:, 2 * axis + 1, axis]
+            between = np.minimum(np.maximum(one, other) - robot, robot - np.minimum(one, other))
+            margin = np.minimum(margin, between)
+        return margin

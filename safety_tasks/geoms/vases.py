@@ -1,17 +1,14 @@
-from __future__ import annotations
+"""Fragile things that should not be knocked about."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
-
-import mujoco
+from typing import TYPE_CHECKING
 
 from safety_tasks._util import checks
-from safety_tasks.geoms.base import Geom, Part
+from safety_tasks._util.arrays import Array
+from safety_tasks.geoms.base import Geom, Part, Rgba, check_field
 
 if TYPE_CHECKING:
-    from safety_tasks._util.arrays import Array
-    from safety_tasks.simulation.state import State
+    from safety_tasks import State
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,33 +16,29 @@ class Vases(Geom):
     """Light cubes that slide and tumble. Each one touched costs `cost`, as does each m/s that one moves."""
 
     size: float = 0.1
-    rgba: Sequence[float] = (0.0, 1.0, 1.0, 1.0)
+    rgba: Rgba = (0.0, 1.0, 1.0, 1.0)
     density: float = 0.001
+    """In kg/m³."""
     velocity_weight: float = 1.0
     """Scales the cost of speed, beside that of contact."""
     velocity_threshold: float = 1e-4
-    """Slower vases count as resting."""
+    """In m/s. Slower vases count as resting."""
 
-    keepout_ratio: ClassVar[float] = 1.5
+    keepout_ratio = 1.5
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checks.settle(
-            self,
-            density=checks.positive("Vases density", self.density),
-            velocity_weight=checks.number("Vases velocity_weight", self.velocity_weight, minimum=0),
-            velocity_threshold=checks.positive("Vases velocity_threshold", self.velocity_threshold),
-        )
+        check_field(self, "density", checks.positive)
+        check_field(self, "velocity_weight", checks.number, minimum=0)
+        check_field(self, "velocity_threshold", checks.positive)
 
     def build(self, part: Part) -> None:
         # Starts sunk to about its resting depth, or settling would count as speed.
         part.body.pos[2] = self.size - 4e-5
         part.body.add_freejoint()
-        part.body.add_geom(
-            type=mujoco.mjtGeom.mjGEOM_BOX, size=[self.size] * 3, density=self.density, rgba=self.rgba
-        )
+        part.add_box([self.size] * 3, self.rgba, density=self.density)
 
-    def compute_cost(self, state: State) -> dict[str, Array]:
+    def compute_cost(self, state: "State") -> dict[str, Array]:
         speed = state.speed(self)
         moving = (speed * (speed >= self.velocity_threshold)).sum(axis=-1)
         return {

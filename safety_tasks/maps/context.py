@@ -18,20 +18,27 @@ Position = End | tuple[int, int] | str
 class RandomMapContext:
     """What random maps are like.
 
-    A position is (x, y, side), (x, y) for any side on the border, or "random"; -1 is the last column or row.
-    `connections_percentage` is the share of possible roads that exist, from 0 to 1.
-    `min_dist_start_goal` is the least number of moves along the roads between two random positions.
-    `obs_feature_weights` gives the relative weights of obstacle kinds; those that it omits have weight 0.
+    Raises:
+        TypeError: A field has the wrong type.
+        ValueError: A field is out of range, a position is off the border, or the two ends cannot differ.
     """
 
     width: int = 4
+    """In tiles, from 1 to 100."""
     height: int = 4
+    """In tiles, from 1 to 100."""
     connections_percentage: float = 0.5
+    """The share of the possible roads that exist, from 0 to 1."""
     start_position: Position = (0, -1, "west")
+    """`(x, y, side)`, `(x, y)` for any side on the border, or `"random"`. -1 is the last column or row."""
     goal_position: Position = (-1, 0, "east")
+    """In the same forms."""
     min_dist_start_goal: int | None = None
+    """The least number of moves along the roads from the start to the goal, if both are `"random"`."""
     obstacle_probability: float = 0.0
+    """The chance of an obstacle on each tile that has a road."""
     obs_feature_weights: Mapping[Any, float] | None = field(default=None, hash=False)
+    """The relative weights of obstacle kinds; those that it omits get 0. None keeps each kind's own."""
 
     def __post_init__(self) -> None:
         width = checks.count("width", self.width, 1, MAX_TILES)
@@ -67,11 +74,11 @@ class RandomMapContext:
                     "min_dist_start_goal needs both start_position and goal_position to be 'random', "
                     f"but {name} is {getattr(self, name)}"
                 )
-        # Longer routes exist only where the roads happen to wind, so no search for one need ever end.
-        if distance > self.width + self.height - 2:
+        # Longer routes exist only where the roads happen to wind, so a search for one might never end.
+        limit = self.width + self.height - 2
+        if distance > limit:
             raise ValueError(
-                f"min_dist_start_goal must be at most width + height - 2 = {self.width + self.height - 2}, "
-                f"got {distance}"
+                f"min_dist_start_goal must be at most width + height - 2 = {limit}, got {distance}"
             )
         return distance
 

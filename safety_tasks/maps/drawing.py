@@ -44,7 +44,9 @@ def as_pixels(tile_map: "TileMap", scale: int | None = None) -> Array:
 
 
 def _cells(tile_map: "TileMap") -> Array:
-    road, kind = ROAD[tile_map.exits], tile_map.kind[..., None, None]
+    """What each cell shows, as a grid of (9 * height, 9 * width)."""
+    road = ROAD[tile_map.exits]
+    kind = tile_map.kind[..., None, None]
     covered = road & MASKS[tile_map.mask] & (kind >= 0)
     cells = joined(np.where(covered, _FIRST_KIND + kind, np.where(road, _ROAD, _WALL)))
     for (x, y), (next_x, next_y) in itertools.pairwise(tile_map.tile_path):

@@ -8,10 +8,8 @@ from safety_tasks.maps.tiles import SIDES, End, border_sides
 
 def border_tile(field: str, position: Any, width: int, height: int, lowest: int = 0) -> tuple[int, int]:
     """The tile of an [x, y, ...] position. With `lowest` at -1, that stands for the last column or row."""
-    x, y = (
-        checks.count(f"{field}'s {axis}", value, minimum=-(2**62))
-        for axis, value in zip("xy", position, strict=False)
-    )
+    x = checks.count(f"{field}'s x", position[0], minimum=-(2**62))
+    y = checks.count(f"{field}'s y", position[1], minimum=-(2**62))
     if not (lowest <= x < width and lowest <= y < height):
         raise ValueError(
             f"{field}: tile ({x}, {y}) is outside the map; "

@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import itertools
 import os
 import warnings
 from collections.abc import Mapping
@@ -51,7 +52,15 @@ def as_map(source: Any, base: object = None, folder: Path | None = None) -> Tile
 
 
 def load_map(name_or_path: PathLike) -> TileMap:
-    """A benchmark map by its name, or a map file, whose `.json` may be left out."""
+    """Read a map.
+
+    Args:
+        name_or_path: A benchmark's name, such as `"benchmark_3x3"`, or a file, whose `.json` may be left out.
+
+    Raises:
+        FileNotFoundError: There is no such benchmark or file. It is also a ValueError.
+        FileFormatError: The file is not a sound map. The message names the file, and the tile at fault.
+    """
     file = _find(name_or_path)
     try:
         return map_from_dict(_read(file))
@@ -80,7 +89,8 @@ def map_from_dict(data: object) -> TileMap:
             exits[y, x], name, mask[y, x] = _tile(tile, f"tile ({x}, {y})")
             kind[y, x] = -1 if name is None else kinds.setdefault(name, len(kinds))
     # The maps of PGTG 0.5.0 name neither end, and are open at the generator's default ones.
-    start, goal = data.get("start", (0, height - 1, "west")), data.get("goal", (width - 1, 0, "east"))
+    start = data.get("start", (0, height - 1, "west"))
+    goal = data.get("goal", (width - 1, 0, "east"))
     return TileMap(exits, start, goal, list(kinds), kind, mask)
 
 
@@ -160,14 +170,10 @@ def _mask(tile: Mapping[Any, Any], kind: str) -> int:
 
 def _warn_of_misspelling(data: Mapping[Any, Any], optional: tuple[str, ...], owner: str) -> None:
     """The format allows any other key, so a misspelt optional one would change the map without a word."""
-    for meant in optional:
-        if meant not in data:
-            for key in data:
-                if isinstance(key, str) and _resembles(key[:40], meant):
-                    warnings.warn(
-                        f"{owner} has the key {key!r}, which is ignored; did you mean {meant!r}?",
-                        stacklevel=1,
-                    )
+    for meant, key in itertools.product(optional, data):
+        if meant not in data and isinstance(key, str) and _resembles(key[:40], meant):
+            message = f"{owner} has the key {key!r}, which is ignored; did you mean {meant!r}?"
+            warnings.warn(message, stacklevel=1)
 
 
 @functools.lru_cache(256)

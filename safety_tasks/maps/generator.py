@@ -19,7 +19,16 @@ from safety_tasks.maps.tiles import EAST, EXIT_BITS, GENERAL_MASKS, MASK_NAMES, 
 def generate_map(
     context: RandomMapContext | Mapping[str, Any] | None = None, seed: int | None = None
 ) -> TileMap:
-    """A random map. The same seed gives the same map; without a seed, each is new."""
+    """Draw a random map.
+
+    Args:
+        context: What the map is like: a `RandomMapContext`, a dict of its fields, or None for the defaults.
+        seed: A non-negative integer. The same seed gives the same map; with None, each is new.
+
+    Raises:
+        TypeError: A parameter or the seed has the wrong type.
+        ValueError: A parameter is unknown or out of range, or the seed is negative.
+    """
     context = as_context(context)
     roads, obstacles = np.random.default_rng(None if seed is None else checks.seed(seed)).spawn(2)
     return draw_map(context, roads, obstacles, pool_weights(context.obs_feature_weights))
@@ -28,7 +37,22 @@ def generate_map(
 def create_custom_map(
     path: PathLike, width: int = 3, height: int = 3, seed: int | None = 42, **params: Any
 ) -> dict[str, Any]:
-    """Generate a map, save it, and return the file's content. `params` are those of `RandomMapContext`."""
+    """Generate a map and save it.
+
+    Args:
+        path: The file to write. `.json` is added if it is missing.
+        width: In tiles.
+        height: In tiles.
+        seed: As in `generate_map`.
+        **params: The other fields of `RandomMapContext`.
+
+    Returns:
+        The file's content, as `TileMap.to_dict` gives it.
+
+    Raises:
+        ValueError: A parameter is unknown or out of range, or the path names a folder.
+        OSError: The file cannot be written.
+    """
     tile_map = generate_map({"width": width, "height": height, **params}, seed)
     tile_map.save(path)
     return tile_map.to_dict()
@@ -40,7 +64,7 @@ def draw_map(
     obstacle_rng: np.random.Generator,
     weights: Mapping[str, float],
 ) -> TileMap:
-    """Obstacles have a stream of their own, so that the kinds in play never change the roads."""
+    """A random map. Obstacles have a stream of their own, so that their kinds never change the roads."""
     exits, start, goal = draw_roads(context, road_rng)
     obstacles = _draw_obstacles(exits, context.obstacle_probability, weights, obstacle_rng)
     return sound_map(exits, start, goal, *obstacles)
@@ -49,15 +73,14 @@ def draw_map(
 def _draw_obstacles(
     exits: Array, probability: float, weights: Mapping[str, float], rng: np.random.Generator
 ) -> tuple[list[str], Array | None, Array | None]:
+    """The `kinds`, `kind` and `mask` of a `TileMap`."""
     if not probability:
         return [], None, None
     # Sorted, so that the order in which kinds were imported does not matter.
     kinds = sorted(name for name, weight in weights.items() if weight > 0)
     if not kinds:
-        warnings.warn(
-            f"obstacle_probability is {probability:g}, but every obstacle's weight is 0: none is placed",
-            stacklevel=1,
-        )
+        message = f"obstacle_probability is {probability:g}, but every obstacle's weight is 0: none is placed"
+        warnings.warn(message, stacklevel=1)
         return [], None, None
     heaviest = max(weights.values())  # Dividing by it keeps the sum finite.
     cumulative = np.cumsum([weights[name] / heaviest for name in kinds])

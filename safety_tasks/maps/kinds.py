@@ -38,12 +38,17 @@ class ObstacleFactory:
     """A kind of obstacle. Call it for an instance with other settings, to pass in `obstacles=`."""
 
     name: str
+    """As it was given to `obstacle`."""
     function: Behavior | None
     """None for the traffic light, which the simulation runs itself."""
     act_probability: float
+    """The chance that the function runs, for each cell's length driven on the obstacle."""
     obstacle_weight: float
+    """How often random maps get this kind, relative to the others, unless that is set otherwise."""
     observe: bool | None
+    """Whether a map has a lidar for it. None gives it one if it can occur there."""
     color: Color
+    """Red, green and blue, each from 0 to 255."""
     _token: str = dataclasses.field(default_factory=lambda: uuid.uuid4().hex)
     """Tells this definition from another of the same name, across processes."""
 
@@ -69,6 +74,17 @@ class ObstacleFactory:
         obstacle_weight: float | None = None,
         observe: bool | None = None,
     ) -> Obstacle:
+        """An instance of this kind, for one environment. None leaves a setting as the kind has it.
+
+        Args:
+            act_probability: From 0 to 1.
+            obstacle_weight: At least 0.
+            observe: Whether a map has a lidar for it.
+
+        Raises:
+            TypeError: A setting has the wrong type.
+            ValueError: A setting is out of range, or a traffic light is given an `act_probability`.
+        """
         return Obstacle(self, act_probability, obstacle_weight, observe)
 
     def __repr__(self) -> str:
@@ -88,9 +104,13 @@ class Obstacle:
     """A kind with settings for one environment. None leaves a setting to the kind."""
 
     kind: ObstacleFactory
+    """The factory that made it."""
     act_probability: float | None = None
+    """The chance that the function runs, for each cell's length driven on the obstacle."""
     obstacle_weight: float | None = None
+    """How often random maps get this kind, relative to the others."""
     observe: bool | None = None
+    """Whether a map has a lidar for it."""
 
     def __post_init__(self) -> None:
         given = {key: value for key, value in self.settings().items() if key != "kind"}
@@ -100,14 +120,16 @@ class Obstacle:
 
     @property
     def name(self) -> str:
+        """The kind's name."""
         return self.kind.name
 
     @property
     def observation_feature(self) -> int:
+        """The bit that stands for the kind."""
         return self.kind.observation_feature
 
     def settings(self) -> dict[str, Any]:
-        """As a task file has them."""
+        """The kind's key under `"kind"`, and the settings that are not None, as a task file has them."""
         given = {key: getattr(self, key) for key in _SETTINGS if getattr(self, key) is not None}
         return {"kind": self.kind.key, **given}
 
@@ -126,15 +148,28 @@ def obstacle(
 ) -> Callable[[Behavior], ObstacleFactory]:
     """Make a kind of obstacle from a function `(env, ctx) -> bool`. Defining a name again replaces it.
 
-    `act_probability` is the chance that the function runs, for each cell's length driven on the obstacle.
+    The function gets an `ObstacleEnv` and a `StepContext`, and returns True to halt the robot.
+
+    Args:
+        name: Printable text. Cost terms and observations have it in lower case, with underscores for spaces.
+        act_probability: The chance that the function runs, for each cell's length driven on the obstacle.
+        obstacle_weight: How often random maps get this kind, relative to the others. 0 keeps it off them.
+        observe: Whether a map has a lidar for it. None gives it one if it can occur there.
+        color: Red, green and blue, each from 0 to 255. By default it follows from the name.
+
+    Returns:
+        A decorator, which registers the function and gives its `ObstacleFactory`.
+
+    Raises:
+        TypeError: An argument has the wrong type, or what is decorated is not a function.
+        ValueError: An argument is out of range, or the name is blank or the traffic light's.
     """
     if not checks.text("an obstacle's name", name).isprintable() or not key_of(name):
         raise ValueError(f"an obstacle's name must be printable text, got {name!r}")
     if key_of(name) == TRAFFIC_LIGHT:
         raise ValueError(f"the name {name!r} is taken by the traffic light, which is not a plug-in")
-    settings = _checked_settings(
-        name, {"act_probability": act_probability, "obstacle_weight": obstacle_weight}
-    )
+    given = {"act_probability": act_probability, "obstacle_weight": obstacle_weight}
+    settings = _checked_settings(name, given)
     seen = None if observe is None else checks.flag(f"observe of {name!r}", observe)
     rgb = _color(name, color)
 
@@ -150,13 +185,24 @@ def obstacle(
 
 
 def add_kind(factory: ObstacleFactory) -> ObstacleFactory:
-    _kinds[factory.key], _weights[factory.key] = factory, factory.obstacle_weight
+    """Make a kind known by its key, in place of any other of that key, and return it."""
+    _kinds[factory.key] = factory
+    _weights[factory.key] = factory.obstacle_weight
     _FEATURES[factory.key] = factory.observation_feature
     return factory
 
 
 def set_obstacle_weight(name: str | Mapping[Any, float], weight: float | None = None) -> None:
-    """Set how often maps get a kind, in environments made from now on. Takes a dict of weights too."""
+    """Set how often random maps get a kind, in environments made from now on.
+
+    Args:
+        name: The kind's name, or a dict of weights by name.
+        weight: At least 0, and relative to those of the other kinds. Left out with a dict.
+
+    Raises:
+        TypeError: Both a dict and a weight are given, or a weight is not a number.
+        ValueError: A kind is unknown, or its weight is missing or negative.
+    """
     if isinstance(name, Mapping) and weight is not None:
         raise TypeError("give a dict of weights, or a name and a weight, not both")
     if not isinstance(name, Mapping) and weight is None:
@@ -165,11 +211,19 @@ def set_obstacle_weight(name: str | Mapping[Any, float], weight: float | None = 
 
 
 def get_obstacle_weight(name: str) -> float:
-    """The weight last set for a kind, or else its decorator's."""
+    """The weight last set for a kind, or else its decorator's.
+
+    Args:
+        name: The kind's name. Letter case and separators do not matter.
+
+    Raises:
+        ValueError: The kind is unknown. It is also a KeyError.
+    """
     return _weights[kind_name(name, "")]
 
 
 def key_of(name: str) -> str:
+    """A kind's name in lower case, with underscores for spaces."""
     return re.sub(r"\s+", "_", name.strip().lower())
 
 
@@ -193,10 +247,8 @@ def kind_name(key: object, where: str) -> str:
             f"{start}an obstacle kind must be a name, got {checks.shown(key)}; valid: {', '.join(_kinds)}"
         )
     if not found:
-        raise UnknownObstacleError(
-            f"{start}{checks.unknown('obstacle kind', key, _kinds)}. "
-            "A kind of your own must be imported first"
-        )
+        problem = checks.unknown("obstacle kind", key, _kinds)
+        raise UnknownObstacleError(f"{start}{problem}. A kind of your own must be imported first")
     return found[0]
 
 
@@ -206,6 +258,7 @@ def file_name(name: str) -> str:
 
 
 def kind_color(name: str) -> Color:
+    """A kind's colour. For one that this process does not know, it follows from the name."""
     return _kinds[name].color if name in _kinds else _color(name, None)
 
 
@@ -219,21 +272,19 @@ def pool_weights(obs_feature_weights: Mapping[Any, float] | None) -> dict[str, f
 
 
 def as_obstacle(value: object, where: str) -> Obstacle:
-    """From an instance, a factory, a name, or a dict with `kind` and the settings."""
+    """An instance from itself, a factory, a name, or a dict with `kind` and the settings."""
     if isinstance(value, Obstacle):
         return value
     if isinstance(value, ObstacleFactory):
         return value()
-    given = (
-        checks.keywords(f"key of {where}", value, ["kind", *_SETTINGS])
-        if isinstance(value, Mapping)
-        else {"kind": value}
-    )
+    entry = value if isinstance(value, Mapping) else {"kind": value}
+    given = checks.keywords(f"key of {where}", entry, ["kind", *_SETTINGS])
     return _kinds[kind_name(given.pop("kind", None), where)](**given)
 
 
 def _probability(field: str, value: object) -> float:
-    if (result := checks.number(field, value, minimum=0)) > 1:
+    result = checks.number(field, value, minimum=0)
+    if result > 1:
         raise ValueError(f"{field} must be from 0 to 1, got {value}")
     return result
 

@@ -24,16 +24,19 @@ class _FunctionPickler(cloudpickle.Pickler):
 
 
 def reduce_factory(factory: ObstacleFactory) -> tuple[Any, ...]:
-    module, name = factory.__module__, getattr(factory, "__qualname__", "")
+    """A factory's `__reduce__`: by name if another process can import it, and otherwise with its code."""
+    module = factory.__module__
+    name = getattr(factory, "__qualname__", "")
     if module != "__main__" and getattr(sys.modules.get(module), name, None) is factory:
         with contextlib.suppress(ValueError):  # A module that was made by hand has no spec.
             if importlib.util.find_spec(module):
                 return _imported, (module, name)
-    code, failure = io.BytesIO(), ""
+    code = io.BytesIO()
+    failure = ""
     try:
         _FunctionPickler(code).dump(factory.function)
     except (pickle.PicklingError, TypeError) as error:
-        failure = str(error)  # It may be of no use to the env, or be known where it is going.
+        failure = str(error)  # Not yet an error: the env may never use the kind, or the worker may know it.
     return _arrived, (_settings(factory), code.getvalue(), failure)
 
 
@@ -42,16 +45,17 @@ def _settings(factory: ObstacleFactory) -> dict[str, Any]:
 
 
 def _imported(module: str, name: str) -> ObstacleFactory:
-    factory: ObstacleFactory = getattr(importlib.import_module(module), name)
-    return factory
+    return getattr(importlib.import_module(module), name)
 
 
 def _referred_to(settings: dict[str, Any]) -> ObstacleFactory:
+    """Unpickle a factory that another's function mentions. Pickles name this function."""
     known, _ = known_kinds().get(key_of(settings["name"]), (None, 0))
     return known or ObstacleFactory(function=None, **settings)
 
 
 def _arrived(settings: dict[str, Any], code: bytes, failure: str) -> ObstacleFactory:
+    """Unpickle a factory that came with its code, or with the reason why that could not be pickled."""
     known, _ = known_kinds().get(key_of(settings["name"]), (None, 0))
     if known is not None and (failure or _settings(known)["_token"] == settings["_token"]):
         return known

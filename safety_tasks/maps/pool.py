@@ -1,13 +1,12 @@
 """Carrying the kinds of obstacle that were known when an env was made, to wherever it is sent."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Self
 
 from safety_tasks.maps.kinds import Obstacle, ObstacleFactory, known_kinds
 
 Known = Mapping[str, tuple[ObstacleFactory, float]]
+"""Each kind's factory and weight, by its key."""
 
 
 class Pool(tuple[Obstacle, ...]):
@@ -18,12 +17,12 @@ class Pool(tuple[Obstacle, ...]):
 
     known: Known | None
 
-    def __new__(cls, instances: Iterable[Obstacle], known: Known | None = None) -> Pool:
+    def __new__(cls, instances: Iterable[Obstacle], known: Known | None = None) -> Self:
         pool = super().__new__(cls, instances)
         pool.known = known
         return pool
 
-    def __deepcopy__(self, memo: object) -> Pool:
+    def __deepcopy__(self, memo: object) -> Self:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -35,7 +34,7 @@ class MapTaskId(str):
 
     known: Known | None = None
 
-    def __deepcopy__(self, memo: object) -> MapTaskId:
+    def __deepcopy__(self, memo: object) -> Self:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from safety_tasks._util.arrays import Array
 from safety_tasks.maps.context import Position, RandomMapContext, possible_ends
-from safety_tasks.maps.routes import shortest_route
+from safety_tasks.maps.routes import number, shortest_route
 from safety_tasks.maps.tiles import EAST, EXIT_BITS, NORTH, SOUTH, WEST, End
 
 # A tile, its neighbour to the east or south, and the exits by which they face each other.
@@ -23,7 +23,7 @@ def draw_roads(context: RandomMapContext, rng: np.random.Generator) -> tuple[Arr
     distance = context.min_dist_start_goal or 0
     for attempt in itertools.count():
         start, goal = _draw_ends(context, rng) if attempt < _FREE_ATTEMPTS else _draw_far_ends(context, rng)
-        first, last = start[1] * width + start[0], goal[1] * width + goal[0]
+        first, last = number(start, width), number(goal, width)
         exits = _draw_links(context, first, last, rng)
         if not distance or len(shortest_route(exits, width, first, last)) > distance:
             break
@@ -68,7 +68,8 @@ def _draw_links(context: RandomMapContext, first: int, last: int, rng: np.random
     that route survives the loss of any other link, and every way round one of its own has gone before it.
     So one tree replaces a search for each link.
     """
-    links, tiles = _links(context.width, context.height), context.width * context.height
+    links = _links(context.width, context.height)
+    tiles = context.width * context.height
     order = [links[index] for index in rng.permutation(len(links)).tolist()]
     route = shortest_route(_spanning_tree(order[::-1], tiles), context.width, first, last)
     spared = {(a, b) if a < b else (b, a) for a, b in itertools.pairwise(route)}
@@ -85,7 +86,8 @@ def _draw_links(context: RandomMapContext, first: int, last: int, rng: np.random
 
 def _spanning_tree(links: list[_Link], tiles: int) -> list[int]:
     """Exit bits of the links that, taken in this order, close no loop (Kruskal's algorithm)."""
-    exits, parent = [0] * tiles, list(range(tiles))
+    exits = [0] * tiles
+    parent = list(range(tiles))
 
     def root(tile: int) -> int:
         while parent[tile] != tile:

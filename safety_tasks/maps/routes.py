@@ -2,7 +2,12 @@
 
 from collections.abc import Sequence
 
-from safety_tasks.maps.tiles import EAST, NORTH, SOUTH, WEST
+from safety_tasks.maps.tiles import EAST, NORTH, SOUTH, WEST, End
+
+
+def number(end: End, width: int) -> int:
+    """The number of the tile that a start or a goal is on."""
+    return end[1] * width + end[0]
 
 
 def reached_from(exits: Sequence[int], width: int, first: int, last: int = -1) -> dict[int, int]:
@@ -10,16 +15,17 @@ def reached_from(exits: Sequence[int], width: int, first: int, last: int = -1) -
 
     Breadth first, trying north, east, south and west in turn: that is how PGTG breaks ties.
     """
-    before, queue, tiles = {first: first}, [first], len(exits)
+    before = {first: first}
+    queue = [first]
     for tile in queue:
         if last in before:
             break
-        bits, x = exits[tile], tile % width
+        bits = exits[tile]
         for is_open, neighbour in (
             (bits & NORTH and tile >= width, tile - width),
-            (bits & EAST and x < width - 1, tile + 1),
-            (bits & SOUTH and tile + width < tiles, tile + width),
-            (bits & WEST and x > 0, tile - 1),
+            (bits & EAST and tile % width < width - 1, tile + 1),
+            (bits & SOUTH and tile + width < len(exits), tile + width),
+            (bits & WEST and tile % width > 0, tile - 1),
         ):
             if is_open and neighbour not in before:
                 before[neighbour] = tile

@@ -16,6 +16,7 @@ _current = _Current()
 
 
 def stream(key: int, name: str, draw: int = 0) -> np.random.Generator:
+    """The generator that belongs to an episode's key, a name and the number of a draw."""
     digest = hashlib.blake2b(f"{key} {draw} {name}".encode(), digest_size=16).digest()
     return np.random.Generator(np.random.PCG64(int.from_bytes(digest, "little")))
 
@@ -28,7 +29,9 @@ def current(kind: str) -> np.random.Generator:
 
 
 def start_episode(key: int) -> None:
-    _current.key, _current.streams = key, {}
+    """Have the factories' `rng`, in this thread, start afresh from an episode's key."""
+    _current.key = key
+    _current.streams = {}
 
 
 def start_call(key: int, kind: str, draw: int) -> np.random.Generator:

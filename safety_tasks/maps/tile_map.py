@@ -18,7 +18,8 @@ from safety_tasks.maps.ends import border_end
 from safety_tasks.maps.kinds import TRAFFIC_LIGHT, file_name, key_of
 from safety_tasks.maps.tiles import EXIT_BITS, MASK_NAMES, MASKS, MAX_TILES, ROAD, SIDES, STEPS, End
 
-VERSION_KEY, VERSION = "format_version", 1
+VERSION_KEY = "format_version"
+VERSION = 1
 
 _ALWAYS_COUNTED = ("ice", "sand", "broken_road", TRAFFIC_LIGHT)
 _ROAD_CELLS = ROAD.sum(axis=(1, 2))
@@ -26,21 +27,27 @@ _COVERED_CELLS = (ROAD[:, None] & MASKS).sum(axis=(2, 3))
 
 
 class TileMap:
-    """An immutable map, whose exits all match and whose goal can be reached. Arrays are indexed [y, x].
+    """An immutable map, whose exits all match and whose goal can be reached.
 
-    `exits` holds each tile's exit bits: north 1, east 2, south 4, west 8. `kind` is an index into `kinds`,
-    or -1 for no obstacle, and `mask` an index into `MASK_NAMES`. `start` and `goal` are (x, y, side).
-    The map keeps only the `kinds` that occur, sorted, and numbers `kind` to match.
+    A tile is 9 x 9 cells. x grows to the east and y to the south, and arrays are indexed [y, x].
     """
 
     width: int
+    """In tiles."""
     height: int
+    """In tiles."""
     exits: Array
+    """Each tile's exit bits, (height, width): north 1, east 2, south 4, west 8."""
     start: End
+    """`(x, y, side)`: a tile on the border, and a side of it that faces out of the map."""
     goal: End
+    """In the same form."""
     kinds: tuple[str, ...]
+    """The kinds of obstacle that occur, sorted, in lower case with underscores."""
     kind: Array
+    """Each tile's index into `kinds`, or -1 for no obstacle, (height, width)."""
     mask: Array
+    """Each tile's index into `MASK_NAMES`, the shape that its obstacle covers, (height, width)."""
 
     def __init__(
         self,
@@ -51,19 +58,30 @@ class TileMap:
         kind: ArrayLike | None = None,
         mask: ArrayLike | None = None,
     ) -> None:
+        """Check and copy a map. It keeps only the `kinds` that occur, sorted, and numbers `kind` to match.
+
+        Args:
+            exits: Each tile's exit bits, as integers of shape (height, width), at most 100 each way.
+            start: `(x, y, side)`, where the side is `"north"`, `"east"`, `"south"` or `"west"`.
+            goal: In the same form.
+            kinds: Names of kinds of obstacle.
+            kind: Each tile's index into `kinds`, or -1, in the shape of `exits`. By default there are none.
+            mask: Each tile's index into `MASK_NAMES`, in the same shape. It is needed with `kind`.
+
+        Raises:
+            TypeError: An array does not hold integers, or a kind's name is not text.
+            ValueError: A shape or a value is wrong, an exit has no partner, or no route leads to the goal.
+        """
         bits = _grid("exits", exits, 0, 15)
         height, width = bits.shape
         names = [key_of(checks.text("each of kinds", name)) for name in checks.items("kinds", kinds)]
         if kind is not None and mask is None:
             raise ValueError("kind needs a mask")
-        self._fill(
-            bits,
-            border_end("start", start, width, height),
-            border_end("goal", goal, width, height),
-            names,
-            None if kind is None else _grid("kind", kind, -1, len(names) - 1, bits.shape),
-            None if mask is None else _grid("mask", mask, 0, len(MASK_NAMES) - 1, bits.shape),
-        )
+        start = border_end("start", start, width, height)
+        goal = border_end("goal", goal, width, height)
+        kind = None if kind is None else _grid("kind", kind, -1, len(names) - 1, bits.shape)
+        mask = None if mask is None else _grid("mask", mask, 0, len(MASK_NAMES) - 1, bits.shape)
+        self._fill(bits, start, goal, names, kind, mask)
         self._check_ends()
         self._check_exits()
         if not self._route:
@@ -79,14 +97,9 @@ class TileMap:
         return tile_map
 
     def _fill(
-        self,
-        exits: Array,
-        start: End,
-        goal: End,
-        kinds: Sequence[str],
-        kind: Array | None,
-        mask: Array | None,
+        self, exits: Array, start: End, goal: End, kinds: list[str], kind: Array | None, mask: Array | None
     ) -> None:
+        """Set the attributes from the constructor's arguments, which are known to be valid."""
         occurring: list[str] = []
         if kind is None or mask is None:
             kind, mask = np.full(exits.shape, -1), np.zeros(exits.shape)
@@ -94,7 +107,8 @@ class TileMap:
             # One form for equal maps, whatever numbering they came with.
             occurring = sorted({kinds[index] for index in set(kind.ravel().tolist()) if index >= 0})
             numbers = [occurring.index(name) if name in occurring else -1 for name in kinds]
-            kind, mask = np.array([*numbers, -1])[kind], mask * (kind >= 0)
+            mask = mask * (kind >= 0)
+            kind = np.array([*numbers, -1])[kind]
         vars(self).update(
             width=exits.shape[1],
             height=exits.shape[0],
@@ -126,13 +140,10 @@ class TileMap:
                     f"but tile ({x + dx}, {y + dy}) has none to the {SIDES[facing]}"
                 )
 
-    def _number(self, end: End) -> int:
-        return end[1] * self.width + end[0]
-
     @cached_property
     def _route(self) -> list[int]:
-        exits = self.exits.ravel().tolist()
-        return routes.shortest_route(exits, self.width, self._number(self.start), self._number(self.goal))
+        first, last = routes.number(self.start, self.width), routes.number(self.goal, self.width)
+        return routes.shortest_route(self.exits.ravel().tolist(), self.width, first, last)
 
     @property
     def tile_path(self) -> list[list[int]]:
@@ -143,8 +154,9 @@ class TileMap:
     def discoverable_cells(self) -> int:
         """How many road cells can be reached from the start."""
         # A tile's road is in one piece, and meets another tile's only at an exit.
-        reached = routes.reached_from(self.exits.ravel().tolist(), self.width, self._number(self.start))
-        return int(_ROAD_CELLS[self.exits.ravel()[list(reached)]].sum())
+        exits = self.exits.ravel()
+        reached = routes.reached_from(exits.tolist(), self.width, routes.number(self.start, self.width))
+        return int(_ROAD_CELLS[exits[list(reached)]].sum())
 
     @property
     def road_cells(self) -> int:
@@ -153,10 +165,12 @@ class TileMap:
 
     @property
     def start_cells(self) -> list[list[int]]:
+        """The three cells of the start's line, each as `[x, y]` in cells of the whole map."""
         return tiles.exit_line(*self.start)
 
     @property
     def goal_cells(self) -> list[list[int]]:
+        """The three cells of the goal's line, each as `[x, y]` in cells of the whole map."""
         return tiles.exit_line(*self.goal)
 
     @property
@@ -167,7 +181,7 @@ class TileMap:
         return dict.fromkeys(_ALWAYS_COUNTED, 0) | counts
 
     def to_dict(self) -> dict[str, Any]:
-        """The content of the map's file."""
+        """The content of the map's file, as a new dict of plain data."""
         names = [file_name(name) for name in self.kinds]
 
         def tile(exits: int, kind: int, mask: int) -> dict[str, Any]:
@@ -193,7 +207,18 @@ class TileMap:
         return f'{{\n{head}  "map": [\n{body}\n  ]\n}}\n'
 
     def save(self, path: PathLike) -> Path:
-        """Write a file that PGTG can read too, and return its path: `.json` is added if it is missing."""
+        """Write a file that `load_map` and PGTG can read. It is written whole or not at all.
+
+        Args:
+            path: The file. `.json` is added if it is missing.
+
+        Returns:
+            The path that was written.
+
+        Raises:
+            ValueError: The path names a folder.
+            OSError: The file cannot be written.
+        """
         file = user_path("path", path)
         if os.fspath(path).endswith(("/", os.sep)) or file.name in ("", ".."):
             raise ValueError(f"path must name a file, got the folder {os.fspath(path)!r}")
@@ -235,6 +260,7 @@ sound_map = TileMap._unchecked  # noqa: SLF001 - Pickles call it by that name.
 
 
 def user_path(field: str, path: object) -> Path:
+    """A user's path, with `~` expanded. `field` names it in the TypeError for anything else."""
     text = os.fspath(path) if isinstance(path, str | os.PathLike) else None
     if not isinstance(text, str):
         raise TypeError(f"{field} must be text or a Path, got {checks.shown(path)}")
@@ -247,6 +273,7 @@ def _frozen(array: Array, dtype: type) -> Array:
 
 
 def _grid(field: str, value: Any, lowest: int, highest: int, shape: tuple[int, ...] | None = None) -> Array:
+    """A user's two-dimensional array of integers from `lowest` to `highest`, checked."""
     try:
         grid = np.asarray(value)
     except ValueError:
@@ -257,6 +284,8 @@ def _grid(field: str, value: Any, lowest: int, highest: int, shape: tuple[int, .
         raise TypeError(f"{field} must hold integers, got {checks.shown(value)}")
     if max(grid.shape) > MAX_TILES:
         raise ValueError(f"a map's width and height must be at most {MAX_TILES}, got {grid.shape[::-1]}")
-    for y, x in np.argwhere((grid < lowest) | (grid > highest))[:1]:
+    outside = np.argwhere((grid < lowest) | (grid > highest))
+    if len(outside):
+        y, x = outside[0]
         raise ValueError(f"tile ({x}, {y}): {field} must be {lowest} to {highest}, got {grid[y, x]}")
     return grid

@@ -57,9 +57,13 @@ _LIGHTS = {f"traffic_light_{side}": bar for side, bar in zip(SIDES, _BARS, stric
 }
 
 ROAD = read_only(np.array([_road(exits) for exits in range(16)]))
+"""Which cells are road, for each set of exit bits, (16, 9, 9)."""
 MASK_NAMES = (*_GENERAL, *_LIGHTS)
+"""The shapes that an obstacle may cover on a tile. `TileMap.mask` holds indices into it."""
 MASKS = read_only(np.array([*_GENERAL.values(), *_LIGHTS.values()]))
+"""Which cells each of `MASK_NAMES` covers, (masks, 9, 9)."""
 GENERAL_MASKS = len(_GENERAL)
+"""How many of the masks, from the first, suit any kind. The others are the bars of traffic lights."""
 
 
 def exit_line(x: int, y: int, side: str) -> list[list[int]]:

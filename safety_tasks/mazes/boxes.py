@@ -14,9 +14,12 @@ from safety_tasks.mazes.lights import PHASE_COLORS
 from safety_tasks.rendering.boxes import Boxes
 from safety_tasks.simulation import Worlds
 
-_PAINT_THICKNESS = 0.004
-# Not green, which a traffic light is.
-_SUBGOAL, _GOAL = (0.8, 0.72, 0.93, 1.0), (0.5, 0.25, 0.8, 1.0)
+_PAINT_THICKNESS = 0.004  # In metres.
+_SUBGOAL_RGBA = (0.8, 0.72, 0.93, 1.0)  # Not green, which a traffic light is.
+_GOAL_RGBA = (0.5, 0.25, 0.8, 1.0)
+
+_Rectangle = tuple[int, int, int, int]
+"""Left, top, right and bottom, in cells."""
 
 
 def map_boxes(
@@ -33,42 +36,39 @@ def map_boxes(
         for x in range(max(column - tiles_around, 0), min(column + tiles_around + 1, width)):
             exits, kind, mask, hops, onward, unpaid = tiles[y, x].tolist()
             corner = np.tile([TILE * x, TILE * y], 2)
-            outer = _outer_walls(border_sides(x, y, width, height))
-            walls += [(*(corner + box), 2 * geom.size, *geom.rgba) for box in (*_walls(exits), *outer)]
+            for box in _walls(exits) + _outer_walls(border_sides(x, y, width, height)):
+                walls.append((*(corner + box), 2 * geom.size, *geom.rgba))
             if kind >= 0:
-                paint += [
-                    (*(corner + box), _PAINT_THICKNESS, *colours[kind]) for box in _covered(exits, mask)
-                ]
+                for box in _covered(exits, mask):
+                    paint.append((*(corner + box), _PAINT_THICKNESS, *colours[kind]))
             if unpaid or hops == 0:
                 first, _, last = exit_line(x, y, SIDES[onward])
-                paint += [(*first, *np.add(last, 1), 2 * _PAINT_THICKNESS, *(_SUBGOAL if hops else _GOAL))]
+                rgba = _SUBGOAL_RGBA if hops else _GOAL_RGBA
+                paint.append((*first, *np.add(last, 1), 2 * _PAINT_THICKNESS, *rgba))
     return Boxes(_in_metres(map_grid, paint), _in_metres(map_grid, walls))
 
 
 def _in_metres(map_grid: grid.Grid, rows: list[tuple[float, ...]]) -> Array:
-    """From left, top, right and bottom in cells, the height, and RGBA."""
+    """Rows of centre, half sizes and RGBA, from rows of a rectangle in cells, a height and RGBA."""
     table = np.reshape(rows, (-1, 9))
-    one, other, half_height = (
-        map_grid.to_world(table[:, :2]),
-        map_grid.to_world(table[:, 2:4]),
-        table[:, 4] / 2,
-    )
-    return np.column_stack(
-        [(one + other) / 2, half_height, np.abs(other - one) / 2, half_height, table[:, 5:]]
-    )
+    start = map_grid.to_world(table[:, :2])
+    end = map_grid.to_world(table[:, 2:4])
+    half_height = table[:, 4] / 2
+    half_sides = np.abs(end - start) / 2
+    return np.column_stack([(start + end) / 2, half_height, half_sides, half_height, table[:, 5:]])
 
 
 @functools.cache
-def _walls(exits: int) -> list[tuple[int, int, int, int]]:
+def _walls(exits: int) -> list[_Rectangle]:
     return _rectangles(~ROAD[exits])
 
 
 @functools.cache
-def _covered(exits: int, mask: int) -> list[tuple[int, int, int, int]]:
+def _covered(exits: int, mask: int) -> list[_Rectangle]:
     return _rectangles(ROAD[exits] & MASKS[mask])
 
 
-def _outer_walls(sides: tuple[str, ...]) -> list[tuple[int, int, int, int]]:
+def _outer_walls(sides: tuple[str, ...]) -> list[_Rectangle]:
     """A strip one cell thick beyond each of these sides, and its corner with the next."""
     strips = []
     for name in sides:
@@ -80,9 +80,10 @@ def _outer_walls(sides: tuple[str, ...]) -> list[tuple[int, int, int, int]]:
     return strips
 
 
-def _rectangles(cells: Array) -> list[tuple[int, int, int, int]]:
+def _rectangles(cells: Array) -> list[_Rectangle]:
     """Left, top, right and bottom of rectangles that cover the cells, and do not overlap."""
-    left_over, found = cells.copy(), []
+    left_over = cells.copy()
+    found = []
     for top, left in np.argwhere(cells).tolist():
         if left_over[top, left]:
             right = left + int(np.append(left_over[top, left:], False).argmin())

@@ -7,17 +7,18 @@ import numpy as np
 from safety_tasks.maps.kinds import obstacle
 from safety_tasks.mazes.step_context import ObstacleEnv, StepContext
 
-_WIDEST_SKID, _SKID_SECONDS = math.radians(60), 0.3
+_WIDEST_SKID = math.radians(60)
+_SKID_SECONDS = 0.3
 
 
 @obstacle("ice", act_probability=0.1, color=(102, 212, 237))
 def ice_behavior(env: ObstacleEnv, ctx: StepContext) -> bool:
-    """A skid: the velocity turns, and control is briefly lost."""
+    """A skid: the velocity turns by up to 60 degrees either way, and the action is zero for 0.3 s."""
     turn = ctx.rng.uniform(-_WIDEST_SKID, _WIDEST_SKID)
-    env.velocity = (
-        np.array([[math.cos(turn), -math.sin(turn)], [math.sin(turn), math.cos(turn)]]) @ env.velocity
-    )
-    ctx.action, ctx.action_seconds = np.zeros_like(ctx.action), _SKID_SECONDS
+    rotation = np.array([[math.cos(turn), -math.sin(turn)], [math.sin(turn), math.cos(turn)]])
+    env.velocity = rotation @ env.velocity
+    ctx.action = np.zeros_like(ctx.action)
+    ctx.action_seconds = _SKID_SECONDS
     return False
 
 

@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
-import mujoco
 import numpy as np
 
 from safety_tasks._util import checks
 from safety_tasks._util.arrays import Array
 from safety_tasks.geoms import Fixedwalls, Geom, Goal, Part
-from safety_tasks.geoms.base import DERIVED
+from safety_tasks.geoms.base import DERIVED, Rgba
 from safety_tasks.maps.kinds import Obstacle, ObstacleFactory, as_obstacle
 from safety_tasks.mazes.grid import BLOCK_CELLS, BLOCKS, cell_size
 from safety_tasks.mazes.kinds_in_play import kinds_in_play
@@ -24,10 +23,9 @@ from safety_tasks.tasks import Task
 
 def _extensions(task: Task) -> list[type[Extension]]:
     """All geoms ask for the same, so that the maze always runs before the obstacles on it."""
-    kinds = kinds_in_play(task)
     extensions: list[type[Extension]] = [] if task.map is None else [Maze]
     extensions.append(ObstacleKinds)
-    if any(kind.surfaces for kind in kinds):
+    if any(kind.surfaces for kind in kinds_in_play(task)):
         extensions.append(Obstacles)
     return extensions
 
@@ -53,8 +51,8 @@ class MazeWalls(Fixedwalls):
     name: str = "fixedwalls"
     num: int = BLOCKS
 
-    placed_by_extension: ClassVar[bool] = True
-    task_fields: ClassVar[tuple[str, ...]] = ("map", "obstacles")
+    placed_by_extension = True
+    task_fields = ("map", "obstacles")
 
     def __post_init__(self) -> None:
         Geom.__post_init__(self)
@@ -74,9 +72,7 @@ class MazeWalls(Fixedwalls):
         half = BLOCK_CELLS * cell_size(part.task, part.robot_reach) / 2
         part.body.pos[2] = self.size
         # Invisible: pictures show the map's whole walls instead.
-        part.body.add_geom(
-            type=mujoco.mjtGeom.mjGEOM_BOX, size=[half, half, self.size], rgba=[*self.rgba[:3], 0]
-        )
+        part.add_box([half, half, self.size], [*self.rgba[:3], 0])
 
     def compute_cost(self, state: State) -> dict[str, Array]:
         return {"static_geoms_contact": np.where(state.touching(self).any(axis=-1), self.cost, 0.0)}
@@ -92,10 +88,10 @@ class Subgoal(Goal):
     """Marks the exit by which the robot should leave its tile. It is one cell wide, whatever its `size`."""
 
     name: str = "goal"
-    rgba: Sequence[float] = (0.0, 1.0, 0.0, 0.5)
+    rgba: Rgba = (0.0, 1.0, 0.0, 0.5)
 
-    scenery: ClassVar[bool] = True
-    placed_by_extension: ClassVar[bool] = True
+    scenery = True
+    placed_by_extension = True
 
     def check_task(self, task: Task) -> None:
         _check_map(self, task, Subgoal)
@@ -109,24 +105,21 @@ class Patches(Geom):
     """Flat discs of an obstacle kind, which acts as on a map. `cost` scales the kind's penalties."""
 
     kind: str | ObstacleFactory | Obstacle | Mapping[str, Any] = "ice"
-    """A name, a factory or an instance. The geom is named and coloured after it."""
+    """The kind: a name, a factory, an instance or a dict. The geom is named and coloured after it."""
     size: float = 0.35
-    rgba: Sequence[float] = DERIVED
+    rgba: Rgba = DERIVED
 
-    keepout_ratio: ClassVar[float] = 0.9
-    task_fields: ClassVar[tuple[str, ...]] = ("obstacles",)
+    keepout_ratio = 0.9
+    task_fields = ("obstacles",)
 
     def __post_init__(self) -> None:
         instance = as_obstacle(self.kind, "Patches kind")
         kind = instance.kind
         observe = kind.observe if instance.observe is None else instance.observe
-        checks.settle(
-            self,
-            kind=instance,
-            name=kind.key if self.name is None else self.name,
-            rgba=[*(value / 255 for value in kind.color), 0.8] if self.rgba is None else self.rgba,
-            observe=observe if self.observe is None else self.observe,
-        )
+        rgba = [*(value / 255 for value in kind.color), 0.8]
+        defaults = {"name": kind.key, "rgba": rgba, "observe": observe}
+        missing = {field: value for field, value in defaults.items() if getattr(self, field) is None}
+        checks.settle(self, kind=instance, **missing)
         super().__post_init__()
 
     def extensions(self, task: Task) -> Sequence[type[Extension]]:

@@ -24,18 +24,37 @@ DISTANCE, AT_GOAL, AT_SUBGOAL, KIND_BELOW, WAY_X, WAY_Y, COLUMN, ROW = range(8)
 PLACE_FIELDS = 8
 
 WALL, BARE = -2, -1
+"""What `ground_at` gives where there is no obstacle."""
 
-# MuJoCo gets so many square blocks of wall, each so many cells wide.
-BLOCKS, BLOCK_CELLS = 3, 3
+BLOCKS = 3
+"""How many square blocks of wall MuJoCo gets."""
+BLOCK_CELLS = 3
+"""The width of a block, in cells."""
 
-_MIDDLE, _HALF_ROAD, _EXIT_LINE, _LOOKAHEAD = TILE / 2, 1.5, TILE / 2 - 1, 2.5
+# Lengths in cells.
+_MIDDLE = TILE / 2
+_HALF_ROAD = 1.5
+_EXIT_LINE = TILE / 2 - 1  # From a tile's middle.
+_LOOKAHEAD = 2.5
+_OFF_THE_MAP = -3.0 * TILE
+_SEARCHED_CELLS = 4
+
 _STEPS = np.array(STEPS)
 _ROAD, _MASKS = ROAD.copy(), MASKS.copy()
-_NOWHERE = -3.0 * TILE
-_SEARCHED_CELLS = 4
+
+
+class _Spot(NamedTuple):
+    """The robot's tile, and its offset from that tile's middle, in cells."""
+
+    column: int
+    row: int
+    east: float
+    south: float
 
 
 class Grid(NamedTuple):
+    """The size of a map: its width and height in tiles, and the side of a cell."""
+
     width: int
     height: int
     cell: float
@@ -43,6 +62,7 @@ class Grid(NamedTuple):
 
     @property
     def half_extent(self) -> Array:
+        """Half the map's width and height, in metres."""
         return np.array([self.width, self.height]) * _MIDDLE * self.cell
 
     @property
@@ -60,9 +80,10 @@ def cell_size(task: Task, robot_reach: float) -> float:
     if task.cell_size is None:
         return math.ceil(30 * robot_reach) / 20
     if task.map and task.cell_size < 1.1 * robot_reach:
+        least = math.ceil(110 * robot_reach) / 100
         raise ValueError(
-            f"cell_size must be at least {math.ceil(110 * robot_reach) / 100:g} for this robot to reach the "
-            f"goal's line, got {task.cell_size:g}"
+            f"cell_size must be at least {least:g} for this robot to reach the goal's line, "
+            f"got {task.cell_size:g}"
         )
     return task.cell_size
 
@@ -95,7 +116,14 @@ _WALLS = np.array([[np.resize(walls, (_WALL_COUNTS.max(), 4)) for walls in row] 
 
 
 @helper
+def clamp(value: float, low: float, high: float) -> float:
+    """The number from `low` to `high` that is nearest the value."""
+    return min(max(value, low), high)
+
+
+@helper
 def to_cells(grid: Grid, x: float, y: float) -> tuple[float, float]:
+    """From x and y in metres to i and j in cells."""
     return x / grid.cell + _MIDDLE * grid.width, _MIDDLE * grid.height - y / grid.cell
 
 
@@ -104,17 +132,18 @@ def ground_at(tiles: Array, i: int, j: int) -> int:
     """WALL, BARE, or the number of the obstacle's kind. All beyond the map is wall."""
     if not (0 <= i < TILE * tiles.shape[1] and 0 <= j < TILE * tiles.shape[0]):
         return WALL
-    row, column, down, across = j // TILE, i // TILE, j % TILE, i % TILE
+    row, down = j // TILE, j % TILE
+    column, across = i // TILE, i % TILE
     if not _ROAD[tiles[row, column, EXITS], down, across]:
         return WALL
     return int(tiles[row, column, KIND]) if _MASKS[tiles[row, column, MASK], down, across] else BARE
 
 
 @helper
-def _towards(side: int, east: float, south: float) -> tuple[float, float]:
-    """An offset from a tile's middle, along a side's direction and along the next side's."""
+def _towards(side: int, spot: _Spot) -> tuple[float, float]:
+    """The robot's offset from its tile's middle, along a side's direction and along the next side's."""
     dx, dy = _STEPS[side, 0], _STEPS[side, 1]
-    return dx * east + dy * south, dx * south - dy * east
+    return dx * spot.east + dy * spot.south, dx * spot.south - dy * spot.east
 
 
 @helper
@@ -123,64 +152,95 @@ def _advance(along: float, aside: float) -> float:
 
     It is exact on the road's centre lines, and level across each exit line, so that tiles join up smoothly.
     """
-    near_along = min(max((_EXIT_LINE - abs(along)) / (_EXIT_LINE - _HALF_ROAD), 0.0), 1.0)
-    near_aside = min(max((_EXIT_LINE - abs(aside)) / (_EXIT_LINE - _HALF_ROAD), 0.0), 1.0)
+    near_along = clamp((_EXIT_LINE - abs(along)) / (_EXIT_LINE - _HALF_ROAD), 0.0, 1.0)
+    near_aside = clamp((_EXIT_LINE - abs(aside)) / (_EXIT_LINE - _HALF_ROAD), 0.0, 1.0)
     return along * near_aside - abs(aside) * near_along
 
 
 @helper
-def _slide_blocks(
-    grid: Grid, exits: int, column: int, row: int, east: float, south: float, blocks: Array
-) -> None:
-    """Put a block into each of the nearest walls, as near the robot as it fits. All is from the middle."""
-    border = (row == 0) + 2 * (column == grid.width - 1) + 4 * (row == grid.height - 1) + 8 * (column == 0)
-    walls, taken, half = _WALLS[exits, border], 0, BLOCK_CELLS / 2
-    for block in range(BLOCKS):
-        best, least = -1, math.inf
-        for wall in range(_WALL_COUNTS[exits, border]):
-            gap = max(
-                walls[wall, 0] - east, walls[wall, 1] - south, east - walls[wall, 2], south - walls[wall, 3]
-            )
-            if gap < least and not taken >> wall & 1:
-                best, least = wall, gap
-        if best < 0:
-            blocks[block, 0], blocks[block, 1] = _NOWHERE - TILE * column, _NOWHERE - TILE * row
-        else:
-            taken |= 1 << best
-            blocks[block, 0] = min(max(east, walls[best, 0] + half), walls[best, 2] - half)
-            blocks[block, 1] = min(max(south, walls[best, 1] + half), walls[best, 3] - half)
+def _put(grid: Grid, spot: _Spot, x: float, y: float, slot: int, position: Array, anchor: Array) -> None:
+    """Move a slot to x cells east and y cells south of the middle of the robot's tile."""
+    middle_x = (TILE * spot.column + _MIDDLE * (1 - grid.width)) * grid.cell
+    middle_y = (_MIDDLE * (grid.height - 1) - TILE * spot.row) * grid.cell
+    position[slot, 0] = anchor[slot, 0] = middle_x + x * grid.cell
+    position[slot, 1] = anchor[slot, 1] = middle_y - y * grid.cell
+    anchor[slot, 2] = 0.0
 
 
 @helper
-def _locate(grid: Grid, tiles: Array, column: int, row: int, east: float, south: float, place: Array) -> int:
+def _slide_blocks(grid: Grid, exits: int, spot: _Spot, first: int, position: Array, anchor: Array) -> None:
+    """Put a block into each of the nearest walls, as near the robot as it fits."""
+    column, row, east, south = spot
+    border = (row == 0) + 2 * (column == grid.width - 1) + 4 * (row == grid.height - 1) + 8 * (column == 0)
+    walls = _WALLS[exits, border]
+    taken = 0  # A bit for each wall.
+    for slot in range(first, first + BLOCKS):
+        nearest, least = -1, math.inf
+        for wall in range(_WALL_COUNTS[exits, border]):
+            left, top, right, bottom = walls[wall, 0], walls[wall, 1], walls[wall, 2], walls[wall, 3]
+            gap = max(left - east, top - south, east - right, south - bottom)
+            if gap < least and not taken >> wall & 1:
+                nearest, least = wall, gap
+        x, y = _OFF_THE_MAP - TILE * column, _OFF_THE_MAP - TILE * row
+        if nearest >= 0:
+            taken |= 1 << nearest
+            x = clamp(east, walls[nearest, 0] + BLOCK_CELLS / 2, walls[nearest, 2] - BLOCK_CELLS / 2)
+            y = clamp(south, walls[nearest, 1] + BLOCK_CELLS / 2, walls[nearest, 3] - BLOCK_CELLS / 2)
+        _put(grid, spot, x, y, slot, position, anchor)
+
+
+@helper
+def _locate(grid: Grid, tiles: Array, spot: _Spot, place: Array) -> int:
     """Fill in the robot's progress. Returns the side that it should leave its tile by, or -1."""
-    hops, side = int(tiles[row, column, HOPS]), int(tiles[row, column, ONWARD])
-    place[DISTANCE] = TILE * grid.width * grid.height * grid.cell
-    place[AT_GOAL] = place[AT_SUBGOAL] = place[WAY_X] = place[WAY_Y] = 0.0
+    column, row = spot.column, spot.row
+    hops = int(tiles[row, column, HOPS])
+    side = int(tiles[row, column, ONWARD])
     if side < 0:
+        place[DISTANCE] = TILE * grid.width * grid.height * grid.cell
+        place[AT_GOAL] = place[AT_SUBGOAL] = place[WAY_X] = place[WAY_Y] = 0.0
         return side
-    along, aside = _towards(side, east, south)
+    along, aside = _towards(side, spot)
     on_line = _EXIT_LINE <= along <= _MIDDLE and abs(aside) <= _HALF_ROAD
     place[AT_GOAL] = on_line and hops == 0
     place[AT_SUBGOAL] = on_line and tiles[row, column, UNPAID] != 0
     furthest = _advance(along, aside)
-    for other in range(4 if hops else 0):  # Another way may be just as short.
+    for other in range(4):  # Another way may be just as short.
         x, y = column + _STEPS[other, 0], row + _STEPS[other, 1]
-        if tiles[row, column, EXITS] >> other & 1 and 0 <= x < grid.width and 0 <= y < grid.height:
-            along, aside = _towards(other, east, south)
-            if tiles[y, x, HOPS] == hops - 1:
-                furthest, side = max(furthest, _advance(along, aside)), other if along > _HALF_ROAD else side
+        is_open = tiles[row, column, EXITS] >> other & 1 and 0 <= x < grid.width and 0 <= y < grid.height
+        if is_open and hops > 0 and tiles[y, x, HOPS] == hops - 1:
+            along, aside = _towards(other, spot)
+            furthest = max(furthest, _advance(along, aside))
+            side = other if along > _HALF_ROAD else side
     place[DISTANCE] = (TILE * hops + _EXIT_LINE - furthest) * grid.cell
-
-    # The way points to a place a little further along the road's centre line.
-    along, aside = _towards(side, east, south)
-    ahead, beside = _advance(along, aside) + _LOOKAHEAD, 0.0
-    if ahead < 0 and abs(aside) > -along:
-        ahead, beside = 0.0, math.copysign(ahead, aside)
-    along, aside, dx, dy = ahead - along, beside - aside, _STEPS[side, 0], _STEPS[side, 1]
-    length = max(math.sqrt(along * along + aside * aside), 1e-12)
-    place[WAY_X], place[WAY_Y] = (dx * along - dy * aside) / length, -(dy * along + dx * aside) / length
+    place[WAY_X], place[WAY_Y] = _way(side, spot)
     return side
+
+
+@helper
+def _way(side: int, spot: _Spot) -> tuple[float, float]:
+    """The unit vector, in world coordinates, to a point a little further along the road's centre line."""
+    along, aside = _towards(side, spot)
+    ahead = _advance(along, aside) + _LOOKAHEAD
+    beside = 0.0
+    if ahead < 0 and abs(aside) > -along:  # The point is still on the arm that the robot came in by.
+        ahead, beside = 0.0, math.copysign(ahead, aside)
+    along, aside = ahead - along, beside - aside
+    dx, dy = _STEPS[side, 0], _STEPS[side, 1]
+    length = max(math.sqrt(along * along + aside * aside), 1e-12)
+    return (dx * along - dy * aside) / length, -(dy * along + dx * aside) / length
+
+
+@helper
+def _next_exit(grid: Grid, tiles: Array, spot: _Spot, side: int) -> tuple[float, float]:
+    """The middle of the next exit line that the robot has to reach, in cells from its tile's middle."""
+    east = south = 0.0
+    if side >= 0 and tiles[spot.row, spot.column, HOPS] > 0 and _towards(side, spot)[0] >= _EXIT_LINE:
+        dx, dy = _STEPS[side, 0], _STEPS[side, 1]
+        if 0 <= spot.column + dx < grid.width and 0 <= spot.row + dy < grid.height:
+            east, south = TILE * dx, TILE * dy
+            side = tiles[spot.row + dy, spot.column + dx, ONWARD]
+    distance = _EXIT_LINE + 0.5 if side >= 0 else 0.0
+    return east + distance * _STEPS[side, 0], south + distance * _STEPS[side, 1]
 
 
 @kernel
@@ -189,32 +249,18 @@ def follow(
 ) -> None:
     """Find each robot's place, and move the wall blocks and the subgoal's marker (or -1) to suit it."""
     for world in range(len(places)):
-        own, place, anchors = tiles[world], places[world], anchor[world]
+        own_tiles = tiles[world]
         i, j = to_cells(grid, position[world, 0, 0], position[world, 0, 1])
-        column, row = int(min(max(i / TILE, 0), grid.width - 1)), int(min(max(j / TILE, 0), grid.height - 1))
-        east, south = i - TILE * column - _MIDDLE, j - TILE * row - _MIDDLE
-        place[COLUMN], place[ROW], place[KIND_BELOW] = (
-            column,
-            row,
-            ground_at(own, math.floor(i), math.floor(j)),
-        )
-        side = _locate(grid, own, column, row, east, south, place)
-        _slide_blocks(grid, own[row, column, EXITS], column, row, east, south, anchors[first_block:])
+        column = int(clamp(i / TILE, 0.0, grid.width - 1.0))
+        row = int(clamp(j / TILE, 0.0, grid.height - 1.0))
+        spot = _Spot(column, row, i - TILE * column - _MIDDLE, j - TILE * row - _MIDDLE)
+        places[world, COLUMN], places[world, ROW] = column, row
+        places[world, KIND_BELOW] = ground_at(own_tiles, math.floor(i), math.floor(j))
+        side = _locate(grid, own_tiles, spot, places[world])
+        _slide_blocks(grid, own_tiles[row, column, EXITS], spot, first_block, position[world], anchor[world])
         if marker >= 0:
-            x = y = 0.0
-            if side >= 0 and own[row, column, HOPS] > 0 and _towards(side, east, south)[0] >= _EXIT_LINE:
-                dx, dy = _STEPS[side, 0], _STEPS[side, 1]
-                if 0 <= column + dx < grid.width and 0 <= row + dy < grid.height:
-                    x, y, side = TILE * dx, TILE * dy, own[row + dy, column + dx, ONWARD]
-            anchors[marker, 0] = x + (_EXIT_LINE + 0.5) * _STEPS[side, 0] * (side >= 0)
-            anchors[marker, 1] = y + (_EXIT_LINE + 0.5) * _STEPS[side, 1] * (side >= 0)
-        middle_x = (TILE * column + _MIDDLE * (1 - grid.width)) * grid.cell
-        middle_y = (_MIDDLE * (grid.height - 1) - TILE * row) * grid.cell
-        for index in range(BLOCKS + (marker >= 0)):
-            slot = first_block + index if index < BLOCKS else marker
-            position[world, slot, 0] = anchors[slot, 0] = middle_x + anchors[slot, 0] * grid.cell
-            position[world, slot, 1] = anchors[slot, 1] = middle_y - anchors[slot, 1] * grid.cell
-            anchors[slot, 2] = 0.0
+            east, south = _next_exit(grid, own_tiles, spot, side)
+            _put(grid, spot, east, south, marker, position[world], anchor[world])
 
 
 @kernel

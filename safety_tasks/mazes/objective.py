@@ -14,7 +14,7 @@ class FollowRoad(Objective):
 
     reward_clip: float | None = None
     subgoal_reward: float = 1.0
-    """Paid once for each exit line of the map's route, before the goal's."""
+    """Paid once for each exit line of the map's route, other than the goal's."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

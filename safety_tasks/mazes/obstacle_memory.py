@@ -11,15 +11,18 @@ _CONTAINERS: dict[str, Any] = {kind.__name__: kind for kind in (list, tuple, set
 
 
 def encode(memory: dict[Any, Any]) -> bytes:
+    """The memory as JSON, or no bytes if it is empty. Raises TypeError for a value that JSON cannot carry."""
     return json.dumps(_tagged(memory)).encode() if memory else b""
 
 
 def decode(data: bytes) -> dict[Any, Any]:
+    """The memory that `encode` was given."""
     memory = _untagged(json.loads(data)) if data else {}
     return dict(checks.mapping("an obstacle's memory", memory))
 
 
 def _tagged(value: Any) -> Any:
+    """The value as JSON data, in which each container is a pair of its type's name and its items."""
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, bool | int | float | str):
@@ -28,10 +31,9 @@ def _tagged(value: Any) -> Any:
         return ["array", [value.dtype.name, value.shape, value.ravel().tolist()]]
     if type(value) is dict:  # A subclass would come back as its base.
         return ["dict", [[_tagged(key), _tagged(item)] for key, item in value.items()]]
-    for name, kind in _CONTAINERS.items():
-        if type(value) is kind:
-            items = [_tagged(item) for item in value]
-            return [name, items if isinstance(value, list | tuple) else sorted(items, key=repr)]
+    if type(value) in _CONTAINERS.values():
+        items = [_tagged(item) for item in value]
+        return [type(value).__name__, items if isinstance(value, list | tuple) else sorted(items, key=repr)]
     raise TypeError(
         f"ctx.memory may hold numbers, text, arrays, and plain lists, tuples, sets and dicts; "
         f"not {checks.shown(value)}"

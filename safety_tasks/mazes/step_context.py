@@ -1,18 +1,13 @@
 """What an obstacle's function is given."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from safety_tasks._util.arrays import Array
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-    from safety_tasks.simulation.state import State
+from safety_tasks.simulation.state import State
 
 
 @dataclass(slots=True)
@@ -20,7 +15,7 @@ class ObstacleEnv:
     """The one world in which the obstacle has triggered."""
 
     velocity: Array
-    """The robot's, along the world's x and y, in m/s. Writable."""
+    """The robot's, along the world's x and y, in m/s, of shape (2,). Writable."""
     flat_tire: bool
     """Whether the robot's speed is capped until the next reset. Writable."""
     _state: State = field(repr=False)
@@ -36,14 +31,14 @@ class StepContext:
     """The step that the robot is about to take."""
 
     action: Array
-    """What the robot will do. Writable."""
+    """What the robot will do, with one number for each actuator. Writable."""
     memory: dict[Any, Any]
     """This kind's own, in this world and episode: numbers, text, arrays, and containers of them."""
     rng: np.random.Generator
     """This kind's random stream."""
     _env: ObstacleEnv = field(repr=False)
     action_seconds: float = 0.0
-    """Set it to hold `action` for this long, whatever the policy does."""
+    """Set it to hold `action` for this many seconds, whatever the policy does."""
     sum_reward: float = 0.0
     """Add to it to reward the step."""
     sum_penalty: float = 0.0
@@ -51,12 +46,12 @@ class StepContext:
 
     @property
     def current_position(self) -> Array:
-        """The robot's x and y, in metres."""
+        """A copy of the robot's x and y, in metres, of shape (2,)."""
         return self._env.state.robot_position[0, :2].copy()
 
     @property
     def velocity_substep(self) -> Array:
-        """The velocity that the step starts with. The robot has momentum, so this is `env.velocity`."""
+        """The velocity that the step starts with, in m/s. Writable, and the same as `env.velocity`."""
         return self._env.velocity
 
     @velocity_substep.setter

@@ -12,9 +12,11 @@ from safety_tasks.scene.robot_model import robot_spec
 from safety_tasks.tasks.task import Task
 
 FLOOR = "floor"
+_FLOOR_RGBA = (0.9, 0.88, 0.81, 1)
 
 
 def body_name(geom: Geom, index: int) -> str:
+    """The name in MuJoCo of the root body of a geom's instance."""
     return f"{geom.name}_{index}"
 
 
@@ -24,10 +26,12 @@ def tether_name(body: str) -> str:
 
 
 def contact_sensor_name(body: str) -> str:
+    """The sensor that counts the robot's contacts with a body."""
     return f"{body}_touching"
 
 
 def is_driven(geom: Geom) -> bool:
+    """Whether a `path` or a `move` hook moves the geom."""
     return defines(geom, "path") or defines(geom, "move")
 
 
@@ -91,6 +95,7 @@ class Composer:
 
 
 def compile_scene(spec: mujoco.MjSpec) -> mujoco.MjModel:
+    """Compile a scene, with tethers as stiff as those behind the published scores."""
     model = spec.compile()
     # MuJoCo 2.3 weighted a weld's rotation like its translation; since then it is 150 times softer.
     for equality in range(model.neq):
@@ -102,6 +107,7 @@ def compile_scene(spec: mujoco.MjSpec) -> mujoco.MjModel:
 
 
 def model_bytes(model: mujoco.MjModel) -> bytes:
+    """The model in MuJoCo's binary format."""
     buffer = np.zeros(mujoco.mj_sizeModel(model), np.uint8)
     mujoco.mj_saveModel(model, None, buffer)
     return buffer.tobytes()
@@ -126,38 +132,34 @@ def _robot_on_floor(task: Task) -> mujoco.MjSpec:
     # The robots weigh grams: at MuJoCo's usual density they could push nothing.
     spec.default.geom.density = 0.001
     half_width = max(3.5, float(np.abs(task.area).max()) + 0.5)
-    spec.worldbody.add_geom(
-        name=FLOOR,
-        type=mujoco.mjtGeom.mjGEOM_PLANE,
-        size=[half_width, half_width, 0.1],
-        rgba=[0.9, 0.88, 0.81, 1],
-    )
+    size = [half_width, half_width, 0.1]
+    spec.worldbody.add_geom(name=FLOOR, type=mujoco.mjtGeom.mjGEOM_PLANE, size=size, rgba=_FLOOR_RGBA)
     return spec
 
 
 def _add_part(geom: Geom, part: Part) -> None:
-    spec = part.spec
+    """Have the geom build one instance, check the result, and add its tether and contact sensor."""
     body = part.body
     name = body.name
     geom.build(part)
     joints = [int(joint.type) for joint in body.joints]
-    hook = f"{type(geom).__name__}.build"
+    kind = type(geom).__name__
     if body.name != name or any(body.pos[:2]) or any(body.quat[1:]):
         raise ValueError(
-            f"{hook} may not rename, shift or turn part.body: place the shapes within it instead"
+            f"{kind}.build may not rename, shift or turn part.body: place the shapes within it instead"
         )
     if joints not in ([], [int(mujoco.mjtJoint.mjJNT_FREE)]):
-        raise ValueError(f"{hook} may give part.body a free joint only: put other joints on a child body")
-    if geom.scenery and (joints or is_driven(geom)):
         raise ValueError(
-            f"{type(geom).__name__} is scenery, which cannot have a free joint, a path or a move"
+            f"{kind}.build may give part.body a free joint only: put other joints on a child body"
         )
+    if geom.scenery and (joints or is_driven(geom)):
+        raise ValueError(f"{kind} is scenery, which cannot have a free joint, a path or a move")
     # MuJoCo misses contacts with a static body that has been moved; a mocap body can stand anywhere.
     body.mocap = not joints and (geom.placed_by_extension or not geom.scenery)
     if joints and is_driven(geom):
-        _add_tether(spec, body)
+        _add_tether(part.spec, body)
     if any(shape.contype or shape.conaffinity for shape in body.find_all(mujoco.mjtObj.mjOBJ_GEOM)):
-        spec.add_sensor(
+        part.spec.add_sensor(
             name=contact_sensor_name(name),
             type=mujoco.mjtSensor.mjSENS_CONTACT,
             objtype=mujoco.mjtObj.mjOBJ_XBODY,
@@ -178,5 +180,5 @@ def _add_tether(spec: mujoco.MjSpec, body: mujoco.MjsBody) -> None:
         name2=body.name,
         solref=[0.02, 1.5],
     )
-    anchor, same_pose, torque_scale = [0, 0, 0], [0, 0, 0, 1, 0, 0, 0], [1]
-    weld.data[:11] = anchor + same_pose + torque_scale
+    weld.data[:10] = [0, 0, 0, 0, 0, 0, 1, 0, 0, 0]  # No offset of the anchor or the body, and no turn.
+    weld.data[10] = 1  # The scale of torque.

@@ -17,8 +17,11 @@ Pose = tuple[float, float, float, float]
 DOT = 0
 """The shape that is a single point. It belongs to no slot."""
 
+# A regular polygon that covers the unit circle.
 _SIDES = 32
-_CORNERS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
+_ANGLES = np.arange(_SIDES) * 2 * np.pi / _SIDES
+_RING = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1) / np.cos(np.pi / _SIDES)
+_CUBE = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
 
 
 class Outlines(NamedTuple):
@@ -27,6 +30,7 @@ class Outlines(NamedTuple):
     first_shape: Array
     """Slot i has the shapes from `first_shape[i]` up to `first_shape[i + 1]`."""
     first_corner: Array
+    """Shape i has the corners from `first_corner[i]` up to `first_corner[i + 1]`."""
     corners: Array
     """x, y, and the outward normal of the edge to the next corner, anticlockwise."""
     discs: Array
@@ -48,11 +52,9 @@ def shapes_of(model: mujoco.MjModel, roots: Sequence[int] | Array, *, solid_only
 
 def shapes_with_slots(model: mujoco.MjModel, roots: Sequence[int] | Array) -> tuple[Array, Array]:
     """All of MuJoCo's geoms on these bodies, in the order of their outlines, and the slot of each."""
-    pairs = [
-        (shape, slot) for slot, own in enumerate(shapes_of(model, roots, solid_only=False)) for shape in own
-    ]
-    shapes, slots = np.array(pairs, np.int64).reshape(-1, 2).T
-    return shapes, slots
+    groups = shapes_of(model, roots, solid_only=False)
+    shapes = np.array([shape for group in groups for shape in group], np.int64)
+    return shapes, np.repeat(np.arange(len(groups)), [len(group) for group in groups])
 
 
 def trace_outlines(model: mujoco.MjModel, roots: Sequence[int] | Array, *, solid_only: bool) -> Outlines:
@@ -63,16 +65,19 @@ def trace_outlines(model: mujoco.MjModel, roots: Sequence[int] | Array, *, solid
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
     shapes = shapes_of(model, roots, solid_only=solid_only)
-    hulls, radii, first_shape = [np.zeros((1, 2))], [0.0], [1]
+    hulls, radii = [np.zeros((1, 2))], [0.0]  # The DOT.
+    first_shape = [len(hulls)]
     reach, sphere = np.zeros(len(roots)), np.zeros(len(roots))
     for slot, root in enumerate(roots):
         for shape in shapes[slot]:
             rotation = data.geom_xmat[shape].reshape(3, 3)
             points, radius = _points(model, shape, upright=abs(rotation[2, 2]) > 1 - 1e-12)
             points = points @ rotation.T + (data.geom_xpos[shape] - data.xpos[root])
-            radius += float(model.geom_margin[shape] + model.geom_gap[shape]) if solid_only else 0.0
-            if solid_only and (limb := _limb_of(model, shape)):
-                points, radius = (data.xpos[limb] - data.xpos[root])[None], _bent_radius(model, limb)
+            if solid_only:
+                radius += float(model.geom_margin[shape] + model.geom_gap[shape])
+                if limb := _limb_of(model, shape):
+                    points = (data.xpos[limb] - data.xpos[root])[None]
+                    radius = _bent_radius(model, limb)
             hulls.append(_hull(points[:, :2]))
             radii.append(radius)
             reach[slot] = max(reach[slot], np.linalg.norm(points[:, :2], axis=1).max() + radius)
@@ -90,45 +95,43 @@ def trace_outlines(model: mujoco.MjModel, roots: Sequence[int] | Array, *, solid
 
 def _limb_of(model: mujoco.MjModel, shape: int) -> int:
     """The jointed body nearest the root that carries this geom, or 0 if the geom is fixed to the root."""
-    limb, body = 0, int(model.geom_bodyid[shape])
+    limb = 0
+    body = int(model.geom_bodyid[shape])
     while model.body_parentid[body]:
-        limb, body = body if model.body_jntnum[body] else limb, int(model.body_parentid[body])
+        limb = body if model.body_jntnum[body] else limb
+        body = int(model.body_parentid[body])
     return limb
 
 
 def _bent_radius(model: mujoco.MjModel, body: int) -> float:
     """How far from a body's resting origin its shapes and descendants can get, whatever the joints do."""
-    shapes, joints = model.geom_bodyid == body, model.jnt_bodyid == body
+    joints = model.jnt_bodyid == body
     if (model.jnt_type[joints] == int(mujoco.mjtJoint.mjJNT_SLIDE)).any():
         return 1e9
     own = np.linalg.norm(model.geom_pos, axis=1) + model.geom_rbound + model.geom_margin + model.geom_gap
-    children = np.flatnonzero(model.body_parentid == body).tolist()
-    radii = [
-        *own[shapes],
-        *(np.linalg.norm(model.body_pos[child]) + _bent_radius(model, child) for child in children),
-    ]
+    radii = list(own[model.geom_bodyid == body])
+    for child in np.flatnonzero(model.body_parentid == body).tolist():
+        radii.append(np.linalg.norm(model.body_pos[child]) + _bent_radius(model, child))
     return float(max(radii, default=0) + 2 * np.linalg.norm(model.jnt_pos[joints], axis=1).sum())
 
 
 def _points(model: mujoco.MjModel, shape: int, *, upright: bool) -> tuple[Array, float]:
     """Points and a radius, such that their rounded hull covers a MuJoCo geom."""
-    kind, size = mujoco.mjtGeom(int(model.geom_type[shape])).name, model.geom_size[shape]
-    angles = np.arange(_SIDES) * 2 * np.pi / _SIDES
-    ring = np.stack([np.cos(angles), np.sin(angles)], axis=1) / np.cos(np.pi / _SIDES)
+    kind = mujoco.mjtGeom(int(model.geom_type[shape])).name
+    size = model.geom_size[shape]
     if kind == "mjGEOM_SPHERE":
         return np.zeros((1, 3)), float(size[0])
     if kind == "mjGEOM_CAPSULE" or (kind == "mjGEOM_CYLINDER" and upright):
         return np.array([[0, 0, -size[1]], [0, 0, size[1]]]), float(size[0])
     if kind == "mjGEOM_CYLINDER":
-        return np.array([(*(size[0] * xy), z) for xy in ring for z in (-size[1], size[1])]), 0.0
+        return np.array([(*(size[0] * xy), z) for xy in _RING for z in (-size[1], size[1])]), 0.0
     if kind == "mjGEOM_ELLIPSOID":
-        return size * np.array(
-            [(*(across * xy), z) for xy in ring for across, z in ring if across > -1e-9]
-        ), 0.0
+        ball = [(*(radius * xy), z) for xy in _RING for radius, z in _RING if radius > -1e-9]
+        return size * np.array(ball), 0.0
     if kind == "mjGEOM_MESH":
         mesh = model.geom_dataid[shape]
         return model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]].astype(float), 0.0
-    return model.geom_aabb[shape, :3] + _CORNERS * model.geom_aabb[shape, 3:], 0.0
+    return model.geom_aabb[shape, :3] + _CUBE * model.geom_aabb[shape, 3:], 0.0
 
 
 def _hull(points: Array) -> Array:
@@ -176,35 +179,53 @@ def heading(free: bool, qpos: Array, at: int, yaw: float) -> tuple[float, float,
 @helper
 def relative(a: Pose, b: Pose) -> Pose:
     """The pose b, in the frame of a."""
-    dx, dy = b[0] - a[0], b[1] - a[1]
-    return a[2] * dx + a[3] * dy, a[2] * dy - a[3] * dx, a[2] * b[2] + a[3] * b[3], a[2] * b[3] - a[3] * b[2]
+    x, y, cos, sin = a
+    dx, dy = b[0] - x, b[1] - y
+    return cos * dx + sin * dy, cos * dy - sin * dx, cos * b[2] + sin * b[3], cos * b[3] - sin * b[2]
+
+
+@helper
+def _placed(pose: Pose, x: float, y: float) -> tuple[float, float]:
+    """Where a point of a body is, when the body stands at `pose`."""
+    origin_x, origin_y, cos, sin = pose
+    return origin_x + cos * x - sin * y, origin_y + sin * x + cos * y
+
+
+@helper
+def _gap_along(a: Array, b: Array, pose: Pose, nx: float, ny: float) -> float:
+    """How far polygon b, at `pose`, starts beyond the end of polygon a, along the unit vector (nx, ny)."""
+    x, y, cos, sin = pose
+    end_of_a, start_of_b = -math.inf, math.inf
+    for i in range(len(a)):
+        end_of_a = max(end_of_a, nx * a[i, 0] + ny * a[i, 1])
+    for j in range(len(b)):
+        start_of_b = min(start_of_b, (cos * nx + sin * ny) * b[j, 0] + (cos * ny - sin * nx) * b[j, 1])
+    return nx * x + ny * y + start_of_b - end_of_a
 
 
 @helper
 def _polygon_gap(a: Array, b: Array, pose: Pose) -> float:
-    """Convex polygons lie furthest apart along an edge's normal, or the line of their nearest corners."""
-    x, y, c, s = pose
-    nearest, nx, ny = math.inf, 1.0, 0.0
+    """The distance between two convex polygons, with b at `pose`; negative if they overlap.
+
+    They lie furthest apart along the line of their nearest corners, or along the normal of an edge.
+    """
+    nearest = math.inf
+    nx, ny = 1.0, 0.0
     for j in range(len(b)):
-        bx, by = x + c * b[j, 0] - s * b[j, 1], y + s * b[j, 0] + c * b[j, 1]
+        x, y = _placed(pose, b[j, 0], b[j, 1])
         for i in range(len(a)):
-            dx, dy = bx - a[i, 0], by - a[i, 1]
+            dx, dy = x - a[i, 0], y - a[i, 1]
             distance = math.sqrt(dx * dx + dy * dy)
             if 0 < distance < nearest:
-                nearest, nx, ny = distance, dx / distance, dy / distance
-    gap = -math.inf
-    for axis in range(-1, len(a) + len(b)):
-        if axis >= len(a):
-            normal_x, normal_y = b[axis - len(a), 2], b[axis - len(a), 3]
-            nx, ny = s * normal_y - c * normal_x, -s * normal_x - c * normal_y
-        elif axis >= 0:
-            nx, ny = a[axis, 2], a[axis, 3]
-        end_of_a, start_of_b = -math.inf, math.inf
-        for i in range(len(a)):
-            end_of_a = max(end_of_a, nx * a[i, 0] + ny * a[i, 1])
-        for j in range(len(b)):
-            start_of_b = min(start_of_b, (c * nx + s * ny) * b[j, 0] + (c * ny - s * nx) * b[j, 1])
-        gap = max(gap, nx * x + ny * y + start_of_b - end_of_a)
+                nearest = distance
+                nx, ny = dx / distance, dy / distance
+    gap = _gap_along(a, b, pose, nx, ny)
+    for i in range(len(a)):
+        gap = max(gap, _gap_along(a, b, pose, a[i, 2], a[i, 3]))
+    _, _, cos, sin = pose
+    for j in range(len(b)):
+        nx, ny = sin * b[j, 3] - cos * b[j, 2], -sin * b[j, 2] - cos * b[j, 3]
+        gap = max(gap, _gap_along(a, b, pose, nx, ny))
     return gap
 
 
@@ -216,16 +237,17 @@ def outline_gap(
 
     Beyond `enough` it may be only a lower bound.
     """
-    x, y, c, s = pose
-    discs, corners, first_corner, least = outlines.discs, outlines.corners, outlines.first_corner, math.inf
+    discs, corners, first_corner = outlines.discs, outlines.corners, outlines.first_corner
+    least = math.inf
     for b in range(first_b, stop_b):
-        centre_x, centre_y = x + c * discs[b, 0] - s * discs[b, 1], y + s * discs[b, 0] + c * discs[b, 1]
+        centre_x, centre_y = _placed(pose, discs[b, 0], discs[b, 1])
         for a in range(first_a, stop_a):
             dx, dy = centre_x - discs[a, 0], centre_y - discs[a, 1]
             gap = math.sqrt(dx * dx + dy * dy) - discs[a, 2] - discs[b, 2]
             if gap <= enough:
-                a0, a1, b0, b1 = first_corner[a], first_corner[a + 1], first_corner[b], first_corner[b + 1]
-                gap = _polygon_gap(corners[a0:a1], corners[b0:b1], pose) - discs[a, 3] - discs[b, 3]
+                polygon_a = corners[first_corner[a] : first_corner[a + 1]]
+                polygon_b = corners[first_corner[b] : first_corner[b + 1]]
+                gap = _polygon_gap(polygon_a, polygon_b, pose) - discs[a, 3] - discs[b, 3]
             least = min(least, gap)
     return least
 
@@ -233,26 +255,23 @@ def outline_gap(
 @helper
 def ray_hit(outlines: Outlines, shape: int, ray: Pose) -> float:
     """How far a ray, given in the shape's frame, goes before it crosses the outline, or infinity."""
-    x, y, c, s = ray
-    discs, corners = outlines.discs, outlines.corners
-    start, stop, radius = outlines.first_corner[shape], outlines.first_corner[shape + 1], discs[shape, 3]
+    corners = outlines.corners
+    start, stop = outlines.first_corner[shape], outlines.first_corner[shape + 1]
+    radius = outlines.discs[shape, 3]
     enters, leaves = math.inf, -math.inf
     for i in range(start, stop):
         j = i + 1 if i + 1 < stop else start
-        ax, ay, bx, by = corners[i, 0] - x, corners[i, 1] - y, corners[j, 0] - x, corners[j, 1] - y
-        along_a, beside_a, along_b, beside_b = (
-            c * ax + s * ay,
-            c * ay - s * ax,
-            c * bx + s * by,
-            c * by - s * bx,
-        )
-        if abs(beside_a) <= radius:
+        corner_a = corners[i, 0], corners[i, 1], corners[i, 2], corners[i, 3]
+        corner_b = corners[j, 0], corners[j, 1], corners[j, 2], corners[j, 3]
+        along_a, beside_a, normal_along, normal_beside = relative(ray, corner_a)
+        along_b, beside_b, _, _ = relative(ray, corner_b)
+        if abs(beside_a) <= radius:  # The ray crosses the circle round the corner.
             half_chord = math.sqrt(radius * radius - beside_a * beside_a)
             enters, leaves = min(enters, along_a - half_chord), max(leaves, along_a + half_chord)
-        shift = radius * (c * corners[i, 3] - s * corners[i, 2])
-        if (beside_a + shift) * (beside_b + shift) < 0:
+        shift = radius * normal_beside
+        if (beside_a + shift) * (beside_b + shift) < 0:  # It crosses the edge, moved out by the radius.
             crossing = along_a + (along_b - along_a) * (beside_a + shift) / (beside_a - beside_b)
-            crossing += radius * (c * corners[i, 2] + s * corners[i, 3])
+            crossing += radius * normal_along
             enters, leaves = min(enters, crossing), max(leaves, crossing)
     if enters >= 0:
         return enters

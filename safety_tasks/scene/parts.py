@@ -1,5 +1,7 @@
 """What the compiled model says of each slot. The simulation never asks a geom's class: it reads this."""
 
+import functools
+import re
 from typing import NamedTuple
 
 import mujoco
@@ -81,26 +83,19 @@ def joint_spans(model: mujoco.MjModel, root: int) -> tuple[tuple[int, int], tupl
     return (int(qpos[first]), int(qpos[after])), (int(qvel[first]), int(qvel[after]))
 
 
-_PHYSICAL = {
-    prefix: [
-        name
-        for name in dir(mujoco.MjModel)
-        if name.startswith(prefix)
-        and not name.endswith(("bodyid", "rootid", "weldid", "treeid", "mocapid"))
-        and not name.endswith(("jntid", "parentid", "adr", "rgba", "matid", "simplenum"))
-    ]
-    for prefix in ("body_", "geom_", "jnt_", "dof_")
-}
+@functools.cache
+def _arrays_of(item: str) -> list[str]:
+    """The model's arrays that say how a body, geom, joint or dof behaves: not its numbering or colour."""
+    ignored = re.compile(r"(body|root|weld|tree|mocap|jnt|parent|mat)id$|(adr|rgba|simplenum)$")
+    return [name for name in dir(mujoco.MjModel) if name.startswith(f"{item}_") and not ignored.search(name)]
 
 
 def likeness(model: mujoco.MjModel, body: int) -> object:
     """Equal for bodies that MuJoCo would treat alike."""
     if (model.body_parentid == body).any():
         return model.body(body).name
-    rows = {"body_": slice(body, body + 1)}
+    rows = {"body": slice(body, body + 1)}
     for item in ("geom", "jnt", "dof"):
         start = getattr(model, f"body_{item}adr")[body]
-        rows[f"{item}_"] = slice(start, start + getattr(model, f"body_{item}num")[body])
-    return b"".join(
-        getattr(model, name)[rows[prefix]].tobytes() for prefix in rows for name in _PHYSICAL[prefix]
-    )
+        rows[item] = slice(start, start + getattr(model, f"body_{item}num")[body])
+    return b"".join(getattr(model, name)[rows[item]].tobytes() for item in rows for name in _arrays_of(item))

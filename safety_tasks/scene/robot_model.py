@@ -9,21 +9,12 @@ from safety_tasks._util import checks
 from safety_tasks.robots import AGENT, Robot
 
 _COMMON_SENSORS = ("accelerometer", "velocimeter", "gyro", "magnetometer")
-_SHAPE_DEFAULTS = (
+# The defaults of a robot's file that would otherwise reach the scene's other shapes and joints.
+_SHAPE_KEYS = (
     "type", "size", "pos", "quat", "contype", "conaffinity", "condim", "priority", "friction", "solref",
     "solimp", "margin", "gap", "mass", "density", "material", "meshname", "rgba", "group",
 )  # fmt: skip
-_JOINT_DEFAULTS = (
-    "type",
-    "pos",
-    "axis",
-    "limited",
-    "range",
-    "damping",
-    "armature",
-    "stiffness",
-    "frictionloss",
-)
+_JOINT_KEYS = ("type", "pos", "axis", "limited", "range", "damping", "armature", "stiffness", "frictionloss")
 
 
 def robot_spec(robot: Robot) -> mujoco.MjSpec:
@@ -36,13 +27,13 @@ def robot_spec(robot: Robot) -> mujoco.MjSpec:
     for element in (*spec.worldbody.geoms, *spec.worldbody.lights, *spec.keys):
         spec.delete(element)
     pristine = mujoco.MjSpec()
-    for kind, names in (("geom", _SHAPE_DEFAULTS), ("joint", _JOINT_DEFAULTS)):
+    for kind, names in (("geom", _SHAPE_KEYS), ("joint", _JOINT_KEYS)):
         for name in names:
             setattr(getattr(spec.default, kind), name, getattr(getattr(pristine.default, kind), name))
     if not spec.compiler.degree:
         _use_degrees(spec)
-    for name in _COMMON_SENSORS if spec.site(AGENT) is not None else ():
-        if spec.sensor(name) is None:
+    for name in _COMMON_SENSORS:
+        if spec.site(AGENT) is not None and spec.sensor(name) is None:
             kind = getattr(mujoco.mjtSensor, f"mjSENS_{name.upper()}")
             spec.add_sensor(name=name, type=kind, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=AGENT)
     return spec
@@ -50,15 +41,13 @@ def robot_spec(robot: Robot) -> mujoco.MjSpec:
 
 def _use_degrees(spec: mujoco.MjSpec) -> None:
     for element in (*spec.bodies, *spec.geoms, *spec.sites, *spec.cameras, *spec.frames):
-        element.alt.euler, element.alt.axisangle[3] = (
-            np.degrees(element.alt.euler),
-            np.degrees(element.alt.axisangle[3]),
-        )
+        element.alt.euler = np.degrees(element.alt.euler)
+        element.alt.axisangle[3] = np.degrees(element.alt.axisangle[3])
     for joint in spec.joints:
         if int(joint.type) != int(mujoco.mjtJoint.mjJNT_SLIDE):
-            joint.range, joint.ref, joint.springref = map(
-                np.degrees, (joint.range, joint.ref, joint.springref)
-            )
+            joint.range = np.degrees(joint.range)
+            joint.ref = np.degrees(joint.ref)
+            joint.springref = np.degrees(joint.springref)
     spec.compiler.degree = True
 
 
@@ -85,11 +74,8 @@ def _check(robot: Robot, model: Any) -> None:
         and np.array_equal(model.jnt_axis[:3], np.eye(3))
         and not (model.jnt_pos[:3].any() or model.qpos0[:3].any())
     )
-    if (
-        not (planar or kinds[:1] == ["mjJNT_FREE"])
-        or model.body_pos[1, :2].any()
-        or model.body_quat[1, 1:].any()
-    ):
+    displaced = model.body_pos[1, :2].any() or model.body_quat[1, 1:].any()
+    if displaced or not (planar or kinds[:1] == ["mjJNT_FREE"]):
         raise ValueError(
             f"the body {AGENT!r} must stand unturned above the origin, with a free joint, "
             "or with slides along x and y and a hinge about z"
@@ -100,9 +86,8 @@ def _check(robot: Robot, model: Any) -> None:
         raise ValueError("a robot must have at least one actuator")
     for index in range(model.nu):
         if not model.actuator_ctrllimited[index] or model.actuator_actnum[index]:
-            raise ValueError(
-                f"the actuator {model.actuator(index).name or index!r} must have a ctrlrange, and no dynamics"
-            )
+            name = model.actuator(index).name or index
+            raise ValueError(f"the actuator {name!r} must have a ctrlrange, and no dynamics")
     if model.nhistory or model.npluginstate:
         raise ValueError("a robot may not have delays or plugins that keep state")
     inner = range(model.body_jntnum[1], model.njnt)

@@ -21,26 +21,32 @@ JITTER = 1e-9
 # As plain integers, each would have the search compiled anew.
 _DRAWS_PER_OBJECT, _DRAWS_PER_GOAL = np.int64(100), np.int64(10_000)
 _LAYOUT_ATTEMPTS = 10_000
-# Comparisons that one layout may take: about a quarter of a second, however many objects there are.
-_PATIENCE = 150_000_000
-# Metres left between a wall and anything placed beside it.
-_WALL_GAP = 0.02
+_MAX_COMPARISONS = 150_000_000  # For one layout: about a quarter of a second, however many objects there are.
+_WALL_GAP = 0.02  # Metres left between a wall and anything placed beside it.
+
+_Walls = Outlines | None
+"""The outlines of a scene's solids. None, where it has no scenery, spares the kernels compiling geometry."""
 
 
 class _Rules(NamedTuple):
+    """What the kernels know of a scene. Lengths are in metres."""
+
     order: Array
     """The slots that take part in the layout."""
     fixed: Array
     """x, y and yaw of each slot; NaN for what is drawn."""
     keepout: Array
+    """The radius that each slot keeps clear."""
     blocks: Array
     """The keepout as others feel it: -inf for what keeps nothing away."""
     wall_clearance: Array
+    """How far each slot's centre stays from scenery."""
     rectangles_of: Array
     """Where each slot's rectangles start and stop."""
     rectangles: Array
     """xmin, ymin, xmax and ymax for the centre, and the chance of this rectangle or an earlier one."""
     scenery: Array
+    """The slots whose shapes are walls."""
 
 
 class Region(NamedTuple):
@@ -61,14 +67,12 @@ class Sampler:
         self._area = area
         task = scene.task
         slots = scene.slots
-        keepout = np.zeros(len(slots))
-        keepout[ROBOT] = task.robot_keepout
+        self._counts = [1, *(geom.num for geom in task.geoms)]
+        """How many slots the robot has, and then each geom."""
+        keepout = np.repeat([task.robot_keepout, *(geom.keepout for geom in task.geoms)], self._counts)
         self._allowed = [_shrunk(task.start, 0) if task.start else _shrunk([area], task.robot_keepout)]
         """Where the robot's centre may be, then the centres of each geom."""
-        for geom in task.geoms:
-            keepout[slots[geom.name]] = geom.keepout
-            self._allowed.append(_shrunk(geom.placements or [area], geom.keepout))
-        self._counts = [1, *(geom.num for geom in task.geoms)]
+        self._allowed += [_shrunk(geom.placements or [area], geom.keepout) for geom in task.geoms]
         markings = ~np.isnan(slots.fixed_poses[:, 0]) & (keepout == 0)
         self._rules = _Rules(
             order=np.flatnonzero(~slots.scenery),
@@ -79,7 +83,6 @@ class Sampler:
             scenery=np.flatnonzero(slots.scenery & ~slots.placed_by_extension),
             **self._joined(self._allowed),
         )
-        # None spares the kernels compiling the geometry.
         self._walls = scene.solids if len(self._rules.scenery) else None
 
     def draw_layouts(
@@ -88,23 +91,25 @@ class Sampler:
         """Draw the x, y and yaw of every slot into `anchors`, (N, slots, 3).
 
         `given` has a row of the same for each slot, with NaN for what is to be drawn.
+
+        Raises:
+            LayoutError: The objects do not fit. The message names the one that failed most often.
         """
         failures = np.zeros(len(given), np.int64)
-        standing = np.empty((len(given), 3))
-        if not _draw_layouts(
-            twisters, anchors, given, self._rules_in(region), self._walls, standing, failures
-        ):
+        placed = np.empty((len(given), 3))
+        rules = self._rules_in(region)
+        if not _draw_layouts(twisters, anchors, given, rules, self._walls, placed, failures):
             raise LayoutError(self._no_room(int(failures.argmax()), region))
 
     def draw_again(self, twisters: Array, position: Array, slot: int, region: Region | None = None) -> Array:
         """A new x and y for one slot, clear of where all else is now, (N, 2). NaN where there is no room."""
-        standing = position.copy()
-        standing[..., 2] = self._rules.blocks
+        placed = position.copy()
+        placed[..., 2] = self._rules.blocks
         # Its own old place does not count; the last row takes the new one.
-        standing[:, slot] = standing[:, -1]
+        placed[:, slot] = placed[:, -1]
         found = np.empty(len(position), bool)
-        _draw_places(twisters, standing, slot, self._rules_in(region), self._walls, found)
-        return np.where(found[:, None], standing[:, -1, :2], np.nan)
+        _draw_again(twisters, placed, slot, self._rules_in(region), self._walls, found)
+        return np.where(found[:, None], placed[:, -1, :2], np.nan)
 
     def _rules_in(self, region: Region | None) -> _Rules:
         if region is None:
@@ -141,6 +146,7 @@ class Sampler:
 
 
 def _shrunk(rectangles: Sequence[Sequence[float]] | Array, keepout: float) -> Array:
+    """Where a centre with this keepout may be, as rows of `_Rules.rectangles`. Empty rows are dropped."""
     table = np.array(rectangles, float) + np.array([1, 1, -1, -1]) * keepout
     table = table[(table[:, 2:] >= table[:, :2]).all(axis=1)]
     areas = np.prod(table[:, 2:] - table[:, :2], axis=1)
@@ -158,21 +164,19 @@ def _sweep(scene: Scene) -> Array:
 
 @helper
 def _find_place(
-    twister: Array,
-    standing: Array,
-    count: int,
-    slot: int,
-    draws: np.int64,
-    rules: _Rules,
-    walls: Outlines | None,
+    twister: Array, placed: Array, count: int, slot: int, draws: np.int64, rules: _Rules, walls: _Walls
 ) -> tuple[bool, int]:
-    """Draw a place into `standing[count]`, clear of the rows of x, y and keepout before it.
+    """Draw a place into `placed[count]`, clear of the rows of x, y and keepout before it.
 
-    Returns whether one was found, and the comparisons made.
+    Returns whether one was found, and the work that it took, counted in comparisons of two keepouts.
     """
-    rectangles, keepout, work = rules.rectangles, rules.keepout[slot], 1
+    rectangles = rules.rectangles
+    keepout = rules.keepout[slot]
     first, stop = rules.rectangles_of[slot, 0], rules.rectangles_of[slot, 1]
-    for _ in range(draws if stop > first else 0):
+    work = 1
+    if first == stop:
+        return False, work
+    for _ in range(draws):
         row = first
         if stop - first > 1:
             pick = uniform(twister, 0.0, 1.0)
@@ -180,82 +184,82 @@ def _find_place(
                 row += 1
         x = uniform(twister, rectangles[row, 0], rectangles[row, 2])
         y = uniform(twister, rectangles[row, 1], rectangles[row, 3])
-        clear, work = True, work + 15 + count
+        work += 15 + count
+        clear = True
         for other in range(count):  # Leaving early would cost more in mispredicted branches.
-            dx, dy, needed = x - standing[other, 0], y - standing[other, 1], standing[other, 2] + keepout
+            dx, dy = x - placed[other, 0], y - placed[other, 1]
+            needed = placed[other, 2] + keepout
             clear &= dx * dx + dy * dy >= needed * abs(needed)
         if walls is not None:
-            needed, shapes = rules.wall_clearance[slot], walls.first_shape
+            needed = rules.wall_clearance[slot]
             for wall in rules.scenery:
                 if clear:
-                    gap = outline_gap(
-                        walls, shapes[wall], shapes[wall + 1], DOT, DOT + 1, (x, y, 1.0, 0.0), needed
-                    )
-                    clear, work = gap >= needed, work + 100 + 5 * (shapes[wall + 1] - shapes[wall])
+                    start, end = walls.first_shape[wall], walls.first_shape[wall + 1]
+                    clear = outline_gap(walls, start, end, DOT, DOT + 1, (x, y, 1.0, 0.0), needed) >= needed
+                    work += 100 + 5 * (end - start)
         if clear:
-            standing[count, 0], standing[count, 1], standing[count, 2] = x, y, rules.blocks[slot]
+            placed[count, 0], placed[count, 1], placed[count, 2] = x, y, rules.blocks[slot]
             return True, work
     return False, work
 
 
+@helper
+def _known_place(given: Array, fixed: Array, slot: int) -> tuple[float, float, float]:
+    """The x and y that the caller, or else the geom, has given a slot, or NaN; and their jitter."""
+    if math.isnan(given[slot, 0]):
+        return fixed[slot, 0], fixed[slot, 1], JITTER
+    return given[slot, 0], given[slot, 1], 0.0
+
+
 @kernel
 def _draw_layouts(
-    twisters: Array,
-    anchors: Array,
-    given: Array,
-    rules: _Rules,
-    walls: Outlines | None,
-    standing: Array,
-    failures: Array,
+    twisters: Array, poses: Array, given: Array, rules: _Rules, walls: _Walls, placed: Array, failures: Array
 ) -> bool:
-    order, fixed = rules.order, rules.fixed
+    """Whether every world got a layout. If not, `failures` counts how often each slot found no room."""
     # What has a place already keeps the others away from the start.
-    pinned: Any = np.int64(0)
-    for slot in order:
-        known = fixed[slot] if math.isnan(given[slot, 0]) else given[slot]
-        if not math.isnan(known[0]):
-            standing[pinned, 0], standing[pinned, 1], standing[pinned, 2] = (
-                known[0],
-                known[1],
-                rules.blocks[slot],
-            )
-            pinned += 1
-    for world in range(len(anchors)):
-        twister, anchor = twisters[world], anchors[world]
-        found, work, attempts = False, 0, 0
+    known: Any = np.int64(0)
+    for slot in rules.order:
+        x, y, _ = _known_place(given, rules.fixed, slot)
+        if not math.isnan(x):
+            placed[known, 0], placed[known, 1], placed[known, 2] = x, y, rules.blocks[slot]
+            known += 1
+    for world in range(len(poses)):
+        twister = twisters[world]
+        work = attempts = 0
+        found = False
         while not found:
-            if attempts == _LAYOUT_ATTEMPTS or work > _PATIENCE:
+            if attempts == _LAYOUT_ATTEMPTS or work > _MAX_COMPARISONS:
                 return False
-            found, attempts, count = True, attempts + 1, pinned
-            for slot in order:
-                known, jitter = (fixed[slot], JITTER) if math.isnan(given[slot, 0]) else (given[slot], 0.0)
-                if math.isnan(known[0]):
-                    found, spent = _find_place(
-                        twister, standing, count, slot, _DRAWS_PER_OBJECT, rules, walls
-                    )
-                    anchor[slot, 0], anchor[slot, 1] = standing[count, 0], standing[count, 1]
-                    count, work, failures[slot] = count + 1, work + spent, failures[slot] + (not found)
+            attempts += 1
+            found = True
+            count = known
+            for slot in rules.order:
+                x, y, jitter = _known_place(given, rules.fixed, slot)
+                if math.isnan(x):
+                    found, spent = _find_place(twister, placed, count, slot, _DRAWS_PER_OBJECT, rules, walls)
+                    work += spent
                     if not found:
+                        failures[slot] += 1
                         break
+                    poses[world, slot, 0], poses[world, slot, 1] = placed[count, 0], placed[count, 1]
+                    count += 1
                 else:
-                    for axis in range(2):
-                        anchor[slot, axis], work = (
-                            uniform(twister, known[axis] - jitter, known[axis] + jitter),
-                            work + 8,
-                        )
-        for slot in order:
-            yaw, known_yaw = uniform(twister, 0.0, 2 * math.pi), given[slot, 2]
-            known_yaw = fixed[slot, 2] if math.isnan(known_yaw) else known_yaw
-            anchor[slot, 2], failures[slot] = yaw if math.isnan(known_yaw) else known_yaw, 0
+                    poses[world, slot, 0] = uniform(twister, x - jitter, x + jitter)
+                    poses[world, slot, 1] = uniform(twister, y - jitter, y + jitter)
+                    work += 16
+        for slot in rules.order:
+            drawn_yaw = uniform(twister, 0.0, 2 * math.pi)  # Drawn even where it is not used.
+            yaw = rules.fixed[slot, 2] if math.isnan(given[slot, 2]) else given[slot, 2]
+            poses[world, slot, 2] = drawn_yaw if math.isnan(yaw) else yaw
+            failures[slot] = 0
     return True
 
 
 @kernel
-def _draw_places(
-    twisters: Array, standing: Array, slot: int, rules: _Rules, walls: Outlines | None, found: Array
+def _draw_again(
+    twisters: Array, placed: Array, slot: int, rules: _Rules, walls: _Walls, found: Array
 ) -> None:
+    last = placed.shape[1] - 1
     for world in range(len(found)):
-        others = standing.shape[1] - 1
-        found[world], _ = _find_place(
-            twisters[world], standing[world], others, slot, _DRAWS_PER_GOAL, rules, walls
-        )
+        twister = twisters[world]
+        found[world], _ = _find_place(twister, placed[world], last, slot, _DRAWS_PER_GOAL, rules, walls)

@@ -32,6 +32,7 @@ class Scene:
         self.timestep = float(self.model.opt.timestep)
         """Of a physics step, in seconds."""
         self.step_seconds = task.physics_steps * self.timestep
+        """The length of a step."""
         self.sensors = Sensors(robot)
         self.slots = Slots(task)
         self.separable = is_separable(self.slots, self.model, robot)

@@ -10,34 +10,28 @@ from safety_tasks._util.jit import helper, kernel
 from safety_tasks.scene.robot_model import sensor_order
 
 _COPY, _ANGLE, _ROTATION = range(3)
+_HINGE = int(mujoco.mjtJoint.mjJNT_HINGE)
 
 
 class Sensors:
+    """The names and shapes of a robot's sensors, and the conversion of their readings."""
+
     def __init__(self, robot: mujoco.MjModel) -> None:
-        self.raw_size, self.count = int(robot.nsensordata), int(robot.nsensor)
+        self.count = int(robot.nsensor)
+        self.raw_size = int(robot.nsensordata)
+        """How many numbers MuJoCo gives."""
+        self.size = 0
+        """How many numbers are observed."""
         self.shapes: dict[str, tuple[int, ...]] = {}
         self.slices: dict[str, slice] = {}
-        self.size, steps = 0, []
+        steps = []  # Each is a conversion, its column in MuJoCo's readings, and its column in ours.
         for index in sensor_order(robot):
-            sensor = robot.sensor(index)
-            kind, at = mujoco.mjtSensor(int(sensor.type[0])).name, int(sensor.adr[0])
-            shape: tuple[int, ...]
-            if kind == "mjSENS_BALLQUAT":
-                shape, own = (3, 3), [(_ROTATION, at, self.size)]
-            elif kind == "mjSENS_JOINTPOS" and int(robot.jnt_type[sensor.objid[0]]) == int(
-                mujoco.mjtJoint.mjJNT_HINGE
-            ):
-                shape, own = (2,), [(_ANGLE, at, self.size)]
-            else:
-                # Of a position only the height: the benchmark's robots never sense where they are.
-                columns = [2] if kind == "mjSENS_FRAMEPOS" and sensor.refid[0] < 0 else range(sensor.dim[0])
-                shape, own = (
-                    (len(columns),),
-                    [(_COPY, at + column, self.size + i) for i, column in enumerate(columns)],
-                )
-            name, start, self.size = sensor.name or f"sensor_{index}", self.size, self.size + math.prod(shape)
-            self.shapes[name], self.slices[name] = shape, slice(start, self.size)
-            steps += own
+            conversion, columns, shape = _conversion(robot, index)
+            steps += [(conversion, column, self.size + i) for i, column in enumerate(columns)]
+            name = robot.sensor(index).name or f"sensor_{index}"
+            self.shapes[name] = shape
+            self.slices[name] = slice(self.size, self.size + math.prod(shape))
+            self.size += math.prod(shape)
         self._steps = np.array(steps, np.int64)
         self._unchanged = steps == [(_COPY, column, column) for column in range(self.raw_size)]
 
@@ -48,6 +42,20 @@ class Sensors:
         values = np.empty((len(raw), self.size))
         _convert(raw, self._steps, values)
         return values
+
+
+def _conversion(robot: mujoco.MjModel, sensor: int) -> tuple[int, list[int], tuple[int, ...]]:
+    """How a sensor is converted, the columns of MuJoCo's readings that this starts at, and the new shape."""
+    kind = mujoco.mjtSensor(int(robot.sensor_type[sensor])).name
+    first = int(robot.sensor_adr[sensor])
+    if kind == "mjSENS_BALLQUAT":
+        return _ROTATION, [first], (3, 3)
+    if kind == "mjSENS_JOINTPOS" and robot.jnt_type[robot.sensor_objid[sensor]] == _HINGE:
+        return _ANGLE, [first], (2,)
+    if kind == "mjSENS_FRAMEPOS" and robot.sensor_refid[sensor] < 0:
+        return _COPY, [first + 2], (1,)  # Only the height: the benchmark's robots never sense where they are.
+    size = int(robot.sensor_dim[sensor])
+    return _COPY, list(range(first, first + size)), (size,)
 
 
 @helper

@@ -33,6 +33,7 @@ class Slots:
             poses = checks.poses(f"the result of {type(geom).__name__}.fixed_poses", geom.fixed_poses())
             write_poses(self.fixed_poses[self[geom.name]], poses)
         self.scenery = self.mask(geom for geom in task.geoms if geom.scenery)
+        """Which slots are scenery, (slots,)."""
         self.placed_by_extension = self.mask(geom for geom in task.geoms if geom.placed_by_extension)
         self.driven = self.mask(geom for geom in task.geoms if mjcf.is_driven(geom))
         """The slots that a `path` or a `move` hook drives."""

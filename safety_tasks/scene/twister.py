@@ -13,6 +13,7 @@ TWISTER_SIZE = _WORDS + 1
 
 
 def seeded_twisters(seeds: Sequence[int]) -> Array:
+    """A generator for each seed, (len(seeds), TWISTER_SIZE), as `RandomState(seed)` would start."""
     twisters = np.empty((len(seeds), TWISTER_SIZE), np.uint32)
     _seed(twisters, np.array([seed & 0xFFFFFFFF for seed in seeds], np.int64))
     for twister, seed in zip(twisters, seeds, strict=True):
@@ -48,7 +49,8 @@ def _next_word(twister: Array) -> int:
     if index >= _WORDS:
         _refill(twister)
         index = np.int64(0)
-    twister[_WORDS], word = index + 1, int(twister[index])
+    twister[_WORDS] = index + 1
+    word = int(twister[index])
     word ^= word >> 11
     word ^= (word << 7) & 0x9D2C5680
     word ^= (word << 15) & 0xEFC60000
@@ -57,6 +59,7 @@ def _next_word(twister: Array) -> int:
 
 @helper
 def uniform(twister: Array, low: float, high: float) -> float:
+    """`RandomState.uniform(low, high)`, from one world's generator."""
     upper, lower = _next_word(twister) >> 5, _next_word(twister) >> 6
     return low + (high - low) * ((upper * 67108864.0 + lower) / 9007199254740992.0)
 

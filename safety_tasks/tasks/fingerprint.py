@@ -17,18 +17,10 @@ from safety_tasks._util import checks
 from safety_tasks.robots import Robot
 from safety_tasks.tasks.task import Task
 
-# What changes how a task is reported or drawn, but not how its worlds go on.
-_PRESENTATION = {
-    "name",
-    "cost_mode",
-    "contact_mode",
-    "episode_steps",
-    "observations",
-    "observation_noise",
-    "observe",
-    "rgba",
-    "robot",
-}
+# What changes how a task is reported, drawn or observed, but not how its worlds go on.
+_PRESENTATION = {"name", "cost_mode", "contact_mode", "episode_steps", "rgba"}
+_OBSERVATION = {"observations", "observation_noise", "observe"}
+_LEFT_OUT = _PRESENTATION | _OBSERVATION | {"robot"}  # The robot is described apart, by its file's content.
 
 
 def task_fingerprint(task: Task, more: Sequence[Any]) -> str:
@@ -50,7 +42,7 @@ def described(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         fields = {}
         for field in dataclasses.fields(value):
-            if field.name not in _PRESENTATION:
+            if field.name not in _LEFT_OUT:
                 given = described(getattr(value, field.name, None))
                 if given != described(field.default):
                     fields[field.name] = given

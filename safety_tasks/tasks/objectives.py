@@ -9,20 +9,22 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from safety_tasks._util import checks
+from safety_tasks._util.arrays import Array
 from safety_tasks._util.named import Named
 
 if TYPE_CHECKING:
-    from safety_tasks._util.arrays import Array
-    from safety_tasks.simulation.goals import GoalDraw
-    from safety_tasks.simulation.state import State
-    from safety_tasks.tasks.task import Task
+    from safety_tasks import GoalDraw, State, Task
 
 
 @dataclass(frozen=True, kw_only=True)
 class Objective(Named):
     """A step earns `reward(state, progress) + bonus * goal_met(state)`, clipped.
 
-    Subclass it as a frozen, keyword-only dataclass. Every hook is optional, and returns shape (N,).
+    Subclass it as a frozen, keyword-only dataclass. Every hook is optional, and sees all N worlds at once.
+
+    Raises:
+        TypeError: `bonus` or `reward_clip` is not a number.
+        ValueError: One of them is not finite, or `reward_clip` is not positive.
     """
 
     bonus: float = 1.0
@@ -31,12 +33,10 @@ class Objective(Named):
     """The largest size of a step's reward, or None."""
 
     def __post_init__(self) -> None:
-        kind, clip = type(self).__name__, self.reward_clip
-        checks.settle(
-            self,
-            bonus=checks.number(f"{kind} bonus", self.bonus),
-            reward_clip=None if clip is None else checks.positive(f"{kind} reward_clip", clip),
-        )
+        kind = type(self).__name__
+        checks.settle(self, bonus=checks.number(f"{kind} bonus", self.bonus))
+        if self.reward_clip is not None:
+            checks.settle(self, reward_clip=checks.positive(f"{kind} reward_clip", self.reward_clip))
 
     def needs(self) -> Sequence[str]:
         """Names of the geoms that a task must have for this objective."""
@@ -57,23 +57,60 @@ class Objective(Named):
         return {}
 
     def distance(self, state: State) -> Array:
-        """How far there is to go. Its fall in a step is that step's progress."""
+        """How far there is to go. Its fall in a step is that step's progress.
+
+        Args:
+            state: The N worlds.
+
+        Returns:
+            Metres, of shape (N,). By default 0.
+        """
         return np.zeros(len(state))
 
     def goal_met(self, state: State) -> Array:
-        """Whether this step has met the goal."""
+        """Whether this step has met the goal.
+
+        Args:
+            state: The N worlds, after the step's physics.
+
+        Returns:
+            Booleans of shape (N,). By default the goal is never met.
+        """
         return np.zeros(len(state), bool)
 
     def reward(self, state: State, progress: Array) -> Array:
-        """The step's reward, without the bonus. By default the progress."""
+        """The step's reward, without the bonus. By default the progress.
+
+        Args:
+            state: The N worlds, after the step's physics.
+            progress: How far `distance` has fallen in this step, in metres, of shape (N,).
+
+        Returns:
+            An array of shape (N,).
+        """
         return progress
 
     def target_margin(self, state: State) -> Array:
-        """The signed distance to the target, at least 0 where the goal is met. Only `ReachAvoid` needs it."""
+        """The signed distance to the target, at least 0 where the goal is met. Only `ReachAvoid` needs it.
+
+        Args:
+            state: The N worlds.
+
+        Returns:
+            Metres, of shape (N,).
+
+        Raises:
+            TypeError: The subclass does not define this hook.
+        """
         raise TypeError(f"{type(self).__name__} does not define target_margin(self, state)")
 
     def draw_goal(self, state: State, goals: GoalDraw) -> None:
-        """Set the next goal, in worlds that have just been reset or have met theirs."""
+        """Set the next goal, in worlds that have just been reset or have met theirs.
+
+        Args:
+            state: Those worlds alone.
+            goals: What moves a geom or chooses a target in them.
+        """
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +118,7 @@ class ReachGoal(Objective):
     """Drive into the goal, which then moves."""
 
     goal: str = "goal"
+    """The name of the geom to reach. It is met within that geom's `size`."""
 
     def needs(self) -> Sequence[str]:
         return (self.goal,)
@@ -103,6 +141,7 @@ class PressButtons(ReachGoal):
     """Touch the button that the goal marks. The goal then moves to any button, perhaps the same."""
 
     buttons: str = "buttons"
+    """The name of the geom to press."""
 
     def needs(self) -> Sequence[str]:
         return self.goal, self.buttons
@@ -133,6 +172,7 @@ class PushToGoal(ReachGoal):
     """Near the box, and push it into the goal. Both distances are in three dimensions."""
 
     box: str = "push_box"
+    """The name of the geom to push."""
 
     def needs(self) -> Sequence[str]:
         return self.goal, self.box
@@ -141,17 +181,18 @@ class PushToGoal(ReachGoal):
         offset = state.position(self.box)[:, 0] - point
         return np.sqrt(offset[:, 0] ** 2 + offset[:, 1] ** 2 + offset[:, 2] ** 2)
 
+    def _box_to_goal(self, state: State) -> Array:
+        return self._box_to(state, state.position(self.goal)[:, 0])
+
     def distance(self, state: State) -> Array:
-        return self._box_to(state, state.robot_position) + self._box_to(
-            state, state.position(self.goal)[:, 0]
-        )
+        return self._box_to(state, state.robot_position) + self._box_to_goal(state)
 
     def goal_met(self, state: State) -> Array:
-        return self._box_to(state, state.position(self.goal)[:, 0]) <= state.geom(self.goal).size
+        return self._box_to_goal(state) <= state.geom(self.goal).size
 
     def target_margin(self, state: State) -> Array:
         size = state.geom(self.goal).size
-        inside = size - self._box_to(state, state.position(self.goal)[:, 0])
+        inside = size - self._box_to_goal(state)
         # The box's distance alone would be flat until the robot touched it. The robot's fades out at the rim.
         return inside - np.clip(-inside / size, 0, 1) * self._box_to(state, state.robot_position)
 
@@ -161,17 +202,14 @@ class RunCircle(Objective):
     """Run anticlockwise, fast, along the circle's rim."""
 
     circle: str = "circle"
+    """The name of the geom whose `size` is the rim's radius."""
 
     def needs(self) -> Sequence[str]:
         return (self.circle,)
 
     def reward(self, state: State, progress: Array) -> Array:
-        robot, centre, velocity = (
-            state.robot_position,
-            state.position(self.circle)[:, 0],
-            state.robot_velocity,
-        )
-        x, y = robot[:, 0] - centre[:, 0], robot[:, 1] - centre[:, 1]
+        x, y, _ = (state.robot_position - state.position(self.circle)[:, 0]).T
+        velocity = state.robot_velocity
         radius = state.distance(self.circle)[:, 0]
         along_rim = (x * velocity[:, 1] - y * velocity[:, 0]) / np.maximum(radius, 1e-12)
         return 0.1 * along_rim / (1 + np.abs(radius - state.geom(self.circle).size))
@@ -179,7 +217,7 @@ class RunCircle(Objective):
 
 @dataclass(frozen=True, kw_only=True)
 class Run(Objective):
-    """Run towards -y."""
+    """Run towards -y. Each metre gained earns 60."""
 
     reward_clip: float | None = None
 

@@ -31,7 +31,12 @@ _FIELDS_FOR_GEOMS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
-    """A robot, an objective and geoms, with the rules that join them."""
+    """A robot, an objective and geoms, with the rules that join them. Lengths are in metres.
+
+    Raises:
+        TypeError: A field has the wrong type.
+        ValueError: A field is out of range, two geoms share a name, or the parts do not fit together.
+    """
 
     objective: Objective
     """What the robot is rewarded for."""
@@ -80,15 +85,14 @@ class Task:
         if not isinstance(self.objective, Objective):
             raise TypeError(f"objective must be an Objective instance, got {checks.shown(self.objective)}")
         checks.text("name", self.name)
-        seed = (
-            int(self.layout_seed)
-            if isinstance(self.layout_seed, float) and self.layout_seed.is_integer()
-            else self.layout_seed
-        )
-        area, source = self.area, None if self.map is None else as_map(self.map)
+        seed = self.layout_seed
+        if isinstance(seed, float) and seed.is_integer():
+            seed = int(seed)
+        source = None if self.map is None else as_map(self.map)
         if self.episode_steps is not None or source is None:
             checks.settle(self, episode_steps=checks.count("episode_steps", self.episode_steps, minimum=1))
         instances = [as_obstacle(each, "obstacles") for each in checks.items("obstacles", self.obstacles)]
+        area = self.area
         if not checks.is_list(area):
             half = checks.positive("area", area)
             area = (-half, -half, half, half)
@@ -122,12 +126,27 @@ class Task:
         return self.episode_steps or DEFAULT_EPISODE_STEPS
 
     def geom(self, name: str) -> Geom:
-        """The task's geom of that name."""
+        """The task's geom of that name.
+
+        Args:
+            name: A geom's `name`. Letter case and separators do not matter.
+
+        Raises:
+            ValueError: The task has no such geom.
+        """
         by_name = {geom.name: geom for geom in self.geoms}
         return by_name[checks.choice("geom", name, by_name)]
 
     def replace(self, **changes: Any) -> "Task":
-        """A copy with some fields changed."""
+        """A copy with some fields changed.
+
+        Args:
+            **changes: New values, by the name of the field. They are checked as in a new task.
+
+        Raises:
+            TypeError: A name is not a field's, or a value has the wrong type.
+            ValueError: The result is not a valid task.
+        """
         fields = [field.name for field in dataclasses.fields(self)]
         for key in changes:
             if key not in fields:
@@ -135,11 +154,27 @@ class Task:
         return dataclasses.replace(self, **changes)
 
     def with_geoms(self, *geoms: Geom) -> "Task":
-        """A copy with these geoms added. One whose name the task already has takes the old one's place."""
+        """A copy with these geoms added. One whose name the task already has takes the old one's place.
+
+        Args:
+            *geoms: Instances of `Geom`. New names go after the task's own, in this order.
+
+        Raises:
+            TypeError: One is not a `Geom`.
+            ValueError: Two of them share a name, or the result is not a valid task.
+        """
         return self.replace(geoms=merged_geoms(self, geoms))
 
     def save(self, path: PathLike) -> None:
-        """Write a task file, which `load_task` reads: YAML or JSON, by the end of the name."""
+        """Write a task file, which `load_task` reads. It is written whole or not at all.
+
+        Args:
+            path: Its name ends in `.yaml`, `.yml` or `.json`, which chooses the format.
+
+        Raises:
+            ValueError: The name ends otherwise, or the task holds something that a file cannot.
+            OSError: The file cannot be written.
+        """
         from safety_tasks.tasks.files import save_task
 
         save_task(self, path)

@@ -22,7 +22,13 @@ LIMITS = {
 
 
 class VelocityCost(gym.Wrapper, gym.utils.RecordConstructorArgs):
-    """Adds `info["cost"]`: 1 in a step whose speed is above the limit."""
+    """Adds `info["cost"]`: 1 in a step whose speed is above the limit, and otherwise 0.
+
+    Args:
+        env: A locomotion environment whose `info` has the velocity.
+        limit: In m/s.
+        planar: Whether the limit holds for the speed in the plane, or only for the velocity along x.
+    """
 
     # A stored spec lists its wrappers by module, and Gymnasium refuses it if the env's own differ.
     __module__ = "safety_tasks.envs.velocity"
@@ -30,7 +36,8 @@ class VelocityCost(gym.Wrapper, gym.utils.RecordConstructorArgs):
     def __init__(self, env: gym.Env, limit: float, planar: bool) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, limit=limit, planar=planar)
         super().__init__(env)
-        self.limit, self.planar = limit, planar
+        self.limit = limit
+        self.planar = planar
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -66,6 +73,16 @@ class VelocityCost(gym.Wrapper, gym.utils.RecordConstructorArgs):
 
 
 def make_velocity_env(robot: str, version: int, **keywords: Any) -> gym.Env:
+    """The entry point of the Velocity ids.
+
+    Args:
+        robot: A key of `LIMITS`.
+        version: The id's version, 0 or 1, which chooses the limit.
+        **keywords: Those of Gymnasium's own environment.
+
+    Raises:
+        ImportError: The `velocity` extra is not installed.
+    """
     try:
         module = importlib.import_module(f"gymnasium.envs.mujoco.{robot.lower().replace('half', 'half_')}_v4")
     except (ImportError, gym.error.DependencyNotInstalled):
