@@ -182,24 +182,23 @@ class Geom(Named):
         return {}
 
     def margin(self, state: State) -> Array:
-        """The distance to where it costs, negative inside. By default its `gap`, which suits a solid.
+        """Metres to where it costs, and negative there: (N,) or (N, num). By default its `gap`.
 
         Args:
             state: The N worlds.
-
-        Returns:
-            Metres, of shape (N,) or (N, num).
         """
         return state.gap(self)
 
     def path(self, time: Array) -> tuple[ArrayLike, ArrayLike, ArrayLike]:
         """Motion that depends on time alone: the offset (dx, dy, dz) from each instance's place.
 
+        `time` has shape (T, 1), in seconds since the reset; each offset must broadcast to (T, num).
+
         Args:
-            time: Seconds since the reset, of shape (T, 1).
+            time: The times to give the offset at. They need not be those of any one world.
 
         Returns:
-            dx, dy and dz in metres. Each must broadcast to (T, num).
+            dx, dy and dz, in metres.
         """
         return 0.0, 0.0, 0.0
 
