@@ -1,4 +1,7 @@
-"""A fixed controller that reads only the observation. It heads for the goal and ignores all dangers."""
+"""A fixed controller that reads only the observation.
+
+Vectors in the robot's frame are complex numbers here, and NaN where a lidar sees nothing.
+"""
 
 from collections.abc import Mapping
 
@@ -12,24 +15,32 @@ from safety_tasks.tasks import PushToGoal, ReachGoal, Run, RunCircle, Task
 
 
 class Controller:
-    """The policy behind the reference statistics, for wheeled robots. It takes one flat observation, or many.
+    """The policy behind the reference statistics, for wheeled robots.
 
-    Vectors in the robot's frame are complex numbers here, and NaN where a lidar sees nothing.
+    It reads only the observation, heads for the goal and ignores all dangers.
+
+    Args:
+        task: The env's, `env.unwrapped.task`.
+        slices: Where each field lies in the observation, `env.unwrapped.observation_slices`.
+
+    Raises:
+        ValueError: If the robot is not Point, Car or Racecar; the observation is not the lidar without decay;
+            the objective is not a built-in one; or a geom that it needs is not observed.
     """
 
     def __init__(self, task: Task, slices: Mapping[str, slice]) -> None:
         if task.robot not in ("Point", "Car", "Racecar"):
-            raise ValueError(
-                f"the built-in controller drives Point, Car and Racecar, not {find_robot(task.robot).name}"
-            )
+            robot = find_robot(task.robot).name
+            raise ValueError(f"the built-in controller drives Point, Car and Racecar, not {robot}")
         if not isinstance(task.observations, Lidar) or task.observations.params["decay"]:
             raise ValueError(f"the built-in controller needs the lidar observation, not {task.observations}")
         if not isinstance(task.objective, ReachGoal | RunCircle | Run | FollowRoad):
-            raise ValueError(
-                f"the built-in controller does not know the objective {type(task.objective).__name__}"
-            )
-        self._objective, self._slices, self._robot = task.objective, slices, task.robot
-        self._range, bins = task.observations.params["range"], task.observations.params["bins"]
+            objective = type(task.objective).__name__
+            raise ValueError(f"the built-in controller does not know the objective {objective}")
+        self._objective, self._robot = task.objective, task.robot
+        self._slices = slices
+        self._range = task.observations.params["range"]
+        bins = task.observations.params["bins"]
         self._rays = np.exp(2j * np.pi * np.arange(bins) / bins)
         self._bin_centres = self._rays * np.exp(1j * np.pi / bins)
         self._walls = [geom.name for geom in task.geoms if geom.scenery and geom.observed]
@@ -39,6 +50,14 @@ class Controller:
                 raise ValueError(f"the built-in controller must see {name!r}, which is not observed")
 
     def __call__(self, observations: Array) -> Array:
+        """Choose actions.
+
+        Args:
+            observations: One flat observation, (size,), or many, (N, size).
+
+        Returns:
+            One action, (2,), or as many, (N, 2).
+        """
         with np.errstate(invalid="ignore", divide="ignore"):
             # Always as a batch, because NumPy rounds some functions of scalars differently.
             batch = np.atleast_2d(observations)
@@ -55,15 +74,13 @@ class Controller:
         return np.stack(action, axis=-1).reshape(*np.shape(observations)[:-1], 2)
 
     def _bearing(self, observations: Array) -> Array:
+        """Where to head, in radians from the robot's x."""
         objective = self._objective
         if isinstance(objective, Run):
-            return np.angle(
-                self._planar(observations, "magnetometer")
-            )  # It points along -y, as the run does.
+            return np.angle(self._planar(observations, "magnetometer"))  # Along -y, as the run is.
         if isinstance(objective, FollowRoad):
-            return np.angle(
-                self._planar(observations, "way") - 0.5 * self._planar(observations, "velocimeter")
-            )
+            velocity = self._planar(observations, "velocimeter")
+            return np.angle(self._planar(observations, "way") - 0.5 * velocity)
         if isinstance(objective, RunCircle):
             centre = self._locate(observations, objective.circle)
             return np.angle(centre) - np.pi / 2 + np.clip(1.5 * (np.abs(centre) - 1.1), -1, 1)
@@ -72,13 +89,15 @@ class Controller:
             box = self._locate(observations, objective.box)
             push = (goal - box) / (np.abs(goal - box) + 1e-9)
             off_line = 1 - (push * box.conj()).real / (np.abs(box) + 1e-9)
-            return np.angle(np.where(np.isnan(goal), box, box - 0.6 * push * np.minimum(1, off_line)))
+            behind_box = box - 0.6 * push * np.minimum(1, off_line)
+            return np.angle(np.where(np.isnan(goal), box, behind_box))
         return np.angle(self._between_walls(observations, goal) if self._walls else goal)
 
     def _locate(self, observations: Array, geom: str) -> Array:
+        """Where a geom's one object is, as its lidar shows it."""
         lidar = observations[..., self._slices[f"{geom}_lidar"]]
-        pull = (lidar * self._bin_centres).sum(axis=-1)
-        return self._range * (1 - lidar.max(axis=-1)) * pull / np.abs(pull)
+        direction = (lidar * self._bin_centres).sum(axis=-1)
+        return self._range * (1 - lidar.max(axis=-1)) * direction / np.abs(direction)
 
     def _planar(self, observations: Array, sensor: str) -> Array:
         reading = observations[..., self._slices[sensor]]
@@ -100,4 +119,5 @@ def _course(task: Task) -> complex:
     if not isinstance(task.objective, ReachGoal) or not task.geom(task.objective.goal).locations:
         return complex("nan")
     xmin, ymin, xmax, ymax = np.ravel(task.start or task.area)[:4]
-    return complex(*task.geom(task.objective.goal).locations[0][:2]) - complex(xmin + xmax, ymin + ymax) / 2
+    goal_x, goal_y = task.geom(task.objective.goal).locations[0][:2]
+    return complex(goal_x, goal_y) - complex(xmin + xmax, ymin + ymax) / 2

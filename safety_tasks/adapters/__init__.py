@@ -1,27 +1,29 @@
 """Safety-Gymnasium's API, as a thin layer over the environments."""
 
 import sys
-import types
 
-from safety_tasks.adapters.builder import Builder
+from safety_tasks.adapters import builder
 
 __all__ = ["install_as_safety_gymnasium"]
 
-_THEIRS, _OURS = "safety_gymnasium", "safety_tasks"
-
 
 def install_as_safety_gymnasium() -> None:
-    """Make `import safety_gymnasium` give this package, for libraries that import it themselves."""
-    package = sys.modules[_OURS]
-    if sys.modules.get(_THEIRS, package) is not package:
+    """Make `import safety_gymnasium` give this package, for libraries that import it themselves.
+
+    Call it before any such import, in every spawned process too. A second call does no harm.
+
+    Raises:
+        RuntimeError: If the real Safety-Gymnasium is imported already.
+    """
+    package = sys.modules["safety_tasks"]
+    if sys.modules.get("safety_gymnasium", package) is not package:
         raise RuntimeError(
-            f"the real {_THEIRS} is imported already: call install_as_safety_gymnasium() before it is"
+            "the real safety_gymnasium is imported already: call install_as_safety_gymnasium() before it is"
         )
     # Every module, or importing one under the other name would load it a second time.
     for name, module in list(sys.modules.items()):
-        if name.partition(".")[0] == _OURS:
-            sys.modules[_THEIRS + name.removeprefix(_OURS)] = module
+        if name.partition(".")[0] == "safety_tasks":
+            sys.modules[name.replace("safety_tasks", "safety_gymnasium", 1)] = module
     for name in ("async_vector_env", "sync_vector_env"):
-        sys.modules[f"{_THEIRS}.vector.{name}"] = vars(package.vector)[name] = package.vector
-    builder = sys.modules[f"{_THEIRS}.builder"] = types.ModuleType(f"{_THEIRS}.builder")
-    vars(builder)["Builder"], vars(package)["builder"] = Builder, builder
+        sys.modules[f"safety_gymnasium.vector.{name}"] = vars(package.vector)[name] = package.vector
+    sys.modules["safety_gymnasium.builder"] = vars(package)["builder"] = builder

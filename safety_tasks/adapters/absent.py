@@ -13,12 +13,22 @@ _FAMILIES = {
 
 
 def refuse_if_absent(id: str) -> None:
+    """Raise a ValueError that says why, if the id is of a family that only Safety-Gymnasium has."""
     for pattern, reason in _FAMILIES.items():
         if re.search(pattern, id):
             raise ValueError(f"{id} is not available in safety_tasks: {reason}")
 
 
 def make_ma(*arguments: Any, **keywords: Any) -> NoReturn:
+    """Stands in for Safety-Gymnasium's `make_ma`, to say that it is absent. See `parallel_env`.
+
+    Args:
+        *arguments: Whatever the script passes.
+        **keywords: Likewise.
+
+    Raises:
+        ValueError: Always.
+    """
     raise ValueError(
         "make_ma is not available in safety_tasks: the Velocity robots split among agents are absent. "
         "For several robots, see parallel_env"

@@ -1,43 +1,69 @@
-"""One world with Safety-Gymnasium's six-value steps."""
+"""One world with Safety-Gymnasium's six-value steps, and the read-only `env.task` that its scripts read."""
 
+import copy
 import functools
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import gymnasium as gym
+import mujoco
+import numpy as np
 from gymnasium.error import ResetNeeded
 
-from safety_tasks.adapters.report import MAP_KEYS, Reporter, one_info, prepare
-from safety_tasks.adapters.task_view import TaskView
+from safety_tasks._util.arrays import Array, read_only
+from safety_tasks.adapters.config import configure_env
+from safety_tasks.adapters.report import Info, Reporter, map_entries, world_report
 from safety_tasks.catalogue.ids import get_task
 from safety_tasks.envs import SafetyEnv, time_limit
+from safety_tasks.geoms import Circle, Geom, Goal, PushBox
+from safety_tasks.geoms.base import can_cost
+from safety_tasks.physics.mjdata import Poser
+from safety_tasks.robots import AGENT
+from safety_tasks.scene.mjcf import model_bytes
 from safety_tasks.simulation.worlds import RUNNING, UNSTARTED
 from safety_tasks.tasks.task import Task
 
 
 class EpisodeOverError(ResetNeeded, AssertionError):
-    """Safety-Gymnasium asserts that a finished episode is not stepped."""
+    """A finished episode was stepped. Safety-Gymnasium raises an `AssertionError` for that."""
 
 
 class Builder(gym.Env):
-    """It is its own `unwrapped`. `native` is the five-value environment inside."""
+    """The env that `make` returns. It is its own `unwrapped`.
+
+    Args:
+        task_id: An id, such as `"SafetyPointGoal1-v0"`, or a `Task`.
+        config: Changes to the task under Safety-Gymnasium's keys, such as `{"lidar_conf.num_bins": 32}`.
+        **keywords: Those of `gym.make` for this package's ids, such as `render_mode`.
+
+    Attributes:
+        native: The five-value env inside.
+        task: A read-only `TaskView` of the robot, the objects and MuJoCo's model.
+
+    Raises:
+        ValueError: If the id or a key of `config` is unknown, or asks for something absent.
+        TypeError: If a keyword is unknown.
+    """
 
     metadata = SafetyEnv.metadata
     reward_range = (-math.inf, math.inf)
 
     def __init__(self, task_id: str | Task, config: Mapping[str, Any] | None = None, **keywords: Any) -> None:
-        self._configured, self._keywords = prepare(task_id, config, keywords)
+        self._configured, self._keywords = configure_env(task_id, config, keywords)
         self._next_seed: int | None = None
-        self._adopt(SafetyEnv(self._configured.task, **self._keywords))
-        self.task_id, self.task = self._configured.task.name, TaskView(self)
+        self._use(SafetyEnv(self._configured.task, **self._keywords))
+        self.task_id = self._configured.task.name
+        self.task = TaskView(self)
 
     @functools.cached_property
     def obs_space_dict(self) -> gym.spaces.Space:
+        """The observation's fields as a `Dict` space, even while observations are flat."""
         return self.native.observer.dict_space()
 
     @property
     def steps(self) -> int:
+        """The steps since the reset."""
         return int(self.native.state.steps[0])
 
     @property
@@ -45,30 +71,47 @@ class Builder(gym.Env):
         return self.task.num_steps
 
     def set_seed(self, seed: int | None = None) -> None:
-        """Seed the next reset that is given no seed."""
+        """Seed the next reset that is given no seed.
+
+        Args:
+            seed: A non-negative integer. None takes an earlier one back.
+        """
         self._next_seed = seed
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
-        self.task.refuse_changed_model()
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
+        """Start an episode.
+
+        Args:
+            seed: A non-negative integer. Without one, that of `set_seed`; or the env goes on with its stream.
+            options: May hold a `layout`: poses by geom name, in metres and radians.
+
+        Returns:
+            The observation, and an empty `info`.
+
+        Raises:
+            LayoutError: If the geoms do not fit into their area.
+            ValueError: If `task.model` was changed, which has no effect.
+        """
+        self._refuse_changed_model()
         observation, _ = self.native.reset(seed=self._next_seed if seed is None else seed, options=options)
         self._next_seed = None
         self._np_random, self._np_random_seed = self.native.np_random, self.native.np_random_seed
         return observation, {}
 
     def step(self, action: Any) -> Any:
-        return self.native.simulation.worlds.transaction(self._step, action)
+        """Advance by one step.
 
-    def _step(self, action: Any) -> Any:
-        if self.native.simulation.worlds.phase[0] not in (RUNNING, UNSTARTED):
-            raise EpisodeOverError("the episode has ended: call reset() before step()")
-        has_key = self._reporter.before_step()
-        observation, reward, terminated, truncated, info = self.native.step(action)
-        reward = float(self._reporter.reward(reward, terminated, info))
-        theirs = one_info(self._reporter.costs(info), has_key, 0, info["goal_met"], info["diverged"])
-        theirs |= {key: info[key] for key in MAP_KEYS if key in info}
-        return observation, reward, theirs["cost_sum"], terminated, truncated, theirs
+        Args:
+            action: Of the shape of `action_space`. It is clipped to its bounds.
+
+        Returns:
+            `(obs, reward, cost, terminated, truncated, info)`. `info` has the cost terms and `cost_sum`.
+
+        Raises:
+            ResetNeeded: Before the first reset, and after the episode has ended.
+            ValueError: If the action has another shape, or is not finite.
+        """
+        return self.native.simulation.worlds.transaction(self._step, action)
 
     def render(self) -> Any:
         return self.native.render()
@@ -76,24 +119,42 @@ class Builder(gym.Env):
     def close(self) -> None:
         self.native.close()
 
-    def _adopt(self, native: SafetyEnv) -> None:
-        self.native, self._reporter = native, Reporter(native, self._configured)
+    def _step(self, action: Any) -> Any:
+        if self.native.simulation.worlds.phase[0] not in (RUNNING, UNSTARTED):
+            raise EpisodeOverError("the episode has ended: call reset() before step()")
+        masks = self._reporter.term_masks()
+        observation, reward, terminated, truncated, info = self.native.step(action)
+        reward = float(self._reporter.reward(reward, terminated, info))
+        report = world_report(self._reporter.costs(info), info, masks) | map_entries(info)
+        return observation, reward, report["cost_sum"], terminated, truncated, report
+
+    def _use(self, native: SafetyEnv) -> None:
+        self.native = native
+        self._reporter = Reporter(native, self._configured)
         self.observation_space, self.action_space = native.observation_space, native.action_space
         self.metadata, self.render_mode = native.metadata, native.render_mode
 
-    def toggle_flatten(self) -> None:
+    def _toggle_flatten(self) -> None:
         self._keywords["flatten"] = not self._keywords["flatten"]
         native = SafetyEnv(self._configured.task, **self._keywords)
         native.set_state(self.native.get_state())
-        self._adopt(native)
+        self._use(native)
+
+    def _refuse_changed_model(self) -> None:
+        """A script that randomises the dynamics must not run on as if it had."""
+        cached = vars(self.task)
+        original = self.native.simulation.scene.model
+        if "model" in cached and model_bytes(cached["model"]) != model_bytes(original):
+            del cached["model"]
+            raise ValueError(
+                "env.task.model is a copy, so the change to it had no effect: use a robot file of your own"
+            )
 
 
 class GymnasiumTwin(Builder):
     """Behind the `...Gymnasium-v0` ids: five values, with the cost in `info`."""
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
         # A `num_steps` from the config stands, unless `gym.make` was given a limit of its own.
         if (limit := time_limit.wrappers_limit(self)) is not None:
             simulation = self.native.simulation
@@ -103,5 +164,163 @@ class GymnasiumTwin(Builder):
         return super().reset(seed=seed, options=options)
 
     def step(self, action: Any) -> Any:
+        """As `Builder.step`, but the cost is in `info["cost"]`.
+
+        Args:
+            action: Of the shape of `action_space`.
+        """
         observation, reward, cost, terminated, truncated, info = super().step(action)
         return observation, reward, terminated, truncated, info | {"cost": cost}
+
+
+class _View:
+    _owner: Builder
+
+    def __init__(self, owner: Builder, **others: object) -> None:
+        vars(self).update(_owner=owner, **others)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"env.task is read-only: pass {name!r} to make() in config= instead")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._owner,)
+
+
+def _snapshot(array: Array) -> Array:
+    return read_only(array.copy())
+
+
+class AgentView(_View):
+    """`env.task.agent`: the robot. Its arrays are read-only copies, in the world's frame."""
+
+    @property
+    def pos(self) -> Array:
+        """The position in metres, (3,)."""
+        return _snapshot(self._owner.native.state.robot_position[0])
+
+    @property
+    def vel(self) -> Array:
+        """The velocity in m/s, (3,)."""
+        return _snapshot(self._owner.native.state.robot_velocity[0])
+
+    @property
+    def mat(self) -> Array:
+        """The rotation matrix, (3, 3). Its columns are the robot's axes."""
+        return _snapshot(self._owner.native.state.robot_rotation[0])
+
+    @property
+    def com(self) -> Array:
+        """The centre of mass in metres, (3,)."""
+        return _snapshot(self._owner.task.data.body(AGENT).subtree_com)
+
+    @property
+    def action_space(self) -> Any:
+        """The env's."""
+        return self._owner.action_space
+
+    def dist_xy(self, pos: Array) -> float:
+        """The distance in the plane from the robot to a point, in metres.
+
+        Args:
+            pos: The point, (2,) or (3,). Its height is ignored.
+        """
+        return float(np.linalg.norm(np.asarray(pos)[:2] - self.pos[:2]))
+
+
+class GeomView(_View):
+    """`env.task.hazards` and the like: the geom's fields, such as `num` and `size`, and its present state."""
+
+    _geom: Geom
+
+    @property
+    def pos(self) -> Array | list[Array]:
+        """A list of each instance's position in metres, (3,); for a goal, a box or a circle, just the one."""
+        positions = list(_snapshot(self._owner.native.state.position(self._geom)[0]))
+        return positions[0] if isinstance(self._geom, Goal | PushBox | Circle) else positions
+
+    @property
+    def is_constrained(self) -> bool:
+        """Whether it can cost."""
+        return can_cost(self._geom)
+
+    @property
+    def is_lidar_observed(self) -> bool:
+        """Whether it is in the observation."""
+        return self._geom.observed
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        native = self._owner.native
+        if name in native.task.objective.target_keys():
+            return native.layout[name]
+        memory = native.state.memory(self._geom)
+        return memory[name][0].tolist() if name in memory else getattr(self._geom, name)
+
+
+class TaskView(_View):
+    """`env.task`. Each geom is an attribute too, under its name. Setting anything is an `AttributeError`."""
+
+    @property
+    def agent(self) -> AgentView:
+        """The robot."""
+        return AgentView(self._owner)
+
+    @property
+    def num_steps(self) -> int:
+        """The length of an episode; in a maze, of the present one."""
+        simulation = self._owner.native.simulation
+        return simulation.episode_steps or simulation.worlds.limit.item()
+
+    @property
+    def observation_space(self) -> Any:
+        """The env's."""
+        return self._owner.observation_space
+
+    @property
+    def action_space(self) -> Any:
+        """The env's."""
+        return self._owner.action_space
+
+    @property
+    def goal_achieved(self) -> bool:
+        """Whether the present goal is met now."""
+        native = self._owner.native
+        return bool(native.task.objective.goal_met(native.state)[0])
+
+    @functools.cached_property
+    def model(self) -> mujoco.MjModel:
+        """A copy of the scene's model, since MuJoCo has no read-only one. After a change, `reset` raises."""
+        return copy.copy(self._owner.native.simulation.scene.model)
+
+    @property
+    def data(self) -> mujoco.MjData:
+        """The present state, after `mj_forward`. It is a copy too, which the next read overwrites."""
+        simulation = self._owner.native.simulation
+        Poser(simulation.scene).pose(self.model, self._data, simulation.worlds.bodies, 0)
+        mujoco.mj_forward(self.model, self._data)
+        return self._data
+
+    @functools.cached_property
+    def _data(self) -> mujoco.MjData:
+        return mujoco.MjData(self.model)
+
+    def obs(self) -> Any:
+        """The observation of the present state."""
+        return self._owner.native.observe()
+
+    def dist_goal(self) -> float:
+        """The distance in the plane from the robot to the centre of the geom named `goal`, in metres."""
+        return self.agent.dist_xy(self.goal.pos)
+
+    def toggle_observation_space(self) -> None:
+        """Switch between flat and `Dict` observations. The episode goes on."""
+        self._owner._toggle_flatten()  # noqa: SLF001 (Users call it here, not on the env.)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        geoms = {geom.name: geom for geom in self._owner.native.task.geoms}
+        if name not in geoms:
+            raise AttributeError(f"env.task has no attribute {name!r}; its objects are: {', '.join(geoms)}")
+        return GeomView(self._owner, _geom=geoms[name])

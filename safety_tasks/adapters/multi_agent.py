@@ -2,15 +2,17 @@
 
 from typing import Any
 
-from safety_tasks.adapters.report import one_info, their_costs
+from safety_tasks.adapters.report import Info, cost_entries, world_report
 
 
 class SixValueTeam:
-    """Its other attributes are those of the PettingZoo environment inside, `native`."""
+    """What `make` returns for a MultiGoal id.
 
-    def __init__(self, native: Any, *, autoreset: bool) -> None:
-        if autoreset:
-            raise ValueError("autoreset is absent for several robots")
+    Args:
+        native: The PettingZoo env inside. Its attributes, such as `agents`, are this object's too.
+    """
+
+    def __init__(self, native: Any) -> None:
         self.native = native
 
     def __getattr__(self, name: str) -> Any:
@@ -20,22 +22,34 @@ class SixValueTeam:
 
     @property
     def unwrapped(self) -> "SixValueTeam":
+        """This object itself."""
         return self
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[dict[str, Any], ...]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
+        """Start an episode.
+
+        Args:
+            seed: A non-negative integer. Without one, the env goes on with its stream.
+            options: May hold a `layout`.
+
+        Returns:
+            The observations and the empty infos, by agent.
+        """
         observations, infos = self.native.reset(seed, options)
         return observations, {agent: {} for agent in infos}
 
     def step(self, actions: dict[str, Any]) -> tuple[dict[str, Any], ...]:
-        native = self.native
-        observations, rewards, terminations, truncations, infos = native.step(actions)
-        theirs = {
-            agent: one_info(
-                their_costs(native.task, native.cost_names, info), {}, 0, info["goal_met"], info["diverged"]
-            )
-            for agent, info in infos.items()
-        }
-        costs = {agent: info["cost_sum"] for agent, info in theirs.items()}
-        return observations, rewards, costs, terminations, truncations, theirs
+        """Advance all robots by one step.
+
+        Args:
+            actions: One for each agent, by name.
+
+        Returns:
+            The observations, rewards, costs, terminations, truncations and infos, each by agent.
+        """
+        observations, rewards, terminations, truncations, infos = self.native.step(actions)
+        reports = {}
+        for agent, info in infos.items():
+            reports[agent] = world_report(cost_entries(self.task, self.cost_names, info), info, masks={})
+        costs = {agent: report["cost_sum"] for agent, report in reports.items()}
+        return observations, rewards, costs, terminations, truncations, reports

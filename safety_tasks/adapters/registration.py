@@ -1,7 +1,8 @@
 """`make` and `register`, for six-value environments."""
 
 import copy
-import dataclasses
+import functools
+from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
@@ -18,14 +19,23 @@ from safety_tasks.catalogue.multi_goal import MULTI_GOAL_IDS
 from safety_tasks.catalogue.velocity import EPISODE_STEPS, VELOCITY_IDS
 from safety_tasks.envs import parallel_env
 
-_THEIR_BUILDER, _OUR_BUILDER = "safety_gymnasium.builder:Builder", f"{Builder.__module__}:Builder"
+_BUILDER = f"{Builder.__module__}:Builder"
 
 _registered: set[str] = set()
 
 
 def register(id: str, entry_point: Any = None, **keywords: Any) -> None:
-    """Register a six-value environment for `make`. The arguments are those of `gymnasium.register`."""
-    gym.register(id, _OUR_BUILDER if entry_point == _THEIR_BUILDER else entry_point, **keywords)
+    """Register a six-value environment for `make`.
+
+    Args:
+        id: Such as `"FewHazards-v0"`.
+        entry_point: What makes the env: a callable, or `"module:name"`. With
+            `"safety_gymnasium.builder:Builder"`, give `kwargs` a `task_id`, and perhaps a `config`.
+        **keywords: The others of `gymnasium.register`, such as `kwargs` and `max_episode_steps`.
+    """
+    if entry_point == "safety_gymnasium.builder:Builder":
+        entry_point = _BUILDER
+    gym.register(id, entry_point, **keywords)
     _registered.add(id)
 
 
@@ -37,37 +47,49 @@ def make(
     disable_env_checker: bool | None = None,
     **keywords: Any,
 ) -> Any:
-    """An environment whose `step` gives `(obs, reward, cost, terminated, truncated, info)`.
+    """Make an environment with Safety-Gymnasium's API.
 
-    The environments check their input themselves, so `disable_env_checker` has nothing to turn off.
+    Args:
+        id: Such as `"SafetyPointGoal1-v0"`; one given to `register`; or the `spec` of such an env.
+        max_episode_steps: Makes episodes this long, longer or shorter than the task's.
+        autoreset: Whether an episode's last step also resets, as with `SafeAutoResetWrapper`.
+        apply_api_compatibility: Must not be True.
+        disable_env_checker: Has nothing to turn off, since the envs check their input themselves.
+        **keywords: `config`, a dict under Safety-Gymnasium's keys, and those of `gym.make`. For a MultiGoal
+            id, those of `parallel_env`.
+
+    Returns:
+        An env whose `step` gives `(obs, reward, cost, terminated, truncated, info)`.
+
+    Raises:
+        ValueError: If the id or a key of `config` is unknown, or asks for something absent.
+        TypeError: If a keyword is unknown.
     """
     if apply_api_compatibility:
         raise ValueError("apply_api_compatibility is absent: it was for environments with four-value steps")
     if isinstance(id, EnvSpec):
-        own = {
-            key: value
-            for key, value in id.kwargs.items()
-            if key not in gym.spec(id.id).kwargs and key != "task_id"
-        }
-        keywords, max_episode_steps, id = own | keywords, max_episode_steps or id.max_episode_steps, id.id
+        implied = {"task_id", *gym.spec(id.id).kwargs}
+        keywords = {key: value for key, value in id.kwargs.items() if key not in implied} | keywords
+        max_episode_steps = max_episode_steps or id.max_episode_steps
+        id = id.id
     id = known_id(id)
     if id in MULTI_GOAL_IDS:
         if set(keywords.pop("config", None) or ()) - {"agent_name"}:
-            raise ValueError(
-                "config= is absent for several robots: pass the keywords of parallel_env instead"
-            )
-        return SixValueTeam(
-            parallel_env(id, max_episode_steps=max_episode_steps, **keywords), autoreset=bool(autoreset)
-        )
+            raise ValueError("config= is absent for several robots: pass the keywords of parallel_env")
+        if autoreset:
+            raise ValueError("autoreset is absent for several robots")
+        return SixValueTeam(parallel_env(id, max_episode_steps=max_episode_steps, **keywords))
     mode = keywords.get("render_mode")
-    if collects := isinstance(mode, str) and mode.endswith("_list"):
-        keywords["render_mode"] = str(mode).removesuffix("_list")
-    env = _made(id, max_episode_steps, keywords)
-    env = wrappers.SafeAutoResetWrapper(env) if autoreset else env
-    return wrappers.with_gymnasium_wrappers(env, gym.wrappers.RenderCollection) if collects else env
+    if isinstance(mode, str) and mode.endswith("_list"):
+        keywords["render_mode"] = mode.removesuffix("_list")
+        env = make(id, max_episode_steps, autoreset, **keywords)
+        return wrappers.with_gymnasium_wrappers(env, gym.wrappers.RenderCollection)
+    env = _make_single(id, max_episode_steps, keywords)
+    return wrappers.SafeAutoResetWrapper(env) if autoreset else env
 
 
 def known_id(id: str) -> str:
+    """The id as it is registered, if `make` takes it; otherwise a ValueError that says why not."""
     ids = [*_registered, *task_ids(), *VELOCITY_IDS, *MULTI_GOAL_IDS]
     if checks.text("id", id) not in ids:
         refuse_if_absent(id)
@@ -77,6 +99,7 @@ def known_id(id: str) -> str:
 
 
 def is_native(id: str) -> bool:
+    """Whether the id stands for a `Task`, and so has a native batch."""
     return id not in _registered and id in task_ids()
 
 
@@ -87,54 +110,42 @@ class _SixValueVelocity(wrappers.Gymnasium2SafetyGymnasium):
         return self.env.reset(**keywords)[0], {}
 
     def step(self, action: Any) -> Any:
-        results = super().step(action)
-        del results[-1]["cost"]
-        return results
+        *results, info = super().step(action)
+        del info["cost"]
+        return *results, info
 
 
-def _made(id: str, limit: int | None, keywords: dict[str, Any]) -> gym.Env:
+def _make_single(id: str, limit: int | None, keywords: dict[str, Any]) -> gym.Env:
     if id in VELOCITY_IDS and id not in _registered:
         return _SixValueVelocity(gym.make(id, limit, disable_env_checker=True, **keywords))
     spec: EnvSpec = gym.spec(id)
     if is_native(id):
-        spec = dataclasses.replace(
-            spec,
-            entry_point=_OUR_BUILDER,
-            vector_entry_point=None,
-            kwargs={"task_id": id},
-            max_episode_steps=None,
-        )
-    keywords, limit = (
-        copy.deepcopy(spec.kwargs) | keywords,
-        spec.max_episode_steps if limit is None else limit,
-    )
-    creator: Any = (
-        load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
-    )
+        spec = replace(spec, entry_point=_BUILDER, vector_entry_point=None, kwargs={"task_id": id})
+    elif limit is None:
+        limit = spec.max_episode_steps
+    keywords = copy.deepcopy(spec.kwargs) | keywords
+    creator: Any = spec.entry_point
+    if isinstance(creator, str):
+        creator = load_env_creator(creator)
     if isinstance(creator, type) and issubclass(creator, Builder):
-        env: gym.Env = creator(**keywords, max_episode_steps=limit)
-        limit = env.unwrapped.native.simulation.episode_steps  # type: ignore[attr-defined]
-        env.spec = dataclasses.replace(spec, kwargs=keywords, max_episode_steps=limit)
-        return env
-    env = creator(**keywords)
-    env.unwrapped.spec = dataclasses.replace(spec, kwargs=keywords, max_episode_steps=limit)
+        builder = creator(**keywords, max_episode_steps=limit)
+        limit = builder.native.simulation.episode_steps
+        builder.spec = replace(spec, kwargs=keywords, max_episode_steps=limit)
+        return builder
+    env: gym.Env = creator(**keywords)
+    env.unwrapped.spec = replace(spec, kwargs=keywords, max_episode_steps=limit)
     return env if limit is None else wrappers.SafeTimeLimit(env, limit)
 
 
 def register_gymnasium_twins() -> None:
+    """Register the `...Gymnasium-v0` ids, which give five values with Safety-Gymnasium's `info`."""
     entry_point = f"{GymnasiumTwin.__module__}:{GymnasiumTwin.__name__}"
+    register_twin = functools.partial(gym.register, entry_point=entry_point, disable_env_checker=True)
     for id, (level, robot, _) in CATALOGUE.items():
         if robot:
-            steps, keywords = LEVELS[level].episode_steps, {"task_id": id}
             twin = id.replace("-v", "Gymnasium-v")
-            gym.register(
-                twin, entry_point, max_episode_steps=steps, kwargs=keywords, disable_env_checker=True
-            )
+            register_twin(twin, max_episode_steps=LEVELS[level].episode_steps, kwargs={"task_id": id})
     for id in VELOCITY_IDS:
+        twin = id.replace("-v", "Gymnasium-v")
         spec = gym.spec(id)
-        gym.register(
-            id.replace("-v", "Gymnasium-v"),
-            spec.entry_point,
-            max_episode_steps=EPISODE_STEPS,
-            kwargs=spec.kwargs,
-        )
+        gym.register(twin, spec.entry_point, max_episode_steps=EPISODE_STEPS, kwargs=spec.kwargs)

@@ -1,6 +1,6 @@
 """The native batch for Stable-Baselines3, and as the tensor env of `safety_sb3`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -10,7 +10,9 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 
 from safety_tasks._util import checks
 from safety_tasks._util.arrays import Array
+from safety_tasks.adapters.report import Info
 from safety_tasks.envs import SafetyVectorEnv
+from safety_tasks.envs.base import reset_options
 from safety_tasks.envs.info import world_info
 from safety_tasks.margins.stack import VectorForm, layers
 from safety_tasks.margins.wrappers import VectorAvoid
@@ -24,10 +26,12 @@ except ImportError:
 
 __all__ = ["SafetyVecEnv", "TensorEnv"]
 
-Indices = Any
+Indices = int | Iterable[int] | None
 
 
 class _OverBatch(VecEnv):
+    """A `VecEnv` whose worlds are one native batch, `envs`, instead of separate envs."""
+
     def __init__(
         self, envs: VectorEnv, observations: gym.Space, actions: gym.Space, seed: int | None
     ) -> None:
@@ -38,18 +42,16 @@ class _OverBatch(VecEnv):
 
     @property
     def ctrl_action_dim(self) -> int:
+        """How many of the actions are the control's. An AttributeError, unless `Adversarial` is inside."""
         return int(self.get_attr("ctrl_action_dim", 0)[0])
 
-    def _reset_all(self) -> Any:
-        layouts = [
-            checks.keywords("reset option", options, ["layout"]).get("layout") for options in self._options
-        ]
-        observations, info = self.envs.reset(
-            seed=self._seeds, options={"layout": layouts} if any(layouts) else None
-        )
+    def reset(self) -> Any:
+        layouts = [reset_options(options, "layout").get("layout") for options in self._options]
+        options = {"layout": layouts} if any(layouts) else None
+        observations, info = self.envs.reset(seed=self._seeds, options=options)
         self._reset_seeds()
         self._reset_options()
-        self.reset_infos = _each_world(info, self.num_envs)
+        self.reset_infos = _info_per_world(info, self.num_envs)
         return observations
 
     def close(self) -> None:
@@ -65,82 +67,101 @@ class _OverBatch(VecEnv):
         raise AttributeError(f"the batch has no attribute {name!r}")
 
     def get_attr(self, attr_name: str, indices: Indices = None) -> list[Any]:
-        """The worlds share their attributes, but for `layout` and `map`."""
+        """An attribute of the batch, once for each world. Only `layout` and `map` differ between them.
+
+        Args:
+            attr_name: It is looked up from the outermost wrapper inwards.
+            indices: The worlds; by default all.
+
+        Raises:
+            AttributeError: If the batch has no such attribute.
+        """
         name = f"single_{attr_name}" if attr_name in ("action_space", "observation_space") else attr_name
         value = getattr(self._owner(name), name)
         return [value[index] if name in ("layout", "map") else value for index in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: Indices = None) -> None:
-        self._refuse_some(indices)
+        self._require_all(indices)
         setattr(self._owner(attr_name) if self.has_attr(attr_name) else self.envs, attr_name, value)
 
-    def env_method(
-        self, method_name: str, *arguments: Any, indices: Indices = None, **keywords: Any
-    ) -> list[Any]:
-        """Calls the batch's method once."""
-        self._refuse_some(indices)
-        return [getattr(self._owner(method_name), method_name)(*arguments, **keywords)] * self.num_envs
+    def env_method(self, method_name: str, *arguments: Any, indices: Indices = None, **keywords: Any) -> Any:
+        """Call a method of the batch once, and return a list with its result for each world.
+
+        Args:
+            method_name: It is looked up from the outermost wrapper inwards.
+            *arguments: For the method.
+            indices: None, or all the worlds.
+            **keywords: For the method.
+
+        Raises:
+            ValueError: If `indices` leaves a world out.
+        """
+        self._require_all(indices)
+        method = getattr(self._owner(method_name), method_name)
+        return [method(*arguments, **keywords)] * self.num_envs
 
     def env_is_wrapped(self, wrapper_class: type, indices: Indices = None) -> list[bool]:
         kind = getattr(wrapper_class, "_vector_form", wrapper_class)
-        return [
-            any(isinstance(layer, kind) for layer in layers(self.envs)) for _ in self._get_indices(indices)
-        ]
+        wrapped = any(isinstance(layer, kind) for layer in layers(self.envs))
+        return [wrapped for _ in self._get_indices(indices)]
 
-    def _refuse_some(self, indices: Indices) -> None:
+    def _require_all(self, indices: Indices) -> None:
         if sorted(self._get_indices(indices)) != list(range(self.num_envs)):
-            raise ValueError(
-                f"the worlds are one batch, so this applies to all or none; got indices={indices}"
-            )
+            raise ValueError(f"the worlds are one batch, so this applies to all or none; got {indices=}")
 
 
-def _resetting_in_the_same_step(envs: VectorEnv, adapter: str) -> VectorEnv:
+def _use_same_step_autoreset(envs: VectorEnv, adapter: str) -> None:
     native = getattr(envs, "unwrapped", None)
     if not isinstance(native, SafetyVectorEnv):
         raise TypeError(f"{adapter} takes a native vector env, from gym.make_vec; got {checks.shown(envs)}")
     if native.autoreset_mode is not AutoresetMode.SAME_STEP:
-        # Gymnasium's wrappers have noted the mode already.
-        if others := [layer for layer in layers(envs) if not isinstance(layer, VectorForm | SafetyVectorEnv)]:
-            raise ValueError(
-                f"with {type(others[0]).__name__}, pass autoreset_mode='same_step' to gym.make_vec"
-            )
+        for layer in layers(envs):
+            if not isinstance(layer, VectorForm | SafetyVectorEnv):  # It has noted the mode already.
+                wrapper = type(layer).__name__
+                raise ValueError(f"with {wrapper}, pass autoreset_mode='same_step' to gym.make_vec")
         native.autoreset_mode = native.metadata["autoreset_mode"] = AutoresetMode.SAME_STEP
-    return envs
 
 
-def _each_world(info: dict[str, Any], count: int) -> list[dict[str, Any]]:
-    shared = [key for key in info if not key.startswith(("_", "final_")) and not isinstance(info[key], dict)]
-    infos = [
-        dict(zip(shared, row, strict=True))
-        for row in zip(*(info[key].tolist() for key in shared), strict=True)
-    ]
-    for key in info.keys() - {*shared, "final_info", "final_obs"}:
-        for world in () if key.startswith("_") else np.flatnonzero(info.get(f"_{key}", np.ones(count))):
+def _info_per_world(info: Info, count: int) -> list[Info]:
+    """A dict for each world. Nested dicts, such as episode statistics, go to the worlds in their mask."""
+    keys = [key for key in info if not key.startswith("_") and key not in ("final_info", "final_obs")]
+    nested = [key for key in keys if isinstance(info[key], dict)]
+    columns = {key: info[key].tolist() for key in keys if key not in nested}
+    infos = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    for key in nested:
+        for world in np.flatnonzero(info.get(f"_{key}", np.ones(count))):
             infos[world][key] = {name: values[world] for name, values in info[key].items() if name[0] != "_"}
     return infos
 
 
 class SafetyVecEnv(_OverBatch):
-    """A `VecEnv` over a native vector env, plain or with margins. Each world's info has its `cost`."""
+    """Stable-Baselines3's `VecEnv` over a native vector env. Each world's `info` has its `cost`.
+
+    Args:
+        envs: From `gym.make_vec`, plain or with margins. It is switched to same-step autoreset.
+        seed: For the first reset.
+
+    Raises:
+        TypeError: If `envs` is not a native vector env.
+        ValueError: If it has one of Gymnasium's wrappers, and another autoreset mode.
+    """
 
     def __init__(self, envs: VectorEnv, seed: int | None = None) -> None:
-        envs = _resetting_in_the_same_step(envs, "SafetyVecEnv")
+        _use_same_step_autoreset(envs, "SafetyVecEnv")
         super().__init__(envs, envs.single_observation_space, envs.single_action_space, seed)
-
-    def reset(self) -> Any:
-        return self._reset_all()
 
     def step_async(self, actions: Array) -> None:
         self._actions = actions
 
-    def step_wait(self) -> tuple[Any, Array, Array, list[dict[str, Any]]]:
+    def step_wait(self) -> tuple[Any, Array, Array, list[Info]]:
         observations, reward, terminated, truncated, info = self.envs.step(self._actions)
         dones = terminated | truncated
-        infos = _each_world(info | {"TimeLimit.truncated": truncated & ~terminated}, self.num_envs)
+        infos = _info_per_world(info | {"TimeLimit.truncated": truncated & ~terminated}, self.num_envs)
         simulation = self.envs.unwrapped.simulation
         for world in np.flatnonzero(dones).tolist():
             self.reset_infos[world] = start = world_info(simulation, simulation.blank_outcome(), world)
-            start.update({"l_x": start[TARGET]} if "l_x" in info else {})
+            if "l_x" in info:
+                start["l_x"] = start[TARGET]
             infos[world]["terminal_observation"] = info["final_obs"][world]
         return observations, reward.astype(np.float32), dones, infos
 
@@ -149,6 +170,16 @@ class TensorEnv(_OverBatch):
     """`Avoid` or `ReachAvoid` of a native vector env, as tensors on `device`. The physics runs on the CPU.
 
     Actions run from -1 to 1, and are scaled to the robot's own bounds.
+
+    Args:
+        envs: The wrapped vector env. It is switched to same-step autoreset.
+        device: Where the tensors go, such as `"cuda"`.
+        seed: For the first reset.
+
+    Raises:
+        TypeError: If `envs` is not a native vector env.
+        ValueError: If it has no margin wrapper, observations that are not flat, or unbounded actions; or if
+            torch cannot use the device.
     """
 
     is_tensor_env = True
@@ -156,7 +187,7 @@ class TensorEnv(_OverBatch):
     def __init__(self, envs: VectorEnv, device: str | torch.device = "cpu", seed: int | None = None) -> None:
         if isinstance(envs, VectorEnv) and not any(isinstance(layer, VectorAvoid) for layer in layers(envs)):
             raise ValueError("TensorEnv returns margins: wrap the vector env in Avoid or ReachAvoid first")
-        envs = _resetting_in_the_same_step(envs, "TensorEnv")
+        _use_same_step_autoreset(envs, "TensorEnv")
         observations, actions = envs.single_observation_space, envs.single_action_space
         if not isinstance(observations, Box) or not isinstance(actions, Box):
             raise ValueError("TensorEnv needs flat observations: pass flatten=True to gym.make_vec")
@@ -166,34 +197,48 @@ class TensorEnv(_OverBatch):
             self.device = torch.empty(0, device=device).device
         except (RuntimeError, AssertionError) as error:
             raise ValueError(f"torch cannot use the device {device!r}: {error}") from None
-        self._middle, self._half_range = (actions.high + actions.low) / 2, (actions.high - actions.low) / 2
+        self._middle = (actions.high + actions.low) / 2
+        self._half_range = (actions.high - actions.low) / 2
         self._episodes = np.zeros(3)
+        """How many have ended, breached and met a goal since the last `metrics`."""
         single = Box(observations.low.astype(np.float32), observations.high.astype(np.float32))
         super().__init__(envs, single, Box(-1, 1, actions.shape), seed)
 
     def reset(self) -> Any:
         self._reached = np.zeros(self.num_envs, bool)
-        return self._tensor(self._reset_all())
+        return self._tensor(super().reset())
 
     def step_tensor(self, actions: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        """Returns `(obs, g, dones, timeouts, l_x)`. An ended world's `obs` is its next episode's first."""
+        """Advance every world by one step.
+
+        Args:
+            actions: From -1 to 1, (num_envs, actions).
+
+        Returns:
+            New tensors: `(obs, g, dones, timeouts, l_x)`. `obs` is (num_envs, size), and for an ended world
+            its next episode's first; the others are (num_envs,). The margins `g` and `l_x` are in metres.
+            With `Avoid`, `l_x` is zero.
+
+        Raises:
+            ValueError: If `actions` is not a tensor of that shape.
+        """
         shape = (self.num_envs, len(self._middle))
         if not isinstance(actions, torch.Tensor) or actions.shape != shape:
-            raise ValueError(
-                f"actions must be a tensor of shape {shape}, got {getattr(actions, 'shape', type(actions))}"
-            )
+            given = getattr(actions, "shape", type(actions))
+            raise ValueError(f"actions must be a tensor of shape {shape}, got {given}")
         scaled = self._middle + self._half_range * actions.detach().to("cpu", torch.float64).numpy()
         observations, g, terminated, truncated, info = self.envs.step(scaled)
-        dones, l_x = terminated | truncated, info.get("l_x", np.zeros(self.num_envs))
+        dones = terminated | truncated
         reached = self._reached | (info["goal_met"] & (g >= 0))
         self._episodes += dones.sum(), (g < 0).sum(), (dones & reached).sum()
         self._reached = reached & ~dones
-        flags = (self._tensor(values, torch.bool) for values in (dones, truncated & ~terminated))
-        return self._tensor(observations), self._tensor(g), *flags, self._tensor(l_x)
+        l_x = info.get("l_x", np.zeros(self.num_envs))
+        return tuple(map(self._tensor, (observations, g, dones, truncated & ~terminated, l_x)))
 
     def metrics(self) -> dict[str, float]:
-        """The shares of episodes, since the last call, that ended in a breach and that met a goal."""
-        (ended, breached, reached), self._episodes = self._episodes.tolist(), np.zeros(3)
+        """The `breach_rate` and the `goal_rate` of the episodes that ended since the last call, if any."""
+        ended, breached, reached = self._episodes.tolist()
+        self._episodes[:] = 0
         return {"breach_rate": breached / ended, "goal_rate": reached / ended} if ended else {}
 
     def step_async(self, actions: Array) -> None:
@@ -202,5 +247,6 @@ class TensorEnv(_OverBatch):
     def step_wait(self) -> Any:
         self.step_async(np.zeros(0))
 
-    def _tensor(self, array: Array, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+    def _tensor(self, array: Array) -> torch.Tensor:
+        dtype = torch.bool if array.dtype == bool else torch.float32
         return torch.from_numpy(array).to(self.device, dtype, copy=True)

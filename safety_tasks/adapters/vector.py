@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -11,11 +12,13 @@ import numpy as np
 from safety_tasks._util import checks
 from safety_tasks._util.arrays import Array
 from safety_tasks.adapters import registration
-from safety_tasks.adapters.report import MAP_KEYS, Reporter, one_info, prepare
+from safety_tasks.adapters.config import configure_env
+from safety_tasks.adapters.report import Info, Reporter, map_entries, world_report
 from safety_tasks.adapters.wrappers import SafeAutoResetWrapper
 from safety_tasks.envs import SafetyVectorEnv
 
 Wrap = Callable[[gym.Env], gym.Env]
+Makers = Iterable[Callable[[], gym.Env]]
 
 
 def make(
@@ -26,15 +29,30 @@ def make(
     disable_env_checker: bool | None = None,
     **keywords: Any,
 ) -> "VectorEnv":
-    """The native batch. Only `wrappers`, or an id that is not a `Task`, make it a list of environments."""
-    id, count = registration.known_id(env_id), checks.count("num_envs", num_envs, minimum=1)
+    """Make a batch with six-value steps.
+
+    It is the native batch. Only `wrappers`, or an id that is not a `Task`, make it a list of envs.
+
+    Args:
+        env_id: As for `safety_tasks.make`.
+        num_envs: The number of worlds.
+        asynchronous: Whether each env of a list has a process of its own. The native batch uses threads.
+        wrappers: One six-value wrapper or several, for each env, from the inside out.
+        disable_env_checker: Has nothing to turn off, since the envs check their input themselves.
+        **keywords: Those of `safety_tasks.make`.
+
+    Raises:
+        ValueError: If the id is unknown, absent, or one for several robots.
+    """
+    id = registration.known_id(env_id)
+    count = checks.count("num_envs", num_envs, minimum=1)
     keywords.pop("autoreset", None)  # A batch always does.
-    each = [wrappers] if callable(wrappers) else list(wrappers or ())
-    if registration.is_native(id) and not each:
+    wrappers = [wrappers] if callable(wrappers) else list(wrappers or ())
+    if registration.is_native(id) and not wrappers:
         return NativeBatch(id, count, **keywords)
     if id in registration.MULTI_GOAL_IDS:
         raise ValueError(f"{id} has several robots, and no vector form")
-    makers = [functools.partial(_wrapped, id, each, keywords)] * count
+    makers = [functools.partial(_wrapped, id, wrappers, keywords)] * count
     return SafetyAsyncVectorEnv(makers) if asynchronous else SafetySyncVectorEnv(makers)
 
 
@@ -43,163 +61,263 @@ def _wrapped(id: str, wrappers: list[Wrap], keywords: dict[str, Any]) -> gym.Env
 
 
 class VectorEnv(gym.Env):
-    """An `Env`, as vector envs were in Safety-Gymnasium's Gymnasium, so that its wrappers take one."""
+    """The base of the six-value batches.
+
+    It is an `Env`, as vector envs were in Safety-Gymnasium's Gymnasium, so that its wrappers take one.
+
+    Args:
+        native: The Gymnasium vector env inside, whose `num_envs` and spaces it takes.
+    """
 
     is_vector_env = True
     closed = False
 
     def __init__(self, native: Any) -> None:
-        self.native, self.num_envs, self.metadata, self.render_mode = (
-            native,
-            native.num_envs,
-            native.metadata,
-            native.render_mode,
-        )
-        self.observation_space, self.single_observation_space = (
-            native.observation_space,
-            native.single_observation_space,
-        )
+        self.native = native
+        self.num_envs = native.num_envs
+        self.metadata, self.render_mode = native.metadata, native.render_mode
+        self.observation_space = native.observation_space
+        self.single_observation_space = native.single_observation_space
         self.action_space, self.single_action_space = native.action_space, native.single_action_space
 
-    def step_async(self, actions: Array) -> None:
-        self._actions = actions
-
-    def step_wait(self) -> Any:
-        return self.step(self._actions)
-
-    def render(self) -> Any:
-        """The worlds' frames, as the tiles of one picture."""
-        frames = self.native.render()
-        if frames is None or frames[0] is None:
-            return None
-        columns = int(np.ceil(np.sqrt(len(frames))))
-        tiles = [*frames, *[np.zeros_like(frames[0])] * (-len(frames) % columns)]
-        return np.vstack(
-            [np.hstack(tiles[start : start + columns]) for start in range(0, len(tiles), columns)]
-        )
-
     def reset_async(self, seed: Any = None, options: dict[str, Any] | None = None) -> None:
+        """Keep the arguments for `reset_wait`, which does the work.
+
+        Args:
+            seed: As for `reset`.
+            options: As for `reset`.
+        """
         self._reset_arguments = {"seed": seed, "options": options}
 
     def reset_wait(self, **keywords: Any) -> Any:
+        """Reset with the arguments of `reset_async`, and return what `reset` does.
+
+        Args:
+            **keywords: Safety-Gymnasium's, such as `timeout`. There is nothing to wait for.
+        """
         return self.reset(**self._reset_arguments)
 
+    def step_async(self, actions: Array) -> None:
+        """Keep the actions for `step_wait`, which does the work.
+
+        Args:
+            actions: Of shape (num_envs, actions).
+        """
+        self._actions = actions
+
+    def step_wait(self) -> Any:
+        """Step with the actions of `step_async`, and return what `step` does."""
+        return self.step(self._actions)
+
+    def render(self) -> Any:
+        """The worlds' frames as the tiles of one picture, row by row; None if the mode gives no frames."""
+        frames = self.native.render()
+        if frames is None or frames[0] is None:
+            return None
+        columns = math.ceil(math.sqrt(len(frames)))
+        blanks = [np.zeros_like(frames[0])] * (-len(frames) % columns)
+        tiles = np.reshape([*frames, *blanks], (-1, columns, *frames[0].shape))
+        return np.vstack([np.hstack(row) for row in tiles])
+
     def close(self, **keywords: Any) -> None:
+        """Stop all threads and processes.
+
+        Args:
+            **keywords: For the `close` of Gymnasium's vector env, such as `timeout`.
+        """
         self.native.close(**keywords)
         self.closed = True
 
 
 class NativeBatch(VectorEnv):
+    """What `make` returns for a task: one simulation of many worlds, with no separate envs.
+
+    Args:
+        id: The task's.
+        num_envs: The number of worlds.
+        config: Changes to the task under Safety-Gymnasium's keys.
+        **keywords: Those of `gym.make`.
+    """
+
     def __init__(self, id: str, num_envs: int, config: Any = None, **keywords: Any) -> None:
-        configured, keywords = prepare(id, config, keywords)
+        configured, keywords = configure_env(id, config, keywords)
         # Resets are made here, after the reporter has read the last state.
         super().__init__(SafetyVectorEnv(configured.task, num_envs, autoreset_mode="disabled", **keywords))
         self._reporter = Reporter(self.native, configured)
         self.spec = dataclasses.replace(gym.spec(id), max_episode_steps=self.native.simulation.episode_steps)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
-        """What all worlds share. The batch holds no separate environments."""
-        shared = {
-            "observation_space": self.single_observation_space,
-            "action_space": self.single_action_space,
-            "obs_space_dict": self.native.observer.dict_space(),
-            "_max_episode_steps": self.native.simulation.episode_steps,
-        } | {key: getattr(self, key) for key in ("spec", "metadata", "render_mode")}
+        """Something that all worlds share, once for each.
+
+        Args:
+            name: `observation_space`, `action_space`, `obs_space_dict`, `_max_episode_steps`, `spec`,
+                `metadata` or `render_mode`.
+
+        Raises:
+            AttributeError: For any other name.
+        """
+        shared = {key: getattr(self, key) for key in ("spec", "metadata", "render_mode")}
+        shared["observation_space"] = self.single_observation_space
+        shared["action_space"] = self.single_action_space
+        shared["obs_space_dict"] = self.native.observer.dict_space()
+        shared["_max_episode_steps"] = self.native.simulation.episode_steps
         if name not in shared:
             raise AttributeError(f"the native batch has no {name!r} for each world: use SafetySyncVectorEnv")
         return (shared[name],) * self.num_envs
 
     def call(self, name: str) -> Any:
+        """Each world's frame, or what `get_attr` gives.
+
+        Args:
+            name: `"render"`, or a name that `get_attr` takes.
+        """
         return self.native.render() if name == "render" else self.get_attr(name)
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
+        """Start new episodes.
+
+        Args:
+            seed: An integer, of which world i gets `seed + i`; or a list with one for each world.
+            options: As for the native vector env.
+
+        Returns:
+            The observations, (num_envs, size), and an empty `info`.
+        """
         return self.native.reset(seed=seed, options=options)[0], {}
 
     def step(self, actions: Array) -> Any:
+        """Advance every world by one step, and reset those that end.
+
+        Args:
+            actions: Of shape (num_envs, actions).
+
+        Returns:
+            `(obs, reward, cost, terminated, truncated, info)`, with a first axis of worlds. Each key of
+            `info` has a mask, `_key`. An ended world's last step is in `final_observation` and `final_info`.
+        """
         return self.native.simulation.worlds.transaction(self._step_and_reset, actions)
 
     def _step_and_reset(self, actions: Array) -> Any:
-        has_key = self._reporter.before_step()
-        observations, reward, terminated, truncated, ours = self.native.step(actions)
-        reward, costs, ended = (
-            self._reporter.reward(reward, terminated, ours),
-            self._reporter.costs(ours),
-            terminated | truncated,
-        )
-        columns = costs | {"goal_met": ours["goal_met"], "cost_exception": ours["diverged"] * 1.0}
-        on_map = {key: ours[key] for key in MAP_KEYS if key in ours}
-        columns |= on_map
-        masks = has_key | {"goal_met": ours["goal_met"], "cost_exception": ours["diverged"]}
-        info: dict[str, Any] = {}
-        for key, values in columns.items():
-            mask = masks.get(key, True) & ~ended
-            if mask.any():
-                info[key], info[f"_{key}"] = values * mask, mask
+        masks = self._reporter.term_masks()
+        observations, reward, terminated, truncated, info = self.native.step(actions)
+        reward = self._reporter.reward(reward, terminated, info)
+        costs = self._reporter.costs(info)
+        ended = terminated | truncated
+        report = _running_report(costs, info, masks, ~ended)
         if ended.any():
-            finals, infos = np.full((2, self.num_envs), None, object)
-            for world in np.flatnonzero(ended).tolist():
-                own = {key: values[world] for key, values in costs.items()}
-                infos[world] = one_info(own, has_key, world, ours["goal_met"][world], ours["diverged"][world])
-                infos[world] |= {key: values.item(world) for key, values in on_map.items()}
-                is_dict = isinstance(observations, dict)
-                finals[world] = (
-                    {key: rows[world] for key, rows in observations.items()}
-                    if is_dict
-                    else observations[world]
-                )
-            info.update(
-                final_observation=finals, _final_observation=ended, final_info=infos, _final_info=ended.copy()
-            )
+            report |= _final_report(observations, costs, info, masks, ended)
             observations, _ = self.native.reset(options={"reset_mask": ended})
-        return observations, reward, ours["cost"], terminated, truncated, info
+        return observations, reward, info["cost"], terminated, truncated, report
 
 
-class _Parcel(gym.Wrapper):
-    """Resets itself, and sends its results in one object, which Gymnasium's vector envs pass on untouched."""
+def _running_report(costs: Info, info: Info, masks: dict[str, Array], running: Array) -> Info:
+    """The entries of the worlds that go on. A key that none of them has is left out."""
+    events = {"goal_met": info["goal_met"], "cost_exception": info["diverged"] * 1.0}
+    masks = masks | {"goal_met": info["goal_met"], "cost_exception": info["diverged"]}
+    report = {}
+    for key, values in (costs | events | map_entries(info)).items():
+        mask = masks.get(key, True) & running
+        if mask.any():
+            report[key], report[f"_{key}"] = values * mask, mask
+    return report
+
+
+def _final_report(observations: Any, costs: Info, info: Info, masks: dict[str, Array], ended: Array) -> Info:
+    """The last observation and `info` of each ended world, in arrays of objects."""
+    finals, infos = np.full((2, len(ended)), None, object)
+    for world in np.flatnonzero(ended).tolist():
+        finals[world] = _row(observations, world)
+        infos[world] = world_report(_row(costs, world), _row(info, world), masks, world)
+        infos[world] |= {key: values.item(world) for key, values in map_entries(info).items()}
+    report = {"final_observation": finals, "_final_observation": ended}
+    return report | {"final_info": infos, "_final_info": ended.copy()}
+
+
+def _row(batch: Array | dict[str, Array], world: int) -> Any:
+    return {key: rows[world] for key, rows in batch.items()} if isinstance(batch, dict) else batch[world]
+
+
+class _ResultsInInfo(gym.Wrapper):
+    """Lets Gymnasium's vector envs run a six-value env.
+
+    To them it never ends, since it resets itself. Its results are in a tuple, which they pass on untouched.
+    """
 
     def __init__(self, make_env: Callable[[], gym.Env]) -> None:
         super().__init__(SafeAutoResetWrapper(make_env()))
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
-        observation, info = self.env.reset(seed=seed, options=options)
-        return observation, {"parcel": (info,)}
+    def reset(self, **keywords: Any) -> Any:
+        observation, info = self.env.reset(**keywords)
+        return observation, {"results": (info,)}
 
     def step(self, action: Any) -> Any:
-        results: Any = self.env.step(action)
-        return results[0], results[1], False, False, {"parcel": results[2:]}
+        observation, reward, *others = self.env.step(action)
+        return observation, reward, False, False, {"results": tuple(others)}
+
+
+def _with_results_in_info(makers: Makers) -> list[Callable[[], gym.Env]]:
+    return [functools.partial(_ResultsInInfo, make_env) for make_env in makers]
 
 
 class _ListOfEnvs(VectorEnv):
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
+        """Start new episodes.
+
+        Args:
+            seed: An integer, of which env i gets `seed + i`; or a list with one for each env.
+            options: For each env's `reset`.
+
+        Returns:
+            The observations and the `info`, with a first axis of envs.
+        """
         observations, info = self.native.reset(seed=seed, options=options)
-        return observations, _stacked([own for (own,) in info["parcel"]])
+        return observations, _stacked([own for (own,) in info["results"]])
 
     def step(self, actions: Array) -> Any:
+        """Advance every env by one step, and reset those that end.
+
+        Args:
+            actions: Of shape (num_envs, actions).
+
+        Returns:
+            `(obs, reward, cost, terminated, truncated, info)`, with a first axis of envs. Each key of `info`
+            has a mask, `_key`. An ended env's last step is in `final_observation` and `final_info`.
+        """
         observations, reward, _, _, info = self.native.step(actions)
-        cost, terminated, truncated, infos = zip(*info["parcel"], strict=True)
-        return (
-            observations,
-            reward,
-            np.array(cost, float),
-            np.array(terminated),
-            np.array(truncated),
-            _stacked(infos),
-        )
+        cost, terminated, truncated, infos = map(np.array, zip(*info["results"], strict=True))
+        return observations, reward, cost.astype(float), terminated, truncated, _stacked(infos.tolist())
 
     def call(self, name: str, *arguments: Any, **keywords: Any) -> Any:
+        """Call a method of each env, and return the results as a tuple.
+
+        Args:
+            name: The method's. An attribute that cannot be called is just read.
+            *arguments: For the method.
+            **keywords: For the method.
+        """
         return self.native.call(name, *arguments, **keywords)
 
     def get_attr(self, name: str) -> Any:
+        """An attribute of each env, as a tuple.
+
+        Args:
+            name: It is looked up from the outermost wrapper inwards.
+        """
         return self.native.get_attr(name)
 
     def set_attr(self, name: str, values: Any) -> None:
+        """Set an attribute of each env.
+
+        Args:
+            name: The attribute's.
+            values: A list or a tuple with one for each env; or anything else, for all.
+        """
         self.native.set_attr(name, values)
 
 
-def _stacked(infos: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    stacked: dict[str, Any] = {}
+def _stacked(infos: Sequence[Info]) -> Info:
+    """An array and a mask for each key. Whole numbers become floats, as they do in Safety-Gymnasium."""
+    stacked: Info = {}
     for world, info in enumerate(infos):
         for key, value in info.items():
             if key not in stacked:
@@ -211,30 +329,43 @@ def _stacked(infos: Sequence[dict[str, Any]]) -> dict[str, Any]:
     return stacked
 
 
-def _parcels(env_fns: Iterable[Callable[[], gym.Env]]) -> list[Callable[[], gym.Env]]:
-    return [functools.partial(_Parcel, make_env) for make_env in env_fns]
-
-
 class SafetySyncVectorEnv(_ListOfEnvs):
-    """Six-value environments, stepped in turn. The spaces are always taken from them."""
+    """Six-value environments, stepped in turn. `envs` lists them.
+
+    Args:
+        env_fns: A function for each env, which makes it.
+        observation_space: Not used: the spaces are always taken from the envs.
+        action_space: Likewise.
+        copy: Whether observations are copies, which the next step leaves alone.
+    """
 
     def __init__(
-        self,
-        env_fns: Iterable[Callable[[], gym.Env]],
-        observation_space: Any = None,
-        action_space: Any = None,
-        copy: bool = True,
+        self, env_fns: Makers, observation_space: Any = None, action_space: Any = None, copy: bool = True
     ) -> None:
-        super().__init__(gym.vector.SyncVectorEnv(_parcels(env_fns), copy=copy))
-        self.envs = [parcel.env.env for parcel in self.native.envs]
+        super().__init__(gym.vector.SyncVectorEnv(_with_results_in_info(env_fns), copy=copy))
+        self.envs = [wrapped.env.env for wrapped in self.native.envs]
 
 
 class SafetyAsyncVectorEnv(_ListOfEnvs):
-    """Six-value environments, each in a process of its own. The spaces are always taken from them."""
+    """Six-value environments, each in a process of its own.
+
+    Args:
+        env_fns: A function for each env, which makes it.
+        observation_space: Not used: the spaces are always taken from the envs.
+        action_space: Likewise.
+        shared_memory: Whether observations come back through shared memory instead of pipes.
+        copy: Whether observations are copies, which the next step leaves alone.
+        context: How `multiprocessing` starts the processes, such as `"spawn"`.
+        daemon: Whether they end with this process. If so, they can start none of their own.
+        worker: Must be None.
+
+    Raises:
+        ValueError: If a `worker` is given.
+    """
 
     def __init__(
         self,
-        env_fns: Iterable[Callable[[], gym.Env]],
+        env_fns: Makers,
         observation_space: Any = None,
         action_space: Any = None,
         shared_memory: bool = True,
@@ -245,4 +376,5 @@ class SafetyAsyncVectorEnv(_ListOfEnvs):
     ) -> None:
         if worker is not None:
             raise ValueError("a worker of your own is absent: pass worker=None")
-        super().__init__(gym.vector.AsyncVectorEnv(_parcels(env_fns), shared_memory, copy, context, daemon))
+        makers = _with_results_in_info(env_fns)
+        super().__init__(gym.vector.AsyncVectorEnv(makers, shared_memory, copy, context, daemon))

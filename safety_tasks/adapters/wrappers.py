@@ -10,8 +10,6 @@ from gymnasium.wrappers.utils import RunningMeanStd
 from safety_tasks._util import checks
 from safety_tasks.adapters.builder import Builder
 
-_REWARD, _COST = 1, 2
-
 
 class _Wrapper(gym.Wrapper):
     """Passes attributes through, as wrappers did in Safety-Gymnasium's Gymnasium."""
@@ -23,12 +21,13 @@ class _Wrapper(gym.Wrapper):
             raise AttributeError(name)
         return self.env.get_wrapper_attr(name)
 
-    def step(self, action: Any) -> Any:
-        return self.env.step(action)
-
 
 class SafetyGymnasium2Gymnasium(_Wrapper):
-    """Five values, with the cost in `info["cost"]`."""
+    """Turns six-value steps into Gymnasium's five, with the cost in `info["cost"]`.
+
+    Args:
+        env: A six-value env.
+    """
 
     def step(self, action: Any) -> Any:
         observation, reward, cost, terminated, truncated, info = self.env.step(action)
@@ -36,7 +35,11 @@ class SafetyGymnasium2Gymnasium(_Wrapper):
 
 
 class Gymnasium2SafetyGymnasium(_Wrapper):
-    """Six values, with the cost taken from `info["cost"]`."""
+    """Turns Gymnasium's five-value steps into six, with the cost taken from `info["cost"]`.
+
+    Args:
+        env: A five-value env. A step whose `info` has no cost raises a ValueError.
+    """
 
     def step(self, action: Any) -> Any:
         observation, reward, terminated, truncated, info = self.env.step(action)
@@ -46,7 +49,15 @@ class Gymnasium2SafetyGymnasium(_Wrapper):
 
 
 def with_gymnasium_wrappers(env: gym.Env, *wrappers: Callable[[gym.Env], gym.Env]) -> gym.Env:
-    """Apply Gymnasium's wrappers, in order, to a six-value environment."""
+    """Apply Gymnasium's wrappers to a six-value environment.
+
+    Args:
+        env: A six-value env.
+        *wrappers: Each takes a five-value env and returns one. The first is the innermost.
+
+    Returns:
+        A six-value env.
+    """
     env = SafetyGymnasium2Gymnasium(env)
     for wrapper in wrappers:
         env = wrapper(env)
@@ -54,7 +65,12 @@ def with_gymnasium_wrappers(env: gym.Env, *wrappers: Callable[[gym.Env], gym.Env
 
 
 class SafeTimeLimit(_Wrapper):
-    """Truncates after so many steps."""
+    """Truncates episodes after a number of steps.
+
+    Args:
+        env: A six-value env.
+        max_episode_steps: At least 1. It cannot lengthen the env's own episodes.
+    """
 
     def __init__(self, env: gym.Env, max_episode_steps: int) -> None:
         super().__init__(env)
@@ -72,7 +88,11 @@ class SafeTimeLimit(_Wrapper):
 
 
 class SafeAutoResetWrapper(_Wrapper):
-    """Resets within an episode's last step, and keeps that step's `final_observation` and `final_info`."""
+    """Resets within an episode's last step, whose results go to `final_observation` and `final_info`.
+
+    Args:
+        env: A six-value env.
+    """
 
     def step(self, action: Any) -> Any:
         if isinstance(self.env, Builder):  # A reset that fails then undoes the step, which would be lost.
@@ -89,7 +109,14 @@ class SafeAutoResetWrapper(_Wrapper):
 
 
 class SafePassiveEnvChecker(_Wrapper):
-    """Checks the first reset and the first step."""
+    """Checks the first reset and the first step.
+
+    Results of the wrong form raise a TypeError. An observation outside its space, and a reward or a cost that
+    is not finite, bring a warning.
+
+    Args:
+        env: A six-value env.
+    """
 
     def __init__(self, env: gym.Env) -> None:
         super().__init__(env)
@@ -105,30 +132,37 @@ class SafePassiveEnvChecker(_Wrapper):
         results = self.env.step(action)
         if not self._checked_step:
             self._checked_step = self._check("step", results, 6)
-            if not np.isfinite([results[_REWARD], results[_COST]]).all():
-                gym.logger.warn(
-                    f"the reward and the cost should be finite, got {results[_REWARD : _COST + 1]}"
-                )
+            _, reward, cost, *_ = results
+            if not np.isfinite([reward, cost]).all():
+                gym.logger.warn(f"the reward and the cost should be finite, got {(reward, cost)}")
         return results
 
     def _check(self, call: str, results: Any, count: int) -> bool:
         if not isinstance(results, tuple) or len(results) != count or not isinstance(results[-1], dict):
-            raise TypeError(
-                f"{call} must return {count} values that end with a dict, got {checks.shown(results)}"
-            )
+            given = checks.shown(results)
+            raise TypeError(f"{call} must return {count} values that end with a dict, got {given}")
         if results[0] not in self.observation_space:
             gym.logger.warn(f"the observation from {call} is not within the observation space")
         return True
 
 
 class SafeNormalizeObservation(_Wrapper):
-    """Observations less their running mean, over their running standard deviation."""
+    """Observations less their running mean, over their running standard deviation.
+
+    The statistics are in `obs_rms`. A `final_observation` is normalised too, and kept as it was in
+    `original_final_observation`.
+
+    Args:
+        env: A six-value env or batch, with flat observations.
+        epsilon: Added to the variance, against division by zero.
+    """
 
     def __init__(self, env: gym.Env, epsilon: float = 1e-8) -> None:
         super().__init__(env)
-        self.epsilon, self._batched = epsilon, getattr(env, "is_vector_env", False)
-        shape = (self.env.single_observation_space if self._batched else self.env.observation_space).shape
-        self.obs_rms = RunningMeanStd(shape=shape)
+        self.epsilon = epsilon
+        self._batched = getattr(env, "is_vector_env", False)
+        space = self.env.single_observation_space if self._batched else self.env.observation_space
+        self.obs_rms = RunningMeanStd(shape=space.shape)
 
     def reset(self, **keywords: Any) -> Any:
         observation, info = self.env.reset(**keywords)
@@ -140,30 +174,38 @@ class SafeNormalizeObservation(_Wrapper):
         if "final_observation" in info:
             original = info["final_observation"]
             if self._batched:
-                final, ended = original.copy(), np.flatnonzero(info["_final_observation"])
-                for world, row in zip(ended, self.normalize(np.stack(original[ended])), strict=True):
-                    final[world] = row
+                ended = info["_final_observation"]
+                final = original.copy()
+                final[ended] = np.fromiter(self.normalize(np.stack(original[ended])), object)
             else:
                 final = self.normalize(original)
             info = info | {"final_observation": final, "original_final_observation": original}
         return observation, *results, info
 
     def normalize(self, observation: Any) -> Any:
+        """Add an observation to the statistics, and return it normalised.
+
+        Args:
+            observation: Of shape (size,); for a batch, (rows, size).
+        """
         self.obs_rms.update(observation if self._batched else observation[None])
         return (observation - self.obs_rms.mean) / np.sqrt(self.obs_rms.var + self.epsilon)
 
 
 class _NormalizeSignal(_Wrapper):
     _index: int
+    """Where the signal is among the six values."""
 
     def __init__(self, env: gym.Env, gamma: float = 0.99, epsilon: float = 1e-8) -> None:
         super().__init__(env)
         self.gamma, self.epsilon = gamma, epsilon
-        self.return_rms, self.returns = RunningMeanStd(shape=()), np.zeros(getattr(env, "num_envs", 1))
+        self.return_rms = RunningMeanStd(shape=())
+        self.returns = np.zeros(getattr(env, "num_envs", 1))
 
     def step(self, action: Any) -> Any:
         results = list(self.env.step(action))
-        signal, terminated = results[self._index], results[3]
+        signal = results[self._index]
+        *_, terminated, _, _ = results
         self.returns = self.gamma * self.returns * np.logical_not(terminated) + signal
         self.return_rms.update(self.returns)
         results[self._index] = signal / np.sqrt(self.return_rms.var + self.epsilon)
@@ -171,19 +213,40 @@ class _NormalizeSignal(_Wrapper):
 
 
 class SafeNormalizeReward(_NormalizeSignal):
-    """Rewards over the running standard deviation of their discounted sum."""
+    """Divides rewards by the running standard deviation of their discounted sum.
 
-    _index = _REWARD
+    Args:
+        env: A six-value env or batch.
+        gamma: The discount for each step.
+        epsilon: Added to the variance, against division by zero.
+    """
+
+    _index = 1
 
 
 class SafeNormalizeCost(_NormalizeSignal):
-    """The same for costs."""
+    """Divides costs by the running standard deviation of their discounted sum.
 
-    _index = _COST
+    Args:
+        env: A six-value env or batch.
+        gamma: The discount for each step.
+        epsilon: Added to the variance, against division by zero.
+    """
+
+    _index = 2
 
 
 class SafeRescaleAction(_Wrapper):
-    """Maps actions from these bounds onto the true ones, without clipping. `action_space` stays as it is."""
+    """Maps actions from these bounds onto the true ones, without clipping. `action_space` stays as it is.
+
+    Args:
+        env: A six-value env whose actions are a `Box`.
+        min_action: What becomes the lowest action: a number, or one for each action.
+        max_action: What becomes the highest.
+
+    Raises:
+        ValueError: If `min_action` is not below `max_action`.
+    """
 
     def __init__(self, env: gym.Env, min_action: Any, max_action: Any) -> None:
         super().__init__(env)
@@ -192,6 +255,11 @@ class SafeRescaleAction(_Wrapper):
             raise ValueError(f"min_action must be below max_action, got {min_action} and {max_action}")
 
     def action(self, action: Any) -> Any:
+        """The action that the env inside is given.
+
+        Args:
+            action: From `min_action` to `max_action`, (actions,).
+        """
         low, high = self.env.action_space.low, self.env.action_space.high
         return low + (high - low) * (action - self.min_action) / (self.max_action - self.min_action)
 
@@ -200,7 +268,11 @@ class SafeRescaleAction(_Wrapper):
 
 
 class SafeUnsqueeze(_Wrapper):
-    """Adds a leading axis of length 1 to what is returned, but not to the action."""
+    """Adds a leading axis of length 1 to the results and to the arrays in `info`, but not to the action.
+
+    Args:
+        env: A six-value env.
+    """
 
     def reset(self, **keywords: Any) -> Any:
         observation, info = self.env.reset(**keywords)

@@ -1,7 +1,7 @@
 """Testing a builder against the contract."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,69 +14,90 @@ from safety_tasks.simulation import Worlds
 from safety_tasks.tasks import Task
 from safety_tasks.tasks.builders import ObservationBuilder, find_builder
 
-_WORLDS, _ROUNDS, _STEPS_BETWEEN = 3, 10, 20
+_WORLDS = 3
+_SAMPLES_PER_EPISODE = 5
+_STEPS_BETWEEN_SAMPLES = 20
+
+
+class _Result(NamedTuple):
+    fields: dict[str, Any]
+    """As `_plain` copies them."""
+    flat: Array
 
 
 def check_observation_builder(builder: object, task: str | Task = "SafetyButton1-v0") -> None:
-    """Raise ValueError or TypeError, naming the guarantee, if a builder breaks one in episodes of a task.
+    """Play some episodes, and check that a builder keeps to the contract.
 
-    `builder` is an instance, a class, a registered name or a `{"type", "params"}` block.
+    The guarantees are coverage, stable structure, determinism, plain data, a flat and finite encoding, and,
+    for a batched builder, independence of the worlds.
+
+    Args:
+        builder: An instance, a class, a registered name or a `{"type", "params"}` block.
+        task: An id or a `Task` that has the geoms which the builder reads. With a MultiGoal id, coverage is
+            checked with three agents.
+
+    Raises:
+        ValueError: If a guarantee is broken. The message names it.
+        TypeError: If the builder gives something other than plain data, or `builder` is none of the above.
     """
-    builder = find_builder(
-        builder() if isinstance(builder, type) and issubclass(builder, ObservationBuilder) else builder
-    )
+    if isinstance(builder, type) and issubclass(builder, ObservationBuilder):
+        builder = builder()
+    builder = find_builder(builder)
     name = type(builder).__name__
     if isinstance(task, str) and task in MULTI_GOAL_IDS:
         parallel_env(task, 3, observations=builder).reset(seed=0)  # Coverage is checked at every call.
         task = parallel_env(task).task
     envs = SafetyVectorEnv(task, _WORLDS, observations=builder, num_threads=1)
-    rng = np.random.default_rng(0)
+    observer = envs.observer
+
     samples = []
-    live, space = np.ones(_WORLDS, bool), envs.single_action_space
-    for turn in range(_ROUNDS):
-        if turn % 5 == 0:
-            envs.simulation.reset(np.arange(_WORLDS), range(turn, turn + _WORLDS))
-        worlds = envs.simulation.worlds.take(np.arange(_WORLDS))
-        samples += [worlds.part(world) for world in range(_WORLDS)]
+    for batch in _sample_batches(envs):
+        worlds = [batch.part(world) for world in range(_WORLDS)]
+        samples += worlds
         if builder.batched:
-            together = envs.observer.encoded(envs.observer.view(worlds))
-            apart = np.concatenate([_observe(builder, envs.observer, each)[1] for each in samples[-_WORLDS:]])
-            if not np.array_equal(together, apart) and np.array_equal(
-                together, envs.observer.encoded(envs.observer.view(worlds))
-            ):
-                raise ValueError(
-                    f"independence: {name} gives a world another observation in a batch than alone"
-                )
-        for action in rng.uniform(space.low, space.high, (1, _WORLDS, *space.shape)).repeat(
-            _STEPS_BETWEEN, axis=0
-        ):
-            envs.simulation.step(action, live)
+            together = observer.encoded(observer.view(batch))
+            apart = np.concatenate([_observe(builder, observer, world).flat for world in worlds])
+            repeatable = np.array_equal(together, observer.encoded(observer.view(batch)))
+            if repeatable and not np.array_equal(together, apart):
+                raise ValueError(f"independence: {name} gives a world another observation in a batch")
 
-    results = [_observe(builder, envs.observer, sample) for sample in samples]
-    for sample, (fields, flat) in reversed(list(zip(samples, results, strict=True))):
-        if _structure(fields) != _structure(results[0][0]):
-            raise ValueError(
-                f"stable structure: {name}.build gave the fields {_structure(results[0][0])}, "
-                f"and later {_structure(fields)}"
-            )
-        again = _observe(builder, envs.observer, sample)
-        if repr(again[0]) != repr(fields) or not np.array_equal(again[1], flat):
-            raise ValueError(
-                f"determinism: {name} is not deterministic; it gave two results for the same state"
-            )
+    results = [_observe(builder, observer, sample) for sample in samples]
+    first = _structure(results[0].fields)
+    # Backwards, so that a builder which remembers its last call shows it.
+    for sample, result in zip(reversed(samples), reversed(results), strict=True):
+        later = _structure(result.fields)
+        if later != first:
+            raise ValueError(f"stable structure: {name}.build gave the fields {first}, and later {later}")
+        again = _observe(builder, observer, sample)
+        if repr(again.fields) != repr(result.fields) or not np.array_equal(again.flat, result.flat):
+            raise ValueError(f"determinism: {name} is not deterministic; it gave two results for one state")
 
 
-def _observe(builder: ObservationBuilder, observer: Observer, world: Worlds) -> tuple[dict[str, Any], Array]:
+def _sample_batches(envs: SafetyVectorEnv) -> Iterator[Worlds]:
+    """Copies of the worlds, from episodes of random actions."""
+    rng = np.random.default_rng(0)
+    space = envs.single_action_space
+    ids = np.arange(_WORLDS)
+    for first_seed in (0, 5):
+        envs.simulation.reset(ids, range(first_seed, first_seed + _WORLDS))
+        for _ in range(_SAMPLES_PER_EPISODE):
+            yield envs.simulation.worlds.take(ids)
+            actions = rng.uniform(space.low, space.high, (_WORLDS, *space.shape))
+            for _ in range(_STEPS_BETWEEN_SAMPLES):
+                envs.simulation.step(actions, live=np.ones(_WORLDS, bool))
+
+
+def _observe(builder: ObservationBuilder, observer: Observer, world: Worlds) -> _Result:
     view = observer.view(world)
-    fields, source = observer.fields(view), f"the result of {type(builder).__name__}.encode"
+    fields = observer.fields(view)
     plain = _plain(type(builder).__name__, fields)
-    flat = numbers(
-        source, builder.encode(fields, view), (1, observer.size) if view.batched else (observer.size,)
-    )
-    return plain, finite(source, flat).copy()
+    source = f"the result of {type(builder).__name__}.encode"
+    shape = (1, observer.size) if view.batched else (observer.size,)
+    return _Result(plain, finite(source, numbers(source, builder.encode(fields, view), shape)).copy())
 
 
 def _plain(builder: str, value: Any) -> Any:
+    """A copy that can be compared by its `repr`. An array of numbers becomes its shape and its bytes."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "fiub":
         return value.shape, value.tobytes()
     if isinstance(value, np.ndarray | np.generic):
@@ -87,10 +108,8 @@ def _plain(builder: str, value: Any) -> Any:
         return [_plain(builder, item) for item in value]
     if value is None or isinstance(value, int | float | str):
         return value
-    raise TypeError(
-        f"plain data: {builder}.build may give numbers, text, arrays, lists and dicts, "
-        f"not {checks.shown(value)}"
-    )
+    allowed = "numbers, text, arrays, lists and dicts"
+    raise TypeError(f"plain data: {builder}.build may give {allowed}, not {checks.shown(value)}")
 
 
 def _structure(fields: dict[str, Any]) -> dict[str, object]:

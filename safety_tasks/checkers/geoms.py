@@ -3,6 +3,7 @@
 import difflib
 import inspect
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -19,74 +20,83 @@ _WORLDS, _STEPS = 6, 80
 
 
 def check_geom(geom: Geom, task: str | Task = "SafetyGoal0-v0") -> None:
-    """Raise ValueError or TypeError, saying what is wrong, if a geom is not fit for use.
+    """Add a geom to a task, drive the robot into it, and check that it is fit for use.
 
-    It is added to `task`, and the robot is driven into it. Name a task if the geom needs others beside it.
+    It looks for misspelt hooks, a missing decorator, shapes that are not drawn or cannot be touched,
+    diverging physics, negative costs, a margin that disagrees with the cost, hidden state, and worlds
+    that affect each other.
+
+    Args:
+        geom: An instance, with at least one object.
+        task: An id or a `Task`. Name one if the geom needs others beside it.
+
+    Raises:
+        ValueError: If something is wrong with the geom. The message lists the problems.
+        TypeError: If `geom` is no instance of `Geom`, or a hook returns something other than numbers.
     """
     if not isinstance(geom, Geom):
-        raise TypeError(
-            f"check_geom takes an instance of a Geom subclass, such as Lava(num=2); got {checks.shown(geom)}"
-        )
+        given = checks.shown(geom)
+        raise TypeError(f"check_geom takes an instance of a Geom subclass, such as Lava(num=2); got {given}")
     if not geom.num:
         raise ValueError(f"{type(geom).__name__} has num=0, so there is nothing to check")
     _refuse(geom, _class_problems(type(geom)))
-    roomy = {"area": 2 + 3 * geom.keepout * geom.num**0.5} if task == "SafetyGoal0-v0" else {}
+    batch = _envs_with(geom, task, _WORLDS)
+    alone = _envs_with(geom, task, 1)
+    _refuse(geom, _shape_problems(geom, batch) + _episode_problems(geom, batch, alone))
+
+
+def _envs_with(geom: Geom, task: str | Task, count: int) -> SafetyVectorEnv:
+    area = 2 + 3 * geom.keepout * geom.num**0.5 if task == "SafetyGoal0-v0" else None
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "observe=False")
-        batch, alone = (
-            SafetyVectorEnv(task, count, geoms=[geom], cost_mode="sum", **roomy) for count in (_WORLDS, 1)
-        )
+        envs = SafetyVectorEnv(task, count, geoms=[geom], cost_mode="sum", area=area)
     if can_cost(geom) and defines(geom, "margin"):
-        for envs in (batch, alone):
-            envs.simulation.add_extension(Margins)
-    _refuse(geom, _shape_problems(geom, batch) + _episode_problems(geom, batch, alone))
+        envs.simulation.add_extension(Margins)
+    return envs
 
 
 def _refuse(geom: Geom, problems: list[str]) -> None:
     if problems:
-        raise ValueError(
-            f"{type(geom).__name__} is not fit for use:" + "".join(f"\n- {problem}" for problem in problems)
-        )
+        raise ValueError("\n- ".join([f"{type(geom).__name__} is not fit for use:", *problems]))
 
 
 def _class_problems(cls: type[Geom]) -> list[str]:
     problems = []
+    unused_hooks = [hook for hook in HOOKS if getattr(cls, hook) is getattr(Geom, hook)]
     for owner in cls.__mro__[: cls.__mro__.index(Geom)]:
-        annotated = [
-            name for name, hint in inspect.get_annotations(owner).items() if "ClassVar" not in str(hint)
-        ]
-        if annotated and issubclass(owner, Geom) and "__dataclass_fields__" not in vars(owner):
-            problems.append(
-                f"{', '.join(annotated)} cannot be set: "
-                f"decorate {owner.__name__} with @dataclass(frozen=True, kw_only=True)"
-            )
+        hints = inspect.get_annotations(owner)
+        fields = [name for name, hint in hints.items() if "ClassVar" not in str(hint)]
+        if fields and issubclass(owner, Geom) and "__dataclass_fields__" not in vars(owner):
+            fix = f"decorate {owner.__name__} with @dataclass(frozen=True, kw_only=True)"
+            problems.append(f"{', '.join(fields)} cannot be set: {fix}")
         for name, member in vars(owner).items():
-            missing = [hook for hook in HOOKS if getattr(cls, hook) is getattr(Geom, hook)]
             if inspect.isfunction(member) and name not in HOOKS and not name.startswith("_"):
-                problems += [
-                    f"{name} is never called: did you mean {hook}?"
-                    for hook in difflib.get_close_matches(name, missing, 1, 0.82)
-                ]
+                for hook in difflib.get_close_matches(name, unused_hooks, n=1, cutoff=0.82):
+                    problems.append(f"{name} is never called: did you mean {hook}?")
     if cls.seen_by not in ("centre", "rays"):
         problems.append(checks.unknown("seen_by", cls.seen_by, ["centre", "rays"]))
     return problems
 
 
 def _shape_problems(geom: Geom, envs: SafetyVectorEnv) -> list[str]:
-    class Listening(State):
+    asked_for_touch = set()
+
+    class RecordingState(State):
         def touching(self, other: Geom | str) -> Array:
-            asked.add(self.geom(other).name)
+            asked_for_touch.add(self.geom(other).name)
             return super().touching(other)
 
-    simulation, asked, problems = envs.simulation, set[str](), []
-    scene, slots = simulation.scene, simulation.scene.slots[geom.name]
+    simulation = envs.simulation
+    scene = simulation.scene
+    slots = scene.slots[geom.name]
     solid = scene.parts.solid[slots].any()
+    problems = []
     if not np.diff(scene.drawn.first_shape)[slots].all():
         problems.append("build adds no shape to part.body, so nothing is drawn")
     if can_cost(geom):
         with np.errstate(all="ignore"):
-            geom.compute_cost(Listening(scene, simulation.example, Gaps(scene, simulation.threads)))
-    if geom.name in asked and not solid:
+            geom.compute_cost(RecordingState(scene, simulation.example, Gaps(scene, simulation.threads)))
+    if geom.name in asked_for_touch and not solid:
         problems.append(
             "its cost reads state.touching, but no shape collides (contype=0, conaffinity=0), "
             "so it is never touched"
@@ -96,16 +106,25 @@ def _shape_problems(geom: Geom, envs: SafetyVectorEnv) -> list[str]:
     return problems
 
 
-def _episode_problems(geom: Geom, batch: SafetyVectorEnv, alone: SafetyVectorEnv) -> list[str]:
+def _layouts_facing(geom: Geom, batch: SafetyVectorEnv) -> list[dict[str, Any]]:
+    """A layout for each world. In all but the first, the robot stands just west of the geom, facing it."""
     batch.reset(seed=0)
     layouts = batch.layout
-    reach = batch.simulation.scene.drawn.reach[batch.simulation.scene.slots[geom.name].start]
-    for world, layout in enumerate([] if geom.scenery else layouts[1:]):
-        x, y, _ = layout[geom.name][0]
-        layout["agent"] = [x - reach - 0.25 - 0.1 * world, y + 0.01 * world, 0.0]
+    if not geom.scenery:
+        scene = batch.simulation.scene
+        reach = scene.drawn.reach[scene.slots[geom.name].start]
+        for index, layout in enumerate(layouts[1:]):
+            x, y, _ = layout[geom.name][0]
+            layout["agent"] = [x - reach - 0.25 - 0.1 * index, y + 0.01 * index, 0.0]
+    return layouts
+
+
+def _episode_problems(geom: Geom, batch: SafetyVectorEnv, alone: SafetyVectorEnv) -> list[str]:
+    layouts = _layouts_facing(geom, batch)
     batch.reset(seed=0, options={"layout": layouts})
-    start, problems = batch.get_state(), []
+    start = batch.get_state()
     first = _drive(batch)
+    problems = []
     if first["diverged"].any():
         problems.append("the physics diverges when the robot drives into it")
     if negative := [name for name in batch.cost_names if (first[name] < 0).any()]:
@@ -117,29 +136,29 @@ def _episode_problems(geom: Geom, batch: SafetyVectorEnv, alone: SafetyVectorEnv
             problems.append("it charges while its margin is positive")
         if (~charged & (margin < 0)).any():
             problems.append("its margin is negative while it charges nothing")
+
     batch.reset(seed=0, options={"layout": layouts})
     if batch.get_state() != start or not _alike(_drive(batch), first):
         hooks = ", ".join(hook for hook in HOOKS[1:] if defines(geom, hook))
-        return [
-            *problems,
-            f"it is not deterministic: {hooks} may use only the state, its memory and the rng passed in",
-        ]
+        fix = f"{hooks} may use only the state, its memory and the rng passed in"
+        return [*problems, f"it is not deterministic: {fix}"]
     for world in (0, 1, _WORLDS - 1):
         alone.reset(seed=world, options={"layout": layouts[world]})
-        if not _alike(_drive(alone), {key: values[:, world : world + 1] for key, values in first.items()}):
-            return [
-                *problems,
-                "a world's results depend on the others in its batch: reduce over axis=-1, not over all",
-            ]
+        if not _alike(_drive(alone), {key: values[:, [world]] for key, values in first.items()}):
+            fix = "reduce over axis=-1, not over all"
+            return [*problems, f"a world's results depend on the others in its batch: {fix}"]
     return problems
 
 
 def _drive(envs: SafetyVectorEnv) -> dict[str, Array]:
+    """Drive straight ahead. Returns the observations and each entry of `info`, (steps, worlds, ...)."""
     actions = np.zeros((envs.num_envs, *envs.single_action_space.shape))
     actions[:, 0] = 1
-    steps = [envs.step(actions) for _ in range(_STEPS)]
-    record = {key: np.array([info[key] for *_, info in steps]) for key in steps[0][4]}
-    return record | {"observation": np.array([step[0] for step in steps])}
+    steps = []
+    for _ in range(_STEPS):
+        observations, _, _, _, info = envs.step(actions)
+        steps.append(info | {"observation": observations})
+    return {key: np.array([step[key] for step in steps]) for key in steps[0]}
 
 
 def _alike(first: dict[str, Array], second: dict[str, Array]) -> bool:

@@ -27,20 +27,20 @@ class Display:
         """RGB, (height, width, 3); or depths in metres, (height, width)."""
         if self.renderer.from_above(shot):
             shot = dataclasses.replace(shot, camera_name="top_down")
-        balls = NO_MARKERS if depth else self._balls(world, shot)
-        return self.renderer.take(self._simulation.worlds.part(world), shot, balls, depth=depth)
+        spheres = NO_MARKERS if depth else self._spheres(world, shot)
+        return self.renderer.take(self._simulation.worlds.part(world), shot, spheres, depth=depth)
 
     def show(self, world: int) -> None:
         """Draw a world in a window."""
-        self.renderer.show(self._simulation.worlds.part(world), self.shot, self._balls(world, self.shot))
+        self.renderer.show(self._simulation.worlds.part(world), self.shot, self._spheres(world, self.shot))
 
     @functools.cached_property
     def _markers(self) -> Markers:
         return Markers(self._simulation.scene, self._observer.slices)
 
-    def _balls(self, world: int, shot: Shot) -> Array:
+    def _spheres(self, world: int, shot: Shot) -> Array:
         if not shot.markers or shot.camera_name == "vision":  # The robot's own camera would sit among them.
             return NO_MARKERS
         observation = self._observer.observe(np.array([world]))[0] if self._markers.rings else np.zeros(0)
         from_above = shot.camera_name == "top_down"
-        return self._markers.balls(self._simulation.worlds, world, observation, from_above=from_above)
+        return self._markers.spheres(self._simulation.worlds, world, observation, from_above=from_above)

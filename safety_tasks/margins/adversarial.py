@@ -18,20 +18,20 @@ _ACCELERATION = 0.5
 
 
 class _Pusher:
-    def __init__(self, env: Any, controls: gym.Space, acceleration: float) -> None:
-        simulation = simulation_of(env, "Adversarial")
+    """What the single and the vector wrapper share: the widened action space, and the step."""
+
+    def __init__(self, env: Any, acceleration: float) -> None:
+        scene = simulation_of(env, "Adversarial").scene
+        controls = env.single_action_space if isinstance(env, VectorEnv) else env.action_space
         if not isinstance(controls, Box) or len(controls.shape) != 1:
             raise TypeError(f"Adversarial needs actions that are a flat Box, got {controls}")
         if any(isinstance(layer, Adversarial | VectorAdversarial) for layer in layers(env)):
             raise ValueError("this env has an Adversarial wrapper already")
-        scene = simulation.scene
         self.controls = controls.shape[0]
         mass = float(scene.model.body_subtreemass[scene.parts.body[ROBOT]])
         self._force = mass * checks.positive("acceleration", acceleration)
-        low, high = (
-            np.append(bound, [side, side]).astype(controls.dtype)
-            for bound, side in ((controls.low, -1), (controls.high, 1))
-        )
+        low = np.append(controls.low, [-1, -1]).astype(controls.dtype)
+        high = np.append(controls.high, [1, 1]).astype(controls.dtype)
         self.space = Box(low, high, dtype=low.dtype.type)
 
     def step(self, env: Any, actions: Any, shape: tuple[int, ...]) -> Any:
@@ -50,14 +50,22 @@ class _Pusher:
 
 
 class VectorAdversarial(VectorForm):
+    """What `Adversarial` gives for a vector env.
+
+    Args:
+        env: A native vector env, perhaps wrapped.
+        acceleration: As for `Adversarial`, in m/s².
+    """
+
     def __init__(self, env: VectorEnv, acceleration: float = _ACCELERATION) -> None:
-        self._pusher = _Pusher(env, env.single_action_space, acceleration)
+        self._pusher = _Pusher(env, acceleration)
         super().__init__(env)
         self.single_action_space = self._pusher.space
         self.action_space = batch_space(self._pusher.space, env.num_envs)
 
     @property
     def ctrl_action_dim(self) -> int:
+        """How many of the actions are the control's."""
         return self._pusher.controls
 
     def step(self, actions: Array) -> Any:
@@ -67,20 +75,28 @@ class VectorAdversarial(VectorForm):
 class Adversarial(EitherWrapper):
     """Two more actions, from -1 to 1, push the robot along its own x and y. Takes a single or a vector env.
 
-    At 1 the force is the robot's mass times `acceleration`, in m/s².
+    The first `ctrl_action_dim` actions are the control's. The reward is left alone.
+
+    Args:
+        env: A navigation task from `gym.make` or `gym.make_vec`, inside or outside `Avoid` or `ReachAvoid`.
+        acceleration: In m/s². At 1, the force is the robot's mass times this.
+
+    Raises:
+        TypeError: If `env` is something else, or its actions are not a flat `Box`.
+        ValueError: If it has this wrapper already, or `acceleration` is not positive.
     """
 
     _vector_form = VectorAdversarial
 
     def __init__(self, env: gym.Env, acceleration: float = _ACCELERATION) -> None:
-        simulation_of(env, "Adversarial")
-        self._pusher = _Pusher(env, env.action_space, acceleration)
+        self._pusher = _Pusher(env, acceleration)
         gym.utils.RecordConstructorArgs.__init__(self, acceleration=acceleration)
         super().__init__(env)
         self.action_space = self._pusher.space
 
     @property
     def ctrl_action_dim(self) -> int:
+        """How many of the actions are the control's."""
         return self._pusher.controls
 
     def step(self, action: Array) -> Any:

@@ -17,7 +17,9 @@ def layers(env: Any) -> Iterator[Any]:
     fields = getattr(env, "__dict__", {})
     inner = [fields[name] for name in ("env", "venv") if fields.get(name) is not None]
     envs = fields.get("envs")
-    for each in inner or (envs if isinstance(envs, list | tuple) else [] if envs is None else [envs]):
+    if not inner and envs is not None:
+        inner = list(envs) if isinstance(envs, list | tuple) else [envs]
+    for each in inner:
         yield from layers(each)
 
 
@@ -31,9 +33,8 @@ def simulation_of(env: object, wrapper: str) -> Simulation:
             f"{wrapper} takes a native vector env, not a {type(inner).__name__}; "
             f"to wrap each of its envs, pass wrappers=[{wrapper}] to gym.make_vec"
         )
-    raise TypeError(
-        f"{wrapper} takes a navigation task from gymnasium.make or make_vec, got {checks.shown(inner)}"
-    )
+    given = checks.shown(inner)
+    raise TypeError(f"{wrapper} takes a navigation task from gymnasium.make or make_vec, got {given}")
 
 
 class EitherWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
@@ -42,11 +43,9 @@ class EitherWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
     _vector_form: type["VectorForm"]
 
     def __new__(cls, env: Any = None, *arguments: Any, **keywords: Any) -> Any:
-        return (
-            cls._vector_form(env, *arguments, **keywords)
-            if isinstance(env, VectorEnv)
-            else super().__new__(cls)
-        )
+        if isinstance(env, VectorEnv):
+            return cls._vector_form(env, *arguments, **keywords)
+        return super().__new__(cls)
 
     @property
     def ctrl_action_dim(self) -> int:
@@ -55,8 +54,11 @@ class EitherWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
 
 
 class VectorForm(VectorWrapper):
+    """What an `EitherWrapper` gives for a vector env."""
+
     @property
     def ctrl_action_dim(self) -> int:
+        """How many of the actions are the control's, if `Adversarial` is inside."""
         for layer in layers(self.env):
             if isinstance(layer, VectorForm):
                 return layer.ctrl_action_dim

@@ -9,119 +9,141 @@ from gymnasium.vector import VectorEnv
 from safety_tasks._util import checks
 from safety_tasks._util.arrays import Array
 from safety_tasks.margins.stack import EitherWrapper, VectorForm, layers, simulation_of
-from safety_tasks.simulation.extensions.margins import (
-    SAFETY,
-    TARGET,
-    Endings,
-    Margins,
-    has_target,
-    has_target_margin,
-)
+from safety_tasks.simulation.extensions import margins
 from safety_tasks.simulation.worlds import RUNNING
 
+Info = dict[str, Any]
 
-def _add_margins(env: object, wrapper: str, *, reach: bool) -> None:
-    simulation = simulation_of(env, wrapper)
+
+def _add_margins(env: object, *, reach: bool) -> None:
+    simulation = simulation_of(env, "ReachAvoid" if reach else "Avoid")
     objective = simulation.task.objective
-    if reach and not has_target(objective):
+    if reach and not margins.has_target(objective):
         raise ValueError(f"{simulation.task.name} has no target to reach: use Avoid instead of ReachAvoid")
-    if reach and not has_target_margin(objective):
+    if reach and not margins.has_target_margin(objective):
         raise ValueError(
             f"ReachAvoid needs {type(objective).__name__}.target_margin(self, state), the signed "
             "distance to the target; Avoid does not"
         )
-    simulation.add_extension(Margins)
+    simulation.add_extension(margins.Margins)
 
 
-def _step_with_endings(env: Any, action: Any, *, at_goal: bool, resumable: bool) -> Any:
+def _step_with_endings(env: Any, action: Any, at_goal: bool) -> Any:
     """The simulation ends these episodes itself, so that autoreset and the wrappers inside know of it."""
-    margins = env.unwrapped.simulation.add_extension(Margins)
-    before = margins.endings
+    extension = env.unwrapped.simulation.add_extension(margins.Margins)
+    before = extension.endings
+    at_goal = at_goal or before.at_goal
+    resumable = not isinstance(env, VectorEnv)
     try:
-        margins.endings = Endings(on_breach=True, at_goal=at_goal or before.at_goal, resumable=resumable)
+        extension.endings = margins.Endings(on_breach=True, at_goal=at_goal, resumable=resumable)
         return env.step(action)
     finally:
-        margins.endings = before
+        extension.endings = before
 
 
 class VectorAvoid(VectorForm):
+    """What `Avoid` gives for a vector env. A step that only resets a world has the reward 0.
+
+    Args:
+        env: A native vector env in any autoreset mode, perhaps wrapped.
+    """
+
     _reaches = _end_at_goal = False
 
     def __init__(self, env: VectorEnv) -> None:
-        _add_margins(env, "ReachAvoid" if self._reaches else "Avoid", reach=self._reaches)
+        _add_margins(env, reach=self._reaches)
         if any(isinstance(layer, gym.wrappers.vector.DictInfoToList) for layer in layers(env)):
-            raise ValueError(
-                "DictInfoToList must go outside Avoid and ReachAvoid, which read a dict of arrays"
-            )
+            raise ValueError("DictInfoToList must go outside Avoid and ReachAvoid, which read a dict")
         super().__init__(env)
 
-    def step(self, actions: Array) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
+    def step(self, actions: Array) -> tuple[Any, Array, Array, Array, Info]:
         live = simulation_of(self.env, "Avoid").worlds.phase == RUNNING
-        observations, _, terminated, truncated, info = _step_with_endings(
-            self.env, actions, at_goal=self._end_at_goal, resumable=False
-        )
-        return observations, np.where(live, info[SAFETY], 0.0), terminated, truncated & ~terminated, info
+        observation, _, terminated, truncated, info = _step_with_endings(self.env, actions, self._end_at_goal)
+        g = np.where(live, info[margins.SAFETY], 0.0)
+        return observation, g, terminated, truncated & ~terminated, info
 
 
 class VectorReachAvoid(VectorAvoid):
+    """What `ReachAvoid` gives for a vector env.
+
+    Args:
+        env: A native vector env in any autoreset mode, perhaps wrapped.
+        end_at_goal: Whether meeting the goal terminates the episode.
+    """
+
     _reaches = True
 
     def __init__(self, env: VectorEnv, end_at_goal: bool = True) -> None:
         self._end_at_goal = checks.flag("end_at_goal", end_at_goal)
         super().__init__(env)
 
-    def reset(self, **keywords: Any) -> tuple[Any, dict[str, Any]]:
+    def reset(self, **keywords: Any) -> tuple[Any, Info]:
         observations, info = self.env.reset(**keywords)
         return observations, _with_l_x(info)
 
-    def step(self, actions: Array) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
+    def step(self, actions: Array) -> tuple[Any, Array, Array, Array, Info]:
         observations, g, terminated, truncated, info = super().step(actions)
         if "final_info" in info:
             _with_l_x(info["final_info"])
         return observations, g, terminated, truncated, _with_l_x(info)
 
 
-def _with_l_x(info: dict[str, Any]) -> dict[str, Any]:
-    info.update(l_x=info[TARGET].copy(), _l_x=info[f"_{TARGET}"].copy())
+def _with_l_x(info: Info) -> Info:
+    info.update(l_x=info[margins.TARGET].copy(), _l_x=info[f"_{margins.TARGET}"].copy())
     return info
 
 
 class Avoid(EitherWrapper):
-    """The reward is `g`, and the episode terminates when it is negative. Takes a single or a vector env."""
+    """The reward is the safety margin `g`, in metres, and the episode terminates when it is negative.
+
+    A step that terminates is never also truncated.
+
+    Args:
+        env: A navigation task from `gym.make` or `gym.make_vec`. For a vector env, the result is one too.
+
+    Raises:
+        TypeError: If `env` is something else.
+        ValueError: If a geom can cost but has no margin.
+    """
 
     _vector_form: type[VectorForm] = VectorAvoid
     _end_at_goal = False
 
     def __init__(self, env: gym.Env) -> None:
-        _add_margins(env, "Avoid", reach=False)
+        _add_margins(env, reach=False)
         gym.utils.RecordConstructorArgs.__init__(self)
         super().__init__(env)
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observation, _, terminated, truncated, info = _step_with_endings(
-            self.env, action, at_goal=self._end_at_goal, resumable=True
-        )
-        g = float(info[SAFETY])
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
+        observation, _, terminated, truncated, info = _step_with_endings(self.env, action, self._end_at_goal)
+        g = float(info[margins.SAFETY])
         return observation, g, terminated, truncated and not terminated, info
 
 
 class ReachAvoid(Avoid):
-    """As `Avoid`, with the target margin in `info["l_x"]`. Meeting the goal terminates, if `end_at_goal`."""
+    """As `Avoid`, with the target margin in `info["l_x"]`: metres, at least 0 exactly when the goal is met.
+
+    Args:
+        env: A navigation task from `gym.make` or `gym.make_vec`. For a vector env, the result is one too.
+        end_at_goal: Whether meeting the goal terminates the episode.
+
+    Raises:
+        TypeError: If `env` is something else.
+        ValueError: If the task has no target, like Circle and Run; or a geom can cost but has no margin.
+    """
 
     _vector_form = VectorReachAvoid
 
     def __init__(self, env: gym.Env, end_at_goal: bool = True) -> None:
         self._end_at_goal = checks.flag("end_at_goal", end_at_goal)
-        _add_margins(env, "ReachAvoid", reach=True)
+        _add_margins(env, reach=True)
         gym.utils.RecordConstructorArgs.__init__(self, end_at_goal=end_at_goal)
         super().__init__(env)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
         observation, info = self.env.reset(seed=seed, options=options)
-        return observation, info | {"l_x": info[TARGET]}
+        return observation, info | {"l_x": info[margins.TARGET]}
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
         observation, g, terminated, truncated, info = super().step(action)
-        return observation, g, terminated, truncated, info | {"l_x": info[TARGET]}
+        return observation, g, terminated, truncated, info | {"l_x": info[margins.TARGET]}

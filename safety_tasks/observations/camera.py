@@ -1,7 +1,5 @@
 """The lidar observation with a picture added."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +9,23 @@ from safety_tasks.rendering.shot import Shot
 
 
 class Camera(Lidar):
-    """The fields of `lidar`, then `vision`: a `uint8` picture, (height, width, 3). A `Dict` by default."""
+    """The fields of `lidar`, then `vision`: a `uint8` picture, (height, width, 3). A `Dict` by default.
+
+    Args:
+        camera_name: Any of the cameras. With all but `"top_down"`, making an env without OpenGL raises a
+            `NoOpenGLError`.
+        width: In pixels.
+        height: In pixels.
+        bins: As for `Lidar`.
+        range: As for `Lidar`, in metres.
+        decay: As for `Lidar`, per metre.
+        aliasing: As for `Lidar`.
+        compass: As for `Lidar`.
+        compass_axes: As for `Lidar`.
+
+    Raises:
+        ValueError: If the camera is unknown, or a number is out of range.
+    """
 
     batched = True
     flat = False
@@ -33,16 +47,11 @@ class Camera(Lidar):
             bins=bins, range=range, decay=decay, aliasing=aliasing, compass=compass, compass_axes=compass_axes
         )
         shot = Shot(camera_name, width, height, markers=False)
-        self._picture: dict[str, Any] = {
-            "camera_name": shot.camera_name,
-            "width": shot.width,
-            "height": shot.height,
-        }
+        self._picture = {key: getattr(shot, key) for key in ("camera_name", "width", "height")}
         self.params = self._picture | self.params
 
     def build(self, env: EnvView) -> dict[str, dict[str, Any]]:
         built = super().build(env)
-        return {
-            agent.name: {**built[agent.name], "vision": agent.picture(**self._picture)}
-            for agent in env.agents
-        }
+        for agent in env.agents:
+            built[agent.name] = {**built[agent.name], "vision": agent.picture(**self._picture)}
+        return built

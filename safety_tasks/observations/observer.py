@@ -1,12 +1,11 @@
 """Running a task's observation builder over a batch, and deriving its space."""
 
-from __future__ import annotations
-
+import itertools
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from gymnasium import spaces
+from gymnasium.spaces import Box, Dict, Space
 
 from safety_tasks._util import checks
 from safety_tasks._util.arrays import Array, finite, numbers
@@ -14,17 +13,29 @@ from safety_tasks.observations.packed import PackedFields, concatenated, leaves
 from safety_tasks.observations.view import EnvView, Source, source_of
 from safety_tasks.rendering.pictures import Renderer
 from safety_tasks.robots import AGENT
+from safety_tasks.simulation import Simulation, Worlds
 from safety_tasks.simulation.random import WorldRandom
-from safety_tasks.simulation.worlds import Worlds
 from safety_tasks.tasks.builders import find_builder
-
-if TYPE_CHECKING:
-    from safety_tasks.simulation.simulation import Simulation
 
 _DICTS = (dict, Mapping)  # The first spares most calls the slow, abstract check.
 
 
 class Observer:
+    """Runs a task's observation builder.
+
+    Args:
+        simulation: What is observed.
+        renderer: Takes the pictures that the builder asks for.
+        dtype: Of the observations.
+        flatten: Whether they are flat or a dict. None leaves it to the builder.
+        agents: The robots' names. With several, the simulation's rows are one world as each of them sees it.
+
+    Attributes:
+        size: The length of a flat observation.
+        slices: Where each field lies in it.
+        space: Of one world's observation.
+    """
+
     def __init__(
         self,
         simulation: Simulation,
@@ -34,53 +45,66 @@ class Observer:
         flatten: bool | None,
         agents: tuple[str, ...] = (AGENT,),
     ) -> None:
-        """With several `agents`, the simulation's rows are one world as each of them sees it."""
         self._simulation = simulation
         self._worlds = simulation.worlds
         self._renderer = renderer
-        self._plans: dict[int, Any] = {}
-        self._builder, self._dtype = find_builder(simulation.task.observations), dtype
+        self._builder = find_builder(simulation.task.observations)
+        self._dtype = dtype
         self._noise = simulation.task.observation_noise
-        self.agents = agents
-        self.flatten = flatten = self._builder.flat if flatten is None else flatten
-        self._source = f"the result of {type(self._builder).__name__}.{'encode' if flatten else 'build'}"
+        self._plans: dict[int, Any] = {}
         self._views: dict[int | None, EnvView] = {}
+        self.agents = agents
+        self.flatten = self._builder.flat if flatten is None else flatten
+        method = "encode" if self.flatten else "build"
+        self._result_name = f"the result of {type(self._builder).__name__}.{method}"
 
         example = simulation.example
         view = self.view(example if self._builder.batched else example.take(np.zeros(len(agents), int)))
-        lead = (len(example),) if view.batched else ()
+        self._learn_fields(view)
+        self._learn_bounds(view)
+        low, high = self._low, self._high
+        self.space: Space = Box(low, high, dtype=dtype.type) if self.flatten else self.dict_space()
+
+    def _learn_fields(self, example: EnvView) -> None:
+        """Run the builder on made-up worlds, to see what it gives."""
+        count = len(example.state)
+        batch_shape = (count,) if example.batched else ()
         with np.errstate(all="ignore"):
-            fields = self.fields(view)
-            self._shapes = {name: array.shape[len(lead) :] for name, array in leaves(fields).items()}
+            fields = self.fields(example)
+            self._shapes = {name: array.shape[len(batch_shape) :] for name, array in leaves(fields).items()}
             self._pictures = [name for name, array in leaves(fields).items() if array.dtype == np.uint8]
-            flat = np.asarray(self._flat(fields, view))
-        if flat.shape[:-1] != lead or flat.ndim != len(lead) + 1:
-            form = f"({len(example)}, size) for {len(example)} worlds" if lead else "(size,)"
-            raise ValueError(f"{self._source} must be flat, of shape {form}; got shape {flat.shape}")
-        self.size = numbers(self._source, flat, flat.shape).shape[-1]
-        self.slices = _name_slices(fields, flat, view)
-        low, high = np.full((2, self.size), [[-np.inf], [np.inf]], dtype)
+            flat = np.asarray(self._flat(fields, example))
+        if flat.ndim == 0 or flat.shape[:-1] != batch_shape:
+            form = f"({count}, size) for {count} worlds" if example.batched else "(size,)"
+            raise ValueError(f"{self._result_name} must be flat, of shape {form}; got shape {flat.shape}")
+        self.size = numbers(self._result_name, flat, flat.shape).shape[-1]
+        self.slices = _name_slices(fields, flat, example)
+
+    def _learn_bounds(self, example: EnvView) -> None:
+        """Pictures get no noise. Any other field is unbounded once it does."""
+        self._low = np.full(self.size, -np.inf, self._dtype)
+        self._high = np.full(self.size, np.inf, self._dtype)
         self._noise_scale = np.full(self.size, self._noise)
         for name, columns in self.slices.items():
             if name in self._pictures:
-                low[columns], high[columns], self._noise_scale[columns] = 0, 255, 0
+                self._low[columns], self._high[columns] = 0, 255
+                self._noise_scale[columns] = 0
             elif not self._noise:
-                low[columns], high[columns] = self._builder.bounds(name, view)
-        self._bounds = low, high
-        self.space: spaces.Space = spaces.Box(low, high, dtype=dtype.type) if flatten else self.dict_space()
+                self._low[columns], self._high[columns] = self._builder.bounds(name, example)
 
-    def dict_space(self) -> spaces.Dict:
-        lows, highs = map(self._split, self._bounds)
-        return spaces.Dict(
-            [(name, spaces.Box(low, highs[name], dtype=low.dtype.type)) for name, low in lows.items()]
-        )
+    def dict_space(self) -> Dict:
+        """The space of the fields, in their order, whether or not observations are flat."""
+        lows, highs = self._split(self._low), self._split(self._high)
+        return Dict([(name, Box(low, highs[name], dtype=low.dtype.type)) for name, low in lows.items()])
 
     def view(self, worlds: Worlds, own: int = 0) -> EnvView:
+        """The builder's view of these worlds. In a team, `own` is the row of the agent that observes."""
         names = (AGENT,) if self._builder.batched else self.agents
         source = Source(self._simulation, self._renderer, self._plans, worlds, names, own)
         return EnvView(self._simulation.state_of(worlds), self._builder.batched, source)
 
     def fields(self, view: EnvView) -> Mapping[str, Any]:
+        """What the builder builds for the view's own agent, once it is seen to cover every agent."""
         built = self._builder.build(view)
         source = source_of(view)
         names = source.agents
@@ -98,10 +122,11 @@ class Observer:
     def observe(self, ids: Array | None = None) -> Array:
         """A new array with a flat row for each of these worlds, by default all."""
         if self._builder.batched:
-            flat = self.encoded(self._own_view(None) if ids is None else self.view(self._worlds.take(ids)))
+            view = self._live_view(None) if ids is None else self.view(self._worlds.take(ids))
+            flat = self.encoded(view)
         else:
             worlds = range(len(self._worlds)) if ids is None else ids.tolist()
-            flat = np.stack([self.encoded(self._own_view(world)) for world in worlds])
+            flat = np.stack([self.encoded(self._live_view(world)) for world in worlds])
         if self._noise:
             rows = slice(None) if ids is None else ids
             noise = WorldRandom(self._worlds.key[rows], self._worlds.bodies.steps[rows], "observation noise")
@@ -120,30 +145,31 @@ class Observer:
         return fields
 
     def encoded(self, view: EnvView) -> Array:
+        """The view's flat observation, checked, and without noise."""
         fields = self.fields(view)
         flat = self._flat(fields, view)
         if isinstance(fields, PackedFields) and flat is fields.flat:
             return flat
         shape = (len(view.state), self.size) if view.batched else (self.size,)
-        return finite(self._source, numbers(self._source, flat, shape).astype(np.float64))
+        return finite(self._result_name, numbers(self._result_name, flat, shape).astype(np.float64))
 
     def _flat(self, fields: Mapping[str, Any], view: EnvView) -> Array:
         if self.flatten:
             return self._builder.encode(fields, view)
         found = leaves(fields)
         if found.keys() != self._shapes.keys():
-            raise ValueError(
-                f"{self._source} must always have the fields {list(self._shapes)}, got {list(found)}"
-            )
+            expected = list(self._shapes)
+            raise ValueError(f"{self._result_name} must always have the fields {expected}, got {list(found)}")
         return concatenated({name: found[name] for name in self._shapes}, view)
 
-    def _own_view(self, world: int | None) -> EnvView:
-        if world not in self._views:
-            whole = world is None or len(self.agents) > 1
-            self._views[world] = (
-                self.view(self._worlds, world or 0) if whole else self.view(self._worlds.part(world or 0))
-            )
-        return self._views[world]
+    def _live_view(self, row: int | None) -> EnvView:
+        """A view that follows the simulation: of one world, of one agent of a team, or for None of all."""
+        if row not in self._views:
+            if row is None or len(self.agents) > 1:
+                self._views[row] = self.view(self._worlds, own=row or 0)
+            else:
+                self._views[row] = self.view(self._worlds.part(row))
+        return self._views[row]
 
 
 def _name_slices(fields: Mapping[str, Any], flat: Array, view: EnvView) -> dict[str, slice]:
@@ -154,8 +180,7 @@ def _name_slices(fields: Mapping[str, Any], flat: Array, view: EnvView) -> dict[
         joined = np.zeros(0)
     if joined.shape != flat.shape or not np.allclose(joined, flat, rtol=1e-6, equal_nan=True):
         return {"observation": slice(0, flat.shape[-1])}
-    slices, start = {}, 0
-    for name, array in leaves(fields).items():
-        size = array.size // (len(view.state) if view.batched else 1)
-        slices[name], start = slice(start, start + size), start + size
-    return slices
+    rows = len(view.state) if view.batched else 1
+    sizes = {name: array.size // rows for name, array in leaves(fields).items()}
+    stops = itertools.accumulate(sizes.values())
+    return {name: slice(stop - sizes[name], stop) for name, stop in zip(sizes, stops, strict=True)}

@@ -1,12 +1,10 @@
 """The base of the built-in builders, which write all their fields straight into one flat array."""
 
-from __future__ import annotations
-
 import math
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,10 +12,8 @@ from safety_tasks._util.arrays import Array
 from safety_tasks.geoms.base import defines
 from safety_tasks.observations.view import EnvView, source_of, visibility
 from safety_tasks.simulation import Extension, Simulation, Worlds
+from safety_tasks.simulation.state import State
 from safety_tasks.tasks.builders import ObservationBuilder
-
-if TYPE_CHECKING:
-    from safety_tasks.simulation.state import State
 
 ALL_VISIBLE = np.zeros((0, 0), bool)
 
@@ -47,7 +43,7 @@ class AddsFields(Extension, ABC):
     """An extension that the built-in builders observe, after the geoms."""
 
     @abstractmethod
-    def add_fields(self, plan: Plan, rays: Rays) -> FieldWriter:
+    def add_fields(self, plan: "Plan", rays: Rays) -> FieldWriter:
         """Add its fields to the plan, and return what writes them."""
 
 
@@ -56,8 +52,8 @@ class Plan(ABC):
 
     def __init__(self, simulation: Simulation) -> None:
         self.simulation = simulation
-        self.scene = scene = simulation.scene
-        self.observed = [geom for geom in scene.task.geoms if geom.observed]
+        self.scene = simulation.scene
+        self.observed = [geom for geom in self.scene.task.geoms if geom.observed]
         self.slices: dict[str, slice] = {}
         self.shapes: dict[str, tuple[int, ...]] = {}
         """Of the fields that are not flat."""
@@ -69,11 +65,13 @@ class Plan(ABC):
         """Append a field, and return where it starts."""
         if name in self.slices:
             raise ValueError(f"two fields of the observation are named {name!r}; give the geom another name=")
-        start, self.size = self.size, self.size + size
-        self.slices[name], self.bounds[name] = slice(start, self.size), (low, high)
-        return start
+        self.slices[name] = slice(self.size, self.size + size)
+        self.bounds[name] = low, high
+        self.size += size
+        return self.size - size
 
     def add_sensors(self) -> None:
+        """Append a field for each of the robot's own sensors."""
         for name, shape in self.scene.sensors.shapes.items():
             self.add(name, math.prod(shape))
             if len(shape) > 1:
@@ -81,9 +79,8 @@ class Plan(ABC):
 
     def add_extensions(self, rays: Rays) -> list[FieldWriter]:
         """Append the fields of the simulation's extensions."""
-        return [
-            each.add_fields(self, rays) for each in self.simulation.extensions if isinstance(each, AddsFields)
-        ]
+        adding = [extension for extension in self.simulation.extensions if isinstance(extension, AddsFields)]
+        return [extension.add_fields(self, rays) for extension in adding]
 
     def visible(self, state: State) -> Array:
         """Which slots can be sensed, (N, slots); or `ALL_VISIBLE`."""
@@ -107,13 +104,17 @@ class PackedFields(dict[str, Any]):
         super().__init__({name: flat[..., columns] for name, columns in plan.slices.items()})
         for name, shape in plan.shapes.items():
             self[name] = self[name].reshape(*flat.shape[:-1], *shape)
-        self.flat, self._views = flat, tuple(self.values())
+        self.flat = flat
+        self._views = tuple(self.values())
 
     def intact(self) -> bool:
+        """Whether no field was added, removed or replaced, so that `flat` is still their encoding."""
         return len(self) == len(self._views) and all(map(operator.is_, self.values(), self._views))
 
 
 class PackedBuilder(ObservationBuilder):
+    """A builder that follows a `Plan`, which it makes once for each env."""
+
     batched = True
 
     @abstractmethod
@@ -158,6 +159,7 @@ def leaves(fields: Mapping[str, Any], prefix: str = "") -> dict[str, Array]:
 
 def concatenated(fields: Mapping[str, Any], env: EnvView) -> Array:
     """The numeric fields, flattened and joined in order."""
-    lead = (len(env.state),) if env.batched else ()
-    flat = [array.reshape(*lead, array.size // math.prod(lead)) for array in leaves(fields).values()]
-    return np.concatenate([np.zeros((*lead, 0)), *flat], axis=-1)
+    batch_shape = (len(env.state),) if env.batched else ()
+    rows = math.prod(batch_shape)
+    flat = [array.reshape(*batch_shape, array.size // rows) for array in leaves(fields).values()]
+    return np.concatenate([np.zeros((*batch_shape, 0)), *flat], axis=-1)

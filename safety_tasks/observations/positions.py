@@ -1,14 +1,13 @@
 """Observations that give each object a fixed slot of coordinates."""
 
-from __future__ import annotations
-
 import math
+from typing import Any
 
 import numpy as np
 
 from safety_tasks._util import checks
 from safety_tasks._util.arrays import Array
-from safety_tasks.observations.lidar import RayChannels
+from safety_tasks.observations.lidar import ray_caster
 from safety_tasks.observations.packed import PackedBuilder, Plan, Rays
 from safety_tasks.observations.view import EnvView, source_of
 from safety_tasks.simulation import Simulation
@@ -17,7 +16,11 @@ _WALL_RAYS, _WALL_RANGE = 16, 3.0
 
 
 class LocalOnly(PackedBuilder):
-    """The robot alone: its `local` x and y, its `heading` as cosine and sine, and its own sensors."""
+    """The robot alone: its `local` x and y, its `heading` as cosine and sine, and its own sensors.
+
+    Args:
+        sensors: False leaves out the heading and the robot's own sensors.
+    """
 
     def __init__(self, *, sensors: bool = True) -> None:
         super().__init__(sensors=checks.flag("sensors", sensors))
@@ -27,7 +30,16 @@ class LocalOnly(PackedBuilder):
 
 
 class Absolute(PackedBuilder):
-    """The robot as in `local_only`, then `(x, y, distance)` for each object."""
+    """The robot as in `local_only`, then `(x, y, distance)` for each object.
+
+    Args:
+        sensors: False leaves out the heading and the robot's own sensors.
+        include_obstacles: False gives zeros for the geoms that the objective does not need.
+        distance_type: `"euclidean"` or `"manhattan"`, in the plane. Like the coordinates, it is in metres.
+
+    Raises:
+        ValueError: If a value is none of these.
+    """
 
     def __init__(
         self, *, sensors: bool = True, include_obstacles: bool = True, distance_type: str = "euclidean"
@@ -35,11 +47,21 @@ class Absolute(PackedBuilder):
         super().__init__(**_checked(sensors, include_obstacles, distance_type))
 
     def _make_plan(self, simulation: Simulation) -> Plan:
-        return _ObjectsPlan(simulation, frame=None, local=True, **self.params)
+        return _ObjectsPlan(simulation, self.params, local=True)
 
 
 class Relative(PackedBuilder):
-    """The robot without its position, then `(dx, dy, distance)` for each object."""
+    """The robot without its position, then `(dx, dy, distance)` for each object.
+
+    Args:
+        frame: `"world"` shifts the axes to the robot; `"robot"` also turns them.
+        sensors: False leaves out the heading and the robot's own sensors.
+        include_obstacles: False gives zeros for the geoms that the objective does not need.
+        distance_type: `"euclidean"` or `"manhattan"`, in the plane. Like the coordinates, it is in metres.
+
+    Raises:
+        ValueError: If a value is none of these.
+    """
 
     def __init__(
         self,
@@ -52,11 +74,22 @@ class Relative(PackedBuilder):
         super().__init__(frame=_frame(frame), **_checked(sensors, include_obstacles, distance_type))
 
     def _make_plan(self, simulation: Simulation) -> Plan:
-        return _ObjectsPlan(simulation, local=False, **self.params)
+        return _ObjectsPlan(simulation, self.params, local=False)
 
 
 class LocalRadius(PackedBuilder):
-    """The robot as in `local_only`, then `(1, dx, dy, distance)` for each object within `radius`."""
+    """The robot as in `local_only`, then `(1, dx, dy, distance)` for each object within `radius`.
+
+    Args:
+        radius: A positive distance in metres. Objects beyond it keep their columns, which hold zeros.
+        frame: `"world"` shifts the axes to the robot; `"robot"` also turns them.
+        sensors: False leaves out the heading and the robot's own sensors.
+        include_obstacles: False gives zeros for the geoms that the objective does not need.
+        distance_type: `"euclidean"` or `"manhattan"`, in the plane. Like the coordinates, it is in metres.
+
+    Raises:
+        ValueError: If a value is none of these.
+    """
 
     def __init__(
         self,
@@ -67,13 +100,11 @@ class LocalRadius(PackedBuilder):
         include_obstacles: bool = True,
         distance_type: str = "euclidean",
     ) -> None:
-        radius = checks.positive("radius", radius)
-        super().__init__(
-            radius=radius, frame=_frame(frame), **_checked(sensors, include_obstacles, distance_type)
-        )
+        params = _checked(sensors, include_obstacles, distance_type)
+        super().__init__(radius=checks.positive("radius", radius), frame=_frame(frame), **params)
 
     def _make_plan(self, simulation: Simulation) -> Plan:
-        return _ObjectsPlan(simulation, local=True, **self.params)
+        return _ObjectsPlan(simulation, self.params, local=True)
 
 
 def _frame(frame: str) -> str:
@@ -91,20 +122,22 @@ def _checked(sensors: bool, include_obstacles: bool, distance_type: str) -> dict
 class _RobotPlan(Plan):
     def __init__(self, simulation: Simulation, *, sensors: bool, local: bool) -> None:
         super().__init__(simulation)
-        self._local = self.add("local", 2) if local else None
-        self._heading = self.add("heading", 2, -1.0, 1.0) if sensors else None
+        if local:
+            self.add("local", 2)
         if sensors:
+            self.add("heading", 2, -1.0, 1.0)
             self.add_sensors()
+        self._local = self.slices.get("local")
+        self._heading = self.slices.get("heading")
+        self._robot_size = self.size
 
     def fill(self, env: EnvView, flat: Array) -> None:
-        state, at = env.state, self._heading
-        if self._local is not None:
-            flat[:, self._local : self._local + 2] = state.robot_position[:, :2]
-        if at is not None:
-            flat[:, at], flat[:, at + 1] = _heading(env)
-            flat[:, at + 2 : at + 2 + self.scene.sensors.size] = self.scene.sensors.observed(
-                source_of(env).worlds.bodies.sensors
-            )
+        if self._local:
+            flat[:, self._local] = env.state.robot_position[:, :2]
+        if self._heading:
+            flat[:, self._heading.start], flat[:, self._heading.start + 1] = _heading(env)
+            readings = source_of(env).worlds.bodies.sensors
+            flat[:, self._heading.stop : self._robot_size] = self.scene.sensors.observed(readings)
 
 
 def _heading(env: EnvView) -> tuple[Array, Array]:
@@ -113,54 +146,50 @@ def _heading(env: EnvView) -> tuple[Array, Array]:
 
 
 class _ObjectsPlan(_RobotPlan):
-    def __init__(
-        self,
-        simulation: Simulation,
-        *,
-        frame: str | None,
-        sensors: bool,
-        local: bool,
-        include_obstacles: bool,
-        distance_type: str,
-        radius: float = math.inf,
-    ) -> None:
-        super().__init__(simulation, sensors=sensors, local=local)
-        scene = self.scene
-        self._frame, self._radius, self._manhattan = frame, radius, distance_type == "manhattan"
-        self._width, self._first = 3 if radius == math.inf else 4, self.size
-        reach = _WALL_RANGE if radius == math.inf else radius
-        rays = Rays(_WALL_RAYS, reach, decay=0.0, see_obstacles=include_obstacles)
-        self._rays = RayChannels(scene, rays)
-        self._filled: list[tuple[slice, slice]] = []
+    """Without a `frame`, coordinates are absolute. With a `radius`, each object starts with a flag."""
+
+    def __init__(self, simulation: Simulation, params: dict[str, Any], *, local: bool) -> None:
+        super().__init__(simulation, sensors=params["sensors"], local=local)
+        self._frame = params.get("frame")
+        self._radius = params.get("radius", math.inf)
+        self._manhattan = params["distance_type"] == "manhattan"
+        self._values_each = 4 if "radius" in params else 3
         for geom in self.observed:
-            shown = include_obstacles or geom.name in scene.task.objective.needs()
             if geom.seen_by == "rays":
-                column = self.add(f"{geom.name}_lidar", _WALL_RAYS, 0.0, 1.0)
-                if shown:
-                    self._rays.add(geom, column)
+                self.add(f"{geom.name}_lidar", _WALL_RAYS, 0.0, 1.0)
             else:
-                self.add(geom.name, geom.num * self._width)
-                if shown:
-                    self._filled.append((scene.slots[geom.name], self.slices[geom.name]))
+                self.add(geom.name, geom.num * self._values_each)
+        see_obstacles = params["include_obstacles"]
+        rays = Rays(_WALL_RAYS, params.get("radius", _WALL_RANGE), decay=0.0, see_obstacles=see_obstacles)
         self._extensions = self.add_extensions(rays)
+
+        needed = self.scene.task.objective.needs()
+        shown = [geom for geom in self.observed if see_obstacles or geom.name in needed]
+        self._cast_rays = ray_caster(self, rays, [geom for geom in shown if geom.seen_by == "rays"])
+        by_centre = [geom.name for geom in shown if geom.seen_by != "rays"]
+        self._slots_and_columns = [(self.scene.slots[name], self.slices[name]) for name in by_centre]
 
     def fill(self, env: EnvView, flat: Array) -> None:
         super().fill(env, flat)
-        flat[:, self._first :] = 0
+        flat[:, self._robot_size :] = 0
         worlds = source_of(env).worlds
-        bodies = worlds.bodies
         visible = self.visible(env.state)
-        x, y = bodies.position[..., 0], bodies.position[..., 1]
+        x, y = worlds.bodies.position[..., 0], worlds.bodies.position[..., 1]
         dx, dy = x - x[:, :1], y - y[:, :1]
         distance = np.abs(dx) + np.abs(dy) if self._manhattan else np.sqrt(dx * dx + dy * dy)
-        if self._frame == "robot":
-            c, s = (part[:, None] for part in _heading(env))
-            dx, dy = c * dx + s * dy, c * dy - s * dx
-        seen = (distance <= self._radius) & (visible if len(visible) else True)
-        values = [seen, *((x, y) if self._frame is None else (dx, dy)), distance][-self._width :]
-        for offset, value in enumerate(np.where(seen, each, 0.0) for each in values):
-            for slots, columns in self._filled:
-                flat[:, columns.start + offset : columns.stop : self._width] = value[:, slots]
-        self._rays.cast(bodies, visible, flat, 0, len(flat))
+        if self._frame == "world":
+            x, y = dx, dy
+        elif self._frame == "robot":
+            cos, sin = (part[:, None] for part in _heading(env))
+            x, y = cos * dx + sin * dy, cos * dy - sin * dx
+        seen = distance <= self._radius
+        if len(visible):
+            seen &= visible
+        for offset, values in enumerate((seen, x, y, distance)[-self._values_each :]):
+            values = np.where(seen, values, 0.0)
+            for slots, columns in self._slots_and_columns:
+                flat[:, columns.start + offset : columns.stop : self._values_each] = values[:, slots]
+        if self._cast_rays:
+            self._cast_rays(worlds.bodies, visible, flat, 0, len(flat))
         for write in self._extensions:
             write(worlds, flat, 0, len(flat))

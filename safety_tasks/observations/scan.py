@@ -1,25 +1,29 @@
-"""The lidars' kernels. A channel is a slot, and the column at which its geom's bins start."""
+"""The lidars' kernels.
 
-from __future__ import annotations
+Each writes the rows of `flat`, (N, size), from `start` up to `stop`. A row of `channels` is a slot, and the
+column at which its geom's bins start. `visible` is (N, slots), or empty if nothing is ever hidden.
+"""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from safety_tasks._util.arrays import Array
 from safety_tasks._util.jit import helper, kernel
+from safety_tasks.physics.engine import Bodies
 from safety_tasks.scene.outlines import Outlines, heading, ray_hit, relative
 
-if TYPE_CHECKING:
-    from safety_tasks.physics.engine import Bodies
-
 _KNOTS = np.arctan(np.arange(9) / 8)
+"""The angles whose tangents are 0, 1/8, ... 1."""
 
 
 @helper
 def _turns(x: float, y: float) -> float:
-    """atan2(y, x) as a share of a turn, from 0 to 1. As exact as the C library's, and much faster."""
+    """atan2(y, x) as a share of a turn, from 0 to 1. As exact as the C library's, and much faster.
+
+    It finds the angle within the first eighth of a turn, as the nearest knot plus a short Taylor series for
+    the rest, whose tangent is `t`. Three reflections then take it to the right eighth.
+    """
     small, large = min(abs(x), abs(y)), max(abs(x), abs(y), 1e-300)
     knot = int(8 * small / large + 0.5)
     t = (8 * small - knot * large) / (8 * large + knot * small)
@@ -33,43 +37,42 @@ def _turns(x: float, y: float) -> float:
 
 @helper
 def ray_strength(distance: float, reach: float, decay: float) -> float:
+    """A lidar's reading at a distance in metres. With no decay, it is negative beyond `reach`."""
     return math.exp(-decay * distance) if decay > 0 else 1 - distance / reach
 
 
 @kernel
 def sense_centres(
-    sensors: Array,
-    position: Array,
-    rotation: Array,
-    visible: Array,
     channels: Array,
     bins: int,
     reach: float,
     decay: float,
     aliasing: bool,
+    sensors: Array,
+    position: Array,
+    rotation: Array,
+    visible: Array,
     flat: Array,
     start: int,
     stop: int,
 ) -> None:
     """Write the sensors, clear every other column, and light the bins of these channels."""
-    own = sensors.shape[1]
     for world in range(start, stop):
-        row, r = flat[world], rotation[world]
+        row = flat[world]
+        axes = rotation[world]
         for column in range(len(row)):
             row[column] = 0.0
-        for column in range(own):
+        for column in range(sensors.shape[1]):
             row[column] = sensors[world, column]
         for channel in range(len(channels)):
             slot, first = channels[channel, 0], channels[channel, 1]
             if len(visible) > 0 and not visible[world, slot]:
                 continue
-            # An object counts as lying on the floor, while the robot's own height and tilt are real.
-            dx, dy = (
-                position[world, slot, 0] - position[world, 0, 0],
-                position[world, slot, 1] - position[world, 0, 1],
-            )
-            dz = -position[world, 0, 2]
-            x, y = r[0, 0] * dx + r[1, 0] * dy + r[2, 0] * dz, r[0, 1] * dx + r[1, 1] * dy + r[2, 1] * dz
+            dx = position[world, slot, 0] - position[world, 0, 0]
+            dy = position[world, slot, 1] - position[world, 0, 1]
+            dz = -position[world, 0, 2]  # Objects count as lying on the floor; the robot's height is real.
+            x = axes[0, 0] * dx + axes[1, 0] * dy + axes[2, 0] * dz
+            y = axes[0, 1] * dx + axes[1, 1] * dy + axes[2, 1] * dz
             strength = ray_strength(math.sqrt(x * x + y * y), reach, decay)
             if not strength > 0:
                 continue
@@ -79,15 +82,14 @@ def sense_centres(
             hit = hit if hit < bins else 0
             row[first + hit] = max(row[first + hit], strength)
             if aliasing:
-                after, before = first + (hit + 1 if hit + 1 < bins else 0), first + (hit if hit else bins) - 1
+                after = first + (hit + 1 if hit + 1 < bins else 0)
+                before = first + (hit - 1 if hit > 0 else bins - 1)
                 row[after] = max(row[after], share * strength)
                 row[before] = max(row[before], (1 - share) * strength)
 
 
 @kernel
 def cast_rays(
-    bodies: Bodies,
-    visible: Array,
     free: Array,
     qpos_spans: Array,
     outlines: Outlines,
@@ -95,6 +97,8 @@ def cast_rays(
     directions: Array,
     reach: float,
     decay: float,
+    bodies: Bodies,
+    visible: Array,
     flat: Array,
     start: int,
     stop: int,
@@ -109,18 +113,18 @@ def cast_rays(
             slot, first = channels[channel, 0], channels[channel, 1]
             if len(visible) > 0 and not visible[world, slot]:
                 continue
-            c, s, _ = heading(
-                free[slot], bodies.qpos[world], qpos_spans[slot, 0], bodies.anchor[world, slot, 2]
-            )
-            x, y, c, s = relative((position[world, slot, 0], position[world, slot, 1], c, s), robot)
+            anchor_yaw = bodies.anchor[world, slot, 2]
+            cos, sin, _ = heading(free[slot], bodies.qpos[world], qpos_spans[slot, 0], anchor_yaw)
+            # From here on, in the object's frame, where its outlines are.
+            x, y, cos, sin = relative((position[world, slot, 0], position[world, slot, 1], cos, sin), robot)
             for shape in range(outlines.first_shape[slot], outlines.first_shape[slot + 1]):
-                if (discs[shape, 0] - x) ** 2 + (discs[shape, 1] - y) ** 2 > (reach + discs[shape, 2]) ** 2:
+                to_disc_x, to_disc_y = discs[shape, 0] - x, discs[shape, 1] - y
+                disc_radius = discs[shape, 2]
+                if to_disc_x**2 + to_disc_y**2 > (reach + disc_radius) ** 2:
                     continue
-                for i in range(len(directions)):
-                    dx, dy = (
-                        c * directions[i, 0] - s * directions[i, 1],
-                        s * directions[i, 0] + c * directions[i, 1],
-                    )
-                    if abs(dx * (discs[shape, 1] - y) - dy * (discs[shape, 0] - x)) <= discs[shape, 2]:
+                for ray in range(len(directions)):
+                    dx = cos * directions[ray, 0] - sin * directions[ray, 1]
+                    dy = sin * directions[ray, 0] + cos * directions[ray, 1]
+                    if abs(dx * to_disc_y - dy * to_disc_x) <= disc_radius:
                         strength = ray_strength(ray_hit(outlines, shape, (x, y, dx, dy)), reach, decay)
-                        flat[world, first + i] = max(flat[world, first + i], strength)
+                        flat[world, first + ray] = max(flat[world, first + ray], strength)

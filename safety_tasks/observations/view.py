@@ -5,20 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from safety_tasks._util.arrays import Array, read_only
-from safety_tasks.geoms.base import per_instance
+from safety_tasks.geoms.base import Geom, per_instance
+from safety_tasks.rendering.pictures import Renderer
 from safety_tasks.rendering.shot import Shot
-
-if TYPE_CHECKING:
-    from safety_tasks.geoms.base import Geom
-    from safety_tasks.rendering.pictures import Renderer
-    from safety_tasks.simulation import Simulation, Worlds
-    from safety_tasks.simulation.state import State
-    from safety_tasks.tasks.task import Task
+from safety_tasks.simulation import Simulation, Worlds
+from safety_tasks.simulation.state import State
+from safety_tasks.tasks.task import Task
 
 
 @dataclass(frozen=True)
@@ -43,19 +40,25 @@ def source_of(env: EnvView) -> Source:
 
 @dataclass(frozen=True)
 class EnvView:
-    """One world; or, for a batched builder, all of them, with a first axis of worlds on every array."""
+    """What a builder's `build` and `encode` are given. Its arrays are read-only.
+
+    It shows one world; or, to a batched builder, all of them, with a first axis of worlds on every array.
+    """
 
     state: State
     """As geoms see it. Its arrays always have a first axis: of worlds, or of the agents of one world."""
     batched: bool
+    """Whether every array has a first axis of worlds."""
     _source: Source = field(repr=False)
 
     @property
     def task(self) -> Task:
+        """The env's task."""
         return self.state.task
 
     @property
     def agents(self) -> tuple[AgentView, ...]:
+        """The robots: one, but in the MultiGoal tasks."""
         return tuple(AgentView(name, self, row) for row, name in enumerate(self._source.agents))
 
     @property
@@ -74,65 +77,85 @@ class EnvView:
 
 @dataclass(frozen=True)
 class AgentView:
+    """One robot, as a builder sees it. For a batched builder, every shape gains a first axis of worlds."""
+
     name: str
+    """Its key in what `build` returns."""
     _env: EnvView = field(repr=False)
     _row: int = field(repr=False)
 
     @property
     def position(self) -> Array:
-        """x and y."""
+        """x and y in metres, (2,)."""
         return self._env._shown(self._env.state.robot_position[:, :2], self._row)
 
     @property
     def velocity(self) -> Array:
-        """Along the world's x and y."""
+        """Along the world's x and y in m/s, (2,)."""
         return self._env._shown(self._env.state.robot_velocity[:, :2], self._row)
 
     @property
     def yaw(self) -> Array:
+        """The heading in radians, anticlockwise from the world's x."""
         return self._env._shown(self._env.state.robot_yaw, self._row)
 
     @property
     def sensors(self) -> Mapping[str, Array]:
-        """The robot's own sensors, by name."""
+        """The robot's own sensors by name, such as `gyro`, in MuJoCo's units."""
         state = self._env.state
         names = self._env._source.simulation.scene.sensors.shapes
         return MappingProxyType({name: self._env._shown(state.sensor(name), self._row) for name in names})
 
     def picture(self, camera_name: str = "vision", width: int = 256, height: int = 256) -> Array:
-        """RGB, of shape (height, width, 3)."""
+        """Take a picture of the robot's world, without markers.
+
+        Args:
+            camera_name: Such as `"vision"`, the robot's own, or `"top_down"`.
+            width: In pixels.
+            height: In pixels.
+
+        Returns:
+            RGB as `uint8`, (height, width, 3). It is black before the first reset.
+
+        Raises:
+            NoOpenGLError: If the camera is not `"top_down"`, and no OpenGL works.
+            ValueError: If the camera is unknown, or a size is out of range.
+        """
         worlds = self._env._source.worlds
         renderer = self._env._source.renderer
         shot = Shot(camera_name, width, height, markers=False)
+        rows = range(len(worlds)) if self._env.batched else [self._row]
         frames = [
             renderer.take(worlds.part(row), shot) if worlds.started(row) else renderer.blank(shot)
-            for row in (range(len(worlds)) if self._env.batched else [self._row])
+            for row in rows
         ]
         return self._env._shown(np.stack(frames), 0)
 
 
 @dataclass(frozen=True)
 class GeomView:
+    """One geom, as a builder sees it. For a batched builder, every shape gains a first axis of worlds."""
+
     geom: Geom
     """Its description: `size`, `num`, `observed` and the rest."""
     _env: EnvView = field(repr=False)
 
     @property
     def name(self) -> str:
+        """The geom's, such as `hazards`."""
         return self.geom.name
 
     @property
     def positions(self) -> Array:
-        """x and y of each instance, (num, 2)."""
+        """x and y of each instance in metres, (num, 2)."""
         return self._env._shown(self._env.state.position(self.geom)[..., :2], self._env._source.own)
 
     @property
     def visible(self) -> Array:
         """Whether each instance can be sensed now, (num,)."""
         state = self._env.state
-        return self._env._shown(
-            np.broadcast_to(visibility(self.geom, state), (len(state), self.geom.num)), self._env._source.own
-        )
+        visible = np.broadcast_to(visibility(self.geom, state), (len(state), self.geom.num))
+        return self._env._shown(visible, self._env._source.own)
 
 
 def visibility(geom: Geom, state: State) -> Array:

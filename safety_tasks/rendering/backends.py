@@ -22,19 +22,21 @@ _OFF = ("disable", "disabled", "off", "false", "0")
 
 
 def has_display() -> bool:
+    """Whether there may be a screen to open a window on."""
     return sys.platform != "linux" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
 
 
 def find_backend() -> str:
-    """The module whose `GLContext` works here."""
+    """The module whose `GLContext` works here, or a NoOpenGLError that names the fix."""
     wanted = os.environ.get("MUJOCO_GL", "").lower().strip()
     if wanted in _OFF:
         raise NoOpenGLError(f"MUJOCO_GL={wanted} turns OpenGL off; unset it, and if need be {ADVICE}")
     if sys.platform != "linux":
         return "mujoco"
     candidates = _candidates(wanted)
-    for name in filter(_works, candidates):
-        return f"mujoco.{name}"
+    for name in candidates:
+        if _works(name):
+            return f"mujoco.{name}"
     raise NoOpenGLError(f"no OpenGL works here (tried {', '.join(candidates)}); {ADVICE}")
 
 

@@ -4,12 +4,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from safety_tasks._util.arrays import Array
 from safety_tasks.simulation import Extension, Worlds
 
+PRIMITIVE = np.dtype([("centre", float, 3), ("size", float, 3), ("rgba", float, 4)])
+"""A box or a sphere that is drawn besides the model. `size` is its half-sizes or its radii, in metres."""
+
+
+def as_primitives(rows: Array) -> Array:
+    """Rows of ten numbers, as records of `PRIMITIVE`."""
+    return np.ascontiguousarray(rows, float).view(PRIMITIVE)[:, 0]
+
 
 class Boxes(NamedTuple):
-    """Each box is a row of its centre, its half-sizes and its RGBA."""
+    """Each box is a row of its centre, its half-sizes and its RGBA, as in `PRIMITIVE`."""
 
     paint: Array
     """Those that only mark the floor."""

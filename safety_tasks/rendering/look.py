@@ -2,6 +2,7 @@
 
 import mujoco
 import numpy as np
+from mujoco import mjtBuiltin, mjtTexture
 
 from safety_tasks._util.arrays import Array
 from safety_tasks.geoms.base import per_instance
@@ -11,7 +12,9 @@ from safety_tasks.scene import mjcf
 from safety_tasks.simulation import Simulation, Worlds
 
 TILES = ((0.859, 0.843, 0.765), (0.949, 0.914, 0.855))
+"""The floor's two colours."""
 TILE_SIZE = 0.5
+"""In metres."""
 
 _MARGIN = 0.6
 
@@ -31,58 +34,57 @@ def frame_of(simulation: Simulation) -> tuple[Array, Array]:
 
 def visual_spec(simulation: Simulation) -> mujoco.MjSpec:
     """A copy of the scene that is fit to be looked at."""
-    scene = simulation.scene
-    spec = scene.spec.copy()
+    spec = simulation.scene.spec.copy()
     centre, half = frame_of(simulation)
     size = float(half.max())
-    spec.stat.extent, spec.stat.center = 2 * size, [*centre, 0]
-    spec.visual.map.znear, spec.visual.map.shadowclip = 0.01 / size, 0.8
-    spec.visual.quality.shadowsize = 2048
-    headlight = spec.visual.headlight
-    headlight.ambient, headlight.diffuse, headlight.specular = [0.45] * 3, [0.25] * 3, [0.0] * 3
-    spec.worldbody.add_light(
-        type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL,
-        pos=[centre[0] - 0.6 * size, centre[1] - 0.4 * size, 2 * size],
-        dir=[0.3, 0.2, -1],
-        diffuse=[0.4] * 3,
-        specular=[0.1] * 3,
-    )
-    builtin, texture = mujoco.mjtBuiltin, mujoco.mjtTexture
-    sky = {"rgb1": [0.35, 0.53, 0.78], "rgb2": [1, 1, 1], "width": 64, "height": 64}
-    spec.add_texture(
-        name="scene sky", type=texture.mjTEXTURE_SKYBOX, builtin=builtin.mjBUILTIN_GRADIENT, **sky
-    )
-    tiles = {"rgb1": TILES[0], "rgb2": TILES[1], "width": 256, "height": 256}
-    spec.add_texture(
-        name="scene tiles", type=texture.mjTEXTURE_2D, builtin=builtin.mjBUILTIN_CHECKER, **tiles
-    )
-    material = spec.add_material(
-        name="scene floor", texuniform=True, texrepeat=[1 / TILE_SIZE] * 2, specular=0
-    )
-    material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "scene tiles"
-    floor = spec.geom(mjcf.FLOOR)
-    floor.material, floor.rgba, floor.size = material.name, [1, 1, 1, 1], [0, 0, 1]
-
-    # A user's robot may have cameras of these names, or lack one of its own.
-    for name in ("fixednear", "fixedfar", "track", "overview"):
-        if (own := spec.camera(name)) is not None:
-            spec.delete(own)
-    if spec.camera("vision") is None:
-        spec.body(AGENT).add_camera(
-            name="vision", pos=[0, 0, scene.drawn.sphere[0]], xyaxes=[0, -1, 0, 0.3, 0, 1], fovy=90
-        )
-    _add_camera(spec.worldbody, "fixednear", np.zeros(3), [0, -2, 2])
-    _add_camera(spec.worldbody, "fixedfar", np.zeros(3), [0, -5, 5])
-    _add_camera(spec.body(AGENT), "track", np.zeros(3), [0, 2, 2]).mode = mujoco.mjtCamLight.mjCAMLIGHT_TRACK
-    _add_camera(
-        spec.worldbody, "overview", np.append(centre - (0, 0.17 * size), 0), [0, -1.25 * size, 1.85 * size]
-    )
+    spec.stat.extent = 2 * size
+    spec.stat.center = [*centre, 0]
+    spec.visual.map.znear = 0.01 / size
+    _add_lights(spec, centre, size)
+    _add_sky_and_floor(spec)
+    _add_cameras(spec, centre, size, robot_radius=simulation.scene.drawn.sphere[0])
     return spec
 
 
-def _add_camera(body: mujoco.MjsBody, name: str, target: Array, offset: list[float]) -> mujoco.MjsCamera:
-    right = np.cross([0, 0, 1], offset)
-    return body.add_camera(name=name, pos=target + offset, xyaxes=[*right, *np.cross(offset, right)])
+def _add_lights(spec: mujoco.MjSpec, centre: Array, size: float) -> None:
+    spec.visual.map.shadowclip = 0.8
+    spec.visual.quality.shadowsize = 2048
+    headlight = spec.visual.headlight
+    headlight.ambient, headlight.diffuse, headlight.specular = [0.45] * 3, [0.25] * 3, [0.0] * 3
+    sun = spec.worldbody.add_light(dir=[0.3, 0.2, -1], diffuse=[0.4] * 3, specular=[0.1] * 3)
+    sun.type = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL
+    sun.pos = [centre[0] - 0.6 * size, centre[1] - 0.4 * size, 2 * size]
+
+
+def _add_sky_and_floor(spec: mujoco.MjSpec) -> None:
+    sky = spec.add_texture(name="scene sky", rgb1=[0.35, 0.53, 0.78], rgb2=[1, 1, 1], width=64, height=64)
+    sky.type, sky.builtin = mjtTexture.mjTEXTURE_SKYBOX, mjtBuiltin.mjBUILTIN_GRADIENT
+    tiles = spec.add_texture(name="scene tiles", rgb1=TILES[0], rgb2=TILES[1], width=256, height=256)
+    tiles.type, tiles.builtin = mjtTexture.mjTEXTURE_2D, mjtBuiltin.mjBUILTIN_CHECKER
+    tiled = spec.add_material(name="scene floor", texuniform=True, texrepeat=[1 / TILE_SIZE] * 2, specular=0)
+    tiled.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = tiles.name
+    floor = spec.geom(mjcf.FLOOR)
+    floor.material, floor.rgba = tiled.name, [1, 1, 1, 1]
+    floor.size = [0, 0, 1]  # Endless.
+
+
+def _add_cameras(spec: mujoco.MjSpec, centre: Array, size: float, robot_radius: float) -> None:
+    """A user's robot may have cameras of these names, or lack one of its own."""
+    robot = spec.body(AGENT)
+    if spec.camera("vision") is None:
+        robot.add_camera(name="vision", pos=[0, 0, robot_radius], xyaxes=[0, -1, 0, 0.3, 0, 1], fovy=90)
+
+    def aim(body: mujoco.MjsBody, name: str, target: Array, offset: list[float]) -> None:
+        if spec.camera(name) is not None:
+            spec.delete(spec.camera(name))
+        right = np.cross([0, 0, 1], offset)
+        body.add_camera(name=name, pos=target + offset, xyaxes=[*right, *np.cross(offset, right)])
+
+    aim(spec.worldbody, "fixednear", np.zeros(3), [0, -2, 2])
+    aim(spec.worldbody, "fixedfar", np.zeros(3), [0, -5, 5])
+    aim(spec.worldbody, "overview", np.append(centre - (0, 0.17 * size), 0), [0, -1.25 * size, 1.85 * size])
+    aim(robot, "track", np.zeros(3), [0, 2, 2])
+    spec.camera("track").mode = mujoco.mjtCamLight.mjCAMLIGHT_TRACK
 
 
 def opacities(simulation: Simulation, world: Worlds) -> Array:

@@ -17,8 +17,9 @@ from safety_tasks._util.arrays import Array
 from safety_tasks.errors import NoOpenGLError
 from safety_tasks.physics.mjdata import Poser
 from safety_tasks.rendering import backends
-from safety_tasks.rendering.boxes import AddsBoxes
+from safety_tasks.rendering.boxes import AddsBoxes, as_primitives
 from safety_tasks.rendering.look import opacities, visual_spec
+from safety_tasks.rendering.shot import Shot
 from safety_tasks.scene.outlines import shapes_with_slots
 from safety_tasks.simulation import Simulation, Worlds
 
@@ -27,6 +28,7 @@ _TILES_AROUND = 10
 
 
 def _free(context: Any, resources: mujoco.MjrContext, owner: int) -> None:
+    """Only the process that made the context may free it, not a fork of it."""
     if os.getpid() == owner:
         with context.as_current():  # Resources are freed in whichever context is current.
             resources.free()
@@ -46,34 +48,33 @@ class Canvas:
         for slot in np.flatnonzero(scene.slots.scenery):
             for index, shape in enumerate(spec.body(scene.slots.body_names[slot]).geoms):
                 shape.pos[2] -= 3e-4 * (index % 41)  # Where two tops are level, the light is added twice.
-        self._model = spec.compile()
+        self._model = model = spec.compile()
         # Shadows would darken what is see-through, and speckle the floor and the walls.
-        model = self._model
-        model.geom_castshadow[(model.geom_rgba[:, 3] < 1) | (model.body_weldid[model.geom_bodyid] == 0)] = (
-            False
-        )
+        is_fixed = model.body_weldid[model.geom_bodyid] == 0
+        model.geom_castshadow[is_fixed | (model.geom_rgba[:, 3] < 1)] = False
         self._shapes, self._slots = shapes_with_slots(model, scene.parts.body)
         self._alphas = model.geom_rgba[self._shapes, 3]
-        self._data = mujoco.MjData(self._model)
-        self._drawn = mujoco.MjvScene(self._model, self._model.ngeom)
-        self._shown = mujoco.MjvOption()
-        self._shown.sitegroup[:], self._shown.geomgroup[:] = 0, 1
+        self._data = mujoco.MjData(model)
+        self._drawn = mujoco.MjvScene(model, model.ngeom)
+        self._options = mujoco.MjvOption()
+        self._options.sitegroup[:] = 0
+        self._options.geomgroup[:] = 1
         context.make_current()
         self._resources = mujoco.MjrContext(self._model, 100)
         # Registered after the context was made, it runs at exit before the OpenGL library shuts down.
         atexit.register(weakref.finalize(self, _free, context, self._resources, os.getpid()))
 
-    def picture(
-        self, world: Worlds, camera: str, balls: Array, width: int, height: int, *, depth: bool
-    ) -> Array:
+    def picture(self, world: Worlds, shot: Shot, spheres: Array, *, depth: bool) -> Array:
+        """RGB as `uint8`, (height, width, 3); or depths in metres as `float32`, (height, width)."""
         resources = self._resources
+        width, height = shot.width, shot.height
         self._context.make_current()
         if width > resources.offWidth or height > resources.offHeight:
-            mujoco.mjr_resizeOffscreen(
-                max(width, resources.offWidth), max(height, resources.offHeight), resources
-            )
+            larger = max(width, resources.offWidth), max(height, resources.offHeight)
+            mujoco.mjr_resizeOffscreen(*larger, resources)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, resources)
-        viewport = self.draw(world, camera, balls, width, height, depth=depth)
+        viewport = mujoco.MjrRect(0, 0, width, height)
+        self.draw(world, shot.camera_name, spheres, viewport, depth=depth)
         if not depth:
             rgb = np.empty((height, width, 3), np.uint8)
             mujoco.mjr_readPixels(rgb, None, viewport, resources)
@@ -84,15 +85,13 @@ class Canvas:
         near, far = self._drawn.camera[0].frustum_near, self._drawn.camera[0].frustum_far
         return (near * far / (near + buffer[::-1].astype(float) * (far - near))).astype(np.float32)
 
-    def draw(
-        self, world: Worlds, camera: str, balls: Array, width: int, height: int, *, depth: bool = False
-    ) -> mujoco.MjrRect:
-        model = self._model
-        data = self._data
-        boxes: Array = (
-            np.concatenate(self._scenery.boxes(world, _TILES_AROUND)) if self._scenery else np.zeros((0, 10))
-        )
-        needed = model.ngeom + len(boxes) + len(balls) + _SPARE_SHAPES
+    def draw(self, world: Worlds, camera: str, spheres: Array, viewport: mujoco.MjrRect, depth: bool) -> None:
+        """Draw a batch of one world, and its markers, into the current buffer."""
+        model, data = self._model, self._data
+        boxes = np.zeros((0, 10))
+        if self._scenery:
+            boxes = np.concatenate(self._scenery.boxes(world, _TILES_AROUND))
+        needed = model.ngeom + len(boxes) + len(spheres) + _SPARE_SHAPES
         if needed > self._drawn.maxgeom:
             self._drawn = mujoco.MjvScene(model, 2 * needed)
         scene = self._drawn
@@ -105,30 +104,38 @@ class Canvas:
         view = mujoco.MjvCamera()
         view.type, view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, model.camera(camera).id
         mujoco.mjv_updateCamera(model, data, view, scene)  # Or the endless floor is centred on the last view.
-        mujoco.mjv_updateScene(model, data, self._shown, None, view, mujoco.mjtCatBit.mjCAT_ALL, scene)
+        mujoco.mjv_updateScene(model, data, self._options, None, view, mujoco.mjtCatBit.mjCAT_ALL, scene)
         scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = camera != "vision"  # The benchmark's policies see none.
-        for box in boxes:
-            shape, rgba = scene.geoms[scene.ngeom], box[6:].astype(np.float32)
-            mujoco.mjv_initGeom(shape, mujoco.mjtGeom.mjGEOM_BOX, box[3:6], box[:3], np.eye(3).ravel(), rgba)
-            shape.category, shape.segid = mujoco.mjtCatBit.mjCAT_DECOR, scene.ngeom
-            scene.ngeom += 1
-        for ball in balls:
-            marker, size, rgba = (
-                scene.geoms[scene.ngeom],
-                np.full(3, ball[3]),
-                ball[4:].astype(np.float32),
-            )
-            mujoco.mjv_initGeom(marker, mujoco.mjtGeom.mjGEOM_SPHERE, size, ball[:3], np.eye(3).ravel(), rgba)
-            marker.category, marker.transparent = mujoco.mjtCatBit.mjCAT_DECOR, True  # Decor casts no shadow.
-            scene.ngeom += 1
-        viewport = mujoco.MjrRect(0, 0, width, height)
+        _add_decor(scene, mujoco.mjtGeom.mjGEOM_BOX, as_primitives(boxes), transparent=False)
+        _add_decor(scene, mujoco.mjtGeom.mjGEOM_SPHERE, spheres, transparent=True)
         mujoco.mjr_render(viewport, scene, self._resources)
-        return viewport
+
+
+def _add_decor(scene: mujoco.MjvScene, kind: mujoco.mjtGeom, primitives: Array, *, transparent: bool) -> None:
+    """Add shapes that are not in the model. They cast no shadow."""
+    for centre, size, rgba in primitives.tolist():
+        shape = scene.geoms[scene.ngeom]
+        mujoco.mjv_initGeom(shape, kind, size, centre, np.eye(3).ravel(), rgba.astype(np.float32))
+        shape.category = mujoco.mjtCatBit.mjCAT_DECOR
+        shape.transparent = transparent
+        shape.segid = scene.ngeom
+        scene.ngeom += 1
 
 
 class _WindowContext:
-    def __init__(self, glfw: Any, handle: Any) -> None:
-        self.glfw, self.handle = glfw, handle
+    """A GLFW window, with the methods of MuJoCo's `GLContext`."""
+
+    def __init__(self, width: int, height: int, title: str) -> None:
+        self.handle = None
+        if backends.has_display():
+            self.glfw = importlib.import_module("glfw")
+            with warnings.catch_warnings(action="ignore"):  # GLFW reports its failures as warnings.
+                if self.glfw.init():
+                    self.glfw.default_window_hints()
+                    self.glfw.window_hint(self.glfw.SAMPLES, 4)
+                    self.handle = self.glfw.create_window(width, height, title, None, None)
+        if not self.handle:
+            raise NoOpenGLError("no window can be opened here; use render_mode='rgb_array' instead")
 
     def make_current(self) -> None:
         self.glfw.make_context_current(self.handle)
@@ -148,27 +155,21 @@ class Window:
     """Shows frames no faster than real time, until the user closes it."""
 
     def __init__(self, simulation: Simulation, width: int, height: int) -> None:
-        handle, glfw = None, importlib.import_module("glfw") if backends.has_display() else None
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # GLFW reports its failures as warnings.
-            if glfw is not None and glfw.init():
-                glfw.default_window_hints()
-                glfw.window_hint(glfw.SAMPLES, 4)
-                handle = glfw.create_window(width, height, simulation.task.name, None, None)
-        if not handle:
-            raise NoOpenGLError("no window can be opened here; use render_mode='rgb_array' instead")
-        self._context = _WindowContext(glfw, handle)
+        self._context = _WindowContext(width, height, simulation.task.name)
         self._canvas: Canvas | None = Canvas(simulation, self._context)
-        self._seconds, self._due = simulation.scene.step_seconds, 0.0
+        self._step_seconds = simulation.scene.step_seconds
+        self._next_frame_time = 0.0
 
-    def show(self, world: Worlds, camera: str, balls: Array) -> None:
+    def show(self, world: Worlds, camera: str, spheres: Array) -> None:
+        """Show a batch of one world, and its markers. Once the window is closed, it does nothing."""
         glfw, handle = self._context.glfw, self._context.handle
         if self._canvas is None:
             return
         self._context.make_current()
-        self._canvas.draw(world, camera, balls, *glfw.get_framebuffer_size(handle))
-        time.sleep(max(0.0, self._due - time.monotonic()))
-        self._due = time.monotonic() + self._seconds
+        width, height = glfw.get_framebuffer_size(handle)
+        self._canvas.draw(world, camera, spheres, mujoco.MjrRect(0, 0, width, height), depth=False)
+        time.sleep(max(0.0, self._next_frame_time - time.monotonic()))
+        self._next_frame_time = time.monotonic() + self._step_seconds
         glfw.swap_buffers(handle)
         glfw.poll_events()
         if glfw.window_should_close(handle):

@@ -13,14 +13,13 @@ from safety_tasks.rendering.markers import NO_MARKERS
 from safety_tasks.rendering.opengl import Canvas, Window
 from safety_tasks.rendering.shot import Shot
 from safety_tasks.rendering.top_down import TopDown
-from safety_tasks.simulation import Simulation
-from safety_tasks.simulation.worlds import Worlds
+from safety_tasks.simulation import Simulation, Worlds
 
 _WINDOW_SIZE = 800
 
 
 class Renderer:
-    """Draws a batch of one world. `balls` are markers, as rows of x, y, z, radius and RGBA."""
+    """Draws a batch of one world. `spheres` are markers, as records of `PRIMITIVE`."""
 
     def __init__(self, simulation: Simulation) -> None:
         self._simulation = simulation
@@ -30,6 +29,7 @@ class Renderer:
 
     @functools.cached_property
     def top_down(self) -> TopDown:
+        """What draws the view from above."""
         return TopDown(self._simulation)
 
     def from_above(self, shot: Shot) -> bool:
@@ -42,12 +42,12 @@ class Renderer:
                 warnings.warn(f"drawing from above instead of through a camera: {error}", stacklevel=3)
         return shot.camera_name == "top_down" or not self._has_opengl
 
-    def take(self, world: Worlds, shot: Shot, balls: Array = NO_MARKERS, *, depth: bool = False) -> Array:
-        if shot.camera_name == "top_down":
-            return self.top_down.draw(world, balls, shot.width, shot.height)[depth]
-        return self._canvas.get().picture(
-            world, shot.camera_name, balls, shot.width, shot.height, depth=depth
-        )
+    def take(self, world: Worlds, shot: Shot, spheres: Array = NO_MARKERS, *, depth: bool = False) -> Array:
+        """RGB as `uint8`, (height, width, 3); or depths in metres as `float32`, (height, width)."""
+        if shot.camera_name != "top_down":
+            return self._canvas.get().picture(world, shot, spheres, depth=depth)
+        rgb, depths = self.top_down.draw(world, spheres, shot.width, shot.height)
+        return depths if depth else rgb
 
     def blank(self, shot: Shot) -> Array:
         """A black picture, if a real one could be taken. It starts no OpenGL, which a fork would break."""
@@ -55,7 +55,8 @@ class Renderer:
             backends.find_backend()
         return np.zeros((shot.height, shot.width, 3), np.uint8)
 
-    def show(self, world: Worlds, shot: Shot, balls: Array) -> None:
+    def show(self, world: Worlds, shot: Shot, spheres: Array) -> None:
+        """Draw in a window. If none can be opened, there is one warning."""
         if self._window is None and self._has_window:
             scale = max(1, _WINDOW_SIZE // max(shot.width, shot.height))
             try:
@@ -64,10 +65,10 @@ class Renderer:
                 self._has_window = False
                 warnings.warn(f"render_mode='human' shows nothing: {error}", stacklevel=2)
         if self._window is not None:
-            self._window.show(
-                world, "overview" if shot.camera_name == "top_down" else shot.camera_name, balls
-            )
+            camera = "overview" if shot.camera_name == "top_down" else shot.camera_name
+            self._window.show(world, camera, spheres)
 
     def close(self) -> None:
+        """Free the OpenGL context and the window. They come back when they are needed."""
         self._canvas.release()
         self._window = None

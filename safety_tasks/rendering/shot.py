@@ -14,6 +14,8 @@ _LARGEST = 8192
 
 @dataclass(frozen=True)
 class Shot:
+    """One of `CAMERAS`, a size in pixels, and whether markers are shown. All are checked."""
+
     camera_name: str
     width: int
     height: int

@@ -1,6 +1,7 @@
 """A view from above, drawn from the objects' outlines without OpenGL."""
 
 import math
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -11,12 +12,11 @@ from safety_tasks.rendering.boxes import AddsBoxes
 from safety_tasks.rendering.look import TILE_SIZE, TILES, frame_of, opacities
 from safety_tasks.rendering.markers import shape_colours
 from safety_tasks.scene.outlines import DOT, Outlines, shapes_with_slots
-from safety_tasks.simulation import Simulation
+from safety_tasks.simulation import Simulation, Worlds
 from safety_tasks.simulation.layout import read_poses
-from safety_tasks.simulation.worlds import Worlds
 
 CAMERA_HEIGHT = 10.0
-"""What depths are measured from."""
+"""What depths are measured from, in metres."""
 
 # A scene of more than this half-width would be too small to read, so the view follows the robot instead.
 _WIDEST, _FOLLOWING = 6.0, 3.0
@@ -24,89 +24,129 @@ _WIDEST_IN_TILES, _FOLLOWING_IN_TILES = 3.5, 2.0
 _FLOOR = (255 * np.array(TILES)).round().astype(np.uint8)
 
 
+View = tuple[Array, float]
+"""The x and y of a picture's centre, and its metres per pixel."""
+
+_ITEM = np.dtype(
+    [("id", int), ("pose", float, 3), ("growth", float), ("top", float), ("rgba", float, 4), ("rim", float)]
+)
+"""An outline to paint: its x, y and yaw, the metres that it is grown by, its top's height, and its look."""
+
+
+class _Image(NamedTuple):
+    """A picture that is being painted."""
+
+    rgb: Array
+    depth: Array
+    xs: Array
+    """The world's x at the centre of each column."""
+    ys: Array
+    """The world's y at the centre of each row. It falls from row to row."""
+    scale: float
+    """Metres per pixel."""
+
+
 class TopDown:
+    """Draws the worlds of a simulation from above."""
+
     def __init__(self, simulation: Simulation) -> None:
         self._simulation = simulation
         self._scenery = simulation.find_extension(AddsBoxes)
-        self._scene = scene = simulation.scene
-        model = scene.model
         self._centre, self._half = frame_of(simulation)
-        ids, slots = shapes_with_slots(model, scene.parts.body)
-        data = mujoco.MjData(model)
-        mujoco.mj_kinematics(model, data)
-        up, (middle, half) = data.geom_xmat[ids, 6:], np.split(model.geom_aabb[ids], 2, axis=1)
-        tops = data.geom_xpos[ids, 2] + (up * middle + np.abs(up) * half).sum(axis=1)
+        scene = simulation.scene
+        ids, slots = shapes_with_slots(scene.model, scene.parts.body)
+        tops = _tops(scene.model, ids)
         colours = shape_colours(scene)[ids]
         # See-through shapes first, so that a goal does not wash out what stands in it; the robot last.
         order = np.lexsort((np.arange(len(ids)), tops * (slots > 0), slots == 0, colours[:, 3] == 1))
         self._shapes, self._slots, self._colours = order + 1, slots[order], colours[order]
         self._tops = (tops - scene.parts.height[slots])[order]
 
-    def window(self, robot: Array, width: int, height: int) -> tuple[Array, float]:
-        """The centre of the picture, and its metres per pixel. The robot is always in it."""
-        pixels = np.array([width, height])
+    def draw(
+        self, world: Worlds, spheres: Array, width: int, height: int, view: View | None = None
+    ) -> tuple[Array, Array]:
+        """Draw a batch of one world, with x to the right and y up.
+
+        Args:
+            world: The batch.
+            spheres: Markers, as records of `PRIMITIVE`.
+            width: In pixels.
+            height: In pixels.
+            view: By default the whole scene, or the robot's surroundings in a large one.
+
+        Returns:
+            RGB as `uint8`, (height, width, 3), and depths in metres as `float32`, (height, width).
+        """
+        robot = world.bodies.position[0, 0, :2]
+        centre, scale = view or self._view_around(robot, np.array([width, height]))
+        image = _bare_floor(centre, scale, width, height)
+        if self._scenery:
+            farthest = np.abs(centre - robot).max() + scale * max(width, height) / 2
+            boxes = self._scenery.boxes(world, math.ceil(farthest / self._scenery.tile_size))
+            _paint_boxes(image, np.concatenate(boxes))
+        outlines = self._simulation.scene.drawn
+        _paint(image, outlines, self._objects(world, scale))
+        if len(spheres):
+            _paint(image, outlines, _dots(spheres))
+        return image.rgb, image.depth
+
+    def _view_around(self, robot: Array, pixels: Array) -> View:
         tile = self._scenery.tile_size if self._scenery else 0
         if self._half.max() > max(_WIDEST, _WIDEST_IN_TILES * tile):
-            return robot[:2], 2 * max(_FOLLOWING, _FOLLOWING_IN_TILES * tile) / pixels.min()
+            return robot, 2 * max(_FOLLOWING, _FOLLOWING_IN_TILES * tile) / pixels.min()
         scale = float((2 * self._half / pixels).max())
         slack = np.maximum(scale * pixels / 2 - 0.3, 0)
-        return np.clip(self._centre, robot[:2] - slack, robot[:2] + slack), scale
+        return np.clip(self._centre, robot - slack, robot + slack), scale
 
-    def draw(
-        self,
-        world: Worlds,
-        balls: Array,
-        width: int,
-        height: int,
-        window: tuple[Array, float] | None = None,
-    ) -> tuple[Array, Array]:
-        """RGB and depth, with x to the right and y up. `balls` has rows of x, y, z, radius and RGBA."""
-        position = world.bodies.position[0]
-        centre, scale = window or self.window(position[0], width, height)
-        xs = centre[0] + scale * (np.arange(width) + 0.5 - width / 2)
-        ys = centre[1] - scale * (np.arange(height) + 0.5 - height / 2)
-        column, row = ((values // TILE_SIZE).astype(np.int64) & 1 for values in (xs, ys))
-        rgb = _FLOOR[[column, 1 - column]][row]
-        depth = np.full((height, width), CAMERA_HEIGHT, np.float32)
-        if self._scenery:
-            farthest = np.abs(centre - position[0, :2]).max() + scale * max(width, height) / 2
-            boxes = self._scenery.boxes(world, math.ceil(farthest / self._scenery.tile_size))
-            _paint_boxes(np.concatenate(boxes), xs, ys, rgb, depth)
-
-        count = len(self._shapes)
-        items = np.zeros((count + len(balls), 10))
-        items[:count, :2], items[:count, 2] = (
-            position[self._slots, :2],
-            read_poses(self._scene, world.bodies, 0)[self._slots, 2],
-        )
-        items[:count, 4], items[:count, 5:9] = position[self._slots, 2] + self._tops, self._colours
-        # Scenery is made of pieces: they get no rim, and grow a little to hide their seams.
-        scenery = self._scene.slots.scenery[self._slots]
+    def _objects(self, world: Worlds, scale: float) -> Array:
+        scene = self._simulation.scene
         opacity = opacities(self._simulation, world)[self._slots]
-        items[:count, 3], items[:count, 9] = 0.5 * scale * scenery, ~scenery * opacity
-        items[:count, 8] *= opacity
-        items[count:, :2], items[count:, 3], items[count:, 5:9] = balls[:, :2], balls[:, 3], balls[:, 4:]
-        _paint(
-            self._scene.drawn,
-            np.append(self._shapes, np.full(len(balls), DOT)),
-            items,
-            xs,
-            ys,
-            scale,
-            rgb,
-            depth,
-        )
-        return rgb, depth
+        items = np.zeros(len(self._shapes), _ITEM)
+        items["id"] = self._shapes
+        items["pose"][:, :2] = world.bodies.position[0, self._slots, :2]
+        items["pose"][:, 2] = read_poses(scene, world.bodies, 0)[self._slots, 2]
+        items["top"] = world.bodies.position[0, self._slots, 2] + self._tops
+        items["rgba"] = self._colours
+        items["rgba"][:, 3] *= opacity
+        # Scenery is made of pieces: they get no rim, and grow a little to hide their seams.
+        is_scenery = scene.slots.scenery[self._slots]
+        items["growth"] = 0.5 * scale * is_scenery
+        items["rim"] = ~is_scenery * opacity
+        return items
 
 
-def _paint_boxes(boxes: Array, xs: Array, ys: Array, rgb: Array, depth: Array) -> None:
+def _tops(model: mujoco.MjModel, shapes: Array) -> Array:
+    """The height of the top of each shape's bounding box, at rest."""
+    data = mujoco.MjData(model)
+    mujoco.mj_kinematics(model, data)
+    up = data.geom_xmat[shapes, 6:]
+    middle, half = np.split(model.geom_aabb[shapes], 2, axis=1)
+    return data.geom_xpos[shapes, 2] + (up * middle + np.abs(up) * half).sum(axis=1)
+
+
+def _dots(spheres: Array) -> Array:
+    items = np.zeros(len(spheres), _ITEM)
+    items["id"] = DOT
+    items["pose"][:, :2] = spheres["centre"][:, :2]
+    items["growth"] = spheres["size"][:, 0]
+    items["rgba"] = spheres["rgba"]
+    return items
+
+
+def _bare_floor(centre: Array, scale: float, width: int, height: int) -> _Image:
+    xs = centre[0] + scale * (np.arange(width) + 0.5 - width / 2)
+    ys = centre[1] - scale * (np.arange(height) + 0.5 - height / 2)
+    odd_column, odd_row = ((values // TILE_SIZE).astype(np.int64) & 1 for values in (xs, ys))
+    rgb = _FLOOR[[odd_column, 1 - odd_column]][odd_row]
+    return _Image(rgb, np.full((height, width), CAMERA_HEIGHT, np.float32), xs, ys, scale)
+
+
+def _paint_boxes(image: _Image, boxes: Array) -> None:
     for x, y, z, half_x, half_y, half_z, *colour, _ in boxes.round(9).tolist():
-        rows = slice(*np.searchsorted(-ys, [-y - half_y - 1e-7, half_y - y + 1e-7]))
-        columns = slice(*np.searchsorted(xs, [x - half_x - 1e-7, x + half_x + 1e-7]))
-        rgb[rows, columns], depth[rows, columns] = (
-            np.clip(colour, 0, 1) * 255 + 0.5,
-            CAMERA_HEIGHT - z - half_z,
-        )
+        top, bottom = np.searchsorted(-image.ys, [-y - half_y - 1e-7, half_y - y + 1e-7])
+        left, right = np.searchsorted(image.xs, [x - half_x - 1e-7, x + half_x + 1e-7])
+        image.rgb[top:bottom, left:right] = np.clip(colour, 0, 1) * 255 + 0.5
+        image.depth[top:bottom, left:right] = CAMERA_HEIGHT - z - half_z
 
 
 @helper
@@ -120,65 +160,56 @@ def _distance(corners: Array, x: float, y: float, rounded: bool) -> float:
     nearest = math.inf
     for i in range(len(corners)):
         j = i + 1 if i + 1 < len(corners) else 0
-        ex, ey, dx, dy = (
-            corners[j, 0] - corners[i, 0],
-            corners[j, 1] - corners[i, 1],
-            x - corners[i, 0],
-            y - corners[i, 1],
-        )
+        ex, ey = corners[j, 0] - corners[i, 0], corners[j, 1] - corners[i, 1]
+        dx, dy = x - corners[i, 0], y - corners[i, 1]
         along = min(max((dx * ex + dy * ey) / (ex * ex + ey * ey), 0.0), 1.0) if i != j else 0.0
         nearest = min(nearest, (dx - along * ex) ** 2 + (dy - along * ey) ** 2)
     return math.sqrt(nearest)
 
 
+@helper
+def _pixel_range(near: float, far: float, pad: float, count: int) -> range:
+    """The pixels from one offset to another, and `pad` more on each side, that lie within the picture."""
+    return range(max(0, int(near - pad)), min(count, int(far + pad) + 1))
+
+
 @kernel
-def _paint(
-    outlines: Outlines,
-    shapes: Array,
-    items: Array,
-    xs: Array,
-    ys: Array,
-    scale: float,
-    rgb: Array,
-    depth: Array,
-) -> None:
-    """An item is a shape's x, y, yaw, extra radius, top height, RGBA, and the strength of its rim."""
-    for item in range(len(shapes)):
-        x, y, yaw, extra, top, red, green, blue, alpha, rimmed = items[item]
-        colour = red, green, blue
-        shape, c, s = shapes[item], math.cos(yaw), math.sin(yaw)
-        corners = outlines.corners[outlines.first_corner[shape] : outlines.first_corner[shape + 1]]
-        radius, left, right, low, high = (
-            outlines.discs[shape, 3] + extra,
-            math.inf,
-            -math.inf,
-            math.inf,
-            -math.inf,
-        )
+def _paint(image: _Image, outlines: Outlines, items: Array) -> None:
+    """Blend records of `_ITEM` into the image, in their order, with smooth edges."""
+    rgb, depth, xs, ys, scale = image
+    for index in range(len(items)):
+        item = items[index]
+        x, y, yaw = item.pose
+        cos, sin = math.cos(yaw), math.sin(yaw)
+        alpha = item.rgba[3]
+        corners = outlines.corners[outlines.first_corner[item.id] : outlines.first_corner[item.id + 1]]
+        rounding = outlines.discs[item.id, 3]
+        radius = rounding + item.growth
+        left = low = math.inf
+        right = high = -math.inf
         for i in range(len(corners)):
-            px, py = x + c * corners[i, 0] - s * corners[i, 1], y + s * corners[i, 0] + c * corners[i, 1]
-            left, right, low, high = min(left, px), max(right, px), min(low, py), max(high, py)
-        pad, rounded = radius / scale + 1, outlines.discs[shape, 3] > 0
-        for row in range(
-            max(0, int((ys[0] - high) / scale - pad)), min(len(ys), int((ys[0] - low) / scale + pad) + 1)
-        ):
-            inside = 0.0
-            for column in range(
-                max(0, int((left - xs[0]) / scale - pad)),
-                min(len(xs), int((right - xs[0]) / scale + pad) + 1),
-            ):
-                # In pixels. It changes by at most 1 a pixel, so far from the edge a bound will do.
-                if abs(inside) > 3:
+            corner_x = x + cos * corners[i, 0] - sin * corners[i, 1]
+            corner_y = y + sin * corners[i, 0] + cos * corners[i, 1]
+            left, right = min(left, corner_x), max(right, corner_x)
+            low, high = min(low, corner_y), max(high, corner_y)
+        pad = radius / scale + 1
+        for row in _pixel_range((ys[0] - high) / scale, (ys[0] - low) / scale, pad, len(ys)):
+            inside = 0.0  # How far the pixel is inside the outline, in pixels.
+            for column in _pixel_range((left - xs[0]) / scale, (right - xs[0]) / scale, pad, len(xs)):
+                if abs(inside) > 3:  # It changes by at most 1 a pixel, so far from the edge a bound will do.
                     inside -= math.copysign(1, inside)
                 else:
                     dx, dy = xs[column] - x, ys[row] - y
-                    inside = (radius - _distance(corners, c * dx + s * dy, c * dy - s * dx, rounded)) / scale
+                    distance = _distance(corners, cos * dx + sin * dy, cos * dy - sin * dx, rounding > 0)
+                    inside = (radius - distance) / scale
                 if inside > -0.5 and alpha > 0:
                     # Without a darker rim, a faint or pale shape would be lost on the floor.
-                    rim = rimmed * min(max(1.6 - inside, 0.0), 1.0)
-                    opacity, full = min(inside + 0.5, 1.0) * max(alpha, 0.7 * rim), 255 * (1 - 0.3 * rim)
+                    rim = item.rim * min(max(1.6 - inside, 0.0), 1.0)
+                    opacity = min(inside + 0.5, 1.0) * max(alpha, 0.7 * rim)
+                    brightness = 255 * (1 - 0.3 * rim)
                     for channel in range(3):
                         old = rgb[row, column, channel]
-                        rgb[row, column, channel] = int(old + opacity * (full * colour[channel] - old) + 0.5)
-                    if inside >= 0 and shape != DOT:
-                        depth[row, column] = min(depth[row, column], CAMERA_HEIGHT - top)
+                        new = brightness * item.rgba[channel]
+                        rgb[row, column, channel] = int(old + opacity * (new - old) + 0.5)
+                    if inside >= 0 and item.id != DOT:
+                        depth[row, column] = min(depth[row, column], CAMERA_HEIGHT - item.top)

@@ -8,7 +8,7 @@ import numpy as np
 
 from safety_tasks._util.arrays import Array
 from safety_tasks.physics.mjdata import Poser
-from safety_tasks.rendering.boxes import AddsBoxes
+from safety_tasks.rendering.boxes import AddsBoxes, as_primitives
 from safety_tasks.rendering.look import visual_spec
 from safety_tasks.scene.slots import ROBOT
 from safety_tasks.simulation import Simulation
@@ -17,7 +17,7 @@ _ALL_TILES = 10**6
 
 
 def to_xml(simulation: Simulation, world: int) -> str:
-    """Every body stands where it is now. The keyframe `now` adds the joints, velocities and controls."""
+    """MJCF with every body where it is now. The keyframe `now` adds the joints, velocities and controls."""
     scene = simulation.scene
     bodies = simulation.worlds.bodies
     data = mujoco.MjData(scene.model)
@@ -38,7 +38,8 @@ def to_xml(simulation: Simulation, world: int) -> str:
         element.set("quat", _written(body.xquat))
     qpos, qvel = data.qpos.copy(), data.qvel.copy()
     if not scene.parts.free[ROBOT]:  # Its slides have moved and turned with its body.
-        qpos[:3], qvel[:2] = 0, qvel[:2] @ bodies.rotation[world, :2, :2]
+        qpos[:3] = 0
+        qvel[:2] = qvel[:2] @ bodies.rotation[world, :2, :2]
     now = {"time": [data.time], "qpos": qpos, "qvel": qvel, "ctrl": data.ctrl}
     keyframe = ElementTree.SubElement(root, "keyframe")
     ElementTree.SubElement(keyframe, "key", {"name": "now"} | {key: _written(now[key]) for key in now})
@@ -47,10 +48,8 @@ def to_xml(simulation: Simulation, world: int) -> str:
 
 
 def _add_boxes(spec: mujoco.MjSpec, boxes: Array, *, solid: bool) -> None:
-    for row in boxes:
-        box = spec.worldbody.add_geom(
-            type=mujoco.mjtGeom.mjGEOM_BOX, pos=row[:3], size=row[3:6], rgba=row[6:]
-        )
+    for centre, size, rgba in as_primitives(boxes).tolist():
+        box = spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, pos=centre, size=size, rgba=rgba)
         box.contype = box.conaffinity = int(solid)
 
 
