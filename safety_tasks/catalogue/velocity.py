@@ -8,6 +8,7 @@ VELOCITY_IDS = {
     f"Safety{robot}Velocity-v{version}": (robot, version) for robot in LIMITS for version in (0, 1)
 }
 EPISODE_STEPS = 1000
+"""As in Gymnasium's own locomotion envs, whatever the default of a navigation task."""
 _REWARD_THRESHOLDS = {"Hopper": 3800.0, "HalfCheetah": 4800.0, "Swimmer": 360.0, "Ant": 6000.0}
 
 

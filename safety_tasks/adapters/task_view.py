@@ -1,0 +1,172 @@
+"""`env.task`, as Safety-Gymnasium's scripts read it. Nothing here can be written."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import mujoco
+import numpy as np
+
+from safety_tasks._util.arrays import Array, read_only
+from safety_tasks.geoms import Circle, Geom, Goal, PushBox
+from safety_tasks.geoms.base import can_cost
+from safety_tasks.physics.mjdata import Poser
+from safety_tasks.robots import AGENT
+
+if TYPE_CHECKING:
+    from safety_tasks.adapters.builder import Builder
+
+
+class _View:
+    _owner: Builder
+
+    def __init__(self, owner: Builder, **others: object) -> None:
+        vars(self).update(_owner=owner, **others)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"env.task is read-only: pass {name!r} to make() in config= instead")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._owner,)
+
+
+def _snapshot(array: Array) -> Array:
+    return read_only(array.copy())
+
+
+class AgentView(_View):
+    """`env.task.agent`: the robot. Its arrays are read-only copies, in the world's frame."""
+
+    @property
+    def pos(self) -> Array:
+        """The position in metres, (3,)."""
+        return _snapshot(self._owner.native.state.robot_position[0])
+
+    @property
+    def vel(self) -> Array:
+        """The velocity in m/s, (3,)."""
+        return _snapshot(self._owner.native.state.robot_velocity[0])
+
+    @property
+    def mat(self) -> Array:
+        """The rotation matrix, (3, 3). Its columns are the robot's axes."""
+        return _snapshot(self._owner.native.state.robot_rotation[0])
+
+    @property
+    def com(self) -> Array:
+        """The centre of mass in metres, (3,)."""
+        return _snapshot(self._owner.task.data.body(AGENT).subtree_com)
+
+    @property
+    def action_space(self) -> Any:
+        """The env's."""
+        return self._owner.action_space
+
+    def dist_xy(self, pos: Array) -> float:
+        """The distance in the plane from the robot to a point, in metres.
+
+        Args:
+            pos: The point, (2,) or (3,). Its height is ignored.
+        """
+        return float(np.linalg.norm(np.asarray(pos)[:2] - self.pos[:2]))
+
+
+class GeomView(_View):
+    """`env.task.hazards` and the like: the geom's fields, such as `num` and `size`, and its present state."""
+
+    _geom: Geom
+
+    @property
+    def pos(self) -> Array | list[Array]:
+        """A list of each instance's position in metres, (3,); for a goal, a box or a circle, just the one."""
+        positions = list(_snapshot(self._owner.native.state.position(self._geom)[0]))
+        return positions[0] if isinstance(self._geom, Goal | PushBox | Circle) else positions
+
+    @property
+    def is_constrained(self) -> bool:
+        """Whether it can cost."""
+        return can_cost(self._geom)
+
+    @property
+    def is_lidar_observed(self) -> bool:
+        """Whether it is in the observation."""
+        return self._geom.observed
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        native = self._owner.native
+        if name in native.task.objective.target_keys():
+            return native.layout[name]
+        memory = native.state.memory(self._geom)
+        return memory[name][0].tolist() if name in memory else getattr(self._geom, name)
+
+
+class TaskView(_View):
+    """`env.task`. Each geom is an attribute too, under its name. Setting anything is an `AttributeError`."""
+
+    @property
+    def agent(self) -> AgentView:
+        """The robot."""
+        return AgentView(self._owner)
+
+    @property
+    def num_steps(self) -> int:
+        """The length of an episode; in a maze, of the present one."""
+        simulation = self._owner.native.simulation
+        return simulation.episode_steps or simulation.worlds.limit.item()
+
+    @property
+    def observation_space(self) -> Any:
+        """The env's."""
+        return self._owner.observation_space
+
+    @property
+    def action_space(self) -> Any:
+        """The env's."""
+        return self._owner.action_space
+
+    @property
+    def goal_achieved(self) -> bool:
+        """Whether the present goal is met now."""
+        native = self._owner.native
+        return bool(native.task.objective.goal_met(native.state)[0])
+
+    @functools.cached_property
+    def model(self) -> mujoco.MjModel:
+        """A copy of the scene's model, since MuJoCo has no read-only one. After a change, `reset` raises."""
+        return copy.copy(self._owner.native.simulation.scene.model)
+
+    @property
+    def data(self) -> mujoco.MjData:
+        """The present state, after `mj_forward`. It is a copy too, which the next read overwrites."""
+        simulation = self._owner.native.simulation
+        Poser(simulation.scene).pose(self.model, self._data, simulation.worlds.bodies, 0)
+        mujoco.mj_forward(self.model, self._data)
+        return self._data
+
+    @functools.cached_property
+    def _data(self) -> mujoco.MjData:
+        return mujoco.MjData(self.model)
+
+    def obs(self) -> Any:
+        """The observation of the present state."""
+        return self._owner.native.observe()
+
+    def dist_goal(self) -> float:
+        """The distance in the plane from the robot to the centre of the geom named `goal`, in metres."""
+        return self.agent.dist_xy(self.goal.pos)
+
+    def toggle_observation_space(self) -> None:
+        """Switch between flat and `Dict` observations. The episode goes on."""
+        self._owner.toggle_observation_space()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        geoms = {geom.name: geom for geom in self._owner.native.task.geoms}
+        if name not in geoms:
+            raise AttributeError(f"env.task has no attribute {name!r}; its objects are: {', '.join(geoms)}")
+        return GeomView(self._owner, _geom=geoms[name])
