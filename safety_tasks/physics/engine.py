@@ -28,7 +28,7 @@ class Bodies(NamedTuple):
     qvel: Array
     """Their velocities, (N, nv)."""
     qacc: Array
-    """Their accelerations, with which the solver starts the next step, (N, nv)."""
+    """The solver's first guess of their accelerations in the next step: MuJoCo's warm start, (N, nv)."""
     ctrl: Array
     """Input: the actuators' controls, (N, nu)."""
     wrench: Array

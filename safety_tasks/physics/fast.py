@@ -1,7 +1,6 @@
 """Physics that gives MuJoCo only what can interact, and advances the rest directly."""
 
 import functools
-from collections.abc import Callable
 
 import numpy as np
 
@@ -12,71 +11,26 @@ from safety_tasks.physics import free_motion, solo_motion, triage
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.physics.plain import PlainEngine
 from safety_tasks.physics.reduced_model import ReducedModel
-from safety_tasks.physics.transfer import DIVERGED, STEPPED, STRAYED
+from safety_tasks.physics.transfer import DIVERGED, STEPPED, WENT_TOO_FAR
 from safety_tasks.scene.scene import Scene
 
-# Each stage holds a model and idle threads.
-_MOST_STAGES = 48
-
-
-class _Sweep:
-    """Advances, over a range of worlds, all that needs no MuJoCo, and casts the rest."""
-
-    def __init__(
-        self,
-        scene: Scene,
-        bodies: Bodies,
-        glider: free_motion.Glider | None,
-        known: solo_motion.Tracks,
-        casting: triage.Casting,
-    ) -> None:
-        self.bodies, self.tracks, self.moving = bodies, known, np.zeros(len(bodies.steps), bool)
-        position, qpos, qvel, anchor = bodies.position, bodies.qpos, bodies.qvel, bodies.anchor
-        watch, trials, self._slots = (
-            triage.new_watch(scene),
-            free_motion.new_trials(len(qpos)),
-            len(scene.slots),
-        )
-        self._screen = over_range(
-            triage.screen, position, self.moving, trials, scene.parts.free, watch, casting
-        )
-        self._triage = functools.partial(
-            triage.triage, position, qpos, qvel, anchor, trials, scene.parts, scene.solids, watch, casting
-        )
-        self._before: list[Callable[[int, int], None]] = []
-        self._after: list[Callable[[int, int], None]] = []
-        self.coast_staged: Callable[[int, int], None] = lambda start, stop: None
-        if glider is not None:
-            pushes = bodies.ctrl, bodies.wrench
-            self._before += [
-                over_range(free_motion.try_gliding, qpos, qvel, bodies.rotation, *pushes, glider, trials)
-            ]
-            self._after += [over_range(free_motion.accept_gliding, bodies, glider, trials, casting.glides)]
-        if len(known.movables):
-            motion = bodies.steps, qpos, qvel, bodies.qacc, anchor
-            self._before += [over_range(solo_motion.predict_sway, *motion, known, casting.sway)]
-            coasting = solo_motion.coast, bodies, known, casting.sway, casting.cast
-            self._after += [over_range(*coasting, casting.glides)]
-            self.coast_staged = over_range(*coasting, casting.staged)
-
-    def __call__(self, start: int, stop: int) -> None:
-        for kernel in self._before:
-            kernel(start, stop)
-        if self._screen(start, stop):
-            self._triage(np.zeros((self._slots + 1, 5)), start, stop)
-        for kernel in self._after:
-            kernel(start, stop)
+_MOST_REDUCED_MODELS = 48  # Each holds memory and idle threads.
 
 
 class FastEngine(PlainEngine):
+    """`physics="fast"`: free motion where nothing can touch, and a reduced model where something can."""
+
     def __init__(self, scene: Scene, count: int, threads: Threads) -> None:
         super().__init__(scene, count, threads)
-        self._glider = free_motion.find_glider(scene)
-        self._track_book = solo_motion.TrackBook(scene)
-        self._casting = triage.new_casting(count, len(scene.slots))
-        self._carried_solids = np.flatnonzero(scene.slots.driven & ~scene.parts.free & scene.simulated)
-        self._sweep: _Sweep | None = None
-        self._stages: dict[int, ReducedModel] = {}
+        self._robot = free_motion.find_planar_robot(scene)
+        self._recorder = solo_motion.Recorder(scene)
+        self._plan = triage.Plan.blank(count, len(scene.slots))
+        self._kinematic = np.flatnonzero(scene.slots.driven & ~scene.parts.free & scene.simulated)
+        """The solids that are wherever their path says."""
+        self._bodies: Bodies | None = None
+        self._trajectories: solo_motion.Trajectories | None = None
+        compile_model = functools.partial(_reduced_model, scene, count, threads)
+        self._reduced_model = functools.lru_cache(_MOST_REDUCED_MODELS)(compile_model)
 
     @classmethod
     def understands(cls, scene: Scene) -> bool:
@@ -84,54 +38,86 @@ class FastEngine(PlainEngine):
         return scene.separable and not (scene.slots.mask(scene.with_hook("move")) & scene.simulated).any()
 
     def step(self, bodies: Bodies, moving: Array) -> Array:
-        casting, known = self._casting, self._track_book.covering(bodies.steps, moving)
-        if self._sweep is None or self._sweep.bodies is not bodies or self._sweep.tracks is not known:
-            self._sweep = _Sweep(self.scene, bodies, self._glider, known, casting)
-        if len(self._carried_solids):
-            self._measure_carried(bodies.steps * moving)
-        self._sweep.moving[:] = moving
-        self.threads.spread(self._sweep, len(moving), align=free_motion.LANES)
+        trajectories = self._recorder.covering(bodies.steps, moving)
+        if bodies is not self._bodies or trajectories is not self._trajectories:
+            self._bind_kernels(bodies, trajectories)
+        if len(self._kinematic):
+            self._plan.travel[:, self._kinematic] = self._kinematic_travel(bodies.steps * moving)
+        self._plan.moving[:] = moving
+        self.threads.spread(self._step_without_mujoco, len(moving), align=free_motion.LANES)
         diverged = np.zeros(len(moving), bool)
-        staged = casting.staged.nonzero()[0]
-        if len(staged):
-            verdicts = self._step_on_stages(bodies, staged)
-            if np.count_nonzero(verdicts):
-                # Those that went further than foreseen take the step again, with the whole scene.
-                casting.staged[staged[verdicts != STEPPED]] = False
-                strayed = verdicts == STRAYED
-                verdicts[strayed] = self._whole.step(bodies, staged[strayed])
-                diverged[staged] = verdicts == DIVERGED
-            self._sweep.coast_staged(0, len(moving))
+        ids = self._plan.needs_mujoco.nonzero()[0]
+        if len(ids):
+            diverged[ids] = self._step_in_mujoco(bodies, ids) == DIVERGED
         return diverged
 
     def release(self) -> None:
         super().release()
-        self._stages.clear()
+        self._reduced_model.cache_clear()
 
-    def _measure_carried(self, steps: Array) -> None:
-        offsets = self.scene.path_offsets(
-            steps[:, None] * self.scene.task.physics_steps + np.arange(self.scene.task.physics_steps + 1)
+    def _bind_kernels(self, bodies: Bodies, trajectories: solo_motion.Trajectories) -> None:
+        """Fix the kernels' arguments, so that a step does not pay for working out their types."""
+        plan = self._plan
+        freely = plan.moves_freely
+        geometry = triage.Geometry.of(self.scene)
+        predictions = free_motion.new_predictions(self.count)
+        self._bodies = None  # Until all are bound, in case of Ctrl-C.
+        self._predict_robot = over_range(free_motion.predict, bodies, self._robot, predictions)
+        self._predict_movables = over_range(solo_motion.predict, bodies, trajectories, plan.travel)
+        self._broad_phase = over_range(triage.broad_phase, bodies.position, predictions, geometry, plan)
+        self._narrow_phase = over_range(triage.narrow_phase, bodies, predictions, geometry, plan)
+        self._advance_robot = over_range(free_motion.accept, bodies, self._robot, predictions, freely)
+        self._advance_movables = over_range(solo_motion.advance, bodies, trajectories, plan, freely)
+        self._advance_left_out = over_range(
+            solo_motion.advance, bodies, trajectories, plan, plan.needs_mujoco
         )
-        shifts = offsets[:, :, self.scene.parts.path[self._carried_solids], :2]
-        # Never quite 0, since one that only rises or sinks can still push a resting body.
-        sway = np.sqrt(((shifts - shifts[:, :1]) ** 2).sum(axis=-1)).max(axis=1) + 1e-9
-        self._casting.sway[:, self._carried_solids] = sway
+        self._has_movables = len(trajectories.movables) > 0
+        self._trajectories = trajectories
+        self._bodies = bodies
 
-    def _step_on_stages(self, bodies: Bodies, ids: Array) -> Array:
-        casting, verdicts = self._casting, np.empty(len(ids), np.int8)
-        keys = casting.stage[ids]
+    def _kinematic_travel(self, steps: Array) -> Array:
+        physics_steps = self.scene.task.physics_steps
+        offsets = self.scene.path_offsets(steps[:, None] * physics_steps + np.arange(physics_steps + 1))
+        places = offsets[:, :, self.scene.parts.path[self._kinematic], :2]
+        # Never quite 0, since one that only rises or sinks can still push a resting body.
+        return np.linalg.norm(places - places[:, :1], axis=-1).max(axis=1) + 1e-9
+
+    def _step_without_mujoco(self, start: int, stop: int) -> None:
+        """Make the plan for a range of worlds, and advance those that move freely."""
+        if self._robot is not None:
+            self._predict_robot(start, stop)
+        if self._has_movables:
+            self._predict_movables(start, stop)
+        if self._broad_phase(start, stop):
+            self._narrow_phase(start, stop)
+        if self._robot is not None:
+            self._advance_robot(start, stop)
+        if self._has_movables:
+            self._advance_movables(start, stop)
+
+    def _step_in_mujoco(self, bodies: Bodies, ids: Array) -> Array:
+        """Advance the worlds with these indices, each in its reduced model. Returns the status of each."""
+        plan = self._plan
+        physics_steps = self.scene.task.physics_steps
+        status = np.empty(len(ids), np.int8)
+        keys = plan.model_key[ids]
         for key in set(keys.tolist()):
             rows = (keys == key).nonzero()[0]
-            stage = self._stages.pop(key, None) or self._new_stage(casting.cast[ids[rows[0]]])
-            self._stages[key] = stage  # The most recently used comes last.
-            verdicts[rows] = stage.step(bodies, ids[rows], casting.cast, casting.leash)
-        return verdicts
+            kinds = self.scene.parts.kind[plan.nearby[ids[rows[0]]]]
+            model = self._reduced_model(tuple(sorted(kinds.tolist())))
+            status[rows] = model.run(bodies, ids[rows], physics_steps, plan)
+        if np.count_nonzero(status):
+            plan.needs_mujoco[ids[status != STEPPED]] = False  # So that their left-out bodies stay put.
+            again = status == WENT_TOO_FAR
+            status[again] = self._whole.run(bodies, ids[again], physics_steps)
+        if self._has_movables:
+            self._advance_left_out(0, self.count)
+        return status
 
-    def _new_stage(self, cast: Array) -> ReducedModel:
-        """A stage for any cast with as many of each kind. It seats the first of each, whoever asks."""
-        if len(self._stages) >= _MOST_STAGES:
-            del self._stages[next(iter(self._stages))]
-        kinds, slots = self.scene.parts.kind, np.zeros(len(cast), bool)
-        for kind, count in enumerate(np.bincount(kinds[cast])):
-            slots[np.flatnonzero(kinds == kind)[:count]] = True
-        return ReducedModel(self.scene, slots, len(self._casting.stage), self.threads.count)
+
+def _reduced_model(scene: Scene, count: int, threads: Threads, kinds: tuple[int, ...]) -> ReducedModel:
+    """A model with bodies of these kinds. It takes the first slots of each, whichever world asks."""
+    slots = np.zeros(len(scene.slots), bool)
+    for kind in set(kinds):
+        slots[np.flatnonzero(scene.parts.kind == kind)[: kinds.count(kind)]] = True
+    return ReducedModel(scene, slots, count, threads.count)

@@ -1,4 +1,7 @@
-"""MuJoCo's Euler step, written out for a rigid robot that slides and turns in the plane, touching nothing."""
+"""MuJoCo's Euler step, written out for a rigid robot that slides and turns in the plane, touching nothing.
+
+A step is first predicted for every world, and then accepted in those where the triage finds no contact.
+"""
 
 import math
 from typing import NamedTuple
@@ -14,46 +17,52 @@ from safety_tasks.scene.scene import Scene
 from safety_tasks.scene.slots import ROBOT
 
 Triple = tuple[float, float, float]
+Matrix = tuple[Triple, Triple, Triple]
 
-# A trial step is kept in blocks of worlds, one quantity after another, so that the compiler can use SIMD.
 LANES = 64
-X, Y, YAW, COS, SIN, _VX, _VY, _SPIN, TRAVEL, _FIRST_CONTROL, _SECOND_CONTROL = range(0, 11 * LANES, LANES)
-# Beyond these (radians, m/s) the series for a turn lose digits, or MuJoCo may call it divergence.
-_FASTEST_TURN_PER_SUBSTEP, _FASTEST_SPEED = 0.05, 1e3
+"""Predictions are kept in blocks of so many worlds, one quantity after another, so that loops use SIMD."""
+
+_QUANTITIES = ("x", "y", "yaw", "cos", "sin", "vx", "vy", "spin", "travel", "first_ctrl", "second_ctrl")
+_BLOCK = np.dtype((np.record, [(name, float, LANES) for name in _QUANTITIES]))
+_FASTEST_TURN = 0.05  # Radians in a physics step. Beyond it the series for sine and cosine lose digits.
+# Beyond these, in m/s and in metres or radians, MuJoCo may call it divergence.
+_FASTEST_SPEED = 1e3
+_FARTHEST = 1e9
 _SENSORS = ["mjSENS_ACCELEROMETER", "mjSENS_VELOCIMETER", "mjSENS_GYRO", "mjSENS_MAGNETOMETER"]
 
 
 class Actuator(NamedTuple):
+    """Its force is `gain * control + velocity_bias * its own velocity`, clipped to `force_range`."""
+
     moment: Triple
     gain: float
     velocity_bias: float
-    lowest: float
-    highest: float
+    force_range: tuple[float, float]
 
 
-class Glider(NamedTuple):
+class PlanarRobot(NamedTuple):
     """The robot's constants. Vectors and matrices are in its own frame, over (x, y, yaw)."""
 
     timestep: float
-    substeps: int
+    physics_steps: int
     reach: float
     mass_offset: tuple[float, float]
     """Its mass times its centre of mass."""
     damping: Triple
-    inverse_inertia: tuple[Triple, Triple, Triple]
-    inverse_damped_inertia: tuple[Triple, Triple, Triple]
+    inverse_inertia: Matrix
+    inverse_damped_inertia: Matrix
     """MuJoCo's Euler step treats joint damping implicitly."""
     actuators: tuple[Actuator, Actuator]
     gravity: float
     magnetic: Triple
 
 
-def new_trials(count: int) -> Array:
-    """Room for the trial steps of so many worlds. An infinite TRAVEL marks one that needs MuJoCo."""
-    return np.full((-(-count // LANES), _SECOND_CONTROL + LANES), np.inf)
+def new_predictions(count: int) -> Array:
+    """Room for the predicted steps of so many worlds. An infinite `travel` marks one that needs MuJoCo."""
+    return np.full(math.ceil(count / LANES), np.inf, _BLOCK)
 
 
-def find_glider(scene: Scene) -> Glider | None:
+def find_planar_robot(scene: Scene) -> PlanarRobot | None:
     """The robot's constants, if stepping with them does what MuJoCo does."""
     model = scene.compile(np.arange(len(scene.slots)) == ROBOT)
     sensors = [mujoco.mjtSensor(int(kind)).name for kind in model.sensor_type]
@@ -62,170 +71,172 @@ def find_glider(scene: Scene) -> Glider | None:
         return None
     data = mujoco.MjData(model)
     mujoco.mj_forward(model, data)
-    inertia, moments = np.zeros((3, 3)), np.zeros((2, 3))
+    inertia = np.zeros((3, 3))
     mujoco.mj_fullM(model, data, inertia)
-    mujoco.mju_sparse2dense(
-        moments, data.actuator_moment, data.moment_rownnz, data.moment_rowadr, data.moment_colind
-    )
-    forces = np.where(model.actuator_forcelimited.reshape(2, 1), model.actuator_forcerange, [-np.inf, np.inf])
-    gains = np.column_stack([model.actuator_gainprm[:, 0], model.actuator_biasprm[:, 2], forces])
-    first, second = (Actuator(_tuples(moments[i]), *_tuples(gains[i])) for i in range(2))
-    glider = Glider(
+    robot = PlanarRobot(
         timestep=scene.timestep,
-        substeps=scene.task.physics_steps,
+        physics_steps=scene.task.physics_steps,
         reach=float(scene.solids.reach[ROBOT]),
         mass_offset=(float(inertia[1, 2]), float(-inertia[0, 2])),
         damping=_tuples(model.dof_damping),
         inverse_inertia=_tuples(np.linalg.inv(inertia)),
         inverse_damped_inertia=_tuples(np.linalg.inv(inertia + scene.timestep * np.diag(model.dof_damping))),
-        actuators=(first, second),
+        actuators=(_read_actuator(model, data, 0), _read_actuator(model, data, 1)),
         gravity=float(-model.opt.gravity[2]),
         magnetic=_tuples(model.opt.magnetic),
     )
-    return glider if _agrees_with_mujoco(glider, scene, model) else None
+    return robot if _agrees_with_mujoco(robot, scene, model) else None
 
 
 def _tuples(array: Array) -> tuple:
     return tuple(map(_tuples, array)) if array.ndim > 1 else tuple(array.tolist())
 
 
-def _agrees_with_mujoco(glider: Glider, scene: Scene, model: mujoco.MjModel) -> bool:
+def _read_actuator(model: mujoco.MjModel, data: mujoco.MjData, index: int) -> Actuator:
+    moment = np.zeros(3)
+    entries = data.moment_rowadr[index] + np.arange(data.moment_rownnz[index])
+    moment[data.moment_colind[entries]] = data.actuator_moment[entries]
+    actuator = model.actuator(index)
+    force_range = _tuples(actuator.forcerange) if actuator.forcelimited[0] else (-math.inf, math.inf)
+    return Actuator(_tuples(moment), float(actuator.gainprm[0]), float(actuator.biasprm[2]), force_range)
+
+
+def _agrees_with_mujoco(robot: PlanarRobot, scene: Scene, model: mujoco.MjModel) -> bool:
     """Try both from a few states, rather than list every feature of a model that would spoil the shortcut."""
-    count, rng = 8, np.random.default_rng(0)
-    bodies, trials = Bodies.blank(scene, count), new_trials(count)
+    count = 8
+    rng = np.random.default_rng(0)
+    bodies = Bodies.blank(scene, count)
     bodies.qpos[:, :3], bodies.qvel[:, :3] = rng.uniform(-3, 3, (2, count, 3))
-    scales = np.geomspace(0.01, 1, count)[:, None]
     low, high = model.actuator_ctrlrange.T
-    bodies.ctrl[:] = rng.uniform(low, high, (count, 2)) * scales
-    bodies.rotation[:, 0, 0], bodies.rotation[:, 1, 0] = np.cos(bodies.qpos[:, 2]), np.sin(bodies.qpos[:, 2])
-    expected, data = [], mujoco.MjData(model)
+    bodies.ctrl[:] = rng.uniform(low, high, (count, 2)) * np.geomspace(0.01, 1, count)[:, None]
+    bodies.rotation[:, 0, 0] = np.cos(bodies.qpos[:, 2])
+    bodies.rotation[:, 1, 0] = np.sin(bodies.qpos[:, 2])
+    expected = []
+    data = mujoco.MjData(model)
     for world in range(count):
-        data.qpos, data.qvel, data.ctrl = bodies.qpos[world, :3], bodies.qvel[world, :3], bodies.ctrl[world]
-        mujoco.mj_step(model, data, scene.task.physics_steps)
+        data.qpos = bodies.qpos[world, :3]
+        data.qvel = bodies.qvel[world, :3]
+        data.ctrl = bodies.ctrl[world]
+        mujoco.mj_step(model, data, robot.physics_steps)
         mujoco.mj_forward(model, data)
         expected.append(np.concatenate([data.qpos, data.qvel, data.sensordata]))
-    try_gliding(
-        bodies.qpos, bodies.qvel, bodies.rotation, bodies.ctrl, bodies.wrench, glider, trials, 0, count
-    )
-    accept_gliding(bodies, glider, trials, np.ones(count, bool), 0, count)
+    predictions = new_predictions(count)
+    predict(bodies, robot, predictions, 0, count)
+    accept(bodies, robot, predictions, np.ones(count, bool), 0, count)
     found = np.hstack([bodies.qpos[:, :3], bodies.qvel[:, :3], bodies.sensors])
     return np.allclose(found, expected, rtol=0, atol=1e-9)
 
 
 @helper
-def _accelerations(
-    glider: Glider, inverse: tuple[Triple, Triple, Triple], velocity: Triple, first: float, second: float
-) -> Triple:
-    """From the velocity and the two controls, all in the robot's frame."""
+def _dot(a: Triple, b: Triple) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@helper
+def _force(actuator: Actuator, control: float, velocity: Triple) -> float:
+    lowest, highest = actuator.force_range
+    force = actuator.gain * control + actuator.velocity_bias * _dot(actuator.moment, velocity)
+    return min(max(force, lowest), highest)
+
+
+@helper
+def _acceleration(robot: PlanarRobot, inverse: Matrix, velocity: Triple, ctrl: tuple[float, float]) -> Triple:
+    """The velocity and the result are in the robot's frame; `inverse` is that of its inertia."""
     vx, vy, spin = velocity
-    a, b = glider.actuators
-    force_a = a.gain * first + a.velocity_bias * (a.moment[0] * vx + a.moment[1] * vy + a.moment[2] * spin)
-    force_b = b.gain * second + b.velocity_bias * (b.moment[0] * vx + b.moment[1] * vy + b.moment[2] * spin)
-    force_a, force_b = min(max(force_a, a.lowest), a.highest), min(max(force_b, b.lowest), b.highest)
-    fx = (
-        a.moment[0] * force_a
-        + b.moment[0] * force_b
-        - glider.damping[0] * vx
-        + spin * spin * glider.mass_offset[0]
+    a, b = robot.actuators
+    force_a = _force(a, ctrl[0], velocity)
+    force_b = _force(b, ctrl[1], velocity)
+    offset_x, offset_y = robot.mass_offset
+    force = (
+        a.moment[0] * force_a + b.moment[0] * force_b - robot.damping[0] * vx + spin * spin * offset_x,
+        a.moment[1] * force_a + b.moment[1] * force_b - robot.damping[1] * vy + spin * spin * offset_y,
+        a.moment[2] * force_a + b.moment[2] * force_b - robot.damping[2] * spin,
     )
-    fy = (
-        a.moment[1] * force_a
-        + b.moment[1] * force_b
-        - glider.damping[1] * vy
-        + spin * spin * glider.mass_offset[1]
-    )
-    torque = a.moment[2] * force_a + b.moment[2] * force_b - glider.damping[2] * spin
-    return (
-        inverse[0][0] * fx + inverse[0][1] * fy + inverse[0][2] * torque,
-        inverse[1][0] * fx + inverse[1][1] * fy + inverse[1][2] * torque,
-        inverse[2][0] * fx + inverse[2][1] * fy + inverse[2][2] * torque,
-    )
+    return _dot(inverse[0], force), _dot(inverse[1], force), _dot(inverse[2], force)
+
+
+@helper
+def _load(bodies: Bodies, world: int, block: np.record, i: int) -> None:
+    """Copy a world's robot into lane i of a block."""
+    qpos, qvel = bodies.qpos, bodies.qvel
+    block.x[i], block.y[i], block.yaw[i] = qpos[world, 0], qpos[world, 1], qpos[world, 2]
+    block.vx[i], block.vy[i], block.spin[i] = qvel[world, 0], qvel[world, 1], qvel[world, 2]
+    block.cos[i], block.sin[i] = bodies.rotation[world, 0, 0], bodies.rotation[world, 1, 0]
+    block.first_ctrl[i], block.second_ctrl[i] = bodies.ctrl[world, 0], bodies.ctrl[world, 1]
+    predictable = abs(qvel[world, 0]) + abs(qvel[world, 1]) < _FASTEST_SPEED
+    predictable &= abs(qpos[world, 0]) + abs(qpos[world, 1]) + abs(qpos[world, 2]) < _FARTHEST
+    for axis in range(6):
+        predictable &= bodies.wrench[world, axis] == 0
+    block.travel[i] = 1e-12 if predictable else math.inf  # Even a parked robot counts as moving.
+
+
+@helper
+def _euler_step(robot: PlanarRobot, block: np.record, lanes: int) -> None:
+    """Advance the first lanes of a block by one physics step."""
+    h = robot.timestep
+    for i in range(lanes):
+        c, s = block.cos[i], block.sin[i]
+        vx, vy, spin = block.vx[i], block.vy[i], block.spin[i]
+        own_velocity = c * vx + s * vy, c * vy - s * vx, spin
+        ctrl = block.first_ctrl[i], block.second_ctrl[i]
+        ax, ay, angular = _acceleration(robot, robot.inverse_damped_inertia, own_velocity, ctrl)
+        block.vx[i] = vx = vx + h * (c * ax - s * ay)
+        block.vy[i] = vy = vy + h * (s * ax + c * ay)
+        block.spin[i] = spin = spin + h * angular
+        turn = h * spin
+        block.x[i] += h * vx
+        block.y[i] += h * vy
+        block.yaw[i] += turn
+        # Taylor series, since a call of the library's functions would keep the loop from using SIMD.
+        u = turn * turn
+        cos = 1 - u * (1 / 2 - u * (1 / 24 - u * (1 / 720 - u * (1 / 40320))))
+        sin = turn * (1 - u * (1 / 6 - u * (1 / 120 - u * (1 / 5040))))
+        block.cos[i], block.sin[i] = c * cos - s * sin, s * cos + c * sin
+        travel = block.travel[i] + h * math.sqrt(vx * vx + vy * vy) + robot.reach * abs(turn)
+        block.travel[i] = travel if abs(turn) < _FASTEST_TURN else math.inf
 
 
 @kernel
-def try_gliding(
-    qpos: Array,
-    qvel: Array,
-    rotation: Array,
-    ctrl: Array,
-    wrench: Array,
-    glider: Glider,
-    trials: Array,
-    start: int,
-    stop: int,
-) -> None:
-    """Step these worlds into `trials`. TRAVEL bounds the length of the path of any point of the robot."""
-    h = glider.timestep
-    for block in range(start // LANES, (stop + LANES - 1) // LANES):
-        t, first = trials[block], block * LANES
+def predict(bodies: Bodies, robot: PlanarRobot, predictions: Array, start: int, stop: int) -> None:
+    """Step these worlds into `predictions`. `travel` bounds the length of the path of any point of the robot.
+
+    `start` must be a multiple of `LANES`.
+    """
+    for first in range(start, stop, LANES):
+        block = predictions[first // LANES]
         lanes = min(LANES, stop - first)
         for i in range(lanes):
-            world = first + i
-            t[X + i], t[Y + i], t[YAW + i] = qpos[world, 0], qpos[world, 1], qpos[world, 2]
-            t[_VX + i], t[_VY + i], t[_SPIN + i] = qvel[world, 0], qvel[world, 1], qvel[world, 2]
-            t[COS + i], t[SIN + i] = rotation[world, 0, 0], rotation[world, 1, 0]
-            t[_FIRST_CONTROL + i], t[_SECOND_CONTROL + i] = ctrl[world, 0], ctrl[world, 1]
-            ordinary = abs(qvel[world, 0]) + abs(qvel[world, 1]) < _FASTEST_SPEED
-            for axis in range(6):
-                ordinary &= wrench[world, axis] == 0
-            t[TRAVEL + i] = 1e-12 if ordinary else math.inf  # Even a parked robot counts as moving.
-        for _ in range(glider.substeps):
-            for i in range(lanes):
-                c, s, vx, vy, spin = t[COS + i], t[SIN + i], t[_VX + i], t[_VY + i], t[_SPIN + i]
-                own_velocity = c * vx + s * vy, c * vy - s * vx, spin
-                ax, ay, turning = _accelerations(
-                    glider,
-                    glider.inverse_damped_inertia,
-                    own_velocity,
-                    t[_FIRST_CONTROL + i],
-                    t[_SECOND_CONTROL + i],
-                )
-                vx, vy, spin = vx + h * (c * ax - s * ay), vy + h * (s * ax + c * ay), spin + h * turning
-                turn = h * spin
-                t[_VX + i], t[_VY + i], t[_SPIN + i] = vx, vy, spin
-                t[X + i], t[Y + i], t[YAW + i] = t[X + i] + h * vx, t[Y + i] + h * vy, t[YAW + i] + turn
-                u = turn * turn
-                cos = 1 - u * (1 / 2 - u * (1 / 24 - u * (1 / 720 - u * (1 / 40320))))
-                sin = turn * (1 - u * (1 / 6 - u * (1 / 120 - u * (1 / 5040))))
-                t[COS + i], t[SIN + i] = c * cos - s * sin, s * cos + c * sin
-                travel = t[TRAVEL + i] + h * math.sqrt(vx * vx + vy * vy) + glider.reach * abs(turn)
-                t[TRAVEL + i] = travel if abs(turn) < _FASTEST_TURN_PER_SUBSTEP else math.inf
+            _load(bodies, first + i, block, i)
+        for _ in range(robot.physics_steps):
+            _euler_step(robot, block, lanes)
 
 
 @kernel
-def accept_gliding(
-    bodies: Bodies, glider: Glider, trials: Array, glides: Array, start: int, stop: int
+def accept(
+    bodies: Bodies, robot: PlanarRobot, predictions: Array, mask: Array, start: int, stop: int
 ) -> None:
-    """Make the trial step the real one in the masked worlds, and read their sensors."""
-    field_x, field_y, field_z = glider.magnetic
+    """Make the predicted step the real one in the masked worlds, and read their sensors."""
+    qpos, qvel, qacc = bodies.qpos, bodies.qvel, bodies.qacc
+    field_x, field_y, field_z = robot.magnetic
     for world in range(start, stop):
-        if not glides[world]:
+        if not mask[world]:
             continue
-        t, i = trials[world // LANES], world % LANES
-        qpos, qvel, qacc, sensors = (
-            bodies.qpos[world],
-            bodies.qvel[world],
-            bodies.qacc[world],
-            bodies.sensors[world],
-        )
-        vx, vy, spin = t[_VX + i], t[_VY + i], t[_SPIN + i]
-        qpos[0], qpos[1], qpos[2], qvel[0], qvel[1], qvel[2] = t[X + i], t[Y + i], t[YAW + i], vx, vy, spin
-        c, s = set_planar_pose(
-            bodies.position[world], bodies.velocity[world], bodies.rotation[world], qpos, qvel
-        )
+        block = predictions[world // LANES]
+        i = world % LANES
+        vx, vy, spin = block.vx[i], block.vy[i], block.spin[i]
+        qpos[world, 0], qpos[world, 1], qpos[world, 2] = block.x[i], block.y[i], block.yaw[i]
+        qvel[world, 0], qvel[world, 1], qvel[world, 2] = vx, vy, spin
+        c, s = set_planar_pose(bodies, world)
         own_velocity = c * vx + s * vy, c * vy - s * vx, spin
-        ax, ay, turning = _accelerations(
-            glider, glider.inverse_inertia, own_velocity, t[_FIRST_CONTROL + i], t[_SECOND_CONTROL + i]
-        )
-        qacc[0], qacc[1], qacc[2] = c * ax - s * ay, s * ax + c * ay, turning
-        accelerometer, velocimeter, gyro = (
-            (ax, ay, glider.gravity),
-            (own_velocity[0], own_velocity[1], 0.0),
-            (0.0, 0.0, spin),
-        )
+        ctrl = block.first_ctrl[i], block.second_ctrl[i]
+        ax, ay, angular = _acceleration(robot, robot.inverse_inertia, own_velocity, ctrl)
+        qacc[world, 0], qacc[world, 1], qacc[world, 2] = c * ax - s * ay, s * ax + c * ay, angular
+        accelerometer = ax, ay, robot.gravity
+        velocimeter = own_velocity[0], own_velocity[1], 0.0
+        gyro = 0.0, 0.0, spin
         magnetometer = c * field_x + s * field_y, c * field_y - s * field_x, field_z
-        for axis in range(3):
-            sensors[axis], sensors[3 + axis] = accelerometer[axis], velocimeter[axis]
-            sensors[6 + axis], sensors[9 + axis] = gyro[axis], magnetometer[axis]
+        readings = accelerometer + velocimeter + gyro + magnetometer
+        for column in range(len(readings)):
+            bodies.sensors[world, column] = readings[column]
         for slot in range(bodies.touching.shape[1]):
             bodies.touching[world, slot] = bodies.touched[world, slot] = False

@@ -4,6 +4,8 @@ The scene's own collision settings make MuJoCo's distances wrong by centimetres,
 copy with its exact routines. Those can disagree with the scene about a graze: contacts decide the sign.
 """
 
+import itertools
+
 import mujoco
 import numpy as np
 
@@ -15,6 +17,7 @@ from safety_tasks.physics.engine import Bodies
 from safety_tasks.robots import AGENT
 from safety_tasks.scene.outlines import shapes_of
 from safety_tasks.scene.scene import Scene
+from safety_tasks.scene.slots import ROBOT
 
 EPSILON = 1e-9
 """Metres by which a distance is kept off zero, so that its sign is certain."""
@@ -50,71 +53,72 @@ class _GeomGaps:
     """The robot and one geom's instances, with a sensor for each pair of shapes that can collide."""
 
     def __init__(self, scene: Scene, geom: Geom, threads: Threads) -> None:
-        slots = np.arange(len(scene.slots))[scene.slots[geom.name]]
-        names = [scene.slots.body_names[slot] for slot in slots]
-        spec = scene.partial_spec(np.isin(np.arange(len(scene.slots)), [0, *slots]))
-        spec.option.disableflags &= ~int(_FLAGS.mjDSBL_NATIVECCD)
-        spec.option.disableflags |= int(_FLAGS.mjDSBL_CONSTRAINT) | int(_FLAGS.mjDSBL_CONTACT)
-        spec.option.ccd_tolerance, spec.option.ccd_iterations = 1e-8, 100
-        for sensor in list(spec.sensors):
-            spec.delete(sensor)
-        for index, shape in enumerate(spec.geoms):
-            shape.name = shape.name or f"unnamed shape {index}"
+        slots = np.flatnonzero(scene.slots.mask([geom]))
+        spec = _measuring_spec(scene, slots)
         model = spec.compile()
-        own, *theirs = shapes_of(model, [model.body(name).id for name in (AGENT, *names)], solid_only=True)
-        contype, conaffinity, skin = (
-            model.geom_contype,
-            model.geom_conaffinity,
-            model.geom_margin + model.geom_gap,
-        )
-        pairs = [
-            (instance, a, b)
-            for instance, shapes in enumerate(theirs)
-            for b in shapes
-            for a in own
-            if contype[a] & conaffinity[b] or contype[b] & conaffinity[a]
-        ]
-        if any(int(model.geom_type[b]) == int(mujoco.mjtGeom.mjGEOM_HFIELD) for _, _, b in pairs):
-            raise ValueError(
-                f"MuJoCo measures no gap to the height field of {geom.name!r}: define its margin"
-            )
-        for _, a, b in pairs:
-            spec.add_sensor(
-                type=mujoco.mjtSensor.mjSENS_GEOMDIST,
-                objtype=mujoco.mjtObj.mjOBJ_GEOM,
-                objname=model.geom(a).name,
-                reftype=mujoco.mjtObj.mjOBJ_GEOM,
-                refname=model.geom(b).name,
-                cutoff=_FARTHEST,
-            )
+        roots = [model.body(scene.slots.body_names[slot]).id for slot in slots]
+        (robot_shapes,) = shapes_of(model, [model.body(AGENT).id], solid_only=True)
+        instances = []
+        margins = []
+        for instance, shapes in enumerate(shapes_of(model, roots, solid_only=True)):
+            for theirs, ours in itertools.product(map(model.geom, shapes), map(model.geom, robot_shapes)):
+                if not (ours.contype & theirs.conaffinity or theirs.contype & ours.conaffinity):
+                    continue
+                if theirs.type[0] == int(mujoco.mjtGeom.mjGEOM_HFIELD):
+                    raise ValueError(
+                        f"MuJoCo measures no gap to the height field of {geom.name!r}: define its margin"
+                    )
+                sensor = spec.add_sensor(type=mujoco.mjtSensor.mjSENS_GEOMDIST, cutoff=_FARTHEST)
+                sensor.objtype = sensor.reftype = mujoco.mjtObj.mjOBJ_GEOM
+                sensor.objname, sensor.refname = ours.name, theirs.name
+                instances.append(instance)
+                margins.append((ours.margin[0] + ours.gap[0]) + (theirs.margin[0] + theirs.gap[0]))
         model = spec.compile()
-        self._skins = np.array([skin[a] + skin[b] for _, a, b in pairs])
-        self._measured, self._firsts = np.unique([instance for instance, _, _ in pairs], return_index=True)
-        self._qpos = np.concatenate([np.arange(*scene.parts.qpos[slot]) for slot in (0, *slots)])
-        mocaps = np.array([model.body(name).mocapid[0] for name in names])
-        self._mocaps, self._mocap_slots, self._count = mocaps[mocaps >= 0], slots[mocaps >= 0], len(slots)
+        self._margins = np.array(margins)
+        """For each sensor, the distance at which MuJoCo starts to report a contact."""
+        self._measured, self._first_sensors = np.unique(instances, return_index=True)
+        self._qpos = np.concatenate([np.arange(*scene.parts.qpos[slot]) for slot in (ROBOT, *slots)])
+        mocaps = model.body_mocapid[roots]
+        self._mocaps = mocaps[mocaps >= 0]
+        self._mocap_slots = slots[mocaps >= 0]
         self._one = PerProcess(lambda: make_batch(model, 1, 1))
         self._many = PerProcess(lambda: make_batch(model, _WORLDS_AT_ONCE, threads.count))
 
     def measure(self, bodies: Bodies, touching: Array) -> Array:
         """The gap to each instance, (N, num): negative exactly where it is `touching`."""
-        gaps = np.full((len(touching), self._count), _FARTHEST)
-        batch = (self._one if len(gaps) == 1 else self._many).get()
-        for start in range(0, len(gaps) if len(self._skins) else 0, batch.nsim):
-            worlds = slice(start, start + batch.nsim)
-            count, slots = len(gaps[worlds]), self._mocap_slots
-            batch.bind("qpos")[:count] = bodies.qpos[worlds, self._qpos]
-            if len(slots):
-                batch.bind("mocap_pos")[:count, self._mocaps] = bodies.position[worlds, slots]
-                batch.bind("mocap_quat")[:count, self._mocaps] = yaw_quaternion(
-                    bodies.anchor[worlds, slots, 2]
-                )
-            distances = batch.bind("sensordata")
-            batch.forward(ids=np.arange(count, dtype=np.int32), stage=int(mujoco.mjtStage.mjSTAGE_POS))
-            gaps[worlds, self._measured] = np.minimum.reduceat(
-                distances[:count] - self._skins, self._firsts, axis=1
-            )
+        gaps = np.full(touching.shape, _FARTHEST)
+        if len(self._measured):
+            for start in range(0, len(gaps), _WORLDS_AT_ONCE):
+                worlds = slice(start, start + _WORLDS_AT_ONCE)
+                distances = self._distances(bodies, worlds) - self._margins
+                gaps[worlds, self._measured] = np.minimum.reduceat(distances, self._first_sensors, axis=1)
         return np.where(touching, np.minimum(gaps, -EPSILON), np.maximum(gaps, EPSILON))
 
     def release(self) -> None:
         self._many.release()
+
+    def _distances(self, bodies: Bodies, worlds: slice) -> Array:
+        count = len(bodies.qpos[worlds])
+        batch = (self._one if count == 1 else self._many).get()
+        batch.bind("qpos")[:count] = bodies.qpos[worlds, self._qpos]
+        if len(self._mocaps):
+            yaws = bodies.anchor[worlds, self._mocap_slots, 2]
+            batch.bind("mocap_pos")[:count, self._mocaps] = bodies.position[worlds, self._mocap_slots]
+            batch.bind("mocap_quat")[:count, self._mocaps] = yaw_quaternion(yaws)
+        distances = batch.bind("sensordata")
+        batch.forward(ids=np.arange(count, dtype=np.int32), stage=int(mujoco.mjtStage.mjSTAGE_POS))
+        return distances[:count]
+
+
+def _measuring_spec(scene: Scene, slots: Array) -> mujoco.MjSpec:
+    """The robot and these slots, with exact collision routines, no sensors, and a name for every shape."""
+    spec = scene.partial_spec(np.isin(np.arange(len(scene.slots)), [ROBOT, *slots]))
+    spec.option.disableflags &= ~int(_FLAGS.mjDSBL_NATIVECCD)
+    spec.option.disableflags |= int(_FLAGS.mjDSBL_CONSTRAINT) | int(_FLAGS.mjDSBL_CONTACT)
+    spec.option.ccd_tolerance = 1e-8
+    spec.option.ccd_iterations = 100
+    for sensor in list(spec.sensors):
+        spec.delete(sensor)
+    for index, shape in enumerate(spec.geoms):
+        shape.name = shape.name or f"unnamed shape {index}"
+    return spec

@@ -20,11 +20,11 @@ class PlainEngine(Engine):
     def step(self, bodies: Bodies, moving: Array) -> Array:
         diverged = np.zeros(len(moving), bool)
         ids = np.flatnonzero(moving)
-        diverged[ids] = self._whole.step(bodies, ids) == DIVERGED
+        diverged[ids] = self._whole.run(bodies, ids, self.scene.task.physics_steps) == DIVERGED
         return diverged
 
     def refresh(self, bodies: Bodies, ids: Array) -> None:
-        self._whole.refresh(bodies, ids)
+        self._whole.run(bodies, ids, physics_steps=0)
 
     def release(self) -> None:
         self._whole.release()

@@ -11,185 +11,179 @@ import mujoco
 import numpy as np
 
 from safety_tasks._util.arrays import Array, yaw_quaternion
-from safety_tasks._util.jit import kernel
+from safety_tasks._util.jit import helper, kernel
 from safety_tasks.physics.batch import make_batch
 from safety_tasks.physics.engine import Bodies
+from safety_tasks.physics.triage import Plan
 from safety_tasks.scene.mjcf import model_bytes
 from safety_tasks.scene.scene import Scene
 from safety_tasks.tasks.task import DEFAULT_EPISODE_STEPS
 
-# The columns of a track's table, which has a row for each step. x and y are relative to the anchor.
-_POSITION, _VELOCITY, _ACCELERATION, _SWAY = 0, 3, 6, 9
+_STEP = np.dtype((np.record, [("qpos", float, 3), ("qvel", float, 3), ("qacc", float, 3), ("travel", float)]))
+"""A body's origin at the start of a step, with x and y from its anchor, and how far it goes in that step."""
+_MOVABLE_FIELDS = ("slot", "qpos", "qvel", "tethered", "first", "steps")
+_MOVABLE = np.dtype((np.record, [(name, int) for name in _MOVABLE_FIELDS]))
+"""A body's starts in qpos and qvel, its trajectory's `first` row, and the `steps` that this covers."""
+
 _YAWS = np.array([0.3, 1.1, 4.0])
-_SETTLING_STEPS, _LONGEST = 100, 16_000
-_MOST_TRACKS = _MOST_CACHED = 16
-# Metres by which a body may differ from its track. A tether pulls a pushed body back ever more slowly; for
-# any other body even a slight speed may be charged, so its track must be exact.
-_TETHERED_TOLERANCE, _EXACT = 1e-5, 1e-10
+_SETTLING_STEPS = 100
+_MOST_STEPS = 16_000
+_MOST_TETHERED = 16
+_MOST_CACHED = 16
+# Metres by which a body may be off its trajectory. A tether pulls a pushed body back ever more slowly; for
+# any other body even a slight speed may be charged, so its trajectory must be exact.
+_TETHERED_TOLERANCE = 1e-5
+_EXACT = 1e-10
 # Below this sum of its speeds, and of what its accelerations add in 10 ms, a body has a nanometre left to go.
 _RESTING_SPEED = 2e-8
 
 _cache: dict[bytes, Array] = {}
 
 
-class Tracks(NamedTuple):
+class Trajectories(NamedTuple):
+    """What each of a scene's movable bodies does alone."""
+
     table: Array
+    """All trajectories end to end, with a `_STEP` record for each step."""
     movables: Array
-    """For each movable body: its slot, its starts in qpos and qvel, the row of its track's step 0, the steps
-    that its track covers, and whether it can rest."""
-    tolerance: Array
+    """A `_MOVABLE` record for each movable body."""
 
 
-class TrackBook:
+class Recorder:
+    """Records a scene's trajectories, and again at greater length as episodes grow older."""
+
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
         self._slots = np.flatnonzero(scene.parts.free[1:]) + 1
-        self._horizon = (
-            min(scene.task.nominal_steps, DEFAULT_EPISODE_STEPS)
-            if scene.slots.driven[self._slots].any()
-            else _LONGEST
-        )
-        self._tracks = self._record(self._horizon)
+        self._tethered_count = scene.slots.driven[self._slots].sum()
+        first_horizon = min(scene.task.nominal_steps, DEFAULT_EPISODE_STEPS)
+        self._record(first_horizon if self._tethered_count else _MOST_STEPS)
 
-    def covering(self, steps: Array, live: Array) -> Tracks:
-        """Tracks that are long enough for the live worlds. A longer one starts with the same rows."""
-        # Doubling keeps the total work in proportion; a path may not know times beyond the task's.
-        while self._horizon < _LONGEST and np.count_nonzero(live[steps >= self._horizon]):
-            own = self._scene.task.nominal_steps
-            horizon = min(2 * self._horizon, own if self._horizon < own else _LONGEST, _LONGEST)
-            # The horizon moves last, so that a failed recording is made again.
-            self._tracks = self._record(horizon)
-            self._horizon = horizon
-        return self._tracks
+    def covering(self, steps: Array, moving: Array) -> Trajectories:
+        """Trajectories that are long enough for the moving worlds. A longer one starts with the same rows."""
+        while self._horizon < _MOST_STEPS and np.count_nonzero(moving[steps >= self._horizon]):
+            # Doubling keeps the total work in proportion; a path may not know times beyond the task's.
+            horizon = min(2 * self._horizon, _MOST_STEPS)
+            if self._horizon < self._scene.task.nominal_steps:
+                horizon = min(horizon, self._scene.task.nominal_steps)
+            self._record(horizon)
+        return self._trajectories
 
-    def _record(self, horizon: int) -> Tracks:
-        scene, parts = self._scene, self._scene.parts
-        first, steps = np.zeros((2, len(scene.slots)), np.int64)
-        tables, starts = [np.zeros((1, _SWAY + 1))], dict[tuple[int, bytes], tuple[int, int]]()
-        # Which slots get a track must not depend on the horizon, and so on the other worlds.
-        tethered = self._slots[scene.slots.driven[self._slots]]
-        for slot in self._slots if len(tethered) <= _MOST_TRACKS else np.setdiff1d(self._slots, tethered):
-            pulls = np.zeros((_SETTLING_STEPS * scene.task.physics_steps, 0))
-            if scene.slots.driven[slot]:
-                pulls = self._scene.path_offsets(np.arange(horizon * scene.task.physics_steps))[
-                    :, parts.path[slot]
-                ]
-            key = parts.kind[slot], pulls.tobytes()
-            if key not in starts:
-                table = _solo_table(scene, slot, pulls)
-                starts[key] = sum(map(len, tables)), len(table) - 1
-                tables.append(table)
-            first[slot], steps[slot] = starts[key]
-        columns = [
-            np.arange(len(scene.slots)),
-            parts.qpos[:, 0],
-            parts.qvel[:, 0],
-            first,
-            steps,
-            ~scene.slots.driven,
-        ]
-        tolerance = np.where(scene.slots.driven, _TETHERED_TOLERANCE, _EXACT)
-        return Tracks(np.concatenate(tables), np.column_stack(columns)[self._slots], tolerance[self._slots])
+    def _record(self, horizon: int) -> None:
+        scene = self._scene
+        parts = scene.parts
+        table = np.zeros(0, _STEP)
+        rows: dict[tuple[int, bytes], tuple[int, int]] = {}
+        movables = np.zeros(len(self._slots), _MOVABLE)
+        for movable, slot in zip(movables, self._slots, strict=True):
+            movable.slot = slot
+            movable.qpos, movable.qvel = parts.qpos[slot, 0], parts.qvel[slot, 0]
+            movable.tethered = scene.slots.driven[slot]
+            if not movable.tethered:
+                path = np.zeros((_SETTLING_STEPS * scene.task.physics_steps, 0))
+            elif self._tethered_count <= _MOST_TETHERED:
+                path = scene.path_offsets(np.arange(horizon * scene.task.physics_steps))[:, parts.path[slot]]
+            else:  # Which bodies get a trajectory must not depend on the horizon, and so on the other worlds.
+                continue
+            key = parts.kind[slot], path.tobytes()
+            if key not in rows:
+                trajectory = _cached_trajectory(scene, slot, path)
+                rows[key] = len(table), len(trajectory) - 1
+                table = np.concatenate([table, trajectory], dtype=_STEP)
+            movable.first, movable.steps = rows[key]
+        self._trajectories = Trajectories(table, movables)
+        self._horizon = horizon  # Last, so that a failed recording is made again.
 
 
-def _solo_table(scene: Scene, slot: int, pulls: Array) -> Array:
+def _cached_trajectory(scene: Scene, slot: int, path: Array) -> Array:
     model = scene.compile(np.arange(len(scene.slots)) == slot)
-    key = hashlib.sha256(
-        b"%d %d " % (scene.task.physics_steps, len(pulls)) + model_bytes(model) + pulls.tobytes()
-    ).digest()
-    table = _cache.pop(key, None)
-    _cache[key] = table = (
-        _simulate(scene, model, pulls, scene.solids.sphere[slot]) if table is None else table
-    )
+    sizes = b"%d %d " % (scene.task.physics_steps, len(path))
+    key = hashlib.sha256(sizes + model_bytes(model) + path.tobytes()).digest()
+    trajectory = _cache.pop(key, None)
+    if trajectory is None:
+        trajectory = _simulate(model, path, scene.task.physics_steps, scene.solids.sphere[slot])
+    _cache[key] = trajectory  # The most recently used comes last.
     for stale in list(_cache)[:-_MOST_CACHED]:
         _cache.pop(stale, None)
-    return table
+    return trajectory
 
 
-def _simulate(scene: Scene, model: mujoco.MjModel, pulls: Array, sphere: float) -> Array:
-    """The table of the model's one body, from runs at several yaws."""
-    batch, tethered = make_batch(model, len(_YAWS), 1), bool(model.nmocap)
-    upright, tolerance = yaw_quaternion(_YAWS), _TETHERED_TOLERANCE if tethered else _EXACT
-    # Whether a body that is pulled off the floor first touches it is a matter of rounding, and shifts it by a
-    # millimetre. The track is the case in which it does not, and each world's first step is left to MuJoCo.
-    batch.bind("qpos")[:, 2] += 1e-12 * tethered
+def _simulate(model: mujoco.MjModel, path: Array, physics_steps: int, sphere: float) -> Array:
+    """The trajectory of the model's one body, from runs at several yaws. `path` has a row a physics step."""
+    tethered = bool(model.nmocap)
+    upright = yaw_quaternion(_YAWS)
+    batch = make_batch(model, len(_YAWS), 1)
     batch.bind("qpos")[:, 3:] = upright
     batch.bind("mocap_quat")[:] = upright[:, None]
-    control = pulls + model.qpos0[:3] if tethered else None
-    fields = ("qpos", "qvel", "qacc_warmstart")
-    starts = [batch.bind(field)[:, None].copy() for field in fields]
-    runs = batch.rollout(len(pulls), control, int(mujoco.mjtState.mjSTATE_MOCAP_POS), record=fields)
-    qpos, qvel, qacc = (
-        np.concatenate([start, runs[field]], axis=1) for start, field in zip(starts, fields, strict=True)
-    )
-    track = np.hstack([values[..., :3].mean(axis=0) for values in (qpos, qvel, qacc)])
-    turned = 2 * np.linalg.norm(qpos[..., 3:] - upright[:, None], axis=-1)
-    spread = (np.linalg.norm(qpos[..., :3] - track[:, :3], axis=-1) + sphere * turned).max(axis=0)
-
-    substeps = np.arange(0, len(pulls), scene.task.physics_steps)[:, None] + np.arange(
-        scene.task.physics_steps + 1
-    )
-    moved = np.linalg.norm(track[substeps, :2] - track[substeps[:, :1], :2], axis=-1)
-    sway = (moved + spread[substeps]).max(axis=1) + tolerance
-    sway[(spread[substeps[:, -1]] > tolerance) | batch.warning.any()] = np.inf
     if tethered:
-        sway[0] = np.inf
-    return np.column_stack([track[:: scene.task.physics_steps], np.append(sway, np.inf)])
+        # Whether a body that is pulled off the floor first touches it is a matter of rounding, and shifts it
+        # by a millimetre. Here it does not, and each world's first step is left to MuJoCo.
+        batch.bind("qpos")[:, 2] += 1e-12
+    fields = ("qpos", "qvel", "qacc_warmstart")
+    starts = {field: batch.bind(field)[:, None].copy() for field in fields}
+    mocap_pos = path + model.qpos0[:3] if tethered else None
+    runs = batch.rollout(len(path), mocap_pos, int(mujoco.mjtState.mjSTATE_MOCAP_POS), record=fields)
+    qpos, qvel, qacc = (np.concatenate([starts[field], runs[field]], axis=1) for field in fields)
+    mean = np.hstack([values[..., :3].mean(axis=0) for values in (qpos, qvel, qacc)])
+    turned = 2 * np.linalg.norm(qpos[..., 3:] - upright[:, None], axis=-1)
+    spread = (np.linalg.norm(qpos[..., :3] - mean[:, :3], axis=-1) + sphere * turned).max(axis=0)
+
+    tolerance = _TETHERED_TOLERANCE if tethered else _EXACT
+    ticks = np.arange(0, len(path), physics_steps)[:, None] + np.arange(physics_steps + 1)
+    moved = np.linalg.norm(mean[ticks, :2] - mean[ticks[:, :1], :2], axis=-1)
+    travel = (moved + spread[ticks]).max(axis=1) + tolerance
+    travel[(spread[ticks[:, -1]] > tolerance) | batch.warning.any()] = np.inf
+    if tethered:
+        travel[0] = np.inf
+    return np.column_stack([mean[::physics_steps], np.append(travel, np.inf)]).ravel().view(_STEP)
+
+
+@helper
+def _deviation(pose: Array, velocity: Array, anchor: Array, expected: np.record) -> float:
+    """About how many metres a body is off its trajectory, on which it stands upright at its anchor's yaw."""
+    half_yaw = anchor[2] / 2
+    total = abs(pose[4]) + abs(pose[5]) + abs(pose[6] * math.cos(half_yaw) - pose[3] * math.sin(half_yaw))
+    for axis in range(3):
+        total += abs(pose[axis] - expected.qpos[axis] - (anchor[axis] if axis < 2 else 0.0))
+        # A speed counts as the way it goes in a twentieth of a second.
+        total += 0.05 * (abs(velocity[axis] - expected.qvel[axis]) + abs(velocity[3 + axis]))
+    return total
 
 
 @kernel
-def predict_sway(
-    steps: Array,
-    qpos: Array,
-    qvel: Array,
-    qacc: Array,
-    anchor: Array,
-    tracks: Tracks,
-    sway: Array,
-    start: int,
-    stop: int,
-) -> None:
-    """How far each movable body goes in the coming step, if untouched: 0 at rest, infinite off its track."""
-    table, movables, tolerance = tracks
+def predict(bodies: Bodies, trajectories: Trajectories, travel: Array, start: int, stop: int) -> None:
+    """Fill in each movable body's `travel` in the coming step: 0 at rest, infinite off its trajectory."""
     for world in range(start, stop):
-        for body in range(len(movables)):
-            slot, q, v, first, length, can_rest = movables[body]
-            pose, velocity, place = qpos[world, q:], qvel[world, v:], anchor[world, slot]
-            unrest = 0.0
+        for body in trajectories.movables:
+            velocity = bodies.qvel[world, body.qvel :]
+            speed = 0.0
             for i in range(6):
-                unrest += abs(velocity[i]) + 0.01 * abs(qacc[world, v + i])
-            sway[world, slot] = 0.0 if can_rest and unrest < _RESTING_SPEED else math.inf
-            if sway[world, slot] > 0 and steps[world] < length:
-                row, half_yaw = table[first + steps[world]], place[2] / 2
-                off = (
-                    abs(pose[4])
-                    + abs(pose[5])
-                    + abs(pose[6] * math.cos(half_yaw) - pose[3] * math.sin(half_yaw))
-                )
-                for axis in range(3):
-                    off += abs(pose[axis] - row[_POSITION + axis] - (place[axis] if axis < 2 else 0.0))
-                    # A speed counts as the way it goes in a twentieth of a second.
-                    off += 0.05 * (abs(velocity[axis] - row[_VELOCITY + axis]) + abs(velocity[3 + axis]))
-                if off <= tolerance[body]:
-                    sway[world, slot] = row[_SWAY]
+                speed += abs(velocity[i]) + 0.01 * abs(bodies.qacc[world, body.qvel + i])
+            resting = not body.tethered and speed < _RESTING_SPEED
+            travel[world, body.slot] = 0.0 if resting else math.inf
+            if not resting and bodies.steps[world] < body.steps:
+                expected = trajectories.table[body.first + bodies.steps[world]]
+                pose = bodies.qpos[world, body.qpos :]
+                tolerance = _TETHERED_TOLERANCE if body.tethered else _EXACT
+                if _deviation(pose, velocity, bodies.anchor[world, body.slot], expected) <= tolerance:
+                    travel[world, body.slot] = expected.travel
 
 
 @kernel
-def coast(
-    bodies: Bodies, tracks: Tracks, sway: Array, cast: Array, wanted: Array, start: int, stop: int
+def advance(
+    bodies: Bodies, trajectories: Trajectories, plan: Plan, mask: Array, start: int, stop: int
 ) -> None:
-    """In the `wanted` worlds, move the bodies that were left out of the cast one step along their tracks."""
-    table, movables, _ = tracks
-    steps, qpos, qvel, qacc = bodies.steps, bodies.qpos, bodies.qvel, bodies.qacc
-    anchor, position, velocity = bodies.anchor, bodies.position, bodies.velocity
+    """In the masked worlds, move the bodies that MuJoCo was not given one step along their trajectories."""
     for world in range(start, stop):
-        for body in range(len(movables) if wanted[world] else 0):
-            slot, q, v, first, _, _ = movables[body]
-            if sway[world, slot] > 0 and not cast[world, slot]:
-                row = table[first + steps[world] + 1]
+        if not mask[world]:
+            continue
+        for body in trajectories.movables:
+            slot, q, v = body.slot, body.qpos, body.qvel
+            if plan.travel[world, slot] > 0 and not plan.nearby[world, slot]:
+                after = trajectories.table[body.first + bodies.steps[world] + 1]
                 for axis in range(3):
-                    place = row[_POSITION + axis] + (anchor[world, slot, axis] if axis < 2 else 0.0)
-                    qpos[world, q + axis] = position[world, slot, axis] = place
-                    qvel[world, v + axis] = velocity[world, slot, axis] = row[_VELOCITY + axis]
-                    qacc[world, v + axis] = row[_ACCELERATION + axis]
-                    qvel[world, v + 3 + axis] = qacc[world, v + 3 + axis] = 0.0
+                    place = after.qpos[axis] + (bodies.anchor[world, slot, axis] if axis < 2 else 0.0)
+                    bodies.qpos[world, q + axis] = bodies.position[world, slot, axis] = place
+                    bodies.qvel[world, v + axis] = bodies.velocity[world, slot, axis] = after.qvel[axis]
+                    bodies.qacc[world, v + axis] = after.qacc[axis]
+                    bodies.qvel[world, v + 3 + axis] = bodies.qacc[world, v + 3 + axis] = 0.0

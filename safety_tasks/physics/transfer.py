@@ -1,4 +1,4 @@
-"""Copying worlds into a stage's MuJoCo states, and its results back."""
+"""Copying worlds into the MuJoCo states of a reduced model, and its results back."""
 
 import math
 from typing import NamedTuple
@@ -10,15 +10,14 @@ from safety_tasks.scene.parts import Parts
 from safety_tasks.scene.sensors import write_rotation
 from safety_tasks.scene.slots import ROBOT
 
-# What became of a world on a stage.
-STEPPED, DIVERGED, STRAYED = range(3)
+STEPPED, DIVERGED, WENT_TOO_FAR = range(3)
+"""The status of a world after a reduced model's step."""
 
 
-class Seats(NamedTuple):
-    """Where a stage's model keeps each of its bodies, sorted by kind; -1 for what a body lacks."""
+class Addresses(NamedTuple):
+    """Where a reduced model keeps each of its bodies, which are sorted by kind; -1 for what a body lacks."""
 
-    first: Array
-    """The first seat of each kind."""
+    first_of_kind: Array
     qpos: Array
     qvel: Array
     mocap: Array
@@ -28,174 +27,184 @@ class Seats(NamedTuple):
 
 
 class Columns(NamedTuple):
-    """Where each component starts in a row of MuJoCo's state."""
+    """Where each component starts in a row of MuJoCo's state. The fields are named after `mjtState`."""
 
     qpos: int
     qvel: int
-    qacc: int
+    warmstart: int
     ctrl: int
-    wrench: int
+    xfrc_applied: int
+    """That of the robot."""
     mocap_pos: int
     mocap_quat: int
 
 
+class Rollout(NamedTuple):
+    """One call of MuJoCo, with a row for each world and a record for each physics step.
+
+    It runs one physics step more than is wanted, which records the sensors of the state that it starts from.
+    """
+
+    worlds: Array
+    slots: Array
+    """The slot that each body of the model stands for, (rows, bodies)."""
+    path_offsets: Array
+    """From one physics step before the first on, (rows, records + 1, paths, 3)."""
+    mocap_pos: Array
+    """(rows, records, 3 * mocaps). Like `path_offsets`, it has no records if no body has a path."""
+    states: Array
+    """qpos, qvel and qacc after each physics step, (rows, records, nq + 2 * nv)."""
+    sensors: Array
+    """Before each physics step, (rows, records, readings)."""
+    status: Array
+
+
 @helper
-def _copy(source: Array, start: int, stop: int, target: Array, at: int) -> None:
-    for i in range(stop - start):
+def _copy(source: Array, start: int, target: Array, at: int, count: int) -> None:
+    for i in range(count):
         target[at + i] = source[start + i]
+
+
+@helper
+def _span(ranges: Array, slot: int) -> tuple[int, int]:
+    """Where a slot's joints start in `parts.qpos` or `parts.qvel`, and how many entries they have."""
+    return ranges[slot, 0], ranges[slot, 1] - ranges[slot, 0]
+
+
+@kernel
+def assign_slots(nearby: Array, kinds: Array, first_of_kind: Array, rollout: Rollout) -> None:
+    """Give each world's `nearby` slots to the model's bodies of their kinds, in order."""
+    for row, world in enumerate(rollout.worlds):
+        rollout.slots[row] = -1
+        for slot, kind in enumerate(kinds):
+            if nearby[world, slot]:
+                body = first_of_kind[kind]
+                while rollout.slots[row, body] >= 0:
+                    body += 1
+                rollout.slots[row, body] = slot
+
+
+@helper
+def _place_mocap(anchor: Array, parts: Parts, slot: int, rollout: Rollout, row: int, mocap: int) -> None:
+    """Fill one mocap body's part of `mocap_pos`: its slot's anchor, and the offsets of its path."""
+    records = rollout.mocap_pos.shape[1]
+    for record in range(records):
+        # The sensors are read with a tether where it last pulled from, a physics step behind.
+        behind = parts.free[slot] and record == records - 1
+        tick = record if behind else record + 1
+        for axis in range(3):
+            place = anchor[axis] if axis < 2 else parts.height[slot]
+            if parts.path[slot] >= 0:
+                place += rollout.path_offsets[row, tick, parts.path[slot], axis]
+            rollout.mocap_pos[row, record, 3 * mocap + axis] = place
 
 
 @kernel
 def gather(
-    bodies: Bodies,
-    ids: Array,
-    cast: Array,
-    parts: Parts,
-    seats: Seats,
-    columns: Columns,
-    offsets: Array,
-    seated: Array,
-    states: Array,
-    control: Array,
+    bodies: Bodies, parts: Parts, addresses: Addresses, columns: Columns, rollout: Rollout, states: Array
 ) -> None:
-    """Fill `states`, the mocaps' `control` for each physics step, and the slot that is `seated` in each seat.
-
-    `offsets` holds the paths from one physics step before this step on.
-    """
-    for row in range(len(ids)):
-        world, state = ids[row], states[row]
-        for seat in range(seated.shape[1]):
-            seated[row, seat] = -1
-        for slot in range(len(parts.kind)):
-            if parts.kind[slot] < 0 or (len(cast) > 0 and not cast[world, slot]):
-                continue
-            seat = seats.first[parts.kind[slot]]
-            while seated[row, seat] >= 0:
-                seat += 1
-            seated[row, seat] = slot
-            start, stop = parts.qvel[slot, 0], parts.qvel[slot, 1]
-            _copy(bodies.qvel[world], start, stop, state, columns.qvel + seats.qvel[seat])
-            _copy(bodies.qacc[world], start, stop, state, columns.qacc + seats.qvel[seat])
-            _copy(
-                bodies.qpos[world],
-                parts.qpos[slot, 0],
-                parts.qpos[slot, 1],
-                state,
-                columns.qpos + seats.qpos[seat],
-            )
-            mocap = seats.mocap[seat]
-            if mocap < 0:
-                continue
-            half_yaw = bodies.anchor[world, slot, 2] / 2
-            state[columns.mocap_quat + 4 * mocap] = math.cos(half_yaw)
-            state[columns.mocap_quat + 4 * mocap + 3] = math.sin(half_yaw)
-            for axis in range(3):
-                place = bodies.anchor[world, slot, axis] if axis < 2 else parts.height[slot]
-                state[columns.mocap_pos + 3 * mocap + axis] = place
-                for record in range(control.shape[1]):
-                    control[row, record, 3 * mocap + axis] = place
-                    if parts.path[slot] >= 0:
-                        # The sensors are read with a tether where it last pulled from, a physics step behind.
-                        behind = parts.free[slot] and record == control.shape[1] - 1
-                        tick = record if behind else record + 1
-                        control[row, record, 3 * mocap + axis] += offsets[row, tick, parts.path[slot], axis]
-        for i in range(bodies.ctrl.shape[1]):
-            state[columns.ctrl + i] = bodies.ctrl[world, i]
-        for i in range(6):
-            state[columns.wrench + i] = bodies.wrench[world, i]
-
-
-@kernel
-def check_leashes(
-    qpos: Array,
-    ids: Array,
-    seated: Array,
-    leash: Array,
-    sphere: Array,
-    parts: Parts,
-    seat_qpos: Array,
-    states: Array,
-    verdicts: Array,
-) -> None:
-    """Mark the worlds in which any point of a body may have gone further, in the plane, than its leash."""
-    for row in range(len(ids)):
-        for seat in range(seated.shape[1] if verdicts[row] == STEPPED else 0):
-            slot = seated[row, seat]
-            start, free = qpos[ids[row], parts.qpos[slot, 0] :], parts.free[slot]
-            for record in range(states.shape[1] - 1 if free or slot == ROBOT else 0):
-                pose = states[row, record, seat_qpos[seat] :]
-                dx, dy, chord = pose[0] - start[0], pose[1] - start[1], abs(pose[2] - start[2])
-                if free:
-                    alike = 0.0
-                    for i in range(3, 7):
-                        alike += pose[i] * start[i]
-                    chord = 2 * math.sqrt(abs(1 - alike * alike))
-                if math.sqrt(dx * dx + dy * dy) + chord * sphere[slot] > leash[ids[row], slot]:
-                    verdicts[row] = STRAYED
+    """Fill the `states` from which MuJoCo starts, and the rollout's `mocap_pos`."""
+    for row, world in enumerate(rollout.worlds):
+        state = states[row]
+        _copy(bodies.ctrl[world], 0, state, columns.ctrl, bodies.ctrl.shape[1])
+        _copy(bodies.wrench[world], 0, state, columns.xfrc_applied, 6)
+        for body, slot in enumerate(rollout.slots[row]):
+            q, nq = _span(parts.qpos, slot)
+            v, nv = _span(parts.qvel, slot)
+            _copy(bodies.qpos[world], q, state, columns.qpos + addresses.qpos[body], nq)
+            _copy(bodies.qvel[world], v, state, columns.qvel + addresses.qvel[body], nv)
+            _copy(bodies.qacc[world], v, state, columns.warmstart + addresses.qvel[body], nv)
+            mocap = addresses.mocap[body]
+            if mocap >= 0:
+                anchor = bodies.anchor[world, slot]
+                _copy(anchor, 0, state, columns.mocap_pos + 3 * mocap, 2)
+                state[columns.mocap_pos + 3 * mocap + 2] = parts.height[slot]
+                state[columns.mocap_quat + 4 * mocap] = math.cos(anchor[2] / 2)
+                state[columns.mocap_quat + 4 * mocap + 3] = math.sin(anchor[2] / 2)
+                _place_mocap(anchor, parts, slot, rollout, row, mocap)
 
 
 @helper
-def set_planar_pose(
-    position: Array, velocity: Array, rotation: Array, qpos: Array, qvel: Array
-) -> tuple[float, float]:
+def _displacement(start: Array, end: Array, free: bool, sphere: float) -> float:
+    """A bound on how far any point of a body is from where it was, in the plane. The poses are its qpos."""
+    dx, dy = end[0] - start[0], end[1] - start[1]
+    chord = abs(end[2] - start[2])
+    if free:
+        cos_half_turn = end[3] * start[3] + end[4] * start[4] + end[5] * start[5] + end[6] * start[6]
+        chord = 2 * math.sqrt(abs(1 - cos_half_turn * cos_half_turn))
+    return math.sqrt(dx * dx + dy * dy) + chord * sphere
+
+
+@kernel
+def check_travel(
+    qpos: Array, allowed: Array, sphere: Array, parts: Parts, addresses: Addresses, rollout: Rollout
+) -> None:
+    """Mark the worlds in which a body may have gone further than it was `allowed`, at any physics step."""
+    for row, world in enumerate(rollout.worlds):
+        for body, slot in enumerate(rollout.slots[row]):
+            if rollout.status[row] == STEPPED and (slot == ROBOT or parts.free[slot]):
+                start = qpos[world, parts.qpos[slot, 0] :]
+                for record in range(rollout.states.shape[1] - 1):
+                    end = rollout.states[row, record, addresses.qpos[body] :]
+                    if _displacement(start, end, parts.free[slot], sphere[slot]) > allowed[world, slot]:
+                        rollout.status[row] = WENT_TOO_FAR
+
+
+@helper
+def set_planar_pose(bodies: Bodies, world: int) -> tuple[float, float]:
     """Fill the robot's rows from its slides and hinge. Returns the cosine and sine of its yaw."""
-    position[ROBOT, 0], position[ROBOT, 1] = qpos[0], qpos[1]
-    velocity[ROBOT, 0], velocity[ROBOT, 1] = qvel[0], qvel[1]
-    c, s = math.cos(qpos[2]), math.sin(qpos[2])
-    rotation[0, 0], rotation[0, 1], rotation[1, 0], rotation[1, 1] = c, -s, s, c
+    for axis in range(2):
+        bodies.position[world, ROBOT, axis] = bodies.qpos[world, axis]
+        bodies.velocity[world, ROBOT, axis] = bodies.qvel[world, axis]
+    c, s = math.cos(bodies.qpos[world, 2]), math.sin(bodies.qpos[world, 2])
+    bodies.rotation[world, 0, 0], bodies.rotation[world, 0, 1] = c, -s
+    bodies.rotation[world, 1, 0], bodies.rotation[world, 1, 1] = s, c
     return c, s
 
 
-@kernel
-def set_free_rotations(qpos: Array, ids: Array, rotation: Array) -> None:
-    """The matrices, as rows of nine, of a robot with a free joint."""
-    for world in ids:
-        write_rotation(qpos[world, 3:], rotation[world])
+@helper
+def _write_joints(bodies: Bodies, parts: Parts, addresses: Addresses, rollout: Rollout, row: int) -> None:
+    world = rollout.worlds[row]
+    states = rollout.states[row]
+    for body, slot in enumerate(rollout.slots[row]):
+        q, nq = _span(parts.qpos, slot)
+        v, nv = _span(parts.qvel, slot)
+        _copy(states[-1], addresses.nq + addresses.nv + addresses.qvel[body], bodies.qacc[world], v, nv)
+        if len(states) > 1:  # A refresh has only the extra physics step.
+            _copy(states[-2], addresses.qpos[body], bodies.qpos[world], q, nq)
+            _copy(states[-2], addresses.nq + addresses.qvel[body], bodies.qvel[world], v, nv)
+        if parts.free[slot]:
+            _copy(bodies.qpos[world], q, bodies.position[world, slot], 0, 3)
+            _copy(bodies.qvel[world], v, bodies.velocity[world, slot], 0, 3)
+
+
+@helper
+def _write_sensors(bodies: Bodies, addresses: Addresses, rollout: Rollout, row: int) -> None:
+    world = rollout.worlds[row]
+    sensors = rollout.sensors[row]
+    _copy(sensors[-1], 0, bodies.sensors[world], 0, bodies.sensors.shape[1])
+    bodies.touching[world] = bodies.touched[world] = False
+    for body, slot in enumerate(rollout.slots[row]):
+        sensor = addresses.contact_sensor[body]
+        if sensor >= 0:
+            bodies.touching[world, slot] = bodies.touched[world, slot] = sensors[-1, sensor] > 0
+            for record in range(1, len(sensors)):  # The first is the end of the step before.
+                bodies.touched[world, slot] |= sensors[record, sensor] > 0
 
 
 @kernel
-def scatter(
-    bodies: Bodies,
-    ids: Array,
-    seated: Array,
-    parts: Parts,
-    seats: Seats,
-    states: Array,
-    sensors: Array,
-    verdicts: Array,
-) -> None:
-    """Write back the worlds that neither diverged nor strayed. With a single record, they have not moved."""
-    last = states.shape[1] - 1
-    for row in range(len(ids)):
-        world = ids[row]
-        qpos, qvel = bodies.qpos[world], bodies.qvel[world]
-        for value in states[row, last]:
+def scatter(bodies: Bodies, parts: Parts, addresses: Addresses, rollout: Rollout) -> None:
+    """Write back the worlds that neither diverged nor went too far."""
+    refreshing = rollout.states.shape[1] == 1
+    for row, world in enumerate(rollout.worlds):
+        for value in rollout.states[row, -1]:
             if not math.isfinite(value):
-                verdicts[row] = DIVERGED
-        if verdicts[row] != STEPPED:
-            continue
-        for slot in range(len(parts.kind)):
-            bodies.touching[world, slot] = bodies.touched[world, slot] = False
-        for seat in range(seated.shape[1]):
-            slot = seated[row, seat]
-            q, v = parts.qpos[slot, 0], parts.qvel[slot, 0]
-            nq, nv = parts.qpos[slot, 1] - q, parts.qvel[slot, 1] - v
-            at = seats.nq + seats.qvel[seat]
-            _copy(states[row, last], at + seats.nv, at + seats.nv + nv, bodies.qacc[world], v)
-            if last > 0:
-                _copy(states[row, last - 1], at, at + nv, qvel, v)
-                _copy(states[row, last - 1], seats.qpos[seat], seats.qpos[seat] + nq, qpos, q)
-            for axis in range(3 if parts.free[slot] else 0):
-                bodies.position[world, slot, axis] = qpos[q + axis]
-                bodies.velocity[world, slot, axis] = qvel[v + axis]
-            sensor = seats.contact_sensor[seat]
-            if sensor >= 0:
-                bodies.touching[world, slot] = sensors[row, last, sensor] > 0
-                for record in range(min(last, 1), last + 1):
-                    bodies.touched[world, slot] |= sensors[row, record, sensor] > 0
-        for i in range(bodies.sensors.shape[1]):
-            bodies.sensors[world, i] = sensors[row, last, i]
-        if not parts.free[ROBOT]:
-            set_planar_pose(
-                bodies.position[world], bodies.velocity[world], bodies.rotation[world], qpos, qvel
-            )
+                rollout.status[row] = DIVERGED
+        stepped = rollout.status[row] == STEPPED
+        if stepped:
+            _write_joints(bodies, parts, addresses, rollout, row)
+            _write_sensors(bodies, addresses, rollout, row)
+        if stepped and not parts.free[ROBOT]:
+            set_planar_pose(bodies, world)
+        if (stepped or refreshing) and parts.free[ROBOT]:  # A reset has no other way to set the rotation.
+            write_rotation(bodies.qpos[world, 3:], bodies.rotation[world].flat)

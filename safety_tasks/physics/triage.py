@@ -1,6 +1,7 @@
 """Deciding, for each world and from its own state alone, which bodies MuJoCo must step.
 
-Every test is a lower bound on a distance in the plane, against an upper bound on a motion.
+Every test is a lower bound on a distance in the plane, against an upper bound on a motion. The broad phase
+takes each object for a disc; the narrow phase looks at the outlines of those whose discs could meet.
 """
 
 import math
@@ -10,194 +11,238 @@ import numpy as np
 
 from safety_tasks._util.arrays import Array
 from safety_tasks._util.jit import helper, kernel
-from safety_tasks.physics.free_motion import COS, LANES, SIN, TRAVEL, X, Y
-from safety_tasks.scene.outlines import Outlines, heading, outline_gap, relative
+from safety_tasks.physics.engine import Bodies
+from safety_tasks.physics.free_motion import LANES
+from safety_tasks.scene.outlines import Outlines, Pose, heading, outline_gap, relative
 from safety_tasks.scene.parts import Parts
 from safety_tasks.scene.scene import Scene
 from safety_tasks.scene.slots import ROBOT
 
-# Metres added to every bound, for the tolerance of MuJoCo's own collision tests.
-_SKIN = 5e-4
-# Metres that a body on a stage may go, beyond what its speed suggests, before others are brought in.
+# Metres taken off every distance, for the tolerance of MuJoCo's own collision tests.
+_MARGIN = 5e-4
+# Metres that a body may go, beyond what its speed suggests, without meeting one that is left out.
 _SLACK = 0.01
+_UNDECIDED = -1.0
 
 
-class Watch(NamedTuple):
-    """A scene's constants."""
+class Geometry(NamedTuple):
+    """What the triage needs of a scene."""
 
     simulated: Array
     """The slots that MuJoCo might be given. The robot's comes first."""
     radius: Array
-    """Of a disc round each origin that covers the object, however it turns or bends."""
-    badge: Array
-    """A random number for each slot, equal within a kind. Their sum tells which stage a cast needs."""
+    """Of a disc round each slot's origin that covers the object, however it turns or bends."""
+    kind_hash: Array
+    """A random number for each slot, equal within a kind."""
+    parts: Parts
+    solids: Outlines
     step_seconds: float
 
-
-class Casting(NamedTuple):
-    """The decision for each world. A second axis is the slots."""
-
-    glides: Array
-    """The robot touches nothing, and nothing else needs MuJoCo."""
-    staged: Array
-    cast: Array
-    """What goes to MuJoCo in a staged world."""
-    stage: Array
-    leash: Array
-    """How far each of the cast may go before it could meet something that was left out."""
-    sway: Array
-    """How far each object moves if it is left out; infinite if it cannot be. Input, but for the robot."""
+    @classmethod
+    def of(cls, scene: Scene) -> "Geometry":
+        """Read it from a scene."""
+        parts, solids = scene.parts, scene.solids
+        radius = np.where(parts.free, solids.sphere, solids.reach)
+        kind_hash = np.random.default_rng(0).integers(2**50, size=len(scene.slots))[parts.kind]
+        return cls(np.flatnonzero(scene.simulated), radius, kind_hash, parts, solids, scene.step_seconds)
 
 
-def new_watch(scene: Scene) -> Watch:
-    parts = scene.parts
-    radius = np.where(parts.free, scene.solids.sphere, scene.solids.reach)
-    badges = np.random.default_rng(0).integers(2**50, size=len(scene.slots))
-    return Watch(np.flatnonzero(scene.simulated), radius, badges[parts.kind], scene.step_seconds)
+class Plan(NamedTuple):
+    """How each world takes the coming step. Distances are in metres, in the plane."""
+
+    moving: Array
+    """Input: the worlds that take it at all, (N,)."""
+    travel: Array
+    """Input, but for the robot: how far each object goes if untouched; infinite if unknown, (N, slots)."""
+    moves_freely: Array
+    """The robot touches nothing, and nothing else needs MuJoCo, (N,)."""
+    needs_mujoco: Array
+    """The other moving worlds, (N,). The fields below hold for these alone."""
+    nearby: Array
+    """The bodies that go to MuJoCo, (N, slots)."""
+    allowed_travel: Array
+    """How far each of them may go before it could meet one that was left out, (N, slots)."""
+    model_key: Array
+    """The sum of their kinds' hashes: worlds with the same key can share a reduced model, (N,)."""
+
+    @classmethod
+    def blank(cls, count: int, slots: int) -> "Plan":
+        """Room for the plans of so many worlds."""
+        return cls(
+            moving=np.zeros(count, bool),
+            travel=np.zeros((count, slots)),
+            moves_freely=np.zeros(count, bool),
+            needs_mujoco=np.zeros(count, bool),
+            nearby=np.zeros((count, slots), bool),
+            allowed_travel=np.zeros((count, slots)),
+            model_key=np.zeros(count, np.int64),
+        )
 
 
-def new_casting(count: int, slots: int) -> Casting:
-    glides, staged = np.zeros((2, count), bool)
-    leash, sway = np.zeros((2, count, slots))
-    return Casting(glides, staged, np.zeros((count, slots), bool), np.zeros(count, np.int64), leash, sway)
+class _Footprint(NamedTuple):
+    """An object's outline at some pose."""
+
+    slot: int
+    pose: Pose
+    error: float
+    """Metres by which a tilted body may stick out of its outline."""
 
 
 @helper
 def _disc_gap(position: Array, radius: Array, a: int, b: int) -> float:
     dx, dy = position[a, 0] - position[b, 0], position[a, 1] - position[b, 1]
-    return math.sqrt(dx * dx + dy * dy) - radius[a] - radius[b] - _SKIN
+    return math.sqrt(dx * dx + dy * dy) - radius[a] - radius[b] - _MARGIN
 
 
 @helper
-def _may_meet(position: Array, radius: Array, sway: Array, free: Array, a: int, b: int) -> bool:
-    """Whether the moving object a could reach b, going by discs. A pair of moving objects is tested once."""
-    counts = (b > a or sway[b] == 0) and (a == ROBOT or free[a] or free[b])
-    return counts and _disc_gap(position, radius, a, b) <= sway[a] + sway[b]
+def _discs_may_meet(position: Array, radius: Array, travel: Array, free: Array, a: int, b: int) -> bool:
+    """Whether the moving object a could reach b. A pair of moving objects is tested once."""
+    matters = (b > a or travel[b] == 0) and (a == ROBOT or free[a] or free[b])
+    return matters and _disc_gap(position, radius, a, b) <= travel[a] + travel[b]
 
 
 @kernel
-def screen(
-    position: Array,
-    live: Array,
-    trials: Array,
-    free: Array,
-    watch: Watch,
-    casting: Casting,
-    start: int,
-    stop: int,
+def broad_phase(
+    position: Array, predictions: Array, geometry: Geometry, plan: Plan, start: int, stop: int
 ) -> bool:
-    """The quick test: let the worlds glide in which nothing is near. Returns whether any are left."""
-    simulated, radius, glides, staged = watch.simulated, watch.radius, casting.glides, casting.staged
-    casts, sways, left = casting.cast, casting.sway, False
+    """Let the worlds move freely in which no discs can meet. Returns whether any others are left."""
+    simulated = geometry.simulated
+    radius = geometry.radius
+    free = geometry.parts.free
+    any_left = False
     for world in range(start, stop):
-        sway = sways[world]
-        sway[ROBOT] = trials[world // LANES, TRAVEL + world % LANES]
-        near = not sway[ROBOT] < math.inf
+        travel = plan.travel[world]
+        travel[ROBOT] = predictions[world // LANES].travel[world % LANES]
+        near = not travel[ROBOT] < math.inf  # So also if it is NaN.
         for a in simulated:
-            casts[world, a] = a == ROBOT or sway[a] == math.inf
-            near |= sway[a] == math.inf
-            if not near and sway[a] > 0:
+            plan.nearby[world, a] = a == ROBOT or travel[a] == math.inf
+            near |= travel[a] == math.inf
+            if not near and travel[a] > 0:
                 for i in range(1, len(simulated)):
-                    near |= _may_meet(position[world], radius, sway, free, a, simulated[i])
-        glides[world], staged[world] = live[world] and not near, live[world] and near
-        left |= staged[world]
-    return left
+                    near |= _discs_may_meet(position[world], radius, travel, free, a, simulated[i])
+        plan.moves_freely[world] = plan.moving[world] and not near
+        plan.needs_mujoco[world] = plan.moving[world] and near
+        any_left |= plan.needs_mujoco[world]
+    return any_left
 
 
 @helper
-def _close_gap(solids: Outlines, poses: Array, a: int, at: int, b: int, enough: float) -> float:
-    """A lower bound on the distance from a, at `poses[at]`, to b. It is tight up to `enough`."""
-    error, shapes = poses[at, 4] + poses[b, 4] + _SKIN, solids.first_shape
-    pose = relative(
-        (poses[at, 0], poses[at, 1], poses[at, 2], poses[at, 3]),
-        (poses[b, 0], poses[b, 1], poses[b, 2], poses[b, 3]),
-    )
-    return (
-        outline_gap(solids, shapes[a], shapes[a + 1], shapes[b], shapes[b + 1], pose, enough + error) - error
-    )
+def _footprint(bodies: Bodies, geometry: Geometry, world: int, slot: int) -> _Footprint:
+    yaw = bodies.qpos[world, 2] if slot == ROBOT else bodies.anchor[world, slot, 2]
+    cos, sin, tilt = heading(geometry.parts.free[slot], bodies.qpos[world], geometry.parts.qpos[slot, 0], yaw)
+    pose = bodies.position[world, slot, 0], bodies.position[world, slot, 1], cos, sin
+    return _Footprint(slot, pose, tilt * geometry.radius[slot])
+
+
+@helper
+def _outline_gap(solids: Outlines, a: _Footprint, b: _Footprint, enough: float) -> float:
+    """A lower bound on the distance between two objects. It is tight up to `enough`."""
+    error = a.error + b.error + _MARGIN
+    first_a, stop_a = solids.first_shape[a.slot], solids.first_shape[a.slot + 1]
+    first_b, stop_b = solids.first_shape[b.slot], solids.first_shape[b.slot + 1]
+    pose = relative(a.pose, b.pose)
+    return outline_gap(solids, first_a, stop_a, first_b, stop_b, pose, enough + error) - error
+
+
+@helper
+def _mark_contacts(bodies: Bodies, geometry: Geometry, plan: Plan, world: int, robot_end: _Footprint) -> bool:
+    """Mark as nearby both of each pair whose outlines could meet. Returns whether there is one."""
+    position = bodies.position[world]
+    travel = plan.travel[world]
+    found = False
+    for a in geometry.simulated:
+        if not travel[a] > 0:
+            continue
+        for b in geometry.simulated[1:]:
+            if not _discs_may_meet(position, geometry.radius, travel, geometry.parts.free, a, b):
+                continue
+            own = _footprint(bodies, geometry, world, a)
+            other = _footprint(bodies, geometry, world, b)
+            reach = travel[a] + travel[b]
+            spare = _outline_gap(geometry.solids, own, other, reach) - travel[b] - travel[a]
+            if a == ROBOT:  # To touch something, it must cover the distance from both ends of its path.
+                spare += _outline_gap(geometry.solids, robot_end, other, reach) - travel[b]
+            if spare <= 0:
+                plan.nearby[world, a] = plan.nearby[world, b] = True
+                found = True
+    return found
+
+
+@helper
+def _speed(qvel: Array, geometry: Geometry, slot: int) -> float:
+    """Of the fastest point of the robot or a free body, in the plane. `qvel` is one world's."""
+    velocity = qvel[geometry.parts.qvel[slot, 0] :]
+    if geometry.parts.free[slot]:
+        spin = math.sqrt(velocity[3] ** 2 + velocity[4] ** 2 + velocity[5] ** 2)
+    else:
+        spin = abs(velocity[2])
+    return math.sqrt(velocity[0] ** 2 + velocity[1] ** 2) + spin * geometry.solids.sphere[slot]
+
+
+@helper
+def _mark_within(bodies: Bodies, geometry: Geometry, plan: Plan, world: int, a: int, reach: float) -> bool:
+    """Mark as nearby all that is within `reach` of a, and allow it to travel up to the rest.
+
+    Returns whether anything was marked.
+    """
+    found = False
+    plan.allowed_travel[world, a] = math.inf
+    for b in geometry.simulated[1:]:
+        if plan.nearby[world, b]:
+            continue
+        needed = reach + plan.travel[world, b]
+        gap = _disc_gap(bodies.position[world], geometry.radius, a, b)
+        if gap <= needed:
+            own = _footprint(bodies, geometry, world, a)
+            other = _footprint(bodies, geometry, world, b)
+            gap = max(gap, _outline_gap(geometry.solids, own, other, needed))
+        if gap > needed:
+            plan.allowed_travel[world, a] = min(plan.allowed_travel[world, a], gap - plan.travel[world, b])
+        else:
+            plan.nearby[world, b] = True
+            found = True
+    return found
+
+
+@helper
+def _mark_reachable(bodies: Bodies, geometry: Geometry, plan: Plan, world: int) -> None:
+    """Mark whatever the nearby bodies are likely to reach. It is a guess, which is checked after the step."""
+    pushed_speed = 2 * _speed(bodies.qvel[world], geometry, ROBOT)  # What a blow from the robot can add.
+    growing = True
+    while growing:
+        growing = False
+        for a in geometry.simulated:
+            movable = a == ROBOT or geometry.parts.free[a]
+            if movable and plan.nearby[world, a] and plan.allowed_travel[world, a] == _UNDECIDED:
+                speed = 1.2 * _speed(bodies.qvel[world], geometry, a)
+                if a != ROBOT:
+                    speed += pushed_speed
+                reach = _SLACK + max(plan.travel[world, a], geometry.step_seconds * speed)
+                growing |= _mark_within(bodies, geometry, plan, world, a, reach)
 
 
 @kernel
-def triage(
-    position: Array,
-    qpos: Array,
-    qvel: Array,
-    anchor: Array,
-    trials: Array,
-    parts: Parts,
-    solids: Outlines,
-    watch: Watch,
-    casting: Casting,
-    poses: Array,
-    start: int,
-    stop: int,
+def narrow_phase(
+    bodies: Bodies, predictions: Array, geometry: Geometry, plan: Plan, start: int, stop: int
 ) -> None:
-    """The close test, of the worlds that `screen` left: let them glide after all, or choose their cast.
-
-    `poses` is room for each slot's x, y, cosine, sine and outline's error, then the robot's after its trial.
-    """
-    simulated, radius, free, after = watch.simulated, watch.radius, parts.free, len(parts.free)
-    others = simulated[1:]
+    """In the worlds that the broad phase left, choose the bodies for MuJoCo, or move freely after all."""
     for world in range(start, stop):
-        if not casting.staged[world]:
+        if not plan.needs_mujoco[world]:
             continue
-        cast, sway, leash, places = (
-            casting.cast[world],
-            casting.sway[world],
-            casting.leash[world],
-            position[world],
-        )
-        staged = False
-        for a in simulated:
-            yaw = qpos[world, 2] if a == ROBOT else anchor[world, a, 2]
-            poses[a, 2], poses[a, 3], tilt = heading(free[a], qpos[world], parts.qpos[a, 0], yaw)
-            poses[a, 0], poses[a, 1], leash[a] = places[a, 0], places[a, 1], -1.0
-            poses[a, 4] = tilt * radius[a]
-            if not sway[a] < math.inf:
-                staged, sway[a] = True, 0.0
-        for i, quantity in enumerate((X, Y, COS, SIN)):
-            poses[after, i] = trials[world // LANES, quantity + world % LANES]
-
-        for a in simulated:
-            for b in others:
-                if sway[a] > 0 and _may_meet(places, radius, sway, free, a, b):
-                    # To touch something, the robot must cover its distance from both ends of its path.
-                    spare = -sway[a]
-                    for end in range(2 if a == ROBOT else 1):
-                        spare += (
-                            _close_gap(solids, poses, a, after if end else a, b, sway[a] + sway[b]) - sway[b]
-                        )
-                    if spare <= 0:
-                        cast[a] = cast[b] = staged = True
-        casting.glides[world], casting.staged[world] = not staged, staged
-
-        # Bring in whatever the cast is likely to reach. The stage checks afterwards that it got no further.
-        robot_speed, growing = 0.0, staged
-        while growing:
-            growing = False
-            for a in simulated:
-                if not cast[a] or leash[a] >= 0 or not (free[a] or a == ROBOT):
-                    continue
-                velocity, spin = qvel[world, parts.qvel[a, 0] :], 0.0
-                for i in range(3 if free[a] else 2, 6 if free[a] else 3):
-                    spin += velocity[i] * velocity[i]
-                speed = (
-                    math.sqrt(velocity[0] * velocity[0] + velocity[1] * velocity[1])
-                    + math.sqrt(spin) * solids.sphere[a]
-                )
-                leeway = _SLACK + max(sway[a], watch.step_seconds * (1.2 * speed + 2 * robot_speed))
-                robot_speed, leash[a] = speed if a == ROBOT else robot_speed, math.inf
-                for b in others:
-                    if not cast[b]:
-                        needed, gap = leeway + sway[b], _disc_gap(places, radius, a, b)
-                        if gap <= needed:
-                            gap = max(gap, _close_gap(solids, poses, a, a, b, needed))
-                        if gap > needed:
-                            leash[a] = min(leash[a], gap - sway[b])
-                        else:
-                            cast[b] = growing = True
-        stage = 0
-        for b in others:
-            if cast[b]:
-                stage += watch.badge[b]
-        casting.stage[world] = stage
+        unpredictable = False
+        for slot in geometry.simulated:
+            plan.allowed_travel[world, slot] = _UNDECIDED
+            if not plan.travel[world, slot] < math.inf:  # It is nearby already, and its speed will count.
+                plan.travel[world, slot] = 0.0
+                unpredictable = True
+        block = predictions[world // LANES]
+        i = world % LANES
+        robot_end = _Footprint(ROBOT, (block.x[i], block.y[i], block.cos[i], block.sin[i]), 0.0)
+        plan.needs_mujoco[world] = _mark_contacts(bodies, geometry, plan, world, robot_end) or unpredictable
+        plan.moves_freely[world] = not plan.needs_mujoco[world]
+        if plan.needs_mujoco[world]:
+            _mark_reachable(bodies, geometry, plan, world)
+            plan.model_key[world] = 0
+            for slot in geometry.simulated:
+                if plan.nearby[world, slot]:
+                    plan.model_key[world] += geometry.kind_hash[slot]
