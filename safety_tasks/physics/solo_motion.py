@@ -74,8 +74,8 @@ class Recorder:
         parts = scene.parts
         table = np.zeros(0, _STEP)
         rows: dict[tuple[int, bytes], tuple[int, int]] = {}
-        movables = np.zeros(len(self._slots), _MOVABLE)
-        for movable, slot in zip(movables, self._slots, strict=True):
+        movables: Array = np.zeros(len(self._slots), _MOVABLE)
+        for movable, slot in zip(movables, self._slots.tolist(), strict=True):
             movable.slot = slot
             movable.qpos, movable.qvel = parts.qpos[slot, 0], parts.qvel[slot, 0]
             movable.tethered = scene.slots.driven[slot]
