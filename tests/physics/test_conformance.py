@@ -662,7 +662,7 @@ def team(robot):
     env = parallel_env(
         f"Safety{robot}MultiGoal0-v0", 2, geoms=[Vases(num=1), Gremlins(num=1)], contact_mode="any"
     )
-    layout = {"agent": [[0, 0, 0], [0.32, 0.05, 3]], "vases": [[0.13, -0.19, 0]], "gremlins": [[0.1, 0, 0]]}
+    layout = {"agent": [[0, 0, 0], [0.32, 0.02, 0.1]], "vases": [[0.13, -0.19, 0]], "gremlins": [[0.1, 0, 0]]}
     env.reset(seed=0, options={"layout": layout})
     scene = env.simulation.scene
     spec = scene.spec.copy()
