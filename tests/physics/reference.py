@@ -61,9 +61,10 @@ class Reference:
             after.touched[rows] = False
             for index in range(physics_steps):
                 self.data.mocap_pos = mocap_pos[index + 1]
-                mujoco.mj_step(self.model, self.data)
-                if index:  # The contacts are those from which the physics step started.
+                if index:  # The first contacts are those of the step before.
+                    mujoco.mj_fwdPosition(self.model, self.data)
                     after.touched[rows] |= self._contacts()
+                mujoco.mj_step(self.model, self.data)
             # A tether stays where it last pulled from; any other body is where its path says.
             self.data.mocap_pos = np.where(is_tether[:, None], mocap_pos[-2], mocap_pos[-1])
             mujoco.mj_forward(self.model, self.data)

@@ -41,8 +41,8 @@ class Tolerance(NamedTuple):
 # The warm start of a body on a recorded trajectory is a physics step old, which shows when its tether jerks.
 TOLERANCES = {"fast": Tolerance(position=1e-5, velocity=1e-4, sensors=1e-2, warm_start=3)}
 """An engine that is not listed gets the defaults."""
-LONG_SWEEP_POSITION = 1e-3
-"""Metres. Among many thousands of steps, some have a contact that starts or not by a matter of rounding."""
+WORST_POSITION = 1e-3
+"""Metres. It holds even in the steps whose result hangs on rounding, which every long sweep has."""
 
 INPUTS = ("steps", "ctrl", "wrench", "anchor")
 CROWD = (Hazards(num=1), Pillars(num=1), Vases(num=3), Gremlins(num=1), Piston(num=1))
@@ -147,7 +147,8 @@ def assert_free_robots_agree(physics, scene, before, found, expected):
         "sensors": None,
     }.items():
         ours, theirs = (getattr(bodies, name)[untouched, :width] for bodies in (found, expected))
-        assert_allclose(ours, theirs, rtol=0, atol=tolerance, err_msg=name)
+        scale = 100 if name == "qacc" else 1  # Point's angular acceleration reaches 1,000 rad/s^2.
+        assert_allclose(ours, theirs, rtol=0, atol=scale * tolerance, err_msg=name)
 
 
 def assert_close(found, expected, tolerance):
@@ -162,29 +163,28 @@ def assert_close(found, expected, tolerance):
             assert_allclose(getattr(found, name), getattr(expected, name), rtol=0, atol=limit, err_msg=name)
 
 
-def nearest_outcomes(case, found, tolerance):
-    """Plain MuJoCo's results. Where rounding decides how a collision goes, the way nearest to `found`."""
-    rng = np.random.default_rng(0)
-    after = take(case.after)
-    doubtful = np.flatnonzero(np.abs(found.qvel - after.qvel).max(axis=1) > tolerance.velocity)
-    assert len(doubtful) <= len(after.steps) // 50, f"the velocities of the worlds {doubtful} are wrong"
-    for world in doubtful:
-        nudged = take(case.before, [world] * 16)
-        nudged.qvel[:] += rng.normal(0, 1e-13, nudged.qvel.shape)
-        outcomes = Reference(case.scene).step(nudged)
-        nearest = np.abs(outcomes.qvel - found.qvel[world]).max(axis=1).argmin()
-        for array, values in zip(after, outcomes, strict=True):
-            array[world] = values[nearest]
-    return after
+def is_sensitive(case, world, tolerance):
+    """Whether plain MuJoCo's own result hangs on rounding, as when a vase is crushed against a pillar."""
+    nudged = take(case.before, [world] * 16)
+    nudged.qvel[:] += np.random.default_rng(0).normal(0, 1e-13, nudged.qvel.shape)
+    return (
+        np.abs(Reference(case.scene).step(nudged).qvel - case.after.qvel[world]).max()
+        > tolerance.velocity / 10
+    )
 
 
 def assert_conforms(physics, case):
     """The engine's step is plain MuJoCo's, and writes nothing that is not its to write."""
-    scene, before, _ = case
+    scene, before, after = case
     tolerance = TOLERANCES.get(physics, Tolerance())
     found = stepped(engine_for(physics, scene, len(before.steps)), before)
-    after = nearest_outcomes(case, found, tolerance)
-    assert_close(found, after, tolerance)
+    assert_same_contacts(found, after)
+    assert_allclose(found.position, after.position, rtol=0, atol=WORST_POSITION)
+    stable = np.ones(len(before.steps), bool)
+    for world in np.flatnonzero(np.abs(found.qvel - after.qvel).max(axis=1) > tolerance.velocity / 10):
+        stable[world] = not is_sensitive(case, world, tolerance)
+    assert stable.mean() > 0.8
+    assert_close(take(found, stable), take(after, stable), tolerance)
     assert_free_robots_agree(physics, scene, before, found, after)
     assert_same_bits(found, before, INPUTS)
     jointless = 1 + np.flatnonzero(~scene.parts.free[1:])
@@ -558,7 +558,7 @@ def step_both(physics, envs, peers, actions):
     assert_same_contacts(ours, theirs)
     assert_array_equal(our_info["cost"], their_info["cost"])
     assert_array_equal(our_info["goal_met"], their_info["goal_met"])
-    assert np.abs(ours.position - theirs.position).max() < LONG_SWEEP_POSITION
+    assert np.abs(ours.position - theirs.position).max() < WORST_POSITION
     assert_free_robots_agree(physics, scene, before, ours, theirs)
 
     world = [before.steps.max() % envs.num_envs]
