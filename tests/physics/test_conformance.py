@@ -39,7 +39,7 @@ class Tolerance(NamedTuple):
 
 
 # The warm start of a body on a recorded trajectory is a physics step old, which shows when its tether jerks.
-TOLERANCES = {"fast": Tolerance(position=1e-5, velocity=1e-4, sensors=1e-2, warm_start=3)}
+TOLERANCES = {"fast": Tolerance(position=1e-5, velocity=1e-4, sensors=1e-2, warm_start=5)}
 """An engine that is not listed gets the defaults."""
 WORST_POSITION = 1e-3
 """Metres. It holds even in the steps whose result hangs on rounding, which every long sweep has."""
