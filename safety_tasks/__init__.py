@@ -29,10 +29,9 @@ from safety_tasks.envs import parallel_env
 from safety_tasks.errors import FileFormatError, LayoutError, NoOpenGLError, ObstacleError
 from safety_tasks.evaluation import Evaluation, evaluate
 from safety_tasks.robots import Robot
+from safety_tasks.simulation import State, WorldRandom
 from safety_tasks.simulation.goals import GoalDraw
-from safety_tasks.simulation.random import WorldRandom
 from safety_tasks.simulation.saved import SavedState, load_state
-from safety_tasks.simulation.state import State
 from safety_tasks.tasks import Task
 
 __version__ = "0.1.0"

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array
 from safety_tasks.mazes import FollowRoad
 from safety_tasks.observations.lidar import Lidar
 from safety_tasks.robots import find_robot, front_of

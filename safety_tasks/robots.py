@@ -6,8 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from safety_tasks._util import checks
-from safety_tasks._util.files import PathLike
+from safety_tasks._util import PathLike, checks
 
 AGENT = "agent"
 """The name of the robot's root body and sensor site, and of the robot in layouts and observations."""

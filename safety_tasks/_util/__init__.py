@@ -1,1 +1,21 @@
 """Checks of values, files, compilation and threads: what any program needs."""
+
+from safety_tasks._util.arrays import Array, finite, numbers, read_only, yaw_quaternion
+from safety_tasks._util.files import PathLike, written_whole
+from safety_tasks._util.jit import helper, kernel, over_range
+from safety_tasks._util.threads import PerProcess, Threads
+
+__all__ = [
+    "Array",
+    "PathLike",
+    "PerProcess",
+    "Threads",
+    "finite",
+    "helper",
+    "kernel",
+    "numbers",
+    "over_range",
+    "read_only",
+    "written_whole",
+    "yaw_quaternion",
+]

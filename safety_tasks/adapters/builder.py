@@ -14,8 +14,8 @@ from safety_tasks.adapters.task_view import TaskView
 from safety_tasks.catalogue.ids import get_task
 from safety_tasks.envs import SafetyEnv, time_limit
 from safety_tasks.scene.mjcf import model_bytes
-from safety_tasks.simulation.worlds import RUNNING, UNSTARTED
-from safety_tasks.tasks.task import Task
+from safety_tasks.simulation import RUNNING, UNSTARTED
+from safety_tasks.tasks import Task
 
 
 class EpisodeOverError(ResetNeeded, AssertionError):

@@ -9,8 +9,8 @@ from safety_tasks.catalogue.ids import with_robot
 from safety_tasks.envs.options import parse_keywords
 from safety_tasks.geoms import Geom
 from safety_tasks.observations import Camera, Lidar, RayLidar
+from safety_tasks.tasks import Task
 from safety_tasks.tasks.builders import find_builder
-from safety_tasks.tasks.task import Task
 
 Keywords = dict[str, Any]
 

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array, checks
 from safety_tasks.adapters import install_as_safety_gymnasium
 from safety_tasks.adapters.report import Info
 from safety_tasks.catalogue.ids import task_ids

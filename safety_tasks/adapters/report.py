@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array
 from safety_tasks.adapters.config import Configured
 from safety_tasks.envs.gymnasium_base import GymnasiumBase
 from safety_tasks.errors import LayoutError
 from safety_tasks.geoms import Buttons
-from safety_tasks.tasks.task import Task
+from safety_tasks.tasks import Task
 
 Info = dict[str, Any]
 

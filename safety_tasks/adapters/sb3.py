@@ -8,8 +8,7 @@ import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array, checks
 from safety_tasks.adapters.report import Info
 from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.envs.base import reset_options

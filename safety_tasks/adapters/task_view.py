@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import mujoco
 import numpy as np
 
-from safety_tasks._util.arrays import Array, read_only
+from safety_tasks._util import Array, read_only
 from safety_tasks.geoms import Circle, Geom, Goal, PushBox
 from safety_tasks.geoms.base import can_cost
 from safety_tasks.physics.mjdata import Poser

@@ -9,8 +9,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array, checks
 from safety_tasks.adapters import registration
 from safety_tasks.adapters.config import configure_env
 from safety_tasks.adapters.report import Info, Reporter, map_entries, world_report

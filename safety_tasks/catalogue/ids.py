@@ -5,13 +5,12 @@ import itertools
 import gymnasium as gym
 from gymnasium.envs.registration import parse_env_id
 
-from safety_tasks._util import checks
-from safety_tasks._util.files import PathLike
+from safety_tasks._util import PathLike, checks
 from safety_tasks.catalogue.levels import LEVELS, level_task
 from safety_tasks.maps.pool import MapTaskId
 from safety_tasks.robots import ROBOTS, checked_robot
+from safety_tasks.tasks import Task
 from safety_tasks.tasks.files import read_task
-from safety_tasks.tasks.task import Task
 
 
 def _id_of(level: str, robot: str, vision: bool) -> str:

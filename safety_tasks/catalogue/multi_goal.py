@@ -5,7 +5,7 @@ import math
 from safety_tasks._util import checks
 from safety_tasks.catalogue.ids import get_task, with_robot
 from safety_tasks.robots import ROBOTS, find_robot
-from safety_tasks.tasks.task import Task
+from safety_tasks.tasks import Task
 from safety_tasks.teams.geoms import OtherGoals, Others
 
 MULTI_GOAL_IDS = {f"Safety{robot}MultiGoal{level}-v0": level for robot in ("", *ROBOTS) for level in range(3)}

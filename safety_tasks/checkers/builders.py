@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array, finite, numbers
+from safety_tasks._util import Array, checks, finite, numbers
 from safety_tasks.catalogue.multi_goal import MULTI_GOAL_IDS
 from safety_tasks.envs import SafetyVectorEnv, parallel_env
 from safety_tasks.observations.observer import Observer

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array, checks
 from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.geoms.base import HOOKS, Geom, can_cost, defines
 from safety_tasks.physics.gaps import Gaps
+from safety_tasks.simulation import State
 from safety_tasks.simulation.extensions.margins import Margins
-from safety_tasks.simulation.state import State
 from safety_tasks.tasks import Task
 
 _WORLDS, _STEPS = 6, 80

@@ -7,7 +7,7 @@ from typing import Any
 
 import mujoco
 
-from safety_tasks._util.threads import Threads
+from safety_tasks._util import Threads
 from safety_tasks.benchmark import footprint, peer, speed
 from safety_tasks.cli import common
 from safety_tasks.envs import SafetyVectorEnv

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from safety_tasks._util.files import written_whole
+from safety_tasks._util import written_whole
 from safety_tasks.cli import common
 from safety_tasks.maps import RandomMapContext, TileMap, generate_map, load_map
 from safety_tasks.maps.context import PARAMETERS

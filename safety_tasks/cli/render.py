@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from safety_tasks._util.files import written_whole
+from safety_tasks._util import written_whole
 from safety_tasks.cli import common
 from safety_tasks.envs import SafetyEnv
 from safety_tasks.evaluation.episodes import play_alone

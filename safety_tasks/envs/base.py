@@ -8,8 +8,7 @@ from typing import Any, ClassVar, TypeVar, cast
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from safety_tasks._util import checks
-from safety_tasks._util.threads import Threads
+from safety_tasks._util import Threads, checks
 from safety_tasks.envs.display import Display
 from safety_tasks.envs.options import Options
 from safety_tasks.observations.observer import Observer
@@ -20,7 +19,7 @@ from safety_tasks.robots import AGENT
 from safety_tasks.simulation import Extension, Simulation, saved
 from safety_tasks.simulation.extensions.margins import Margins
 from safety_tasks.simulation.extensions.noise import ActionNoise
-from safety_tasks.tasks.task import Task
+from safety_tasks.tasks import Task
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 

@@ -5,7 +5,7 @@ import functools
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array
 from safety_tasks.observations.observer import Observer
 from safety_tasks.rendering.markers import NO_MARKERS, Markers
 from safety_tasks.rendering.pictures import Renderer

@@ -8,16 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array, checks
 from safety_tasks.envs.base import BaseEnv
-from safety_tasks.maps.tile_map import TileMap
+from safety_tasks.maps import TileMap
 from safety_tasks.mazes.maze import Maze
 from safety_tasks.rendering.xml_export import to_xml
-from safety_tasks.simulation import saved
+from safety_tasks.simulation import UNSTARTED, State, saved
 from safety_tasks.simulation.layout import parse_layout, read_layout
-from safety_tasks.simulation.state import State
-from safety_tasks.simulation.worlds import UNSTARTED
 
 
 class GymnasiumBase(BaseEnv):

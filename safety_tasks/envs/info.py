@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
-from safety_tasks.simulation import Simulation
-from safety_tasks.simulation.outcome import Outcome
+from safety_tasks._util import Array
+from safety_tasks.simulation import Outcome, Simulation
 
 
 def world_info(simulation: Simulation, outcome: Outcome, world: int) -> dict[str, Any]:

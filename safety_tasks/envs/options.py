@@ -8,10 +8,10 @@ import numpy as np
 
 from safety_tasks._util import checks
 from safety_tasks.catalogue.ids import get_task, with_robot
+from safety_tasks.maps import TileMap
 from safety_tasks.maps.context import as_context
 from safety_tasks.maps.files import as_map
 from safety_tasks.maps.pool import MapTaskId, Pool
-from safety_tasks.maps.tile_map import TileMap
 from safety_tasks.mazes.kinds_in_play import with_kinds_fixed
 from safety_tasks.rendering.shot import CAMERAS, RENDER_MODES, Shot
 from safety_tasks.tasks.task import Task, merged_geoms

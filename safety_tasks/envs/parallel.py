@@ -7,16 +7,13 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Space
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array, finite, numbers
+from safety_tasks._util import Array, checks, finite, numbers
 from safety_tasks.catalogue.multi_goal import multi_goal_level, team_task
 from safety_tasks.envs.base import BaseEnv, reset_options, whole_or_not_at_all
 from safety_tasks.envs.info import world_info
 from safety_tasks.envs.options import parse_keywords
 from safety_tasks.robots import AGENT
-from safety_tasks.simulation import saved
-from safety_tasks.simulation.outcome import Outcome
-from safety_tasks.simulation.worlds import RUNNING
+from safety_tasks.simulation import RUNNING, Outcome, saved
 from safety_tasks.teams.engine import TeamEngine
 from safety_tasks.teams.team import Team
 

@@ -7,18 +7,16 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.utils import seeding
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array, finite, numbers
+from safety_tasks._util import Array, checks, finite, numbers
 from safety_tasks.envs import time_limit
 from safety_tasks.envs.base import reset_options, whole_or_not_at_all
 from safety_tasks.envs.gymnasium_base import GymnasiumBase
 from safety_tasks.envs.info import world_info
 from safety_tasks.envs.options import parse_keywords
-from safety_tasks.maps.tile_map import TileMap
+from safety_tasks.maps import TileMap
 from safety_tasks.rendering.shot import RENDER_MODES
-from safety_tasks.simulation.saved import SavedState
-from safety_tasks.simulation.worlds import TERMINATED, UNSTARTED
-from safety_tasks.tasks.task import Task
+from safety_tasks.simulation import TERMINATED, UNSTARTED, SavedState
+from safety_tasks.tasks import Task
 
 _ONLY_WORLD = np.zeros(1, np.int64)
 _LIVE = np.ones(1, bool)

@@ -10,17 +10,14 @@ from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array, finite, numbers
+from safety_tasks._util import Array, checks, finite, numbers
 from safety_tasks.envs.base import reset_options, whole_or_not_at_all
 from safety_tasks.envs.gymnasium_base import GymnasiumBase
 from safety_tasks.envs.info import batch_info
 from safety_tasks.envs.options import parse_keywords
-from safety_tasks.maps.tile_map import TileMap
-from safety_tasks.simulation.outcome import Outcome
-from safety_tasks.simulation.saved import SavedState
-from safety_tasks.simulation.worlds import RUNNING, UNSTARTED
-from safety_tasks.tasks.task import Task
+from safety_tasks.maps import TileMap
+from safety_tasks.simulation import RUNNING, UNSTARTED, Outcome, SavedState
+from safety_tasks.tasks import Task
 
 _MODES = {name: mode for mode in AutoresetMode for name in (mode.value, mode.name.lower())}
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array
 from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
 from safety_tasks.evaluation.policies import Policy, indexed
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array
 
 Estimate = dict[str, Any]
 """`mean`, and its interval's `low` and `high`, which are None if there are too few episodes for one."""

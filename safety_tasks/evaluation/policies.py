@@ -10,9 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array, finite, numbers
-from safety_tasks._util.files import PathLike
+from safety_tasks._util import Array, PathLike, checks, finite, numbers
 from safety_tasks.controller import Controller
 from safety_tasks.envs.gymnasium_base import GymnasiumBase
 from safety_tasks.evaluation.importing import import_users_module

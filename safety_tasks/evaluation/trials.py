@@ -11,8 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util import checks
-from safety_tasks._util.files import PathLike
+from safety_tasks._util import PathLike, checks
 from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
 from safety_tasks.envs.options import parse_keywords
 from safety_tasks.evaluation.episodes import Totals, play_alone, play_batch, progress_bar

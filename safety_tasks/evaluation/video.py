@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.files import written_whole
+from safety_tasks._util import Array, written_whole
 from safety_tasks.envs import SafetyEnv
 from safety_tasks.rendering import media
 

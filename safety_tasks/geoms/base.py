@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import mujoco
 from numpy.typing import ArrayLike
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array, numbers
+from safety_tasks._util import Array, checks, numbers
 from safety_tasks._util.named import Named
 from safety_tasks.robots import AGENT
 

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 import mujoco
 import numpy as np
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array, checks
 from safety_tasks.geoms.base import Geom, Part, Rgba, check_field
 
 if TYPE_CHECKING:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 import mujoco
 import numpy as np
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array, yaw_quaternion
+from safety_tasks._util import Array, checks, yaw_quaternion
 from safety_tasks.geoms import polygons
 from safety_tasks.geoms.base import Geom, Part, Rgba, check_field
 

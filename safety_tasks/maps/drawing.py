@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array
 from safety_tasks.maps.kinds import kind_color
 from safety_tasks.maps.tiles import MASKS, ROAD, SIDES, STEPS, TILE, exit_line, joined
 

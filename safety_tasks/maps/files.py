@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util import checks
+from safety_tasks._util import PathLike, checks
 from safety_tasks._util.documents import MAX_BYTES, MAX_VALUES, read_document
-from safety_tasks._util.files import PathLike
 from safety_tasks.errors import FileFormatError
 from safety_tasks.maps.context import RandomMapContext, as_context
 from safety_tasks.maps.kinds import kind_name

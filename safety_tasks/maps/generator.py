@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.files import PathLike
+from safety_tasks._util import Array, PathLike, checks
 from safety_tasks.maps.context import RandomMapContext, as_context
 from safety_tasks.maps.kinds import TRAFFIC_LIGHT, pool_weights
 from safety_tasks.maps.roads import draw_roads

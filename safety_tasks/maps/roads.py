@@ -5,7 +5,7 @@ import itertools
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array
 from safety_tasks.maps.context import Position, RandomMapContext, possible_ends
 from safety_tasks.maps.routes import number, shortest_route
 from safety_tasks.maps.tiles import EAST, EXIT_BITS, NORTH, SOUTH, WEST, End

@@ -10,9 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.files import PathLike, written_whole
+from safety_tasks._util import Array, PathLike, checks, written_whole
 from safety_tasks.maps import drawing, routes, tiles
 from safety_tasks.maps.ends import border_end
 from safety_tasks.maps.kinds import TRAFFIC_LIGHT, file_name, key_of

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array, read_only
+from safety_tasks._util import Array, read_only
 
 TILE = 9
 MAX_TILES = 100  # Along each side of a map.

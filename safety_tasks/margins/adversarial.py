@@ -8,10 +8,9 @@ from gymnasium.spaces import Box
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array, finite, numbers
+from safety_tasks._util import Array, checks, finite, numbers
 from safety_tasks.margins.stack import EitherWrapper, VectorForm, layers, simulation_of
-from safety_tasks.scene.slots import ROBOT
+from safety_tasks.scene import ROBOT
 from safety_tasks.simulation.extensions.disturbance import Disturbance
 
 _ACCELERATION = 0.5

@@ -10,8 +10,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array, finite, numbers
+from safety_tasks._util import Array, checks, finite, numbers
 from safety_tasks.margins.drivers import Driver, Transition, driver_for
 from safety_tasks.margins.stack import layers
 

@@ -9,8 +9,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array, checks
 from safety_tasks.simulation.extensions.margins import SAFETY
 
 

@@ -6,11 +6,10 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array, checks
 from safety_tasks.margins.stack import EitherWrapper, VectorForm, layers, simulation_of
+from safety_tasks.simulation import RUNNING
 from safety_tasks.simulation.extensions import margins
-from safety_tasks.simulation.worlds import RUNNING
 
 Info = dict[str, Any]
 

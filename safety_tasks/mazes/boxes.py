@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array
 from safety_tasks.geoms import Geom
 from safety_tasks.maps.tiles import MASKS, ROAD, SIDES, STEPS, TILE, border_sides, exit_line
 from safety_tasks.mazes import grid

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array, checks
 from safety_tasks.geoms import Fixedwalls, Geom, Goal, Part
 from safety_tasks.geoms.base import DERIVED, Rgba
 from safety_tasks.maps.kinds import Obstacle, ObstacleFactory, as_obstacle
@@ -16,8 +15,7 @@ from safety_tasks.mazes.kinds_in_play import kinds_in_play
 from safety_tasks.mazes.maze import Maze
 from safety_tasks.mazes.obstacle_kinds import ObstacleKinds
 from safety_tasks.mazes.obstacles import Obstacles
-from safety_tasks.simulation import Extension
-from safety_tasks.simulation.state import State
+from safety_tasks.simulation import Extension, State
 from safety_tasks.tasks import Task
 
 

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.jit import helper, kernel
+from safety_tasks._util import Array, helper, kernel
 from safety_tasks.maps.tiles import MASKS, ROAD, STEPS, TILE
 from safety_tasks.tasks import Task
 

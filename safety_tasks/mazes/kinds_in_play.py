@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from safety_tasks.maps import TileMap
 from safety_tasks.maps.kinds import Obstacle, ObstacleFactory, kind_name, known_kinds
 from safety_tasks.maps.pool import Known, Pool
-from safety_tasks.maps.tile_map import TileMap
-from safety_tasks.tasks.task import Task
+from safety_tasks.tasks import Task
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.jit import helper, kernel
+from safety_tasks._util import Array, helper, kernel
 from safety_tasks.geoms import Geom
 from safety_tasks.mazes import grid
 from safety_tasks.mazes.kinds_in_play import KindInPlay

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array
 
 GREEN, YELLOW, RED = range(3)
 PHASE_COLORS = ((40, 170, 80), (245, 200, 30), (220, 50, 47))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array
 from safety_tasks.maps import RandomMapContext, TileMap, streams
 from safety_tasks.maps.generator import draw_map
 from safety_tasks.maps.tiles import MASKS, TILE
@@ -18,9 +18,7 @@ from safety_tasks.mazes.packing import PackedMap, pack, unpack
 from safety_tasks.mazes.placement import RoadPlacement, map_keys
 from safety_tasks.observations.packed import AddsFields, FieldWriter, Plan, Rays
 from safety_tasks.rendering.boxes import AddsBoxes, Boxes
-from safety_tasks.simulation import ArraySpec, Simulation, Step, Worlds
-from safety_tasks.simulation.outcome import Outcome
-from safety_tasks.simulation.placement import Placement
+from safety_tasks.simulation import ArraySpec, Outcome, Placement, Simulation, Step, Worlds
 from safety_tasks.tasks.fingerprint import described
 
 # An episode lasts as long as its route takes at this speed, in m/s. A flat tyre leaves enough.

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array
-from safety_tasks.simulation.state import State
+from safety_tasks._util import Array, checks
+from safety_tasks.simulation import State
 from safety_tasks.tasks import Objective, Task
 
 

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array
 from safety_tasks.maps import RandomMapContext, TileMap, streams
 from safety_tasks.maps.kinds import TRAFFIC_LIGHT, Obstacle
 from safety_tasks.mazes.kinds_in_play import kinds_in_play, patches_of

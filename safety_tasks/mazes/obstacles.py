@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array, finite, numbers
-from safety_tasks._util.jit import kernel
+from safety_tasks._util import Array, checks, finite, kernel, numbers
 from safety_tasks.errors import ObstacleError
 from safety_tasks.maps import streams
 from safety_tasks.mazes import grid, obstacle_memory
@@ -17,10 +15,8 @@ from safety_tasks.mazes.lights import LIGHT_PENALTY, RED
 from safety_tasks.mazes.maze import Maze
 from safety_tasks.mazes.step_context import ObstacleEnv, StepContext
 from safety_tasks.physics.gaps import EPSILON
-from safety_tasks.scene.slots import ROBOT
-from safety_tasks.simulation import ArraySpec, Extension, Simulation, Step, Worlds
-from safety_tasks.simulation.outcome import Outcome
-from safety_tasks.simulation.state import State
+from safety_tasks.scene import ROBOT
+from safety_tasks.simulation import ArraySpec, Extension, Outcome, Simulation, State, Step, Worlds
 
 FLAT_TIRE_SPEED = 0.4
 # In m/s. Kept below this, and below half a cell a step, a robot cannot be thrown into a wall.

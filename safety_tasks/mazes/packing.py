@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
-from safety_tasks.maps import routes
-from safety_tasks.maps.tile_map import TileMap
+from safety_tasks._util import Array
+from safety_tasks.maps import TileMap, routes
 from safety_tasks.maps.tiles import SIDES
 from safety_tasks.mazes import grid
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array, read_only
+from safety_tasks._util import Array, read_only
 from safety_tasks.mazes import grid, lights
 from safety_tasks.simulation.state import State, state_property
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from safety_tasks._util.arrays import Array
-from safety_tasks.simulation.state import State
+from safety_tasks._util import Array
+from safety_tasks.simulation import State
 
 
 @dataclass(slots=True)

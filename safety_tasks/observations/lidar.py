@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array, checks
 from safety_tasks.geoms import Geom
 from safety_tasks.observations.packed import PackedBuilder, Plan, Rays
 from safety_tasks.observations.scan import cast_rays, sense_centres

@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Dict, Space
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array, finite, numbers
+from safety_tasks._util import Array, checks, finite, numbers
 from safety_tasks.observations.packed import PackedFields, concatenated, leaves
 from safety_tasks.observations.view import EnvView, Source, source_of
 from safety_tasks.rendering.pictures import Renderer
 from safety_tasks.robots import AGENT
-from safety_tasks.simulation import Simulation, Worlds
-from safety_tasks.simulation.random import WorldRandom
+from safety_tasks.simulation import Simulation, WorldRandom, Worlds
 from safety_tasks.tasks.builders import find_builder
 
 _DICTS = (dict, Mapping)  # The first spares most calls the slow, abstract check.

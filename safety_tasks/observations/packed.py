@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array
 from safety_tasks.geoms.base import defines
 from safety_tasks.observations.view import EnvView, source_of, visibility
-from safety_tasks.simulation import Extension, Simulation, Worlds
-from safety_tasks.simulation.state import State
+from safety_tasks.simulation import Extension, Simulation, State, Worlds
 from safety_tasks.tasks.builders import ObservationBuilder
 
 ALL_VISIBLE = np.zeros((0, 0), bool)

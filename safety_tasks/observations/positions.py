@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array, checks
 from safety_tasks.observations.lidar import ray_caster
 from safety_tasks.observations.packed import PackedBuilder, Plan, Rays
 from safety_tasks.observations.view import EnvView, source_of

@@ -8,9 +8,8 @@ import math
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.jit import helper, kernel
-from safety_tasks.physics.engine import Bodies
+from safety_tasks._util import Array, helper, kernel
+from safety_tasks.physics import Bodies
 from safety_tasks.scene.outlines import Outlines, heading, ray_hit, relative
 
 _KNOTS = np.arctan(np.arange(9) / 8)

@@ -9,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array, read_only
+from safety_tasks._util import Array, read_only
 from safety_tasks.geoms.base import Geom, per_instance
 from safety_tasks.rendering.pictures import Renderer
 from safety_tasks.rendering.shot import Shot
-from safety_tasks.simulation import Simulation, Worlds
-from safety_tasks.simulation.state import State
-from safety_tasks.tasks.task import Task
+from safety_tasks.simulation import Simulation, State, Worlds
+from safety_tasks.tasks import Task
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.threads import Threads
-from safety_tasks.scene.scene import Scene
+from safety_tasks._util import Array, Threads
+from safety_tasks.scene import Scene
 
 
 class Bodies(NamedTuple):

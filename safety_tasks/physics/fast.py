@@ -4,15 +4,13 @@ import functools
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.jit import over_range
-from safety_tasks._util.threads import Threads
+from safety_tasks._util import Array, Threads, over_range
 from safety_tasks.physics import free_motion, solo_motion, triage
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.physics.plain import PlainEngine
 from safety_tasks.physics.reduced_model import ReducedModel
 from safety_tasks.physics.transfer import DIVERGED, STEPPED, WENT_TOO_FAR
-from safety_tasks.scene.scene import Scene
+from safety_tasks.scene import Scene
 
 _MOST_REDUCED_MODELS = 48  # Each holds memory and idle threads.
 

@@ -9,12 +9,10 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.jit import helper, kernel
+from safety_tasks._util import Array, helper, kernel
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.physics.transfer import set_planar_pose
-from safety_tasks.scene.scene import Scene
-from safety_tasks.scene.slots import ROBOT
+from safety_tasks.scene import ROBOT, Scene
 
 Triple = tuple[float, float, float]
 Matrix = tuple[Triple, Triple, Triple]

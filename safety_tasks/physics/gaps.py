@@ -9,15 +9,13 @@ import itertools
 import mujoco
 import numpy as np
 
-from safety_tasks._util.arrays import Array, yaw_quaternion
-from safety_tasks._util.threads import PerProcess, Threads
-from safety_tasks.geoms.base import Geom
+from safety_tasks._util import Array, PerProcess, Threads, yaw_quaternion
+from safety_tasks.geoms import Geom
 from safety_tasks.physics.batch import make_batch
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.robots import AGENT
+from safety_tasks.scene import ROBOT, Scene
 from safety_tasks.scene.outlines import shapes_of
-from safety_tasks.scene.scene import Scene
-from safety_tasks.scene.slots import ROBOT
 
 EPSILON = 1e-9
 """Metres by which a distance is kept off zero, so that its sign is certain."""

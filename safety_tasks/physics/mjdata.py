@@ -3,10 +3,9 @@
 import mujoco
 import numpy as np
 
-from safety_tasks._util.arrays import Array, yaw_quaternion
+from safety_tasks._util import Array, yaw_quaternion
 from safety_tasks.physics.engine import Bodies
-from safety_tasks.scene import mjcf
-from safety_tasks.scene.scene import Scene
+from safety_tasks.scene import Scene, mjcf
 
 
 class Poser:

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.threads import Threads
+from safety_tasks._util import Array, Threads
 from safety_tasks.physics.engine import Bodies, Engine
 from safety_tasks.physics.reduced_model import ReducedModel
 from safety_tasks.physics.transfer import DIVERGED
-from safety_tasks.scene.scene import Scene
+from safety_tasks.scene import Scene
 
 
 class PlainEngine(Engine):

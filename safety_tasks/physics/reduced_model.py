@@ -4,17 +4,15 @@ import mujoco
 import mujoco.batch
 import numpy as np
 
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.threads import PerProcess
+from safety_tasks._util import Array, PerProcess
 from safety_tasks.physics import transfer
 from safety_tasks.physics.batch import make_batch
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.physics.transfer import DIVERGED, Addresses, Columns, Rollout
 from safety_tasks.physics.triage import Plan
 from safety_tasks.robots import AGENT
-from safety_tasks.scene import mjcf
+from safety_tasks.scene import Scene, mjcf
 from safety_tasks.scene.parts import joint_spans
-from safety_tasks.scene.scene import Scene
 
 _STATE = mujoco.mjtState
 _CONTROLLED = int(_STATE.mjSTATE_MOCAP_POS)

@@ -10,13 +10,12 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from safety_tasks._util.arrays import Array, yaw_quaternion
-from safety_tasks._util.jit import helper, kernel
+from safety_tasks._util import Array, helper, kernel, yaw_quaternion
 from safety_tasks.physics.batch import make_batch
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.physics.triage import Plan
+from safety_tasks.scene import Scene
 from safety_tasks.scene.mjcf import model_bytes
-from safety_tasks.scene.scene import Scene
 from safety_tasks.tasks.task import DEFAULT_EPISODE_STEPS
 
 _STEP = np.dtype((np.record, [("qpos", float, 3), ("qvel", float, 3), ("qacc", float, 3), ("travel", float)]))

@@ -3,12 +3,10 @@
 import math
 from typing import NamedTuple
 
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.jit import helper, kernel
+from safety_tasks._util import Array, helper, kernel
 from safety_tasks.physics.engine import Bodies
-from safety_tasks.scene.parts import Parts
+from safety_tasks.scene import ROBOT, Parts
 from safety_tasks.scene.sensors import write_rotation
-from safety_tasks.scene.slots import ROBOT
 
 STEPPED, DIVERGED, WENT_TOO_FAR = range(3)
 """The status of a world after a reduced model's step."""

@@ -9,14 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.jit import helper, kernel
+from safety_tasks._util import Array, helper, kernel
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.physics.free_motion import LANES
+from safety_tasks.scene import ROBOT, Parts, Scene
 from safety_tasks.scene.outlines import Outlines, Pose, heading, outline_gap, relative
-from safety_tasks.scene.parts import Parts
-from safety_tasks.scene.scene import Scene
-from safety_tasks.scene.slots import ROBOT
 
 # Metres taken off every distance, for the tolerance of MuJoCo's own collision tests.
 _MARGIN = 5e-4

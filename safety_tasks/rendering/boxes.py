@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array
 from safety_tasks.simulation import Extension, Worlds
 
 PRIMITIVE = np.dtype([("centre", float, 3), ("size", float, 3), ("rgba", float, 4)])

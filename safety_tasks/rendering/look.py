@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 from mujoco import mjtBuiltin, mjtTexture
 
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array
 from safety_tasks.geoms.base import per_instance
 from safety_tasks.rendering.boxes import AddsBoxes
 from safety_tasks.robots import AGENT

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array
 
 
 def optional(module: str, purpose: str) -> Any:

@@ -13,7 +13,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array
 from safety_tasks.errors import NoOpenGLError
 from safety_tasks.physics.mjdata import Poser
 from safety_tasks.rendering import backends

@@ -5,8 +5,7 @@ import warnings
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.threads import PerProcess
+from safety_tasks._util import Array, PerProcess
 from safety_tasks.errors import NoOpenGLError
 from safety_tasks.rendering import backends
 from safety_tasks.rendering.markers import NO_MARKERS

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.jit import helper, kernel
+from safety_tasks._util import Array, helper, kernel
 from safety_tasks.rendering.boxes import AddsBoxes
 from safety_tasks.rendering.look import TILE_SIZE, TILES, frame_of, opacities
 from safety_tasks.rendering.markers import shape_colours

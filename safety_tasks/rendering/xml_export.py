@@ -6,11 +6,11 @@ from xml.etree import ElementTree
 import mujoco
 import numpy as np
 
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array
 from safety_tasks.physics.mjdata import Poser
 from safety_tasks.rendering.boxes import AddsBoxes, as_primitives
 from safety_tasks.rendering.look import visual_spec
-from safety_tasks.scene.slots import ROBOT
+from safety_tasks.scene import ROBOT
 from safety_tasks.simulation import Simulation
 
 _ALL_TILES = 10**6

@@ -9,7 +9,7 @@ import numpy as np
 from safety_tasks.geoms.base import Geom, Part, defines
 from safety_tasks.robots import AGENT, find_robot
 from safety_tasks.scene.robot_model import robot_spec
-from safety_tasks.tasks.task import Task
+from safety_tasks.tasks import Task
 
 FLOOR = "floor"
 _FLOOR_RGBA = (0.9, 0.88, 0.81, 1)

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.jit import helper
+from safety_tasks._util import Array, helper
 
 Pose = tuple[float, float, float, float]
 """x, y, and the cosine and sine of the yaw."""

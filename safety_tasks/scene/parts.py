@@ -7,7 +7,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array
 from safety_tasks.geoms.base import defines
 from safety_tasks.scene.outlines import shapes_of
 from safety_tasks.scene.slots import ROBOT, Slots

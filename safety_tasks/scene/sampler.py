@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.jit import helper, kernel
+from safety_tasks._util import Array, helper, kernel
 from safety_tasks.errors import LayoutError
 from safety_tasks.robots import AGENT
 from safety_tasks.scene.outlines import DOT, Outlines, outline_gap

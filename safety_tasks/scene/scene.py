@@ -4,8 +4,7 @@ import mujoco
 import numpy as np
 from gymnasium.spaces import Box
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array, finite
+from safety_tasks._util import Array, checks, finite
 from safety_tasks.geoms.base import Geom, defines
 from safety_tasks.robots import find_robot
 from safety_tasks.scene import mjcf
@@ -14,7 +13,7 @@ from safety_tasks.scene.parts import describe_parts, is_separable, likeness
 from safety_tasks.scene.robot_model import robot_model
 from safety_tasks.scene.sensors import Sensors
 from safety_tasks.scene.slots import ROBOT, Slots
-from safety_tasks.tasks.task import Task
+from safety_tasks.tasks import Task
 
 
 class Scene:

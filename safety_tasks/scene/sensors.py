@@ -5,8 +5,7 @@ import math
 import mujoco
 import numpy as np
 
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.jit import helper, kernel
+from safety_tasks._util import Array, helper, kernel
 from safety_tasks.scene.robot_model import sensor_order
 
 _COPY, _ANGLE, _ROTATION = range(3)

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array
-from safety_tasks.geoms.base import Geom
+from safety_tasks._util import Array, checks
+from safety_tasks.geoms import Geom
 from safety_tasks.robots import AGENT
 from safety_tasks.scene import mjcf
-from safety_tasks.tasks.task import Task
+from safety_tasks.tasks import Task
 
 ROBOT = 0
 """The robot's slot."""

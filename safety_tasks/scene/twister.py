@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.jit import helper, kernel
+from safety_tasks._util import Array, helper, kernel
 
 _WORDS = 624
 TWISTER_SIZE = _WORDS + 1

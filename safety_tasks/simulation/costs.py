@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array, finite, numbers
+from safety_tasks._util import Array, finite, numbers
 from safety_tasks.geoms.base import Geom, can_cost
 from safety_tasks.simulation.state import State
-from safety_tasks.tasks.task import Task
+from safety_tasks.tasks import Task
 
 _PREFIX = "cost_"
 

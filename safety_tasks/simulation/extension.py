@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from safety_tasks._util.arrays import Array
+    from safety_tasks._util import Array
     from safety_tasks.simulation.outcome import Outcome
     from safety_tasks.simulation.placement import Placement
     from safety_tasks.simulation.simulation import Simulation

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array, finite, numbers
-from safety_tasks.geoms.base import Geom
+from safety_tasks._util import Array, checks, finite, numbers
+from safety_tasks.geoms import Geom
 from safety_tasks.scene import twister
 from safety_tasks.simulation.worlds import Worlds
 

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array, numbers
-from safety_tasks.geoms.base import Geom
-from safety_tasks.scene.scene import Scene
+from safety_tasks._util import Array, checks, numbers
+from safety_tasks.geoms import Geom
+from safety_tasks.scene import Scene
 from safety_tasks.simulation.random import WorldRandom
 from safety_tasks.simulation.state import State
 from safety_tasks.simulation.worlds import ArraySpec, Worlds, memory_name

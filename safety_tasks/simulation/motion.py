@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array, finite, numbers, yaw_quaternion
-from safety_tasks.physics.engine import Bodies
+from safety_tasks._util import Array, finite, numbers, yaw_quaternion
+from safety_tasks.physics import Bodies
+from safety_tasks.scene import ROBOT, Scene
 from safety_tasks.scene.sampler import JITTER
-from safety_tasks.scene.scene import Scene
-from safety_tasks.scene.slots import ROBOT
 from safety_tasks.simulation.state import State
 
 

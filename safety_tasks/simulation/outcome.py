@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.jit import kernel
+from safety_tasks._util import Array, kernel
 from safety_tasks.simulation.worlds import TERMINATED, TRUNCATED, Worlds
-from safety_tasks.tasks.task import Task
+from safety_tasks.tasks import Task
 
 # The rows of an outcome's two tables. The cost terms follow the cost.
 _REWARD, _COST, _FIRST_TERM = range(3)

@@ -1,7 +1,6 @@
 """Where things stand at the start of an episode, and where new goals go."""
 
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.threads import Threads
+from safety_tasks._util import Array, Threads
 from safety_tasks.scene.sampler import Sampler
 from safety_tasks.simulation.worlds import Worlds
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array
 
 Shape = int | tuple[int, ...]
 

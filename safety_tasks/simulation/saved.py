@@ -9,9 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array, read_only
-from safety_tasks._util.files import PathLike
+from safety_tasks._util import Array, PathLike, checks, read_only
 from safety_tasks.simulation.simulation import Simulation
 from safety_tasks.simulation.state_file import StateFile, read_state, revived_generator, write_state
 from safety_tasks.simulation.worlds import TERMINATED, UNSTARTED, Worlds

@@ -5,14 +5,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array, numbers
-from safety_tasks._util.threads import Threads
+from safety_tasks._util import Array, Threads, numbers
 from safety_tasks.errors import LayoutError
 from safety_tasks.physics import Engine, PlainEngine
 from safety_tasks.physics.gaps import Gaps
-from safety_tasks.scene import twister
+from safety_tasks.scene import Scene, twister
 from safety_tasks.scene.sampler import Sampler
-from safety_tasks.scene.scene import Scene
 from safety_tasks.simulation import random
 from safety_tasks.simulation.costs import Costs
 from safety_tasks.simulation.extension import Extension
@@ -26,8 +24,8 @@ from safety_tasks.simulation.state import State
 from safety_tasks.simulation.step import Step
 from safety_tasks.simulation.transaction import UndoableWorlds
 from safety_tasks.simulation.worlds import RUNNING, TERMINATED, Worlds, common_specs, joined_specs, new_worlds
+from safety_tasks.tasks import Task
 from safety_tasks.tasks.fingerprint import task_fingerprint
-from safety_tasks.tasks.task import Task
 
 Kind = TypeVar("Kind", bound=Extension)
 

@@ -9,14 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array, read_only
-from safety_tasks._util.jit import kernel
-from safety_tasks.geoms.base import Geom
+from safety_tasks._util import Array, checks, kernel, read_only
+from safety_tasks.geoms import Geom
 from safety_tasks.physics.gaps import Gaps
-from safety_tasks.scene.scene import Scene
+from safety_tasks.scene import Scene
 from safety_tasks.simulation.worlds import Worlds
-from safety_tasks.tasks.task import Task
+from safety_tasks.tasks import Task
 
 if TYPE_CHECKING:
     from safety_tasks.mazes.state import Road

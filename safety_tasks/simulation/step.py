@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array
 from safety_tasks.simulation.outcome import Outcome
 from safety_tasks.simulation.state import State
 from safety_tasks.simulation.worlds import Worlds

@@ -6,8 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.threads import Threads
+from safety_tasks._util import Array, Threads
 from safety_tasks.simulation.worlds import ArraySpec, Worlds, joined_specs
 
 Result = TypeVar("Result")

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array
-from safety_tasks.physics.engine import Bodies
-from safety_tasks.scene.scene import Scene
+from safety_tasks._util import Array
+from safety_tasks.physics import Bodies
+from safety_tasks.scene import Scene
 from safety_tasks.scene.twister import TWISTER_SIZE
 
 # The values of `Worlds.phase`.

@@ -10,16 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util import checks
+from safety_tasks._util import PathLike, checks, written_whole
 from safety_tasks._util.documents import read_document, yaml_text
-from safety_tasks._util.files import PathLike, written_whole
 from safety_tasks._util.named import Base, find_subclass, name_for
 from safety_tasks.errors import FileFormatError
 from safety_tasks.geoms.base import MAX_OBJECTS, Geom
-from safety_tasks.maps.context import RandomMapContext
+from safety_tasks.maps import RandomMapContext, TileMap
 from safety_tasks.maps.files import as_map
 from safety_tasks.maps.kinds import Obstacle
-from safety_tasks.maps.tile_map import TileMap
 from safety_tasks.robots import MJCF_SUFFIXES, Robot, checked_robot
 from safety_tasks.tasks.builders import builder_name, find_builder
 from safety_tasks.tasks.objectives import Objective

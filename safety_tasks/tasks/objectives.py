@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array, checks
 from safety_tasks._util.named import Named
 
 if TYPE_CHECKING:

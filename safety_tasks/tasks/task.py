@@ -5,14 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from safety_tasks._util import checks
-from safety_tasks._util.files import PathLike
+from safety_tasks._util import PathLike, checks
 from safety_tasks.geoms.base import MAX_OBJECTS, Geom
-from safety_tasks.maps.context import RandomMapContext
+from safety_tasks.maps import RandomMapContext, TileMap
 from safety_tasks.maps.files import as_map
 from safety_tasks.maps.kinds import Obstacle, as_obstacle
 from safety_tasks.maps.pool import Pool
-from safety_tasks.maps.tile_map import TileMap
 from safety_tasks.robots import AGENT, Robot, checked_robot
 from safety_tasks.tasks.builders import ObservationBuilder, find_builder
 from safety_tasks.tasks.objectives import Objective

@@ -3,16 +3,13 @@
 import mujoco
 import numpy as np
 
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.threads import Threads
+from safety_tasks._util import Array, Threads
 from safety_tasks.physics import Bodies, PlainEngine
 from safety_tasks.physics.batch import keep_log_out_of_files
 from safety_tasks.physics.mjdata import Poser
 from safety_tasks.robots import AGENT
-from safety_tasks.scene import mjcf
+from safety_tasks.scene import ROBOT, Scene, mjcf
 from safety_tasks.scene.robot_model import robot_spec
-from safety_tasks.scene.scene import Scene
-from safety_tasks.scene.slots import ROBOT
 from safety_tasks.teams.geoms import OTHERS
 
 

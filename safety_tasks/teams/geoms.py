@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, ClassVar
 
 import mujoco
 
-from safety_tasks.geoms.base import Geom, Part
+from safety_tasks.geoms import Geom, Part
 from safety_tasks.geoms.goal import Goal
 from safety_tasks.robots import AGENT
 
 if TYPE_CHECKING:
-    from safety_tasks._util.arrays import Array
-    from safety_tasks.simulation.state import State
+    from safety_tasks._util import Array
+    from safety_tasks.simulation import State
 
 OTHERS, OTHER_GOALS = "others", "other_goals"
 

@@ -11,9 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from safety_tasks._util import checks
-from safety_tasks._util.arrays import Array
-from safety_tasks._util.files import PathLike, written_whole
+from safety_tasks._util import Array, PathLike, checks, written_whole
 from safety_tasks.errors import FileFormatError
 
 VERSION = 1

@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array, finite, numbers
-from safety_tasks._util.files import PathLike
-from safety_tasks._util.jit import kernel
+from safety_tasks._util import Array, PathLike, finite, kernel, numbers
 from safety_tasks.envs.gymnasium_base import GymnasiumBase
 from safety_tasks.training.checkpoint import Checkpoint, checkpoint_file, read_checkpoint, reporting_damage
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util.files import written_whole
+from safety_tasks._util import written_whole
 
 Row = Mapping[str, Any]
 

@@ -15,9 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from safety_tasks._util import checks
-from safety_tasks._util.files import PathLike
-from safety_tasks._util.threads import Threads
+from safety_tasks._util import PathLike, Threads, checks
 from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.simulation.saved import load_state
 from safety_tasks.tasks import Task

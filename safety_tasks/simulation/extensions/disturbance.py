@@ -1,6 +1,6 @@
 """A force on the robot that is not its own."""
 
-from safety_tasks._util.arrays import Array
+from safety_tasks._util import Array
 from safety_tasks.simulation.extension import Extension
 from safety_tasks.simulation.step import Step
 

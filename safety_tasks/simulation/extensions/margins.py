@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from safety_tasks._util.arrays import Array, numbers
+from safety_tasks._util import Array, numbers
 from safety_tasks.geoms.base import Geom, can_cost, defines
 from safety_tasks.physics.gaps import EPSILON
 from safety_tasks.simulation.costs import terms_of
@@ -15,7 +15,7 @@ from safety_tasks.simulation.simulation import Simulation
 from safety_tasks.simulation.state import State
 from safety_tasks.simulation.step import Step
 from safety_tasks.simulation.worlds import RUNNING, TERMINATED, ArraySpec, Worlds
-from safety_tasks.tasks.objectives import Objective
+from safety_tasks.tasks import Objective
 
 SAFETY, TARGET = "margin", "target_margin"
 """What `info` calls `g` and `l`."""
