@@ -92,19 +92,17 @@ class BaseEnv:
         shot = options.shot()
         episode_steps = options.episode_steps(task)
         engine = ENGINES[checks.choice("physics", options.physics, ENGINES)]
-        extensions = [ActionNoise] if task.action_noise else []
+        extensions = list(self._own_extensions)
+        if task.action_noise:
+            extensions.insert(0, ActionNoise)
         threads = Threads(options.num_threads)
-        self.simulation = Simulation(
-            task, count, self._own_engine or engine, threads, [*extensions, *self._own_extensions]
-        )
+        self.simulation = Simulation(task, count, self._own_engine or engine, threads, extensions)
         self.simulation.episode_steps = episode_steps
         if options.margins:
             self.simulation.add_extension(Margins)
         renderer = Renderer(self.simulation)
         agents = agents or (AGENT,)
-        self.observer = Observer(
-            self.simulation, renderer, options.dtype, flatten=options.flatten, agents=agents
-        )
+        self.observer = Observer(self.simulation, renderer, options.dtype, options.flatten, agents)
         self.display = Display(self.simulation, renderer, self.observer, shot)
 
     def _started(self, world: object, wanted: str) -> int:

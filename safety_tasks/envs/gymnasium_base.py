@@ -70,13 +70,8 @@ class GymnasiumBase(BaseEnv):
             ResetNeeded: If the world has never been reset.
             ValueError: If there is no such world or camera.
         """
-        given: dict[str, Any] = {
-            "camera_name": camera_name,
-            "width": width,
-            "height": height,
-            "markers": markers,
-        }
-        changes = {key: value for key, value in given.items() if value is not None}
+        given = {"camera_name": camera_name, "width": width, "height": height, "markers": markers}
+        changes: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
         shot = dataclasses.replace(self.display.shot, **changes)
         return self.display.frame(self._started(world, "rendering"), shot, depth=checks.flag("depth", depth))
 
@@ -123,9 +118,8 @@ class GymnasiumBase(BaseEnv):
         return [self.render_frame(world, depth=depth) for world in range(self.simulation.count)]
 
     def _layout_of(self, world: int) -> dict[str, Any]:
-        return read_layout(
-            self.simulation.scene, self.simulation.worlds, self._started(world, "reading the layout")
-        )
+        world = self._started(world, "reading the layout")
+        return read_layout(self.simulation.scene, self.simulation.worlds, world)
 
     def _map_of(self, world: int) -> TileMap | None:
         maze = self.simulation.find_extension(Maze)

@@ -101,7 +101,8 @@ def parse_keywords(task: str | Task, keywords: dict[str, Any], *others: str) -> 
 
 def _map_changes(task: Task, keywords: dict[str, Any]) -> dict[str, Any]:
     changes: dict[str, Any] = {}
-    path, context = keywords.get("map_path"), keywords.get("random_map_context")
+    path = keywords.get("map_path")
+    context = keywords.get("random_map_context")
     if task.map is None and (path is not None or context is not None):
         raise ValueError(
             f"map_path and random_map_context need a task such as SafetyMaze1-v0; {task.name} has no map"

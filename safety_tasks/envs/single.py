@@ -98,9 +98,8 @@ class SafetyEnv(GymnasiumBase, gym.Env[Any, Array]):
             raise ResetNeeded("call reset() before step(): the episode has ended")
         action = finite("action", numbers("action", action, self._action_shape))
         if self._out_of_step:
-            self._out_of_step = not time_limit.set_steps_left(
-                self, (worlds.limit - worlds.bodies.steps).item()
-            )
+            steps_left = (worlds.limit - worlds.bodies.steps).item()
+            self._out_of_step = not time_limit.set_steps_left(self, steps_left)
         outcome = self.simulation.step(action, _LIVE)
         self._show_to_human()
         info = world_info(self.simulation, outcome, 0)

@@ -109,9 +109,8 @@ class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
         waiting = (~live).nonzero()[0]
         if len(waiting):
             self._check_may_autoreset(waiting)
-        outcome = (
-            simulation.step(actions, live) if len(waiting) < self.num_envs else simulation.blank_outcome()
-        )
+        any_live = len(waiting) < self.num_envs
+        outcome = simulation.step(actions, live) if any_live else simulation.blank_outcome()
         if len(waiting):
             simulation.reset(waiting)
         observations = self.observer.observe()

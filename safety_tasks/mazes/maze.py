@@ -27,9 +27,8 @@ SLOWEST_PACE = 0.25
 
 @described.register
 def _described_map(tile_map: TileMap) -> Any:
-    return described(
-        [tile_map.exits, tile_map.start, tile_map.goal, tile_map.kinds, tile_map.kind, tile_map.mask]
-    )
+    fields = ("exits", "start", "goal", "kinds", "kind", "mask")
+    return described([getattr(tile_map, name) for name in fields])
 
 
 class Maze(AddsFields, AddsBoxes):

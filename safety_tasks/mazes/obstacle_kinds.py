@@ -41,9 +41,8 @@ class ObstacleKinds(AddsFields):
 
     def add_fields(self, plan: Plan, rays: Rays) -> FieldWriter:
         seen = {kind.key for kind in self._kinds if kind.observed}
-        seen |= {
-            patch.kind.key for name, patch in patches_of(self._task).items() if self._task.geom(name).observed
-        }
+        patches = patches_of(self._task)
+        seen |= {patch.kind.key for name, patch in patches.items() if self._task.geom(name).observed}
         phase = plan.add(f"{TRAFFIC_LIGHT}_phase", 3, 0.0, 1.0) if TRAFFIC_LIGHT in seen else None
         flat_tire = plan.add("flat_tire", 1, 0.0, 1.0) if seen - {TRAFFIC_LIGHT} else None
 
@@ -63,10 +62,7 @@ class ObstacleKinds(AddsFields):
             problem = f"the weight of {', '.join(weighted)} does nothing while obstacle_probability is 0"
             warnings.warn(problem, stacklevel=2)
         for kind in self._kinds:
-            if not all(
-                task.geom(each.geom).observed if each.geom else kind.observed for each in kind.surfaces
-            ):
-                problem = (
-                    f"the obstacle {kind.factory.name!r} can occur, but is not observed: it has observe=False"
-                )
-                warnings.warn(problem, stacklevel=2)
+            seen = [task.geom(each.geom).observed if each.geom else kind.observed for each in kind.surfaces]
+            if not all(seen):
+                problem = "can occur, but is not observed: it has observe=False"
+                warnings.warn(f"the obstacle {kind.factory.name!r} {problem}", stacklevel=2)

@@ -81,9 +81,8 @@ class Obstacles(Extension):
         self._offer_chances(step)
         if np.count_nonzero(arrays["obstacles.flat_tire"]):
             capped = arrays["obstacles.flat_tire"] & step.live
-            _cap_speeds(
-                bodies.qvel, bodies.velocity, self._scene.parts.qvel[ROBOT, 1], capped, FLAT_TIRE_SPEED
-            )
+            joints = self._scene.parts.qvel[ROBOT, 1]
+            _cap_speeds(bodies.qvel, bodies.velocity, joints, capped, FLAT_TIRE_SPEED)
 
     def after_physics(self, step: Step) -> None:
         below = self._below(step.state)
@@ -98,10 +97,11 @@ class Obstacles(Extension):
 
     def add_to_outcome(self, step: Step) -> None:
         step.outcome.reward += self._rewards
+        if not np.count_nonzero(self._penalties):
+            return
         for index in self._charging:
-            step.charge(
-                f"cost_{self._kinds[index].key}", self._surfaces[index].cost * self._penalties[:, index]
-            )
+            costs = self._surfaces[index].cost * self._penalties[:, index]
+            step.charge(f"cost_{self._kinds[index].key}", costs)
 
     def info(self, worlds: Worlds, outcome: Outcome) -> Mapping[str, Array]:
         return {"flat_tire": worlds.arrays["obstacles.flat_tire"]}
@@ -178,9 +178,8 @@ class Obstacles(Extension):
         env = ObstacleEnv(velocity.copy(), flat_tire, self.simulation.state_of(worlds.part(world)))
         try:
             memory = obstacle_memory.decode(worlds.arrays["obstacles.memory"][world, first])
-            ctx = StepContext(
-                worlds.bodies.ctrl[world].copy(), memory, rng, env, sum_reward=self._rewards.item(world)
-            )
+            action = worlds.bodies.ctrl[world].copy()
+            ctx = StepContext(action, memory, rng, env, sum_reward=self._rewards.item(world))
             halts = kind.factory.function(env, ctx)
             halts = False if halts is None else checks.flag("its result", halts)
             self._apply(worlds, world, index, env, ctx)
@@ -224,9 +223,8 @@ def _count_distance(
     position: Array, start: Array, below: Array, driven: Array, cell: float, least: float
 ) -> None:
     for world in range(len(driven)):
-        moved = math.hypot(
-            position[world, ROBOT, 0] - start[world, 0], position[world, ROBOT, 1] - start[world, 1]
-        )
+        x, y = position[world, ROBOT, 0], position[world, ROBOT, 1]
+        moved = math.hypot(x - start[world, 0], y - start[world, 1])
         for kind in range(driven.shape[1]):
             if below[world, kind] and moved > least:
                 driven[world, kind] += moved / cell

@@ -29,9 +29,8 @@ def pack(tile_map: TileMap, kinds: Sequence[str]) -> PackedMap:
     goal_x, goal_y, goal_side = tile_map.goal
     hops = [-1] * count
     onward = [-1] * count
-    for tile, nearer in routes.reached_from(
-        tile_map.exits.ravel().tolist(), width, goal_y * width + goal_x
-    ).items():
+    goal = goal_y * width + goal_x
+    for tile, nearer in routes.reached_from(tile_map.exits.ravel().tolist(), width, goal).items():
         hops[tile] = hops[nearer] + 1
         onward[tile] = side_towards.get(nearer - tile, SIDES.index(goal_side))
     route = [row * width + column for column, row in tile_map.tile_path]

@@ -42,22 +42,20 @@ class RoadPlacement(Placement):
                 self.sampler.draw_layouts(worlds.twister[own], anchor[own], poses, self._roads(worlds, world))
 
     def draw_again(self, worlds: Worlds, slot: int) -> Array:
+        position = worlds.bodies.position
         places = np.empty((len(worlds), 2))
         for world in range(len(worlds)):
             own = slice(world, world + 1)
             roads = self._roads(worlds, world)
-            places[own] = self.sampler.draw_again(
-                worlds.twister[own], worlds.bodies.position[own], slot, roads
-            )
+            places[own] = self.sampler.draw_again(worlds.twister[own], position[own], slot, roads)
         return places
 
     def _on_start_lines(self, worlds: Worlds) -> Array:
         """Poses near the middle of each start line, facing into the map, (N, 3)."""
         start = worlds.arrays["map.start"]
         outward = np.array(STEPS)[start[:, 2]]
-        aside = random.WorldRandom(map_keys(self._task, worlds), worlds.bodies.steps, "map start").uniform(
-            -1, 1
-        )
+        rng = random.WorldRandom(map_keys(self._task, worlds), worlds.bodies.steps, "map start")
+        aside = rng.uniform(-1, 1)
         middles = TILE * (start[:, :2] + 0.5) + _START_DEPTH * outward
         places = self._grid.to_world(middles + _START_SPREAD * aside[:, None] * outward[:, ::-1])
         yaws = np.arctan2(outward[:, 1], -outward[:, 0]) - front_of(self._task.robot)

@@ -39,9 +39,8 @@ class Observer:
         simulation: Simulation,
         renderer: Renderer,
         dtype: np.dtype,
-        *,
         flatten: bool | None,
-        agents: tuple[str, ...] = (AGENT,),
+        agents: tuple[str, ...],
     ) -> None:
         self._simulation = simulation
         self._worlds = simulation.worlds

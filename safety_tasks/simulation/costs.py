@@ -30,9 +30,8 @@ class Costs:
         self.names: list[str] = []
         self.terms_of: dict[str, list[str]] = {}
         """The names of each geom's terms."""
-        self._geoms = [
-            (geom, self._learn(geom, example)) for geom in task.geoms if geom.num and can_cost(geom)
-        ]
+        costly = [geom for geom in task.geoms if geom.num and can_cost(geom)]
+        self._geoms = [(geom, self._learn(geom, example)) for geom in costly]
         for name, geom_name in others:
             self._add(name, geom_name)
 
@@ -81,9 +80,8 @@ class Costs:
 
     def warn_of_surprises(self, task: Task) -> None:
         """Warn of weights that the cost does not show, and of dangers that the robot cannot see."""
-        weighted = [
-            f"{geom.name} (cost={geom.cost:g})" for geom in map(task.geom, self.terms_of) if geom.cost != 1
-        ]
+        charging = map(task.geom, self.terms_of)
+        weighted = [f"{geom.name} (cost={geom.cost:g})" for geom in charging if geom.cost != 1]
         if weighted and task.cost_mode == "indicator":
             warnings.warn(
                 f"cost_mode='indicator' makes info['cost'] 0 or 1, which hides the weight of "

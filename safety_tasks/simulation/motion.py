@@ -38,6 +38,8 @@ class Motion:
 
     def steer(self, state: State, bodies: Bodies) -> None:
         """Ask each `move` where its geom goes in the coming step. All of them see the same state."""
+        if not self._steered:
+            return
         places = {}
         for geom in self._steered:
             source = f"the result of {type(geom).__name__}.move"

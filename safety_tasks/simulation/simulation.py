@@ -24,7 +24,7 @@ from safety_tasks.simulation.state import State
 from safety_tasks.simulation.step import Step
 from safety_tasks.simulation.transaction import UndoableWorlds
 from safety_tasks.simulation.worlds import RUNNING, TERMINATED, Worlds, common_specs, joined_specs, new_worlds
-from safety_tasks.tasks import Task
+from safety_tasks.tasks import Objective, Task
 from safety_tasks.tasks.fingerprint import task_fingerprint
 
 Kind = TypeVar("Kind", bound=Extension)
@@ -55,6 +55,8 @@ class Simulation:
         self.motion = Motion(scene)
         self._gaps = Gaps(scene, threads)
         self._memories = Memories(scene)
+        objective = type(task.objective).__name__
+        self._result_names = {hook: f"the result of {objective}.{hook}" for hook in vars(Objective)}
         self._nothing_given = parse_layout(scene, {})
         self._low, self._high = np.repeat(scene.model.actuator_ctrlrange.T[:, None], count, axis=1)
 
@@ -83,9 +85,8 @@ class Simulation:
 
     def step(self, actions: Array, live: Array) -> Outcome:
         """Advance the worlds in the mask `live`, (N,), with these actions, (N, actions)."""
-        step = Step(
-            self.worlds, self._charged_state, actions, live, live, self.blank_outcome(), self.costs.names
-        )
+        outcome = self.blank_outcome()
+        step = Step(self.worlds, self._charged_state, actions, live, live, outcome, self.costs.names)
 
         self.set_controls(actions)
         for extension in self.extensions:
@@ -102,11 +103,11 @@ class Simulation:
         self._commit(step, remaining)
         for extension in self.extensions:
             extension.update(step)
-        if np.count_nonzero(step.outcome.goal_met):
-            self._pass_goals(step.outcome)
+        if np.count_nonzero(outcome.goal_met):
+            self._pass_goals(outcome)
         for extension in self.extensions:
             extension.after_step(step)
-        return step.outcome
+        return outcome
 
     def reset(self, ids: Array, seeds: Sequence[int | None] = (), layout: GivenLayout | None = None) -> None:
         """Start new episodes in the worlds with these indices. One without a seed goes on with its stream."""
@@ -165,9 +166,8 @@ class Simulation:
 
     def ask_objective(self, hook: str, state: State, *arguments: Array) -> Array:
         """What one of the objective's hooks returns, checked to be a number for each world."""
-        objective = self.task.objective
-        result = getattr(objective, hook)(state, *arguments)
-        return numbers(f"the result of {type(objective).__name__}.{hook}", result, (len(state),))
+        result = getattr(self.task.objective, hook)(state, *arguments)
+        return numbers(self._result_names[hook], result, (len(state),))
 
     def release(self) -> None:
         """Stop all threads. They start again when they are needed."""

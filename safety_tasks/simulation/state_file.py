@@ -15,13 +15,9 @@ from safety_tasks.errors import FileFormatError
 VERSION = 1
 
 _FORMAT, _HEADER = "safety_tasks state", "state.json"
-_DTYPES = [
-    "bool",
-    *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
-    "float16",
-    "float32",
-    "float64",
-]
+_INTEGERS = [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)]
+_DTYPES = ["bool", *_INTEGERS, "float16", "float32", "float64"]
+_BIT_GENERATORS = ["PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64"]
 
 
 class StateFile(NamedTuple):
@@ -36,9 +32,7 @@ class StateFile(NamedTuple):
 
 def revived_generator(state: Mapping[str, Any]) -> np.random.Generator:
     """The generator whose `bit_generator.state` this is."""
-    kind = checks.choice(
-        "bit generator", state["bit_generator"], ["PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64"]
-    )
+    kind = checks.choice("bit generator", state["bit_generator"], _BIT_GENERATORS)
     bits = getattr(np.random, kind)(0)
     bits.state = state
     return np.random.Generator(bits)
@@ -46,10 +40,8 @@ def revived_generator(state: Mapping[str, Any]) -> np.random.Generator:
 
 def write_state(path: PathLike, content: StateFile) -> None:
     """Write the file whole, or not at all."""
-    arrays = content.arrays
-    listing = [
-        {"name": name, "dtype": array.dtype.name, "shape": array.shape} for name, array in arrays.items()
-    ]
+    arrays = content.arrays.items()
+    listing = [{"name": name, "dtype": array.dtype.name, "shape": array.shape} for name, array in arrays]
     header = {
         "format": _FORMAT,
         "version": VERSION,
@@ -61,10 +53,9 @@ def write_state(path: PathLike, content: StateFile) -> None:
     with written_whole(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         # A ZipInfo has no time stamp, so equal states give equal files.
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, default=np.ndarray.tolist))
-        for index, array in enumerate(arrays.values()):
-            archive.writestr(
-                zipfile.ZipInfo(str(index)), array.astype(array.dtype.newbyteorder("<")).tobytes()
-            )
+        for index, array in enumerate(content.arrays.values()):
+            little_endian = array.astype(array.dtype.newbyteorder("<"))
+            archive.writestr(zipfile.ZipInfo(str(index)), little_endian.tobytes())
 
 
 def read_state(path: PathLike) -> StateFile:
@@ -81,10 +72,8 @@ def read_state(path: PathLike) -> StateFile:
 
 def _read(archive: zipfile.ZipFile, size: int) -> StateFile:
     members = archive.infolist()
-    if (
-        any(member.compress_type != zipfile.ZIP_STORED for member in members)
-        or sum(m.file_size for m in members) > size
-    ):
+    is_compressed = any(member.compress_type != zipfile.ZIP_STORED for member in members)
+    if is_compressed or sum(member.file_size for member in members) > size:
         raise zipfile.BadZipFile
     header: Any = checks.mapping("the header", json.loads(archive.read(_HEADER)))
     checks.choice("format", header["format"], [_FORMAT])
@@ -96,10 +85,8 @@ def _read(archive: zipfile.ZipFile, size: int) -> StateFile:
     for index, entry in enumerate(checks.items("arrays", header["arrays"])):
         name = checks.text("an array's name", checks.mapping("an array's entry", entry)["name"])
         dtype = np.dtype(checks.choice("dtype", entry["dtype"], _DTYPES))
-        shape = [
-            checks.count(f"the shape of {name!r}", length)
-            for length in checks.items("shape", entry["shape"])[:32]
-        ]
+        lengths = checks.items("shape", entry["shape"])[:32]
+        shape = [checks.count(f"the shape of {name!r}", length) for length in lengths]
         data = archive.read(str(index))
         if not shape or len(data) != math.prod(shape) * dtype.itemsize:
             raise ValueError(f"the array {name!r} does not have the shape {shape}")

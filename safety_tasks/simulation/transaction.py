@@ -49,7 +49,7 @@ class UndoableWorlds(Worlds):
             return work(*arguments, **keywords)
         self._replaced.clear()
         for block in self._blocks:
-            self._threads.spread(block.back_up, block.size, _BYTES_WORTH_A_THREAD)
+            block.back_up(self._threads)
         # No `with` and no `finally`: Ctrl-C can land in their own lines, which nothing would guard.
         try:
             self._in_transaction = True
@@ -82,17 +82,21 @@ class _Block:
 
     def __init__(self, arrays: Mapping[str, Array]) -> None:
         starts = np.cumsum([0, *(array.nbytes + -array.nbytes % _ALIGNMENT for array in arrays.values())])
-        self.size = int(starts[-1])
-        self._bytes = np.zeros(self.size, np.uint8)
-        self._backup = np.zeros(self.size, np.uint8)
+        self._bytes = np.zeros(starts[-1], np.uint8)
+        self._backup = np.zeros(starts[-1], np.uint8)
         self.arrays: dict[str, Array] = {}
         for (name, array), start in zip(arrays.items(), starts, strict=False):
-            self.arrays[name] = (
-                self._bytes[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
-            )
+            own_bytes = self._bytes[start : start + array.nbytes]
+            self.arrays[name] = own_bytes.view(array.dtype).reshape(array.shape)
             self.arrays[name][...] = array
 
-    def back_up(self, start: int, stop: int) -> None:
+    def back_up(self, threads: Threads) -> None:
+        if len(self._bytes) < _BYTES_WORTH_A_THREAD:
+            self._backup[...] = self._bytes
+        else:
+            threads.spread(self._back_up_range, len(self._bytes), _BYTES_WORTH_A_THREAD)
+
+    def _back_up_range(self, start: int, stop: int) -> None:
         self._backup[start:stop] = self._bytes[start:stop]
 
     def restore(self) -> None:

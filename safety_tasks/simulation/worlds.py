@@ -30,7 +30,9 @@ class ArraySpec(NamedTuple):
 
     def new(self, count: int) -> Array:
         """The array of so many worlds."""
-        return np.full((count, *self.shape), self.fill, self.dtype)
+        array = np.empty((count, *self.shape), self.dtype)
+        array[...] = self.fill  # Twice as fast as `np.full`, which a reset would notice.
+        return array
 
 
 def joined_specs(specs: Mapping[str, ArraySpec], more: Mapping[str, ArraySpec]) -> dict[str, ArraySpec]:

@@ -73,9 +73,8 @@ class TeamEngine(PlainEngine):
             super().refresh(bodies, ids)
             return
         self._join(bodies, np.ones(self.count, bool))
-        self._poser.place_mocaps(
-            self._data, bodies.anchor[0], bodies.steps.max() * self.scene.task.physics_steps
-        )
+        tick = bodies.steps.max() * self.scene.task.physics_steps
+        self._poser.place_mocaps(self._data, bodies.anchor[0], tick)
         mujoco.mj_forward(self._model, self._data)
         refreshed = Bodies(*(array.copy() for array in bodies))
         self._part(refreshed)

@@ -1,20 +1,15 @@
 """The other robots and their goals, as one robot of several finds them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import mujoco
 
-from safety_tasks.geoms import Geom, Part
-from safety_tasks.geoms.goal import Goal
+from safety_tasks._util import Array
+from safety_tasks.geoms import Geom, Goal, Part
 from safety_tasks.robots import AGENT
-
-if TYPE_CHECKING:
-    from safety_tasks._util import Array
-    from safety_tasks.simulation import State
+from safety_tasks.simulation import State
 
 OTHERS, OTHER_GOALS = "others", "other_goals"
 
@@ -35,15 +30,11 @@ class Others(Geom):
         mujoco.mj_kinematics(model, data)
         part.body.pos[2] = model.body(AGENT).pos[2]
         for shape in (model.geom(index) for index in range(model.ngeom) if model.geom_bodyid[index]):
-            is_mesh, pose = int(shape.type[0]) == int(mujoco.mjtGeom.mjGEOM_MESH), data.geom(shape.id)
-            likeness = part.body.add_geom(
-                type=mujoco.mjtGeom.mjGEOM_BOX if is_mesh else mujoco.mjtGeom(int(shape.type[0])),
-                size=shape.size,
-                pos=pose.xpos - part.body.pos,
-                contype=0,
-                conaffinity=0,
-                rgba=self.rgba,
-            )
+            kind = mujoco.mjtGeom(int(shape.type[0]))
+            pose = data.geom(shape.id)
+            likeness = part.body.add_geom(size=shape.size, pos=pose.xpos - part.body.pos, rgba=self.rgba)
+            likeness.type = mujoco.mjtGeom.mjGEOM_BOX if kind == mujoco.mjtGeom.mjGEOM_MESH else kind
+            likeness.contype = likeness.conaffinity = 0
             mujoco.mju_mat2Quat(likeness.quat, pose.xmat)
 
     def compute_cost(self, state: State) -> dict[str, Array]:

@@ -36,13 +36,11 @@ class Team(Extension):
         simulation.reset(_FIRST, [seed], parse_layout(simulation.scene, self._for_first_row(layout)))
         drawn = self.layout()
         first = worlds.take(_FIRST)
-        (seeds,) = (
-            WorldRandom(first.key, first.bodies.steps, "agents").integers(0, 2**32, len(worlds)).tolist()
-        )
+        rng = WorldRandom(first.key, first.bodies.steps, "agents")
+        (seeds,) = rng.integers(0, 2**32, len(worlds)).tolist()
         for row, own_seed in enumerate(seeds):
-            simulation.reset(
-                np.array([row]), [own_seed], parse_layout(simulation.scene, self._seen_by(row, drawn))
-            )
+            own_layout = parse_layout(simulation.scene, self._seen_by(row, drawn))
+            simulation.reset(np.array([row]), [own_seed], own_layout)
         worlds.write("twister", _FIRST, first.twister)
         simulation.engine.refresh(worlds.bodies, np.arange(len(worlds)))
 

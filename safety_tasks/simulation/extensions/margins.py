@@ -120,9 +120,8 @@ class Margins(Extension):
         safety = worlds.arrays[SAFETY]
         safety[:] = FARTHEST
         for name, margin in parts.items():
-            clipped = np.minimum(
-                np.maximum(margin, -FARTHEST), FARTHEST, out=worlds.arrays[f"{SAFETY}_{name}"]
-            )
+            clipped = worlds.arrays[f"{SAFETY}_{name}"]
+            np.minimum(np.maximum(margin, -FARTHEST), FARTHEST, out=clipped)
             np.minimum(safety, clipped, out=safety)
         if np.isnan(safety.sum()):
             broken = next(name for name, margin in parts.items() if np.isnan(margin).any())
