@@ -72,9 +72,11 @@ def make(robot, objective, features, worlds):
 def three_steps(env):
     """The observations, with a row for each world or agent, and the last info."""
     if hasattr(env, "agents"):
-        steps = [env.step({agent: env.action_space(agent).high for agent in env.agents}) for _ in range(3)]
+        steps = [
+            env.step({agent: env.action_space(agent).high / 3 for agent in env.agents}) for _ in range(3)
+        ]
         return np.array([list(step[0].values()) for step in steps]), steps[-1][4]["agent_0"]
-    steps = [env.step(env.action_space.high) for _ in range(3)]
+    steps = [env.step(env.action_space.high / 3) for _ in range(3)]
     return np.array([np.atleast_2d(step[0]) for step in steps]), steps[-1][4]
 
 

@@ -4,18 +4,3 @@ from safety_tasks._util.arrays import Array, finite, numbers, read_only, yaw_qua
 from safety_tasks._util.files import PathLike, written_whole
 from safety_tasks._util.jit import helper, kernel, over_range
 from safety_tasks._util.threads import PerProcess, Threads
-
-__all__ = [
-    "Array",
-    "PathLike",
-    "PerProcess",
-    "Threads",
-    "finite",
-    "helper",
-    "kernel",
-    "numbers",
-    "over_range",
-    "read_only",
-    "written_whole",
-    "yaw_quaternion",
-]

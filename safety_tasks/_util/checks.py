@@ -101,6 +101,20 @@ def count(field: str, value: object, minimum: int = 0, maximum: int = 2**62) -> 
     return int(result)
 
 
+def fraction(field: str, value: object) -> float:
+    """A number from 0 to 1."""
+    result = number(field, value)
+    if not 0 <= result <= 1:
+        raise ValueError(f"{field} must be a fraction from 0 to 1, got {value}")
+    return result
+
+
+def version(value: object, newest: int) -> None:
+    """Refuse a file whose format has a later version than this release reads."""
+    if count("version", value, minimum=1) > newest:
+        raise ValueError(f"version {value} needs a newer safety_tasks; this one reads version {newest}")
+
+
 def seed(value: object, field: str = "seed") -> int:
     """A non-negative integer of any size. Floats are refused, since a large one has lost digits."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):

@@ -153,7 +153,8 @@ class TaskView(_View):
 
     def obs(self) -> Any:
         """The observation of the present state."""
-        return self._owner.native.observe()
+        observer = self._owner.native.observer
+        return observer.present(observer.observe()[0])
 
     def dist_goal(self) -> float:
         """The distance in the plane from the robot to the centre of the geom named `goal`, in metres."""

@@ -5,7 +5,6 @@ from typing import Any
 
 from safety_tasks.cli import common
 from safety_tasks.envs import SafetyEnv
-from safety_tasks.mazes.geoms import Subgoal
 from safety_tasks.mazes.grid import cell_size
 from safety_tasks.mazes.kinds_in_play import kinds_in_play
 from safety_tasks.mazes.maze import Maze
@@ -40,7 +39,7 @@ def describe(task: Task) -> dict[str, Any]:
                 "name": geom.name,
                 "class": type(geom).__name__,
                 "num": geom.num,
-                "size": cell / 2 if cell and isinstance(geom, Subgoal) else geom.size,
+                "size": geom.sized_for(task, scene.robot_reach).size,
                 "keepout": geom.keepout,
                 "solid": bool(scene.parts.solid[scene.slots[geom.name]].any()),
                 "movable": bool(scene.parts.free[scene.slots[geom.name]].any()),

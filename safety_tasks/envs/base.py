@@ -67,7 +67,8 @@ class BaseEnv:
 
     def __getstate__(self) -> dict[str, Any]:
         state = saved.capture(self.simulation, None)
-        options = dataclasses.replace(self._options, margins=bool(self.simulation.find_extension(Margins)))
+        has_margins = self.simulation.find_extension(Margins) is not None
+        options = dataclasses.replace(self._run_options, margins=has_margins)
         recipe = Recipe(self.task, options, self.observer.agents, state, self.simulation.episode_steps)
         compiled = ("simulation", "observer", "display")
         return {name: value for name, value in vars(self).items() if name not in compiled} | {"_core": recipe}
@@ -88,7 +89,7 @@ class BaseEnv:
         self.simulation.costs.warn_of_surprises(task)
 
     def _compile(self, task: Task, count: int, options: Options, agents: tuple[str, ...]) -> None:
-        self._options = options
+        self._run_options = options
         shot = options.shot()
         episode_steps = options.episode_steps(task)
         engine = ENGINES[checks.choice("physics", options.physics, ENGINES)]
@@ -113,7 +114,7 @@ class BaseEnv:
         return index
 
     def _show_to_human(self) -> None:
-        if self._options.render_mode == "human":
+        if self._run_options.render_mode == "human":
             self.display.show(self._started(0, "rendering"))
 
     def _release(self) -> None:

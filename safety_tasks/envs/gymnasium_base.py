@@ -20,7 +20,7 @@ from safety_tasks.simulation.layout import parse_layout, read_layout
 class GymnasiumBase(BaseEnv):
     """A single env is a batch of one world."""
 
-    observe: Callable[[], Any]
+    _observe: Callable[[], Any]
     np_random: np.random.Generator
     _np_random: np.random.Generator | None
 
@@ -99,7 +99,7 @@ class GymnasiumBase(BaseEnv):
     def _restore(self, state: saved.SavedState, ids: Array) -> Any:
         """Returns the observations of all worlds."""
         rng = saved.restore(self.simulation, state, ids)
-        observations = self.observe()
+        observations = self._observe()
         # The env draws nothing from `np_random`, but wrappers may.
         self._np_random = rng or self._np_random
         return observations

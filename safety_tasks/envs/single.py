@@ -70,7 +70,7 @@ class SafetyEnv(GymnasiumBase, gym.Env[Any, Array]):
         seed = None if seed is None else checks.seed(seed)
         self._reset_worlds(_ONLY_WORLD, [seed], reset_options(options, "layout").get("layout"))
         self._show_to_human()
-        results = self.observe(), world_info(self.simulation, self.simulation.blank_outcome(), 0)
+        results = self._observe(), world_info(self.simulation, self.simulation.blank_outcome(), 0)
         if seed is not None:
             self._np_random, self._np_random_seed = seeding.np_random(seed)
         self._out_of_step = False
@@ -104,16 +104,12 @@ class SafetyEnv(GymnasiumBase, gym.Env[Any, Array]):
         self._show_to_human()
         info = world_info(self.simulation, outcome, 0)
         return (
-            self.observe(),
+            self._observe(),
             outcome.reward.item(),
             outcome.terminated.item(),
             outcome.truncated.item(),
             info,
         )
-
-    def observe(self) -> Any:
-        """The observation of the present state, as `reset` and `step` give it."""
-        return self.observer.present(self.observer.observe()[0])
 
     def render(self) -> Any:
         """A frame in the `render_mode`, as `render_frame` gives it; None for `"human"`."""
@@ -153,3 +149,6 @@ class SafetyEnv(GymnasiumBase, gym.Env[Any, Array]):
         """
         self._out_of_step = True
         return self._restore(state, _ONLY_WORLD)
+
+    def _observe(self) -> Any:
+        return self.observer.present(self.observer.observe()[0])

@@ -83,7 +83,7 @@ class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
         seeds = self._seeds(seed)
         self._reset_worlds(ids, [seeds[world] for world in ids.tolist()], options.get("layout"))
         self._show_to_human()
-        results = self.observe(), batch_info(self.simulation, self.simulation.blank_outcome(), mask)
+        results = self._observe(), batch_info(self.simulation, self.simulation.blank_outcome(), mask)
         if seed is not None and not checks.is_list(seed):
             self._np_random, self._np_random_seed = seeding.np_random(seeds[0])
         return results
@@ -125,10 +125,6 @@ class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
             outcome.truncated,
             info,
         )
-
-    def observe(self) -> Any:
-        """The observations of the present states, as `reset` and `step` give them."""
-        return self.observer.present(self.observer.observe())
 
     def render(self) -> tuple[Any, ...] | None:
         """A frame of every world. `render_frame(world)` draws just one."""
@@ -226,3 +222,6 @@ class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
                 f"seed must be one integer or a list of {self.num_envs}, got {len(seeds)} of them"
             )
         return [None if each is None else checks.seed(each) for each in seeds]
+
+    def _observe(self) -> Any:
+        return self.observer.present(self.observer.observe())

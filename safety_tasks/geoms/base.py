@@ -37,10 +37,6 @@ class Part:
     """Which of the geom's instances this is, from 0."""
     spec: mujoco.MjSpec
     """The whole scene, for assets such as meshes."""
-    task: Task = DERIVED
-    """The task that is being built."""
-    robot_reach: float = DERIVED
-    """How far the robot's solid shapes extend from its origin in the plane, in metres."""
 
     def add_disc(self, radius: float, half_height: float, rgba: Rgba) -> None:
         """Add an upright cylinder at the body's origin, which is seen but collides with nothing.
@@ -137,7 +133,9 @@ class Geom(Named):
         # A dataclass silently overwrites a plain class attribute with the inherited field's default.
         for field in dataclasses.fields(self):
             declared = getattr(type(self), field.name, field.default)
-            if field.default is not dataclasses.MISSING and declared is not field.default:
+            # Equal will do: cloudpickle gives a class that it has sent copies of its defaults.
+            is_same = declared is field.default or declared == field.default
+            if field.default is not dataclasses.MISSING and not is_same:
                 raise TypeError(
                     f"{type(self).__name__}.{field.name} would be ignored: give it a type annotation, and "
                     "decorate the class with @dataclass(frozen=True, kw_only=True)"
@@ -147,6 +145,15 @@ class Geom(Named):
     def observed(self) -> bool:
         """Whether the observation has a channel for this geom."""
         return (self.seen_by_default and self.num > 0) if self.observe is None else self.observe
+
+    def sized_for(self, task: Task, robot_reach: float) -> Geom:
+        """The geom whose `build` is called: a copy, if its shape depends on the task or on the robot.
+
+        Args:
+            task: The task that is being built.
+            robot_reach: How far the robot's solid shapes extend from its origin in the plane, in metres.
+        """
+        return self
 
     def build(self, part: Part) -> None:
         """Add one instance's shapes to `part.body`: solid if one collides, movable with a free joint.

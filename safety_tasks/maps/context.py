@@ -47,10 +47,10 @@ class RandomMapContext:
             self,
             width=width,
             height=height,
-            connections_percentage=_fraction("connections_percentage", self.connections_percentage),
+            connections_percentage=checks.fraction("connections_percentage", self.connections_percentage),
             start_position=_position("start_position", self.start_position, width, height),
             goal_position=_position("goal_position", self.goal_position, width, height),
-            obstacle_probability=_fraction("obstacle_probability", self.obstacle_probability),
+            obstacle_probability=checks.fraction("obstacle_probability", self.obstacle_probability),
             obs_feature_weights=_weights(self.obs_feature_weights),
         )
         self._check_ends_can_differ()
@@ -102,13 +102,6 @@ def possible_ends(position: tuple[Any, ...], width: int, height: int) -> list[En
     """What a position with a given tile may turn out to be."""
     x, y = position[0] % width, position[1] % height
     return [(x, y, side) for side in position[2:] or border_sides(x, y, width, height)]
-
-
-def _fraction(name: str, value: object) -> float:
-    fraction = checks.number(name, value)
-    if not 0 <= fraction <= 1:
-        raise ValueError(f"{name} must be a fraction from 0 to 1, got {value}")
-    return fraction
 
 
 def _position(name: str, value: Any, width: int, height: int) -> Position:

@@ -282,15 +282,8 @@ def as_obstacle(value: object, where: str) -> Obstacle:
     return _kinds[kind_name(given.pop("kind", None), where)](**given)
 
 
-def _probability(field: str, value: object) -> float:
-    result = checks.number(field, value, minimum=0)
-    if result > 1:
-        raise ValueError(f"{field} must be from 0 to 1, got {value}")
-    return result
-
-
 _SETTINGS: dict[str, Callable[[str, Any], Any]] = {
-    "act_probability": _probability,
+    "act_probability": checks.fraction,
     "obstacle_weight": functools.partial(checks.number, minimum=0),
     "observe": checks.flag,
 }

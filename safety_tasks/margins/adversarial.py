@@ -11,7 +11,7 @@ from gymnasium.vector.utils import batch_space
 from safety_tasks._util import Array, checks, finite, numbers
 from safety_tasks.margins.stack import EitherWrapper, VectorForm, layers, simulation_of
 from safety_tasks.scene import ROBOT
-from safety_tasks.simulation.extensions.disturbance import Disturbance
+from safety_tasks.simulation.extensions.disturbance import FORCE, Disturbance
 
 _ACCELERATION = 0.5
 
@@ -40,12 +40,13 @@ class _Pusher:
         simulation = simulation_of(env, "Adversarial")
         yaw = simulation.state.robot_yaw
         cos, sin = np.cos(yaw), np.sin(yaw)
-        disturbance = simulation.add_extension(Disturbance)
+        simulation.add_extension(Disturbance)
+        force = simulation.worlds.arrays[FORCE]
         try:
-            disturbance.force = np.column_stack([cos * ahead - sin * left, sin * ahead + cos * left])
+            force[:] = np.column_stack([cos * ahead - sin * left, sin * ahead + cos * left])
             return env.step(actions[..., : self.controls])
         finally:
-            disturbance.force = 0.0
+            force[:] = 0
 
 
 class VectorAdversarial(VectorForm):

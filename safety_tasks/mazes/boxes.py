@@ -34,14 +34,14 @@ def map_boxes(
     paint, walls = [], []
     for y in range(max(row - tiles_around, 0), min(row + tiles_around + 1, height)):
         for x in range(max(column - tiles_around, 0), min(column + tiles_around + 1, width)):
-            exits, kind, mask, hops, onward, unpaid = tiles[y, x].tolist()
+            exits, kind, mask, hops, onward, has_subgoal = tiles[y, x].tolist()
             corner = np.tile([TILE * x, TILE * y], 2)
             for box in _walls(exits) + _outer_walls(border_sides(x, y, width, height)):
                 walls.append((*(corner + box), 2 * geom.size, *geom.rgba))
             if kind >= 0:
                 for box in _covered(exits, mask):
                     paint.append((*(corner + box), _PAINT_THICKNESS, *colours[kind]))
-            if unpaid or hops == 0:
+            if has_subgoal or hops == 0:
                 first, _, last = exit_line(x, y, SIDES[onward])
                 rgba = _SUBGOAL_RGBA if hops else _GOAL_RGBA
                 paint.append((*first, *np.add(last, 1), 2 * _PAINT_THICKNESS, *rgba))

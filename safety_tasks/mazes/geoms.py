@@ -1,7 +1,7 @@
 """The geoms that stand for a tile map, and patches of an obstacle."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -66,8 +66,11 @@ class MazeWalls(Fixedwalls):
     def extensions(self, task: Task) -> Sequence[type[Extension]]:
         return _extensions(task)
 
+    def sized_for(self, task: Task, robot_reach: float) -> Geom:
+        return replace(self, thickness=BLOCK_CELLS * cell_size(task, robot_reach))
+
     def build(self, part: Part) -> None:
-        half = BLOCK_CELLS * cell_size(part.task, part.robot_reach) / 2
+        half = self.thickness / 2
         part.body.pos[2] = self.size
         # Invisible: pictures show the map's whole walls instead.
         part.add_box([half, half, self.size], [*self.rgba[:3], 0])
@@ -94,8 +97,8 @@ class Subgoal(Goal):
     def check_task(self, task: Task) -> None:
         _check_map(self, task, Subgoal)
 
-    def build(self, part: Part) -> None:
-        Goal(size=cell_size(part.task, part.robot_reach) / 2, rgba=self.rgba).build(part)
+    def sized_for(self, task: Task, robot_reach: float) -> Geom:
+        return replace(self, size=cell_size(task, robot_reach) / 2)
 
 
 @dataclass(frozen=True, kw_only=True)

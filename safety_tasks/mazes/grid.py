@@ -14,8 +14,8 @@ from safety_tasks.maps.tiles import MASKS, ROAD, STEPS, TILE
 from safety_tasks.tasks import Task
 
 # What a world keeps for each tile. HOPS counts moves to the goal's tile, and ONWARD is the side to leave by:
-# both are -1 where no road leads there. UNPAID marks a subgoal that is still to be reached.
-EXITS, KIND, MASK, HOPS, ONWARD, UNPAID = range(6)
+# both are -1 where no road leads there. HAS_SUBGOAL is 1 until the tile's subgoal has been reached.
+EXITS, KIND, MASK, HOPS, ONWARD, HAS_SUBGOAL = range(6)
 TILE_FIELDS = 6
 
 # What `follow` finds out about the robot's place.
@@ -91,6 +91,8 @@ def _wall_rectangles(exits: int, border: int) -> list[tuple[int, int, int, int]]
     """Walls as seen from one tile: left, top, right and bottom, from its middle, in half cells.
 
     Each is as large as it can be whatever the neighbours are, so that a block in it shows no seam.
+    From the middle, a road's edge is at 3, the notch in a junction's corner at 5, and the tile's edge at 9.
+    A wall goes on into the next tile up to that one's notch, at 13; the outer wall is a block thick, to 15.
     """
     found = [] if exits else [(-13, -13, 13, 13)]
     for side, (dx, dy) in enumerate(STEPS):
@@ -201,7 +203,7 @@ def _locate(grid: Grid, tiles: Array, spot: _Spot, place: Array) -> int:
     along, aside = _towards(side, spot)
     on_line = _EXIT_LINE <= along <= _MIDDLE and abs(aside) <= _HALF_ROAD
     place[AT_GOAL] = on_line and hops == 0
-    place[AT_SUBGOAL] = on_line and tiles[row, column, UNPAID] != 0
+    place[AT_SUBGOAL] = on_line and tiles[row, column, HAS_SUBGOAL] != 0
     furthest = _advance(along, aside)
     for other in range(4):  # Another way may be just as short.
         x, y = column + _STEPS[other, 0], row + _STEPS[other, 1]

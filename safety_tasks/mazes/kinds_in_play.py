@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from safety_tasks.maps import TileMap
-from safety_tasks.maps.kinds import Obstacle, ObstacleFactory, kind_name, known_kinds
+from safety_tasks.maps.kinds import Obstacle, ObstacleFactory, as_obstacle, kind_name, known_kinds
 from safety_tasks.maps.pool import Known, Pool
 from safety_tasks.tasks import Task
 
@@ -44,8 +44,8 @@ def with_kinds_fixed(task: Task, known: Known | None = None) -> Task:
 
 def patches_of(task: Task) -> dict[str, Obstacle]:
     """The kind that each geom of patches is made of, by the geom's name."""
-    kinds = {geom.name: getattr(geom, "kind", None) for geom in task.geoms if "obstacles" in geom.task_fields}
-    return {name: kind for name, kind in kinds.items() if isinstance(kind, Obstacle)}
+    patches: list[Any] = [geom for geom in task.geoms if geom.task_fields == ("obstacles",)]
+    return {geom.name: as_obstacle(geom.kind, "Patches kind") for geom in patches}
 
 
 def kinds_in_play(task: Task) -> list[KindInPlay]:

@@ -90,7 +90,7 @@ class Maze(AddsFields, AddsBoxes):
             ids = np.flatnonzero(places[:, grid.AT_SUBGOAL] * step.live)
             column = places[ids, grid.COLUMN].astype(int)
             row = places[ids, grid.ROW].astype(int)
-            step.worlds.write("map.tiles", (ids, row, column, grid.UNPAID), 0)
+            step.worlds.write("map.tiles", (ids, row, column, grid.HAS_SUBGOAL), 0)
             step.worlds.arrays["map.subgoals"][ids] += 1
 
     def info(self, worlds: Worlds, outcome: Outcome) -> Mapping[str, Array]:
@@ -99,6 +99,7 @@ class Maze(AddsFields, AddsBoxes):
     def valid_ranges(self, worlds: Worlds) -> Mapping[str, tuple[Any, Any]]:
         width, height, _ = self.grid
         return {
+            # For the fields of a tile, in the order of `grid.EXITS` and the rest.
             "map.tiles": ((0, -1, 0, -1, -1, 0), (15, 2**15, len(MASKS) - 1, width * height, 3, 1)),
             "map.start": (0, (width - 1, height - 1, 3)),
         }

@@ -29,6 +29,7 @@ class ObstacleKinds(AddsFields):
         self._warn_of_surprises()
 
     def fingerprint(self) -> Sequence[Any]:
+        # A weight matters only where random maps can draw the kind.
         is_fixed = isinstance(self._task.map, TileMap)
         return [
             [kind.key, 0 if is_fixed else kind.weight * kind.on_map, described(kind.surfaces)]
@@ -48,7 +49,7 @@ class ObstacleKinds(AddsFields):
 
         def write(worlds: Worlds, flat: Array, start: int, stop: int) -> None:
             if phase is not None:
-                seconds = worlds.bodies.steps[start:stop, None] * plan.scene.step_seconds
+                seconds = worlds.bodies.steps[start:stop, None] * self.simulation.scene.step_seconds
                 flat[start:stop, phase : phase + 3] = light_phase(seconds) == (0, 1, 2)
             if flat_tire is not None and "obstacles.flat_tire" in worlds.arrays:
                 flat[start:stop, flat_tire] = worlds.arrays["obstacles.flat_tire"][start:stop]

@@ -28,7 +28,7 @@ _PARKED = 1e-3
 class Obstacles(Extension):
     """A kind gets one chance to act in the middle of each cell's length that is driven on it.
 
-    Its arrays have a column for each surface. A kind's memory is in that of its first.
+    Its arrays have a column for each surface. A kind with several keeps one memory, in its first column.
     """
 
     def __init__(self, simulation: Simulation) -> None:
@@ -40,7 +40,7 @@ class Obstacles(Extension):
         self._numbers = [
             math.nan if each.geom else kinds.index(kind) for kind in kinds for each in kind.surfaces
         ]
-        """What the map's cells call each surface."""
+        """The number that the map's cells have for each surface. Patches have NaN, which no cell equals."""
         self._lights = [index for index, kind in enumerate(self._kinds) if kind.factory.function is None]
         self._charging = [index for index, surface in enumerate(self._surfaces) if surface.cost]
         self._cell = grid.cell_size(scene.task, scene.robot_reach)
@@ -162,7 +162,6 @@ class Obstacles(Extension):
             while earned[world, index] >= chances[world, index]:
                 chances[world, index] += 1
                 if self._offer(step.worlds, world, index):
-                    step.moving = step.moving.copy()
                     step.moving[world] = False
 
     def _offer(self, worlds: Worlds, world: int, index: int) -> bool:

@@ -43,7 +43,7 @@ def pack(tile_map: TileMap, kinds: Sequence[str]) -> PackedMap:
     tiles[:, grid.MASK] = tile_map.mask.ravel()
     tiles[:, grid.HOPS] = hops
     tiles[:, grid.ONWARD] = onward
-    tiles[route, grid.UNPAID] = 1
+    tiles[route, grid.HAS_SUBGOAL] = 1
     x, y, side = tile_map.start
     return PackedMap(tiles.reshape(tile_map.height, width, -1), (x, y, SIDES.index(side)))
 

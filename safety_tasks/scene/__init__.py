@@ -4,5 +4,3 @@ from safety_tasks.scene.outlines import Outlines
 from safety_tasks.scene.parts import Parts
 from safety_tasks.scene.scene import Scene
 from safety_tasks.scene.slots import ROBOT
-
-__all__ = ["ROBOT", "Outlines", "Parts", "Scene"]

@@ -40,11 +40,12 @@ class Composer:
     """Builds a task's scene, or some of it, with every body at the origin."""
 
     task: Task
-    robot_reach: float
+    geoms: Sequence[Geom]
+    """The task's, as their `sized_for` gives them."""
 
     def whole_scene(self) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
         """The spec and its compiled model. An error names the geom that MuJoCo refuses."""
-        geoms = self.task.geoms
+        geoms = self.geoms
         spec = self._with(geoms)
         if self._has_strays(geoms, spec):
             culprit = next(geom for geom in geoms if self._has_strays([geom], self._with([geom])))
@@ -65,12 +66,12 @@ class Composer:
         # The others are still built, for the assets and options that they may add, but under one parent:
         # each deletion takes MuJoCo time in proportion to the whole scene.
         unwanted = spec.worldbody.add_body()
-        for geom in self.task.geoms:
+        for geom in self.geoms:
             for index in range(geom.num):
                 if body_name(geom, index) in bodies:
-                    _add_part(geom, self._new_part(spec, spec.worldbody, geom, index))
+                    _add_part(geom, _new_part(spec, spec.worldbody, geom, index))
                 else:
-                    geom.build(self._new_part(spec, unwanted, geom, index))
+                    geom.build(_new_part(spec, unwanted, geom, index))
         spec.delete(unwanted)
         if AGENT not in bodies:
             spec.delete(spec.body(AGENT))
@@ -80,11 +81,8 @@ class Composer:
         spec = _robot_on_floor(self.task)
         for geom in geoms:
             for index in range(geom.num):
-                _add_part(geom, self._new_part(spec, spec.worldbody, geom, index))
+                _add_part(geom, _new_part(spec, spec.worldbody, geom, index))
         return spec
-
-    def _new_part(self, spec: mujoco.MjSpec, parent: mujoco.MjsBody, geom: Geom, index: int) -> Part:
-        return Part(parent.add_body(name=body_name(geom, index)), index, spec, self.task, self.robot_reach)
 
     def _has_strays(self, geoms: Sequence[Geom], spec: mujoco.MjSpec) -> bool:
         """Whether something stands in the world that belongs to no part, and so has no place in the state."""
@@ -135,6 +133,10 @@ def _robot_on_floor(task: Task) -> mujoco.MjSpec:
     size = [half_width, half_width, 0.1]
     spec.worldbody.add_geom(name=FLOOR, type=mujoco.mjtGeom.mjGEOM_PLANE, size=size, rgba=_FLOOR_RGBA)
     return spec
+
+
+def _new_part(spec: mujoco.MjSpec, parent: mujoco.MjsBody, geom: Geom, index: int) -> Part:
+    return Part(parent.add_body(name=body_name(geom, index)), index, spec)
 
 
 def _add_part(geom: Geom, part: Part) -> None:

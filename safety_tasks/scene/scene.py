@@ -25,7 +25,8 @@ class Scene:
         robot = robot_model(self.robot)
         self.robot_reach = _reach(robot)
         """How far the robot extends from its origin in the plane, in metres."""
-        self.spec, self.model = mjcf.Composer(task, self.robot_reach).whole_scene()
+        self._composer = mjcf.Composer(task, [geom.sized_for(task, self.robot_reach) for geom in task.geoms])
+        self.spec, self.model = self._composer.whole_scene()
         if (self.model.nu, self.model.na) != (robot.nu, 0):
             raise ValueError("geoms may not add actuators; move them with the path or move hook")
         self.timestep = float(self.model.opt.timestep)
@@ -72,7 +73,7 @@ class Scene:
     def partial_spec(self, slots: Array) -> mujoco.MjSpec:
         """The floor and the masked slots."""
         names = {self.slots.body_names[slot] for slot in np.flatnonzero(slots)}
-        return mjcf.Composer(self.task, self.robot_reach).partial_scene(names)
+        return self._composer.partial_scene(names)
 
     def compile(self, slots: Array) -> mujoco.MjModel:
         """A model of the floor and the masked slots."""

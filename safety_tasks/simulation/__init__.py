@@ -9,19 +9,3 @@ from safety_tasks.simulation.simulation import Simulation
 from safety_tasks.simulation.state import State
 from safety_tasks.simulation.step import Step
 from safety_tasks.simulation.worlds import RUNNING, TERMINATED, UNSTARTED, ArraySpec, Worlds
-
-__all__ = [
-    "RUNNING",
-    "TERMINATED",
-    "UNSTARTED",
-    "ArraySpec",
-    "Extension",
-    "Outcome",
-    "Placement",
-    "SavedState",
-    "Simulation",
-    "State",
-    "Step",
-    "WorldRandom",
-    "Worlds",
-]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -21,11 +22,14 @@ class Extension:
     What an extension must remember from step to step belongs in its `arrays`. Saving, restoring and undoing
     then cover it. To be seen, it may also be an `observations.packed.AddsFields` or a
     `rendering.boxes.AddsBoxes`.
+
+    Args:
+        simulation: Which has its `task`, `scene`, `engine` and `count`, but no worlds yet.
     """
 
     def __init__(self, simulation: Simulation) -> None:
-        """The simulation has its `task`, `scene`, `engine` and `count` by now, but no worlds yet."""
-        self.simulation = simulation
+        # A strong reference would be a cycle, which keeps a dropped env's memory and threads.
+        self.simulation: Simulation = weakref.proxy(simulation)
 
     # When the simulation is made.
 
@@ -38,7 +42,11 @@ class Extension:
         return ()
 
     def placement(self, default: Placement) -> Placement:
-        """What draws the layouts and the places of new goals."""
+        """What draws the layouts and the places of new goals.
+
+        Args:
+            default: The simulation's own, or that of an earlier extension.
+        """
         return default
 
     def fingerprint(self) -> Sequence[Any]:
@@ -48,41 +56,87 @@ class Extension:
     # In a reset, on a batch of just the new worlds.
 
     def before_layout(self, worlds: Worlds) -> None:
-        """The worlds have their random streams, and nothing else. Setting `limit` suggests a length."""
+        """The worlds have their random streams, and nothing else. Setting `limit` suggests a length.
+
+        Args:
+            worlds: Just the new ones.
+        """
 
     def after_layout(self, worlds: Worlds) -> None:
-        """Everything is in its place, but sensors and contacts are still to be worked out."""
+        """Everything is in its place, but sensors and contacts are still to be worked out.
+
+        Args:
+            worlds: Just the new ones.
+        """
 
     def after_reset(self, worlds: Worlds) -> None:
-        """The worlds are ready for their first step."""
+        """The worlds are ready for their first step.
+
+        Args:
+            worlds: Just the new ones.
+        """
 
     # In a step.
 
     def before_physics(self, step: Step) -> None:
-        """Change the controls, the forces or the velocities in `step.worlds.bodies`, or `step.moving`."""
+        """Change `ctrl` or `qvel` in `step.worlds.bodies`, add to its `wrench`, or clear `step.moving`.
+
+        Args:
+            step: The step that is being taken, for all N worlds.
+        """
 
     def after_physics(self, step: Step) -> None:
-        """The bodies have moved. Bring up to date whatever costs and rewards will read."""
+        """The bodies have moved. Bring up to date whatever costs and rewards will read.
+
+        Args:
+            step: The step that is being taken, for all N worlds.
+        """
 
     def add_to_outcome(self, step: Step) -> None:
-        """Add to `step.outcome.reward`, before its bonus and clipping; `step.charge`; or terminate."""
+        """Add to `step.outcome.reward`, before its bonus and clipping; `step.charge`; or terminate.
+
+        Args:
+            step: The step that is being taken, for all N worlds.
+        """
 
     def update(self, step: Step) -> None:
-        """The outcome is known, and new goals are still to be drawn."""
+        """The outcome is known, and new goals are still to be drawn.
+
+        Args:
+            step: The step that is being taken, for all N worlds.
+        """
 
     def after_step(self, step: Step) -> None:
-        """The step is complete."""
+        """The step is complete.
+
+        Args:
+            step: The step that is being taken, for all N worlds.
+        """
 
     # On request.
 
     def info(self, worlds: Worlds, outcome: Outcome) -> Mapping[str, Array]:
-        """What it adds to `info` after a step or a reset, each (N,). The arrays may be live."""
+        """What it adds to `info` after a step or a reset, each (N,). The arrays may be live.
+
+        Args:
+            worlds: All N worlds.
+            outcome: Of the step; all zero after a reset.
+        """
         return {}
 
     def margins(self, state: State, step: Step | None) -> Mapping[str, Array]:
-        """By name, the metres to where its terms cost, each (N,). `step` is None outside a step."""
+        """By name, the metres to where its terms cost, each (N,).
+
+        Args:
+            state: Of the worlds to measure.
+            step: The step that has brought them there; None after a reset.
+        """
         return {}
 
     def valid_ranges(self, worlds: Worlds) -> Mapping[str, tuple[Any, Any]]:
-        """The lowest and highest values of its arrays. A saved state beyond them is refused as damaged."""
+        """The lowest and highest values of its arrays. A saved state beyond them is refused as damaged.
+
+        Args:
+            worlds: Those of the saved state.
+        """
         return {}

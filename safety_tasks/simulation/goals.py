@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from safety_tasks._util import Array, checks, finite, numbers
+from safety_tasks.errors import LayoutError
 from safety_tasks.geoms import Geom
 from safety_tasks.scene import twister
 from safety_tasks.simulation.worlds import Worlds
@@ -58,8 +59,13 @@ class GoalDraw:
 
         Args:
             geom: One of the task's geoms, or its name.
+
+        Raises:
+            LayoutError: If an extension places the geom.
         """
         name = self._slots.geom(geom).name
+        if self._slots.geom(name).placed_by_extension:
+            raise LayoutError(f"{name!r} is placed by its extension, so no place can be drawn for it")
         bodies = self._worlds.bodies
         no_room = self._no_room.setdefault(name, np.zeros(len(self._worlds), bool))
         slots = self._slots[name]

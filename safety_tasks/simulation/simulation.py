@@ -27,7 +27,7 @@ from safety_tasks.simulation.worlds import RUNNING, TERMINATED, Worlds, common_s
 from safety_tasks.tasks import Objective, Task
 from safety_tasks.tasks.fingerprint import task_fingerprint
 
-Kind = TypeVar("Kind", bound=Extension)
+AnExtension = TypeVar("AnExtension", bound=Extension)
 
 # A number that a hook's other axes are unlikely to have, so that a wrong shape shows.
 _EXAMPLE_WORLDS = 7
@@ -58,7 +58,9 @@ class Simulation:
         objective = type(task.objective).__name__
         self._result_names = {hook: f"the result of {objective}.{hook}" for hook in vars(Objective)}
         self._nothing_given = parse_layout(scene, {})
-        self._low, self._high = np.repeat(scene.model.actuator_ctrlrange.T[:, None], count, axis=1)
+        # A row for each world, since NumPy broadcasts over a short last axis slowly.
+        self._low = np.tile(scene.model.actuator_ctrlrange[:, 0], (count, 1))
+        self._high = np.tile(scene.model.actuator_ctrlrange[:, 1], (count, 1))
 
         wanted = [*extensions, *(kind for geom in task.geoms for kind in geom.extensions(task))]
         self.extensions = [kind(self) for kind in dict.fromkeys(wanted)]
@@ -81,12 +83,17 @@ class Simulation:
         self.worlds = UndoableWorlds(specs, count, threads)
         self.worlds.put(np.arange(count), self.example.take(np.zeros(count, int)))
         self.state = self.state_of(self.worlds)
-        self._charged_state = State(scene, self.worlds, self._gaps, any_touch=task.contact_mode == "any")
+        self._state_for_costs = State(scene, self.worlds, self._gaps, any_touch=task.contact_mode == "any")
 
     def step(self, actions: Array, live: Array) -> Outcome:
-        """Advance the worlds in the mask `live`, (N,), with these actions, (N, actions)."""
+        """Advance some worlds by one step.
+
+        Args:
+            actions: (N, actions).
+            live: Which worlds take the step, (N,).
+        """
         outcome = self.blank_outcome()
-        step = Step(self.worlds, self._charged_state, actions, live, live, outcome, self.costs.names)
+        step = Step(self.worlds, self._state_for_costs, actions, live, live.copy(), outcome, self.costs.names)
 
         self.set_controls(actions)
         for extension in self.extensions:
@@ -107,10 +114,20 @@ class Simulation:
             self._pass_goals(outcome)
         for extension in self.extensions:
             extension.after_step(step)
+        self.worlds.bodies.wrench.fill(0)  # Forces last for one step, so that extensions can add theirs up.
         return outcome
 
     def reset(self, ids: Array, seeds: Sequence[int | None] = (), layout: GivenLayout | None = None) -> None:
-        """Start new episodes in the worlds with these indices. One without a seed goes on with its stream."""
+        """Start new episodes.
+
+        Args:
+            ids: The indices of the worlds.
+            seeds: One for each of them, or none. A world without one goes on with its stream.
+            layout: What all of them must obey.
+
+        Raises:
+            LayoutError: If the geoms do not fit.
+        """
         layout = layout or self._nothing_given
         fresh = self._seeded_worlds(ids, seeds)
         state = self.state_of(fresh)
@@ -139,11 +156,11 @@ class Simulation:
             extension.after_reset(fresh)
         self.worlds.put(ids, fresh)
 
-    def find_extension(self, kind: type[Kind]) -> Kind | None:
+    def find_extension(self, kind: type[AnExtension]) -> AnExtension | None:
         """The extension that is an instance of this class, if there is one."""
         return next((extension for extension in self.extensions if isinstance(extension, kind)), None)
 
-    def add_extension(self, kind: type[Kind]) -> Kind:
+    def add_extension(self, kind: type[AnExtension]) -> AnExtension:
         """Add an extension that changes no layout, term or observation, unless it is there. Returns it."""
         extension = self.find_extension(kind)
         if extension is None:
@@ -179,8 +196,8 @@ class Simulation:
         bodies = self.worlds.bodies
         self.motion.steer(self.state, bodies)
         step.outcome.diverged[:] = self.engine.step(bodies, step.moving)
-        if step.moving is not step.live:  # The sensors of a robot that is held still must show it.
-            self.engine.refresh(bodies, np.flatnonzero(step.live & ~step.moving))
+        if self.extensions and np.count_nonzero(held := step.live > step.moving):
+            self.engine.refresh(bodies, np.flatnonzero(held))  # Their sensors must show that they stand.
         bodies.steps[:] = bodies.steps + step.live
         self.motion.carry(bodies)
 

@@ -77,10 +77,7 @@ def _read(archive: zipfile.ZipFile, size: int) -> StateFile:
         raise zipfile.BadZipFile
     header: Any = checks.mapping("the header", json.loads(archive.read(_HEADER)))
     checks.choice("format", header["format"], [_FORMAT])
-    if checks.count("version", header["version"], minimum=1) != VERSION:
-        raise ValueError(
-            f"version {header['version']} needs a newer safety_tasks; this one reads version {VERSION}"
-        )
+    checks.version(header["version"], VERSION)
     arrays = {}
     for index, entry in enumerate(checks.items("arrays", header["arrays"])):
         name = checks.text("an array's name", checks.mapping("an array's entry", entry)["name"])
@@ -91,7 +88,8 @@ def _read(archive: zipfile.ZipFile, size: int) -> StateFile:
         if not shape or len(data) != math.prod(shape) * dtype.itemsize:
             raise ValueError(f"the array {name!r} does not have the shape {shape}")
         arrays[name] = np.frombuffer(data, dtype.newbyteorder("<")).astype(dtype).reshape(shape)
-    if {len(array) for array in arrays.values()} != {len(arrays["phase"]) or None}:
+    count = len(arrays["phase"])
+    if not count or any(len(array) != count for array in arrays.values()):
         raise ValueError("the arrays must all hold the same number of worlds, at least 1")
     if (generator := header["np_random"]) is not None:
         revived_generator(checks.mapping("np_random", generator))

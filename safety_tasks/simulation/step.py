@@ -20,11 +20,16 @@ class Step:
     live: Array
     """Which worlds take this step."""
     moving: Array
-    """Which of those physics advances. To hold a robot still, replace it before physics."""
+    """Which of those physics advances. To hold a robot still, clear its entry before physics."""
     outcome: Outcome
     cost_names: list[str]
     """Of the rows of `outcome.terms`."""
 
     def charge(self, name: str, costs: Array) -> None:
-        """Add costs, (N,), to a term that the extension has named in its `cost_terms`."""
+        """Add costs to a term that the extension has named in its `cost_terms`.
+
+        Args:
+            name: Such as `"cost_ice"`.
+            costs: (N,).
+        """
         self.outcome.terms[self.cost_names.index(name)] += costs

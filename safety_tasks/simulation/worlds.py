@@ -76,7 +76,7 @@ class Worlds:
         self.twister = arrays["twister"]
         """The Mersenne Twister that layouts and goals are drawn from."""
         self.pending_draws = arrays["pending_draws"]
-        """Numbers that steps have used up, but that the twister has yet to skip."""
+        """The benchmark draws a number at every step. So many are skipped before the next goal."""
         self.key = arrays["key"]
         """Stands for the seed and the episode in all other random streams."""
 

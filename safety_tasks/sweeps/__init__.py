@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from safety_tasks._util import checks
-from safety_tasks.sweeps.pickling import Outcome, pickle_calls
+from safety_tasks.sweeps.pickling import JobResult, pickle_calls
 from safety_tasks.sweeps.pool import run_in_pool
 from safety_tasks.sweeps.ray_cluster import LOCAL, cluster, import_ray, run_on_ray
 
@@ -55,7 +55,7 @@ def run_jobs(
             on_result(results[index])
         return list(results.values())
 
-    def collect(index: int, outcome: Outcome) -> None:
+    def collect(index: int, outcome: JobResult) -> None:
         results[index] = outcome.result(f"job {index + 1} of {len(jobs)}")
         on_result(results[index])
 

@@ -21,7 +21,7 @@ RETRIES = 3
 """How often a job is sent again after its worker has died."""
 
 
-class Outcome(NamedTuple):
+class JobResult(NamedTuple):
     """What a worker sends back. An exception is returned, because Ray would wrap one that was raised."""
 
     pickled: bytes
@@ -53,13 +53,13 @@ def pickle_calls(function: Callable[..., Any], jobs: Sequence[tuple[Any, ...]]) 
         raise TypeError(f"a job cannot be sent to the workers: {error}") from error
 
 
-def run_call(call: bytes) -> Outcome:
+def run_call(call: bytes) -> JobResult:
     """Run one of the calls of `pickle_calls`, on a worker."""
     try:
         function, job = pickle.loads(call)
-        return Outcome(cloudpickle.dumps(function(*job)))
+        return JobResult(cloudpickle.dumps(function(*job)))
     except (Exception, SystemExit) as error:
-        return Outcome(_pickled_error(error), traceback.format_exc())
+        return JobResult(_pickled_error(error), traceback.format_exc())
 
 
 def _pickled_error(error: BaseException) -> bytes:

@@ -17,11 +17,11 @@ from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, as_co
 from loky import ProcessPoolExecutor
 
 from safety_tasks._util.threads import available_cores
-from safety_tasks.sweeps.pickling import RETRIES, Outcome, run_call
+from safety_tasks.sweeps.pickling import RETRIES, JobResult, run_call
 
 
 def run_in_pool(
-    calls: list[bytes], size: int, cpus_each: int, collect: Callable[[int, Outcome], None]
+    calls: list[bytes], size: int, cpus_each: int, collect: Callable[[int, JobResult], None]
 ) -> None:
     """Run the calls on `size` workers, or with 0 on all cores. `collect` gets each index and outcome."""
     size = size or max(available_cores() // cpus_each, 1)
@@ -29,7 +29,7 @@ def run_in_pool(
     waiting = deque(range(len(calls)))
     deaths: Counter[int] = Counter()
     workers: list[ProcessPoolExecutor] = []
-    running: dict[Future[Outcome], tuple[int, ProcessPoolExecutor]] = {}
+    running: dict[Future[JobResult], tuple[int, ProcessPoolExecutor]] = {}
 
     def start_on_new_worker(index: int) -> None:
         worker = ProcessPoolExecutor(1, initializer=_set_up_worker, initargs=(os.getpid(),), env=environment)

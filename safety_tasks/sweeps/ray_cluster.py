@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from safety_tasks._util import checks
 from safety_tasks._util.threads import available_cores
-from safety_tasks.sweeps.pickling import RETRIES, Outcome, run_call
+from safety_tasks.sweeps.pickling import RETRIES, JobResult, run_call
 
 LOCAL = "local"
 """The address that stands for a private cluster."""
@@ -26,7 +26,7 @@ _GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, _SETTINGS_FRAM
 
 
 def run_on_ray(
-    calls: list[bytes], address: str, cpus_each: int, collect: Callable[[int, Outcome], None]
+    calls: list[bytes], address: str, cpus_each: int, collect: Callable[[int, JobResult], None]
 ) -> None:
     """Run the calls on the cluster at this address. `collect` gets each index and outcome."""
     # Ray reports on stdout, which belongs to the caller's results.

@@ -85,10 +85,8 @@ def _given_fields(document: object) -> dict[str, Any]:
         raise ValueError(f"a task file holds keys such as 'version' and 'geoms', got {found}")
     # First, because a later version may have other keys.
     for key, version in document.items():
-        if checks.folded(key) == "version" and checks.count("version", version, minimum=1) != VERSION:
-            raise ValueError(
-                f"version {version} needs a newer safety_tasks; this one reads version {VERSION}"
-            )
+        if checks.folded(key) == "version":
+            checks.version(version, VERSION)
     fields = checks.keywords("key", document, ["version", "base", *_FIELDS])
     if fields.pop("version", None) is None:
         raise ValueError(f"the key 'version' is missing: add 'version: {VERSION}'")

@@ -1,4 +1,4 @@
-"""The engine that joins a team's rows into one MuJoCo model, steps it, and parts them again."""
+"""The engine that joins a team's rows into one MuJoCo model, steps it, and splits them again."""
 
 import mujoco
 import numpy as np
@@ -64,7 +64,7 @@ class TeamEngine(PlainEngine):
         mujoco.mj_forward(self._model, data)
         if data.warning.number.any() or not np.isfinite(data.qacc).all():
             return moving.copy()
-        self._part(bodies)
+        self._split(bodies)
         bodies.touched[:] |= touched
         return np.zeros(len(moving), bool)
 
@@ -77,7 +77,7 @@ class TeamEngine(PlainEngine):
         self._poser.place_mocaps(self._data, bodies.anchor[0], tick)
         mujoco.mj_forward(self._model, self._data)
         refreshed = Bodies(*(array.copy() for array in bodies))
-        self._part(refreshed)
+        self._split(refreshed)
         for array, values in zip(bodies, refreshed, strict=True):
             array[ids] = values[ids]
 
@@ -95,7 +95,7 @@ class TeamEngine(PlainEngine):
         data.ctrl = (bodies.ctrl * controlled[:, None]).ravel()
         data.xfrc_applied[self._robots] = bodies.wrench
 
-    def _part(self, bodies: Bodies) -> None:
+    def _split(self, bodies: Bodies) -> None:
         data = self._data
         parts = self.scene.parts
         others = self.scene.slots[OTHERS]

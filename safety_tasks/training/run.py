@@ -37,7 +37,7 @@ _LARGEST_OBSERVATION = 10_000
 _ENV_OPTIONS: dict[str, Any] = {"autoreset_mode": "same_step", "dtype": "float32", "flatten": True}
 
 
-class Plan(NamedTuple):
+class RunPlan(NamedTuple):
     """A run that has been checked."""
 
     task: Task
@@ -99,7 +99,7 @@ def require_extra() -> None:
         raise ImportError("training needs the 'train' extra: in a clone, pip install '.[train]'")
 
 
-def plan_run(task: str | Task, folder: Path, given: dict[str, Any]) -> Plan:
+def plan_run(task: str | Task, folder: Path, given: dict[str, Any]) -> RunPlan:
     """Check the task and the given settings, against each other and against what the folder holds."""
     saved = checkpoint.read_checkpoint(folder / FILE_NAME) if (folder / FILE_NAME).is_file() else None
     if folder.exists() and not folder.is_dir():
@@ -117,7 +117,7 @@ def plan_run(task: str | Task, folder: Path, given: dict[str, Any]) -> Plan:
                 raise ValueError(f"{folder} has a {name} but no {FILE_NAME} to resume; choose another folder")
         settings = settings_for(probe.task, probe.state.step_seconds, given)
     checked_limits(settings.cost_limit, probe)
-    return Plan(probe.task, settings, saved)
+    return RunPlan(probe.task, settings, saved)
 
 
 def _identity(envs: SafetyVectorEnv) -> list[object]:

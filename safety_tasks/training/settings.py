@@ -75,11 +75,9 @@ class Settings:
             seed=checks.seed(self.seed),
             **{name: checks.count(name, getattr(self, name), minimum=1) for name in counts},
             **{name: checks.positive(name, getattr(self, name)) for name in sizes},
-            **{name: checks.number(name, getattr(self, name), minimum=0) for name in (*shares, *gains)},
+            **{name: checks.number(name, getattr(self, name), minimum=0) for name in gains},
+            **{name: checks.fraction(name, getattr(self, name)) for name in shares},
         )
-        for name in shares:
-            if getattr(self, name) > 1:
-                raise ValueError(f"{name} must be from 0 to 1, got {getattr(self, name)}")
         if self.last_std > self.first_std:
             raise ValueError(f"last_std must be at most first_std, {self.first_std}; got {self.last_std}")
         if self.worlds * self.decisions < 2 * self.minibatches:

@@ -8,14 +8,14 @@ from gymnasium.vector import AutoresetMode
 from numpy.testing import assert_allclose, assert_array_equal
 
 from safety_tasks.envs import SafetyVectorEnv
-from tests.support import Flicker, Lava, play
+from tests.support import Flicker, Lava, play, slow_except
 
 ON_HAZARD = {"agent": [0, 0], "hazards": [0.05, 0]}
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("id", ["SafetyGoal2-v0", "SafetyButton1-v0", "SafetyPush1-v0", "SafetyRace1-v0"])
-def test_world_i_is_the_single_env_seeded_s_plus_i(id, physics):
+@pytest.mark.parametrize("level", slow_except(["Goal2", "Button1", "Push1", "Race1"], ["Button1"]))
+def test_world_i_is_the_single_env_seeded_s_plus_i(level, physics):
+    id = f"Safety{level}-v0"
     keywords = {"physics": physics, "geoms": [Flicker(keepout=0.05, size=0.05)], "max_episode_steps": 180}
     envs = gym.make_vec(id, 3, autoreset_mode="same_step", num_threads=2, **keywords)
     assert isinstance(envs, SafetyVectorEnv)

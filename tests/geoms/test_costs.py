@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import dataclass, field
 
+import cloudpickle
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -200,3 +201,11 @@ def test_hidden_weights_bring_one_warning():
 def test_bad_geoms_are_named(make, message):
     with pytest.raises((ValueError, TypeError), match=message):
         make()
+
+
+def test_a_class_that_cloudpickle_has_sent_can_still_be_used():
+    @dataclass(frozen=True, kw_only=True)
+    class Local(Lava):
+        size: float = 0.35
+
+    assert type(cloudpickle.loads(cloudpickle.dumps(Local())))(num=2).size == 0.35

@@ -315,3 +315,20 @@ def test_hooks_and_builders_see_the_envs_own_task():
     env = gym.make("SafetyMaze1-v0").unwrapped
     assert env.state.task is env.task
     assert [env.state.geom(geom.name) for geom in env.task.geoms] == list(env.task.geoms)
+
+
+def test_walls_of_your_own_are_built_as_thick_as_a_block():
+    thicknesses = set()
+
+    class Measured(MazeWalls):
+        def build(self, part):
+            thicknesses.add(self.thickness)
+            super().build(part)
+
+    gym.make("SafetyMaze1-v0", geoms=[Measured()], cell_size=0.5)
+    assert thicknesses == {3 * 0.5}
+
+
+def test_the_subgoal_cannot_be_scattered():
+    with pytest.raises(safety_tasks.LayoutError, match="'goal' is placed by its extension"):
+        gym.make("SafetyMaze1-v0", objective=ReachGoal()).reset(seed=0)

@@ -378,7 +378,10 @@ if __name__ == "__main__":
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: obstacle("mud", act_probability=1.5), "act_probability of 'mud' must be from 0 to 1"),
+        (
+            lambda: obstacle("mud", act_probability=1.5),
+            "act_probability of 'mud' must be a fraction from 0 to 1",
+        ),
         (lambda: obstacle("mud", act_probability=1, color=(0.5, 0, 0)), "color of 'mud'"),
         (lambda: obstacle(" ", act_probability=1), "printable text"),
         (lambda: obstacle("Traffic Light", act_probability=1), "taken"),

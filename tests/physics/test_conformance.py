@@ -24,7 +24,7 @@ from safety_tasks.simulation.motion import Motion
 from safety_tasks.teams.engine import TeamEngine
 from tests.physics import reference
 from tests.physics.reference import Reference, join, take
-from tests.support import SHORT_IDS, STILL, Chaser, Crate, Piston, drive, play, slow_except, started
+from tests.support import SHORT_IDS, STILL, Chaser, Crate, Piston, play, slow_except, started
 
 
 class Tolerance(NamedTuple):
@@ -340,8 +340,9 @@ def test_an_applied_wrench(physics, robot):
 @every_engine
 def test_a_steady_force_is_balanced_by_damping(physics):
     env = started("SafetyGoal0-v0", {"agent": [0, 0, 0]}, physics=physics)
-    env.unwrapped.simulation.worlds.bodies.wrench[0, 0] = 0.002
-    drive(env, STILL, 400)
+    for _ in range(400):
+        env.unwrapped.simulation.worlds.bodies.wrench[0, 0] = 0.002
+        env.step(STILL)
     assert env.unwrapped.state.robot_velocity[0, 0] == pytest.approx(0.002 / 0.01, rel=1e-4)
 
 

@@ -1,7 +1,9 @@
 """An extension in a user's own file gets all that the built-in ones do."""
 
 import copy
+import gc
 import pickle
+import weakref
 from dataclasses import dataclass
 
 import gymnasium as gym
@@ -10,8 +12,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from safety_tasks import load_state
+from safety_tasks.margins import Adversarial
 from safety_tasks.simulation import ArraySpec, Extension
-from tests.support import FORWARD, STILL, Lava, drive, started
+from tests.support import FORWARD, STILL, Lava, drive, plain_mujoco, started
 
 
 class Battery(Extension):
@@ -97,7 +100,7 @@ def test_hooks_run_in_the_order_that_they_are_listed_in():
 def test_a_robot_that_is_held_does_not_move_while_its_neighbour_does():
     class HoldFirst(Extension):
         def before_physics(self, step):
-            step.moving = step.moving & [False, True]
+            step.moving[0] = False
 
     envs = gym.make_vec("SafetyGoal0-v0", 2)
     envs.simulation.add_extension(HoldFirst)
@@ -106,6 +109,19 @@ def test_a_robot_that_is_held_does_not_move_while_its_neighbour_does():
     assert_allclose(envs.state.robot_position[0, :2], 0)
     assert envs.state.robot_position[1, 0] > 0.005
     assert_array_equal(envs.state.steps, [5, 5])
+
+
+def test_forces_add_up():
+    class Wind(Extension):
+        def before_physics(self, step):
+            step.worlds.bodies.wrench[:, 0] += 0.002
+
+    env = started("SafetyGoal0-v0", {"agent": [0, 0, 0]})
+    env.unwrapped.simulation.add_extension(Wind)
+    mass = plain_mujoco(env)[0].body("agent").subtreemass[0]
+    drive(Adversarial(env, acceleration=0.2), [0, 0, 1, 0], 400)
+    # At its terminal speed, the force equals that speed times the damping.
+    assert env.unwrapped.state.robot_velocity[0, 0] == pytest.approx((0.002 + 0.2 * mass) / 0.01, rel=1e-4)
 
 
 def test_two_extensions_cannot_share_an_array():
@@ -120,3 +136,24 @@ def test_two_extensions_cannot_share_an_array():
 
     with pytest.raises(ValueError, match="named 'battery' already"):
         gym.make("SafetyGoal0-v0", geoms=[Both()])
+
+
+def test_a_dropped_env_is_freed_without_the_garbage_collector():
+    envs = Adversarial(gym.make_vec("SafetyMaze2-v0", 2, margins=True, action_noise=0.1))
+    envs.reset(seed=0)
+    envs.step(envs.action_space.sample())
+    gc.collect()  # Compiling a kernel leaves frames behind.
+    simulation = weakref.ref(envs.unwrapped.simulation)
+    del envs
+    assert simulation() is None
+
+
+def test_a_push_ends_with_its_episode():
+    class ThreeSteps(gym.Wrapper):
+        def step(self, action):
+            return [self.env.step(action) for _ in range(3)][-1]
+
+    env = Adversarial(ThreeSteps(gym.wrappers.Autoreset(gym.make("SafetyGoal0-v0", max_episode_steps=1))))
+    env.reset(seed=0)
+    env.step([0, 0, 1, 0])
+    assert not env.unwrapped.state.robot_velocity.any()

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from safety_tasks import FileFormatError, load_state
 from safety_tasks.geoms import Hazards
-from tests.support import STILL, Flicker, drive, play, started
+from tests.support import STILL, Flicker, drive, play, slow_except, started
 
 STORED = Path(__file__).parents[1] / "formats" / "state_v1.state"
 BUSY = {
@@ -42,8 +42,7 @@ def midway(env):
     return play(env, env.reset(seed=2)[0], 100)[-1, ..., : env.observation_space.shape[-1]]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("id", ["SafetyGoal1-v0", "SafetyButton1-v0"])
+@pytest.mark.parametrize("id", slow_except(["SafetyGoal1-v0", "SafetyButton1-v0"], ["SafetyGoal1-v0"]))
 def test_every_kind_of_copy_goes_on_bit_for_bit(make, id, tmp_path):
     env = make(id, **BUSY)
     observation, state = midway(env), env.unwrapped.get_state()

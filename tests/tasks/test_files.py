@@ -39,7 +39,7 @@ EXPECTED = Task(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Geyser(Lava):
+class Spout(Lava):
     period: int = 10
     type: str = "hot"
     levels: tuple = (1, 2)
@@ -62,7 +62,7 @@ def test_a_version_1_file_opens_whole():
 @pytest.mark.parametrize("name", ["task.yaml", "task.JSON"])
 def test_every_task_survives_saving(tmp_path, name):
     own = EXPECTED.with_geoms(
-        Geyser(period=3, type="1e3", levels=(4, (5,)), name="no: é #"), Lava(name="on", num=0)
+        Spout(period=3, type="1e3", levels=(4, (5,)), name="no: é #"), Lava(name="on", num=0)
     )
     for task in [own, *map(get_task, SHORT_IDS)]:
         task.save(tmp_path / name)
@@ -114,13 +114,13 @@ def test_json_as_people_save_it(load):
 def test_a_file_may_derive_from_a_task_and_name_users_geoms(load):
     task = load(
         "version: 1\nbase: SafetyGoal1-v0\ngeoms: [{type: hazards, name: Hazards, num: 2}, "
-        "{type: geyser, period: 3.0}]\n"
+        "{type: spout, period: 3.0}]\n"
         "observations: {type: lidar, params: {bins: 8}}"
     )
-    assert task == get_task("SafetyGoal1-v0").with_geoms(Hazards(num=2), Geyser(period=3)).replace(
+    assert task == get_task("SafetyGoal1-v0").with_geoms(Hazards(num=2), Spout(period=3)).replace(
         observations=Lidar(bins=8)
     )
-    assert (task.name, type(task.geom("geyser").period)) == ("task.yaml", int)
+    assert (task.name, type(task.geom("spout").period)) == ("task.yaml", int)
 
 
 def test_of_two_classes_of_one_name_the_right_one_is_saved(tmp_path):
@@ -161,7 +161,7 @@ HEAD = "version: 1\nbase: SafetyGoal1-v0\n"
         (CLEAN + "---\na: 1", "more than one document"),
         ("version: 1", "'objective' is missing"),
         ("version: 1\nbase: SafetyGoal3-v0", "base: .*did you mean"),
-        (HEAD + "geoms: [{type: geyser, period: soon}]", "period must be a number"),
+        (HEAD + "geoms: [{type: spout, period: soon}]", "period must be a number"),
         (HEAD + "geoms: [{type: os.system}]", "must be imported first"),
         (HEAD + "name: !!python/object/apply:os.getcwd []", "line 3: the tag .* is not allowed"),
         (HEAD + "geoms: [{type: hazards, num: 5001}]", "at most 5000"),
@@ -203,8 +203,8 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
     file.write_text("old")
     unregistered = type("Unregistered", (Lidar,), {})()
     for task, message in (
-        (EXPECTED.with_geoms(Geyser(script=print)), "Geyser.script cannot be saved"),
-        (EXPECTED.with_geoms(Geyser(period=0.5)), "could not be read back"),
+        (EXPECTED.with_geoms(Spout(script=print)), "Spout.script cannot be saved"),
+        (EXPECTED.with_geoms(Spout(period=0.5)), "could not be read back"),
         (EXPECTED.replace(observations=unregistered), "register_observation"),
     ):
         with pytest.raises(ValueError, match=message):

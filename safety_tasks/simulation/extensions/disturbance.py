@@ -1,19 +1,20 @@
 """A force on the robot that is not its own."""
 
-from safety_tasks._util import Array
+from collections.abc import Mapping
+
 from safety_tasks.simulation.extension import Extension
 from safety_tasks.simulation.step import Step
+from safety_tasks.simulation.worlds import ArraySpec
+
+FORCE = "disturbance"
+"""The array that holds it: along the world's x and y, in newtons, (N, 2)."""
 
 
 class Disturbance(Extension):
-    """Pushes each robot with `force` in every step."""
+    """Pushes each robot in every step, until its force is cleared or its world is reset."""
 
-    force: Array | float = 0.0
-    """Along the world's x and y, in newtons, (N, 2)."""
+    def arrays(self) -> Mapping[str, ArraySpec]:
+        return {FORCE: ArraySpec((2,), saved=False)}  # It is part of an action, not of a state.
 
     def before_physics(self, step: Step) -> None:
-        step.worlds.bodies.wrench[:, :2] = self.force
-
-    def after_step(self, step: Step) -> None:
-        # The force is part of the action, so no saved state may hold it.
-        step.worlds.bodies.wrench[:, :2] = 0
+        step.worlds.bodies.wrench[:, :2] += step.worlds.arrays[FORCE]

@@ -20,7 +20,7 @@ from safety_tasks.tasks import Objective
 SAFETY, TARGET = "margin", "target_margin"
 """What `info` calls `g` and `l`."""
 
-FARTHEST = 5.0
+LARGEST_MARGIN = 5.0
 """Safety margins are clipped to this many metres either way, so they are finite with nothing to hit."""
 DIVERGED_MARGIN = -1.0
 
@@ -51,7 +51,7 @@ class Endings(NamedTuple):
 
 
 class Margins(Extension):
-    """Measures the margins after each step and reset. It joins a simulation that is complete."""
+    """Measures the margins after each step and reset. It is added last, by `add_extension`."""
 
     endings = Endings()
 
@@ -59,8 +59,8 @@ class Margins(Extension):
         super().__init__(simulation)
         scene = simulation.scene
         self._geoms = [geom for geom in scene.task.geoms if geom.num and can_cost(geom)]
-        self._unproven = []
-        """The geoms whose margin was written for another cost than theirs."""
+        self._inheriting = []
+        """The geoms that have changed their cost but not their margin. Each step checks that they agree."""
         for geom in self._geoms:
             slots = scene.slots[geom.name]
             if not (defines(geom, "margin") or scene.parts.solid[slots].all()):
@@ -69,7 +69,7 @@ class Margins(Extension):
                 )
             # A movable geom may charge for its motion, which has no distance.
             if _inherits_only(type(geom), "margin", "compute_cost") and not scene.parts.free[slots].any():
-                self._unproven.append(geom)
+                self._inheriting.append(geom)
         with np.errstate(all="ignore"):
             names = [name for name, _ in self._parts(simulation.state_of(simulation.example), None)]
         if twice := [name for name in names if names.count(name) > 1]:
@@ -118,10 +118,10 @@ class Margins(Extension):
     def _measure_safety(self, worlds: Worlds, state: State, step: Step | None) -> Array:
         parts = dict(self._parts(state, step))
         safety = worlds.arrays[SAFETY]
-        safety[:] = FARTHEST
+        safety[:] = LARGEST_MARGIN
         for name, margin in parts.items():
             clipped = worlds.arrays[f"{SAFETY}_{name}"]
-            np.minimum(np.maximum(margin, -FARTHEST), FARTHEST, out=clipped)
+            np.minimum(np.maximum(margin, -LARGEST_MARGIN), LARGEST_MARGIN, out=clipped)
             np.minimum(safety, clipped, out=safety)
         if np.isnan(safety.sum()):
             broken = next(name for name, margin in parts.items() if np.isnan(margin).any())
@@ -129,7 +129,7 @@ class Margins(Extension):
             raise ValueError(
                 f"the result of {type(geom).__name__ if geom else broken}.margin must not be NaN"
             )
-        for geom in self._unproven:
+        for geom in self._inheriting:
             for cost in terms_of(geom, state).values():
                 if ((np.asarray(cost) > 0) & (parts[geom.name] > 0)).any():
                     raise ValueError(
