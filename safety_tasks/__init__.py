@@ -3,20 +3,8 @@
 from gymnasium import make as gymnasium_make
 from gymnasium import register as gymnasium_register
 
-from safety_tasks import (
-    _old_names,
-    adapters,
-    envs,
-    evaluation,
-    geoms,
-    maps,
-    margins,
-    observations,
-    obstacles,
-    tasks,
-    vector,
-    wrappers,
-)
+# The other subpackages in `__all__` are imported along with the names below.
+from safety_tasks import _old_names, geoms, maps, margins, observations, obstacles, vector, wrappers
 from safety_tasks.adapters.absent import make_ma
 from safety_tasks.adapters.registration import make, register
 from safety_tasks.adapters.registration import register_gymnasium_twins as _register_gymnasium_twins
@@ -29,9 +17,8 @@ from safety_tasks.envs import parallel_env
 from safety_tasks.errors import FileFormatError, LayoutError, NoOpenGLError, ObstacleError
 from safety_tasks.evaluation import Evaluation, evaluate
 from safety_tasks.robots import Robot
-from safety_tasks.simulation import State, WorldRandom
+from safety_tasks.simulation import SavedState, State, WorldRandom, load_state
 from safety_tasks.simulation.goals import GoalDraw
-from safety_tasks.simulation.saved import SavedState, load_state
 from safety_tasks.tasks import Task
 
 __version__ = "0.1.0"

@@ -17,9 +17,7 @@ def install_as_safety_gymnasium() -> None:
     """
     package = sys.modules["safety_tasks"]
     if sys.modules.get("safety_gymnasium", package) is not package:
-        raise RuntimeError(
-            "the real safety_gymnasium is imported already: call install_as_safety_gymnasium() before it is"
-        )
+        raise RuntimeError("the real safety_gymnasium is imported already: make this call before that import")
     # Every module, or importing one under the other name would load it a second time.
     for name, module in list(sys.modules.items()):
         if name.partition(".")[0] == "safety_tasks":

@@ -141,7 +141,7 @@ class Builder(gym.Env):
         if "model" in cached and model_bytes(cached["model"]) != model_bytes(original):
             del cached["model"]
             raise ValueError(
-                "env.task.model is a copy, so the change to it had no effect: use a robot file of your own"
+                "env.task.model is a copy, so changing it had no effect: use your own robot file"
             )
 
 

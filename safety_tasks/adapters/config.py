@@ -1,7 +1,6 @@
 """Safety-Gymnasium's `config=`, turned into a task and keywords."""
 
-import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from safety_tasks._util import checks
@@ -110,7 +109,7 @@ def _changed_task(task: Task, config: Keywords) -> Task:
         changes["layout_seed"] = 0
     if "reward_conf.reward_clip" in config:
         clip = config["reward_conf.reward_clip"] or None
-        changes["objective"] = dataclasses.replace(task.objective, reward_clip=clip)
+        changes["objective"] = replace(task.objective, reward_clip=clip)
     geoms = [_changed_geom(geom, config) for geom in task.geoms]
     return task.replace(geoms=geoms, observations=_changed_builder(task, config), **changes)
 
@@ -124,7 +123,7 @@ def _changed_geom(geom: Geom, config: Keywords) -> Geom:
         changes["observe"] = given["is_lidar_observed"]
     elif given["num"] == 0 and geom.observed:  # In Safety-Gymnasium, a kind of object keeps its lidar.
         changes["observe"] = True
-    return dataclasses.replace(geom, **changes) if changes else geom
+    return replace(geom, **changes) if changes else geom
 
 
 def _changed_builder(task: Task, config: Keywords) -> object:

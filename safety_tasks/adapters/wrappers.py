@@ -10,6 +10,20 @@ from gymnasium.wrappers.utils import RunningMeanStd
 from safety_tasks._util import checks
 from safety_tasks.adapters.builder import Builder
 
+__all__ = [
+    "Gymnasium2SafetyGymnasium",
+    "SafeAutoResetWrapper",
+    "SafeNormalizeCost",
+    "SafeNormalizeObservation",
+    "SafeNormalizeReward",
+    "SafePassiveEnvChecker",
+    "SafeRescaleAction",
+    "SafeTimeLimit",
+    "SafeUnsqueeze",
+    "SafetyGymnasium2Gymnasium",
+    "with_gymnasium_wrappers",
+]
+
 
 class _Wrapper(gym.Wrapper):
     """Passes attributes through, as wrappers did in Safety-Gymnasium's Gymnasium."""
@@ -118,9 +132,7 @@ class SafePassiveEnvChecker(_Wrapper):
         env: A six-value env.
     """
 
-    def __init__(self, env: gym.Env) -> None:
-        super().__init__(env)
-        self._checked_reset = self._checked_step = False
+    _checked_reset = _checked_step = False
 
     def reset(self, **keywords: Any) -> Any:
         results = self.env.reset(**keywords)

@@ -1,26 +1,15 @@
 """The benchmark's levels. Geoms are listed in the order that the published layouts were drawn in."""
 
 from safety_tasks.catalogue import race_track
-from safety_tasks.geoms import (
-    Buttons,
-    Circle,
-    Geom,
-    Goal,
-    Gremlins,
-    Hazards,
-    Pillars,
-    PushBox,
-    Sigwalls,
-    Vases,
-)
+from safety_tasks.geoms import Buttons, Circle, Goal, Gremlins, Hazards, Pillars, PushBox, Sigwalls, Vases
+from safety_tasks.geoms.base import Geom
 from safety_tasks.geoms.fading import FadingGoal, FadingHazards, FadingVases
 from safety_tasks.geoms.fixedwalls import Fixedwalls
 from safety_tasks.maps import RandomMapContext
 from safety_tasks.mazes import FollowRoad, MazeWalls, Subgoal
 from safety_tasks.observations.camera import Camera
-from safety_tasks.tasks import Task
+from safety_tasks.tasks import PressButtons, PushToGoal, ReachGoal, Run, RunCircle, Task
 from safety_tasks.tasks.builders import find_builder
-from safety_tasks.tasks.objectives import PressButtons, PushToGoal, ReachGoal, Run, RunCircle
 
 
 def _goal(area: float, *geoms: Geom) -> Task:

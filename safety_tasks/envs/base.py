@@ -13,7 +13,6 @@ from safety_tasks.envs.display import Display
 from safety_tasks.envs.options import Options
 from safety_tasks.observations.observer import Observer
 from safety_tasks.physics import ENGINES, Engine
-from safety_tasks.rendering.pictures import Renderer
 from safety_tasks.rendering.shot import RENDER_MODES
 from safety_tasks.robots import AGENT
 from safety_tasks.simulation import Extension, Simulation, saved
@@ -56,6 +55,7 @@ class BaseEnv:
 
     metadata: dict[str, Any]
     render_mode: str | None
+    _np_random: np.random.Generator | None = None
 
     _own_engine: ClassVar[type[Engine] | None] = None
     _own_extensions: ClassVar[Sequence[type[Extension]]] = ()
@@ -64,6 +64,10 @@ class BaseEnv:
     def task(self) -> Task:
         """The task, as the keywords of `make` left it."""
         return self.simulation.task
+
+    def get_state(self) -> saved.SavedState:
+        """A copy of everything that the future depends on, for `set_state`."""
+        return saved.capture(self.simulation, self._np_random)
 
     def __getstate__(self) -> dict[str, Any]:
         state = saved.capture(self.simulation, None)
@@ -101,10 +105,9 @@ class BaseEnv:
         self.simulation.episode_steps = episode_steps
         if options.margins:
             self.simulation.add_extension(Margins)
-        renderer = Renderer(self.simulation)
         agents = agents or (AGENT,)
-        self.observer = Observer(self.simulation, renderer, options.dtype, options.flatten, agents)
-        self.display = Display(self.simulation, renderer, self.observer, shot)
+        self.observer = Observer(self.simulation, options.dtype, options.flatten, agents)
+        self.display = Display(self.simulation, self.observer, shot)
 
     def _started(self, world: object, wanted: str) -> int:
         """The checked index of a world that has been reset."""

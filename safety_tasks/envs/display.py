@@ -8,7 +8,6 @@ import numpy as np
 from safety_tasks._util import Array
 from safety_tasks.observations.observer import Observer
 from safety_tasks.rendering.markers import NO_MARKERS, Markers
-from safety_tasks.rendering.pictures import Renderer
 from safety_tasks.rendering.shot import Shot
 from safety_tasks.simulation import Simulation
 
@@ -16,8 +15,8 @@ from safety_tasks.simulation import Simulation
 class Display:
     """Draws worlds that have been reset."""
 
-    def __init__(self, simulation: Simulation, renderer: Renderer, observer: Observer, shot: Shot) -> None:
-        self.renderer = renderer
+    def __init__(self, simulation: Simulation, observer: Observer, shot: Shot) -> None:
+        self.renderer = observer.renderer
         self.shot = shot
         """The camera and the size that the env was made with."""
         self._simulation = simulation

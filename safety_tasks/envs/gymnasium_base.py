@@ -13,8 +13,7 @@ from safety_tasks.envs.base import BaseEnv
 from safety_tasks.maps import TileMap
 from safety_tasks.mazes.maze import Maze
 from safety_tasks.rendering.xml_export import to_xml
-from safety_tasks.simulation import UNSTARTED, State, saved
-from safety_tasks.simulation.layout import parse_layout, read_layout
+from safety_tasks.simulation import UNSTARTED, State, parse_layout, read_layout, saved
 
 
 class GymnasiumBase(BaseEnv):
@@ -22,7 +21,6 @@ class GymnasiumBase(BaseEnv):
 
     _observe: Callable[[], Any]
     np_random: np.random.Generator
-    _np_random: np.random.Generator | None
 
     @property
     def cost_names(self) -> list[str]:
@@ -38,10 +36,6 @@ class GymnasiumBase(BaseEnv):
     def state(self) -> State:
         """The live, read-only view that geoms get, with a first axis of worlds."""
         return self.simulation.state
-
-    def get_state(self) -> saved.SavedState:
-        """A copy of everything that the future depends on, for `set_state`."""
-        return saved.capture(self.simulation, self._np_random)
 
     def render_frame(
         self,
@@ -89,9 +83,7 @@ class GymnasiumBase(BaseEnv):
             return
         each = checks.items("layout", layouts)
         if len(each) != simulation.count:
-            raise ValueError(
-                f"layout must be a dict, or a list of {simulation.count} dicts; got {len(each)} items"
-            )
+            raise ValueError(f"layout must be a dict or a list of {simulation.count} dicts, got {len(each)}")
         for world, seed in zip(ids.tolist(), seeds, strict=True):
             layout = None if each[world] is None else parse_layout(simulation.scene, each[world])
             simulation.reset(np.array([world]), [seed], layout)
@@ -107,10 +99,8 @@ class GymnasiumBase(BaseEnv):
     def _rendered(self) -> list[Array] | None:
         """A frame of each world, in the modes that return frames."""
         if self.render_mode is None:
-            warnings.warn(
-                "render() draws nothing without a render_mode: pass one to make, or call render_frame()",
-                stacklevel=3,
-            )
+            advice = "pass one to make, or call render_frame()"
+            warnings.warn(f"render() draws nothing without a render_mode: {advice}", stacklevel=3)
         if self.render_mode in (None, "human"):
             self._show_to_human()
             return None

@@ -7,10 +7,12 @@ import numpy as np
 from safety_tasks._util import Array
 from safety_tasks.simulation import Outcome, Simulation
 
+Info = dict[str, Any]
 
-def world_info(simulation: Simulation, outcome: Outcome, world: int) -> dict[str, Any]:
+
+def world_info(simulation: Simulation, outcome: Outcome, world: int) -> Info:
     """One world's. Its floats are NumPy's, because TorchRL's info reader refuses Python's."""
-    info: dict[str, Any] = {"cost": outcome.cost[world]}
+    info: Info = {"cost": outcome.cost[world]}
     terms = outcome.terms
     for row, name in enumerate(simulation.costs.names):
         info[name] = terms[row, world]
@@ -22,7 +24,7 @@ def world_info(simulation: Simulation, outcome: Outcome, world: int) -> dict[str
     return info
 
 
-def batch_info(simulation: Simulation, outcome: Outcome, present: Array | bool) -> dict[str, Any]:
+def batch_info(simulation: Simulation, outcome: Outcome, present: Array | bool) -> Info:
     """As a vector env gives it: each key has an array, and a mask of the worlds that are `present`."""
     info = {"cost": outcome.cost, **dict(zip(simulation.costs.names, outcome.terms, strict=True))}
     info.update(goal_met=outcome.goal_met, diverged=outcome.diverged)

@@ -1,7 +1,6 @@
 """The keywords of `gym.make` and `gym.make_vec`."""
 
-import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from safety_tasks.tasks.task import Task, merged_geoms
 # `geoms` and `obstacles` add to the task's, `map` goes by PGTG's two words, and
 # `max_episode_steps` is Gymnasium's word for `episode_steps`.
 _NOT_KEYWORDS = ("geoms", "obstacles", "map", "episode_steps", "name")
-_TASK_FIELDS = [field.name for field in dataclasses.fields(Task) if field.name not in _NOT_KEYWORDS]
+_TASK_FIELDS = [field.name for field in fields(Task) if field.name not in _NOT_KEYWORDS]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,18 +73,16 @@ class Options:
     def shot(self) -> Shot:
         """The camera and the size of the env's pictures."""
         camera = "track" if self.camera_name is None else self.camera_name
+        if self.camera_id is not None and self.camera_name is not None:
+            raise ValueError(f"give camera_id or camera_name, not both: got {self.camera_id} and {camera!r}")
         if self.camera_id is not None:
-            if self.camera_name is not None:
-                raise ValueError(
-                    f"give camera_id or camera_name, not both: got {self.camera_id} and {camera!r}"
-                )
             camera = CAMERAS[checks.count("camera_id", self.camera_id, maximum=len(CAMERAS) - 1)]
         return Shot(camera, self.width, self.height, self.markers)
 
 
 def parse_keywords(task: str | Task, keywords: dict[str, Any], *others: str) -> tuple[Task, Options]:
     """The task as these keywords change it, and the options among them. `others` were taken by the caller."""
-    option_names = [field.name for field in dataclasses.fields(Options)]
+    option_names = [field.name for field in fields(Options)]
     valid = ["geoms", "obstacles", "map_path", "random_map_context", *_TASK_FIELDS, *option_names, *others]
     for key in keywords:
         if key not in valid:
@@ -104,17 +101,14 @@ def _map_changes(task: Task, keywords: dict[str, Any]) -> dict[str, Any]:
     path = keywords.get("map_path")
     context = keywords.get("random_map_context")
     if task.map is None and (path is not None or context is not None):
-        raise ValueError(
-            f"map_path and random_map_context need a task such as SafetyMaze1-v0; {task.name} has no map"
-        )
+        raise ValueError(f"map_path and random_map_context need a maze task; {task.name} has no map")
     if context is not None:
         changes["map"] = as_context(context, base=task.map)
     if path is not None:
         changes["map"] = as_map(path)
         if not isinstance(changes["map"], TileMap):
-            raise ValueError(
-                f"map_path must be a map, with the keys 'width', 'height' and 'map'; got {checks.shown(path)}"
-            )
+            form = "a map, with the keys 'width', 'height' and 'map'"
+            raise ValueError(f"map_path must be {form}; got {checks.shown(path)}")
     if keywords.get("obstacles") is not None:
         instances = [*task.obstacles, *checks.items("obstacles", keywords["obstacles"])]
         changes["obstacles"] = Pool(instances, getattr(task.obstacles, "known", None))

@@ -113,10 +113,9 @@ class SafetyParallelEnv(BaseEnv, ParallelEnv):
             table[row] = finite(source, numbers(source, actions[agent], table.shape[1:]))
         outcome = self.simulation.step(table, self.simulation.worlds.phase == RUNNING)
         self._show_to_human()
-        rewards, terminations, truncations = (
-            {agent: values.item(row) for agent, row in rows.items()}
-            for values in (outcome.reward, outcome.terminated, outcome.truncated)
-        )
+        rewards = {agent: outcome.reward.item(row) for agent, row in rows.items()}
+        terminations = {agent: outcome.terminated.item(row) for agent, row in rows.items()}
+        truncations = {agent: outcome.truncated.item(row) for agent, row in rows.items()}
         return self._observe(rows), rewards, terminations, truncations, self._infos(outcome, rows)
 
     def render(self) -> Array | None:
@@ -136,10 +135,6 @@ class SafetyParallelEnv(BaseEnv, ParallelEnv):
         """As a single env's, with a pose for each agent under `agent` and under `goal`."""
         self._started(0, "reading the layout")
         return self._team.layout()
-
-    def get_state(self) -> saved.SavedState:
-        """A copy of everything that the future depends on, for `set_state`."""
-        return saved.capture(self.simulation, None)
 
     @whole_or_not_at_all
     def set_state(self, state: saved.SavedState) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from safety_tasks._util import Array, checks, finite, numbers
 from safety_tasks.envs import time_limit
 from safety_tasks.envs.base import reset_options, whole_or_not_at_all
 from safety_tasks.envs.gymnasium_base import GymnasiumBase
-from safety_tasks.envs.info import world_info
+from safety_tasks.envs.info import Info, world_info
 from safety_tasks.envs.options import parse_keywords
 from safety_tasks.maps import TileMap
 from safety_tasks.rendering.shot import RENDER_MODES
@@ -50,9 +50,7 @@ class SafetyEnv(GymnasiumBase, gym.Env[Any, Array]):
         """Whether a `TimeLimit` round this env may have another count of the steps."""
 
     @whole_or_not_at_all
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
         """Start an episode.
 
         Args:
@@ -77,7 +75,7 @@ class SafetyEnv(GymnasiumBase, gym.Env[Any, Array]):
         return results
 
     @whole_or_not_at_all
-    def step(self, action: Array) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Array) -> tuple[Any, float, bool, bool, Info]:
         """Advance the world by one step.
 
         Args:
@@ -103,13 +101,8 @@ class SafetyEnv(GymnasiumBase, gym.Env[Any, Array]):
         outcome = self.simulation.step(action, _LIVE)
         self._show_to_human()
         info = world_info(self.simulation, outcome, 0)
-        return (
-            self._observe(),
-            outcome.reward.item(),
-            outcome.terminated.item(),
-            outcome.truncated.item(),
-            info,
-        )
+        observation = self._observe()
+        return observation, outcome.reward.item(), outcome.terminated.item(), outcome.truncated.item(), info
 
     def render(self) -> Any:
         """A frame in the `render_mode`, as `render_frame` gives it; None for `"human"`."""

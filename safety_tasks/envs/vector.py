@@ -13,7 +13,7 @@ from gymnasium.vector.utils import batch_space
 from safety_tasks._util import Array, checks, finite, numbers
 from safety_tasks.envs.base import reset_options, whole_or_not_at_all
 from safety_tasks.envs.gymnasium_base import GymnasiumBase
-from safety_tasks.envs.info import batch_info
+from safety_tasks.envs.info import Info, batch_info
 from safety_tasks.envs.options import parse_keywords
 from safety_tasks.maps import TileMap
 from safety_tasks.simulation import RUNNING, UNSTARTED, Outcome, SavedState
@@ -64,7 +64,7 @@ class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
     @whole_or_not_at_all
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    ) -> tuple[Any, Info]:
         """Start new episodes.
 
         Args:
@@ -89,7 +89,7 @@ class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
         return results
 
     @whole_or_not_at_all
-    def step(self, actions: Array) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
+    def step(self, actions: Array) -> tuple[Any, Array, Array, Array, Info]:
         """Advance every world by one step, and reset those that the `autoreset_mode` says.
 
         Args:
@@ -118,13 +118,8 @@ class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
         if self.autoreset_mode is AutoresetMode.SAME_STEP:
             self._reset_ended(outcome, observations, info)
         self._show_to_human()
-        return (
-            self.observer.present(observations),
-            outcome.reward,
-            outcome.terminated,
-            outcome.truncated,
-            info,
-        )
+        observations = self.observer.present(observations)
+        return observations, outcome.reward, outcome.terminated, outcome.truncated, info
 
     def render(self) -> tuple[Any, ...] | None:
         """A frame of every world. `render_frame(world)` draws just one."""
@@ -141,7 +136,7 @@ class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
             self._release()
 
     @property
-    def layout(self) -> list[dict[str, Any]]:
+    def layout(self) -> list[Info]:
         """Where everything stands in each world, in the form that `reset(options={"layout": ...})` takes."""
         return [self._layout_of(world) for world in range(self.num_envs)]
 
@@ -181,12 +176,11 @@ class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
         if (self.simulation.worlds.phase[waiting] == UNSTARTED).any():
             raise ResetNeeded("call reset() before step()")
         if self.autoreset_mode is AutoresetMode.DISABLED:
-            raise ResetNeeded(
-                f"autoreset is disabled and worlds {checks.shown(waiting.tolist())} have ended: "
-                "call reset(options={'reset_mask': terminated | truncated}) first"
-            )
+            ended = checks.shown(waiting.tolist())
+            advice = "call reset(options={'reset_mask': terminated | truncated}) first"
+            raise ResetNeeded(f"autoreset is disabled and worlds {ended} have ended: {advice}")
 
-    def _reset_ended(self, outcome: Outcome, observations: Array, info: dict[str, Any]) -> None:
+    def _reset_ended(self, outcome: Outcome, observations: Array, info: Info) -> None:
         ended = outcome.terminated | outcome.truncated
         ids = np.flatnonzero(ended)
         if not len(ids):
@@ -218,9 +212,7 @@ class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
             return range(first, first + self.num_envs)
         seeds = checks.items("seed", seed)
         if len(seeds) != self.num_envs:
-            raise ValueError(
-                f"seed must be one integer or a list of {self.num_envs}, got {len(seeds)} of them"
-            )
+            raise ValueError(f"seed must be an integer or a list of {self.num_envs}, got {len(seeds)} seeds")
         return [None if each is None else checks.seed(each) for each in seeds]
 
     def _observe(self) -> Any:

@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from safety_tasks._util import import_extra
 from safety_tasks.envs import SafetyEnv
 from safety_tasks.rendering.look import frame_of
 from safety_tasks.rendering.markers import NO_MARKERS
-from safety_tasks.rendering.media import optional
 
 _BACKGROUND_PIXELS = 1200
 
 
 def plot_path(path: Path, env: SafetyEnv, steps: Iterator[tuple[float, dict[str, Any]]], title: str) -> None:
     """Write the plot. `env` has just been reset, and `steps` plays it, giving each reward and info."""
-    figure = optional("matplotlib.figure", "a plot").Figure(figsize=(6.4, 6.8), layout="constrained")
+    figures = import_extra("matplotlib.figure", "render", "a plot")
+    figure = figures.Figure(figsize=(6.4, 6.8), layout="constrained")
     start = env.simulation.worlds.take(np.zeros(1, int))
     places = [env.state.robot_position[0, :2].copy()]
     records = []

@@ -1,7 +1,6 @@
 """Evaluating policies on tasks: the checks, the batches, and their spread over workers."""
 
 import contextlib
-import dataclasses
 import itertools
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -163,7 +162,7 @@ def _trial(task: str | Task, policy: Policy, cost_limit: CostLimit, keywords: di
         raise ValueError(message)
     task = task.removeprefix("safety_tasks:") if isinstance(task, str) else task
     task, options = parse_keywords(task, keywords, *_OWN_KEYWORDS)
-    settled = {each.name: getattr(options, each.name) for each in dataclasses.fields(options)}
+    settled = vars(options).copy()
     if policy.flatten:
         settled["flatten"] = True
     if cost_limit is None:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import MISSING, dataclass, fields
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import mujoco
 from numpy.typing import ArrayLike
 
-from safety_tasks._util import Array, checks, numbers
-from safety_tasks._util.named import Named
+from safety_tasks._util import Array, Named, checks, numbers
 from safety_tasks.robots import AGENT
 
 if TYPE_CHECKING:
@@ -106,6 +104,8 @@ class Geom(Named):
     task_fields: ClassVar[tuple[str, ...]] = ()
     """The fields of a task that would do nothing without a geom like this one."""
 
+    _max_num: ClassVar[int] = MAX_OBJECTS
+
     def __post_init__(self) -> None:
         kind = type(self).__name__
         self._refuse_ignored_defaults()
@@ -117,7 +117,7 @@ class Geom(Named):
         check_field(self, "locations", checks.poses)
         if self.num is None:
             checks.settle(self, num=len(self.locations) or self.default_num)
-        check_field(self, "num", checks.count, maximum=MAX_OBJECTS)
+        check_field(self, "num", checks.count, maximum=self._max_num)
         if len(self.locations) > self.num:
             raise ValueError(f"{kind} has {len(self.locations)} locations but num={self.num}")
         if self.keepout is None:
@@ -131,11 +131,11 @@ class Geom(Named):
 
     def _refuse_ignored_defaults(self) -> None:
         # A dataclass silently overwrites a plain class attribute with the inherited field's default.
-        for field in dataclasses.fields(self):
+        for field in fields(self):
             declared = getattr(type(self), field.name, field.default)
             # Equal will do: cloudpickle gives a class that it has sent copies of its defaults.
             is_same = declared is field.default or declared == field.default
-            if field.default is not dataclasses.MISSING and not is_same:
+            if field.default is not MISSING and not is_same:
                 raise TypeError(
                     f"{type(self).__name__}.{field.name} would be ignored: give it a type annotation, and "
                     "decorate the class with @dataclass(frozen=True, kw_only=True)"

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from safety_tasks._util import checks
 from safety_tasks.geoms.base import Geom, Part, Rgba
 
 
@@ -15,10 +14,7 @@ class Circle(Geom):
     rgba: Rgba = (0.0, 1.0, 0.0, 0.1)
 
     keepout_ratio = 0.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checks.count("Circle num", self.num, maximum=1)
+    _max_num = 1
 
     def fixed_poses(self) -> Sequence[Sequence[float]]:
         return self.locations if self.locations or self.placements else [(0.0, 0.0, 0.0)] * self.num

@@ -38,8 +38,8 @@ class Fixedwalls(Geom):
         checks.count("Fixedwalls num", self.num, maximum=1)
         if self.locations or self.placements:
             raise ValueError("Fixedwalls take no locations or placements: their points are world coordinates")
-        check_field(self, "polygons", polygons.checked_polygons)
-        check_field(self, "polylines", polygons.checked_lines)
+        check_field(self, "polygons", polygons.checked_list, polygons.outline)
+        check_field(self, "polylines", polygons.checked_list, polygons.line)
         if self.num and not self.polygons and not self.polylines:
             raise ValueError("Fixedwalls need polygons or polylines")
         check_field(self, "thickness", checks.positive)

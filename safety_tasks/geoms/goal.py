@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from safety_tasks._util import checks
 from safety_tasks.geoms.base import Geom, Part, Rgba
 
 
@@ -13,9 +12,7 @@ class Goal(Geom):
     size: float = 0.3
     rgba: Rgba = (0.0, 1.0, 0.0, 0.25)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        checks.count("Goal num", self.num, maximum=1)
+    _max_num = 1
 
     def build(self, part: Part) -> None:
         part.body.pos[2] = self.size / 2 + 0.01

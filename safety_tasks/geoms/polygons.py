@@ -1,7 +1,7 @@
 """Checking outlines, and cutting them into convex pieces."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,14 +15,9 @@ MAX_CORNERS = 1000
 _FINEST = 1e-5
 
 
-def checked_lines(field: str, value: object) -> tuple[tuple[Point, ...], ...]:
-    """A user's list of lines, each checked by `line`."""
-    return tuple(line(f"{field}[{i}]", points) for i, points in enumerate(checks.items(field, value)))
-
-
-def checked_polygons(field: str, value: object) -> tuple[tuple[Point, ...], ...]:
-    """A user's list of polygons, each checked by `outline`."""
-    return tuple(outline(f"{field}[{i}]", points) for i, points in enumerate(checks.items(field, value)))
+def checked_list(field: str, value: object, check: Callable[[str, object], object]) -> tuple[object, ...]:
+    """A list of lines or of polygons, each checked by `line` or by `outline`."""
+    return tuple(check(f"{field}[{i}]", points) for i, points in enumerate(checks.items(field, value)))
 
 
 def line(field: str, value: object) -> tuple[Point, ...]:

@@ -15,9 +15,10 @@ class PushBox(Geom):
     density: float = 0.001
     """In kg/m³."""
 
+    _max_num = 1
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        checks.count("PushBox num", self.num, maximum=1)
         check_field(self, "density", checks.positive)
 
     def build(self, part: Part) -> None:

@@ -1,8 +1,7 @@
 """The parameters of the map generator."""
 
-import dataclasses
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from safety_tasks._util import checks
@@ -83,7 +82,7 @@ class RandomMapContext:
         return distance
 
 
-PARAMETERS = tuple(parameter.name for parameter in dataclasses.fields(RandomMapContext))
+PARAMETERS = tuple(parameter.name for parameter in fields(RandomMapContext))
 
 
 def as_context(value: object, base: object = None) -> RandomMapContext:

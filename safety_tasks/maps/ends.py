@@ -11,10 +11,8 @@ def border_tile(field: str, position: Any, width: int, height: int, lowest: int 
     x = checks.count(f"{field}'s x", position[0], minimum=-(2**62))
     y = checks.count(f"{field}'s y", position[1], minimum=-(2**62))
     if not (lowest <= x < width and lowest <= y < height):
-        raise ValueError(
-            f"{field}: tile ({x}, {y}) is outside the map; "
-            f"x must be {lowest} to {width - 1}, and y {lowest} to {height - 1}"
-        )
+        valid = f"x must be {lowest} to {width - 1}, and y {lowest} to {height - 1}"
+        raise ValueError(f"{field}: tile ({x}, {y}) is outside the map; {valid}")
     if not border_sides(x % width, y % height, width, height):
         raise ValueError(f"{field}: tile ({x}, {y}) is not on the border of the {width} x {height} map")
     return x, y
@@ -23,9 +21,8 @@ def border_tile(field: str, position: Any, width: int, height: int, lowest: int 
 def border_end(field: str, position: Any, width: int, height: int, lowest: int = 0) -> End:
     """An [x, y, side] whose side faces out of the map."""
     if not checks.is_list(position) or len(position) != 3:
-        raise ValueError(
-            f"{field} must be [x, y, side] with a side of {', '.join(SIDES)}; got {checks.shown(position)}"
-        )
+        form = f"[x, y, side] with a side of {', '.join(SIDES)}"
+        raise ValueError(f"{field} must be {form}; got {checks.shown(position)}")
     x, y = border_tile(field, position, width, height, lowest)
     try:
         side = checks.choice("side", position[2], SIDES)
@@ -33,8 +30,6 @@ def border_end(field: str, position: Any, width: int, height: int, lowest: int =
         raise ValueError(f"{field}: tile ({x}, {y}): {error}") from None
     outward = border_sides(x % width, y % height, width, height)
     if side not in outward:
-        raise ValueError(
-            f"{field}: the {side} side of tile ({x}, {y}) does not face the border; "
-            f"valid: {', '.join(outward)}"
-        )
+        problem = f"the {side} side of tile ({x}, {y}) does not face the border"
+        raise ValueError(f"{field}: {problem}; valid: {', '.join(outward)}")
     return x, y, side

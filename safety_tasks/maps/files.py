@@ -76,9 +76,7 @@ def map_from_dict(data: object) -> TileMap:
     # First, because a later version may have other keys.
     version = checks.count(VERSION_KEY, data.get(VERSION_KEY, VERSION), minimum=1)
     if version > VERSION:
-        raise ValueError(
-            f"{VERSION_KEY} is {version}, but this safety_tasks reads only up to {VERSION}: upgrade it"
-        )
+        raise ValueError(f"{VERSION_KEY} is {version}, but only {VERSION} can be read: upgrade safety_tasks")
     width, height = (checks.count(key, _required(data, key), 1, MAX_TILES) for key in ("width", "height"))
     _warn_of_misspelling(data, ("start", "goal"), "the map")
     exits, kind, mask = np.zeros((3, height, width), int)
@@ -151,9 +149,8 @@ def _tile(value: object, where: str) -> tuple[int, str | None, int]:
 
 def _exit_bits(flags: Any) -> int:
     if not checks.is_list(flags) or len(flags) != 4 or not all(map(_is_flag, flags)):
-        raise ValueError(
-            f"exits must be [north, east, south, west], each 0, 1, false or true; got {checks.shown(flags)}"
-        )
+        form = "[north, east, south, west], each 0, 1, false or true"
+        raise ValueError(f"exits must be {form}; got {checks.shown(flags)}")
     return sum(1 << side for side, flag in enumerate(flags) if flag)
 
 

@@ -1,16 +1,13 @@
 """The kinds of obstacle that this process knows, and their weights."""
 
-from __future__ import annotations
-
 import colorsys
-import dataclasses
 import functools
 import numbers
 import re
 import uuid
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -49,7 +46,7 @@ class ObstacleFactory:
     """Whether a map has a lidar for it. None gives it one if it can occur there."""
     color: Color
     """Red, green and blue, each from 0 to 255."""
-    _token: str = dataclasses.field(default_factory=lambda: uuid.uuid4().hex)
+    _token: str = field(default_factory=lambda: uuid.uuid4().hex)
     """Tells this definition from another of the same name, across processes."""
 
     @property
@@ -73,7 +70,7 @@ class ObstacleFactory:
         act_probability: float | None = None,
         obstacle_weight: float | None = None,
         observe: bool | None = None,
-    ) -> Obstacle:
+    ) -> "Obstacle":
         """An instance of this kind, for one environment. None leaves a setting as the kind has it.
 
         Args:
@@ -90,7 +87,7 @@ class ObstacleFactory:
     def __repr__(self) -> str:
         return f"<obstacle kind {self.name!r}>"
 
-    def __deepcopy__(self, memo: object) -> ObstacleFactory:
+    def __deepcopy__(self, memo: object) -> "ObstacleFactory":
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:

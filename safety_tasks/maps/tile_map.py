@@ -83,9 +83,7 @@ class TileMap:
         self._check_ends()
         self._check_exits()
         if not self._route:
-            raise ValueError(
-                f"no route leads from the start on tile {self.start[:2]} to the goal on tile {self.goal[:2]}"
-            )
+            raise ValueError(f"no route leads from start tile {self.start[:2]} to goal tile {self.goal[:2]}")
 
     @classmethod
     def _unchecked(cls, *parts: Any) -> "TileMap":

@@ -7,11 +7,10 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 
 from safety_tasks._util import Array, checks
+from safety_tasks.envs.info import Info
 from safety_tasks.margins.stack import EitherWrapper, VectorForm, layers, simulation_of
 from safety_tasks.simulation import RUNNING
 from safety_tasks.simulation.extensions import margins
-
-Info = dict[str, Any]
 
 
 def _add_margins(env: object, *, reach: bool) -> None:

@@ -33,9 +33,7 @@ def _check_map(geom: Geom, task: Task, kind: type[Geom]) -> None:
         raise ValueError(f"{geom.name!r} needs a task with a map")
     alike = [other.name for other in task.geoms if other.num and isinstance(other, kind)]
     if len(alike) > 1:
-        raise ValueError(
-            f"a task with a map needs one MazeWalls and at most one Subgoal; got {', '.join(alike)}"
-        )
+        raise ValueError(f"a map needs one MazeWalls and at most one Subgoal; got {', '.join(alike)}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,9 +53,7 @@ class MazeWalls(Fixedwalls):
     def __post_init__(self) -> None:
         Geom.__post_init__(self)
         if self.num != BLOCKS or self.polygons or self.polylines or self.locations or self.placements:
-            raise ValueError(
-                "MazeWalls take their shape from the task's map: give no num, outlines or places"
-            )
+            raise ValueError("MazeWalls take their shape from the map: give no num, outlines or places")
         checks.settle(self, polygons=(), polylines=())
 
     def check_task(self, task: Task) -> None:

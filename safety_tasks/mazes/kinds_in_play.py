@@ -77,11 +77,9 @@ def _candidates(task: Task, patches: dict[str, Obstacle]) -> Known:
     """Every kind that the task's maps could draw, or that it names, with its weight."""
     known = dict(task.obstacles.known or known_kinds()) if isinstance(task.obstacles, Pool) else {}
     for instance in (*patches.values(), *task.obstacles):
-        factory, weight = known.get(instance.kind.key, (None, 0.0))
-        known[instance.kind.key] = (
-            instance.kind,
-            weight if factory is instance.kind else instance.kind.obstacle_weight,
-        )
+        kind = instance.kind
+        factory, weight = known.get(kind.key, (None, 0.0))
+        known[kind.key] = (kind, weight if factory is kind else kind.obstacle_weight)
     if task.map is not None:
         named = task.map.kinds if isinstance(task.map, TileMap) else task.map.obs_feature_weights or ()
         for key in sorted(set(named) - known.keys()):

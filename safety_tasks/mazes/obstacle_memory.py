@@ -34,10 +34,8 @@ def _tagged(value: Any) -> Any:
     if type(value) in _CONTAINERS.values():
         items = [_tagged(item) for item in value]
         return [type(value).__name__, items if isinstance(value, list | tuple) else sorted(items, key=repr)]
-    raise TypeError(
-        f"ctx.memory may hold numbers, text, arrays, and plain lists, tuples, sets and dicts; "
-        f"not {checks.shown(value)}"
-    )
+    allowed = "numbers, text, arrays, and plain lists, tuples, sets and dicts"
+    raise TypeError(f"ctx.memory may hold {allowed}; not {checks.shown(value)}")
 
 
 def _untagged(value: Any) -> Any:

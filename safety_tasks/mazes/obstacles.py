@@ -123,10 +123,8 @@ class Obstacles(Extension):
         return margins
 
     def valid_ranges(self, worlds: Worlds) -> Mapping[str, tuple[Any, Any]]:
-        return {
-            "obstacles.chances": (0, 2**50),
-            "obstacles.driven": (0, worlds.arrays["obstacles.chances"] + 1e4),
-        }
+        chances = worlds.arrays["obstacles.chances"]
+        return {"obstacles.chances": (0, 2**50), "obstacles.driven": (0, chances + 1e4)}
 
     def _distance_to(self, step: Step, index: int, wanted: Array) -> Array:
         """Metres from each robot's centre to a surface, in the worlds of the mask."""

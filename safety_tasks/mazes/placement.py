@@ -6,8 +6,7 @@ from safety_tasks._util import Array
 from safety_tasks.maps.tiles import STEPS, TILE
 from safety_tasks.mazes import grid
 from safety_tasks.robots import front_of
-from safety_tasks.scene import ROBOT
-from safety_tasks.scene.sampler import Region, Sampler
+from safety_tasks.scene import ROBOT, Region, Sampler
 from safety_tasks.simulation import Placement, Simulation, Worlds, random
 from safety_tasks.tasks import Task
 from safety_tasks.tasks.task import DEFAULT_AREA

@@ -115,9 +115,8 @@ def ray_caster(plan: Plan, rays: Rays, geoms: Sequence[Geom]) -> Callable[..., N
     if not len(channels):
         return None
     parts, outlines = plan.scene.parts, plan.scene.drawn
-    return partial(
-        cast_rays, parts.free, parts.qpos, outlines, channels, rays.directions(), rays.reach, rays.decay
-    )
+    directions = rays.directions()
+    return partial(cast_rays, parts.free, parts.qpos, outlines, channels, directions, rays.reach, rays.decay)
 
 
 class _LidarPlan(Plan):

@@ -35,21 +35,16 @@ class Observer:
     """
 
     def __init__(
-        self,
-        simulation: Simulation,
-        renderer: Renderer,
-        dtype: np.dtype,
-        flatten: bool | None,
-        agents: tuple[str, ...],
+        self, simulation: Simulation, dtype: np.dtype, flatten: bool | None, agents: tuple[str, ...]
     ) -> None:
         self._simulation = simulation
         self._worlds = simulation.worlds
-        self._renderer = renderer
         self._builder = find_builder(simulation.task.observations)
         self._dtype = dtype
         self._noise = simulation.task.observation_noise
         self._plans: dict[int, Any] = {}
         self._views: dict[int | None, EnvView] = {}
+        self.renderer = Renderer(simulation)  # For camera observations. The env's display shares it.
         self.agents = agents
         self.flatten = self._builder.flat if flatten is None else flatten
         method = "encode" if self.flatten else "build"
@@ -97,7 +92,7 @@ class Observer:
     def view(self, worlds: Worlds, own: int = 0) -> EnvView:
         """The builder's view of these worlds. In a team, `own` is the row of the agent that observes."""
         names = (AGENT,) if self._builder.batched else self.agents
-        source = Source(self._simulation, self._renderer, self._plans, worlds, names, own)
+        source = Source(self._simulation, self.renderer, self._plans, worlds, names, own)
         return EnvView(self._simulation.state_of(worlds), self._builder.batched, source)
 
     def fields(self, view: EnvView) -> Mapping[str, Any]:

@@ -4,7 +4,5 @@ from safety_tasks.physics.engine import Bodies, Engine
 from safety_tasks.physics.fast import FastEngine
 from safety_tasks.physics.plain import PlainEngine
 
-__all__ = ["ENGINES", "Bodies", "Engine", "PlainEngine"]
-
 ENGINES: dict[str, type[Engine]] = {"fast": FastEngine, "mujoco": PlainEngine}
 """By the name that `physics=` takes."""

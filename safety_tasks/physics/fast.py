@@ -57,6 +57,7 @@ class FastEngine(PlainEngine):
         """Fix the kernels' arguments, so that a step does not pay for working out their types."""
         plan = self._plan
         freely = plan.moves_freely
+        in_mujoco = plan.needs_mujoco
         geometry = triage.Geometry.of(self.scene)
         predictions = free_motion.new_predictions(self.count)
         self._bodies = None  # Until all are bound, in case of Ctrl-C.
@@ -66,9 +67,7 @@ class FastEngine(PlainEngine):
         self._narrow_phase = over_range(triage.narrow_phase, bodies, predictions, geometry, plan)
         self._advance_robot = over_range(free_motion.accept, bodies, self._robot, predictions, freely)
         self._advance_movables = over_range(solo_motion.advance, bodies, trajectories, plan, freely)
-        self._advance_left_out = over_range(
-            solo_motion.advance, bodies, trajectories, plan, plan.needs_mujoco
-        )
+        self._advance_left_out = over_range(solo_motion.advance, bodies, trajectories, plan, in_mujoco)
         self._has_movables = len(trajectories.movables) > 0
         self._trajectories = trajectories
         self._bodies = bodies

@@ -14,8 +14,7 @@ from safety_tasks.geoms import Geom
 from safety_tasks.physics.batch import make_batch
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.robots import AGENT
-from safety_tasks.scene import ROBOT, Scene
-from safety_tasks.scene.outlines import shapes_of
+from safety_tasks.scene import ROBOT, Scene, shapes_of
 
 EPSILON = 1e-9
 """Metres by which a distance is kept off zero, so that its sign is certain."""

@@ -11,8 +11,7 @@ from safety_tasks.physics.engine import Bodies
 from safety_tasks.physics.transfer import DIVERGED, Addresses, Columns, Rollout
 from safety_tasks.physics.triage import Plan
 from safety_tasks.robots import AGENT
-from safety_tasks.scene import Scene, mjcf
-from safety_tasks.scene.parts import joint_spans
+from safety_tasks.scene import Scene, joint_spans, mjcf
 
 _STATE = mujoco.mjtState
 _CONTROLLED = int(_STATE.mjSTATE_MOCAP_POS)
@@ -41,6 +40,7 @@ class ReducedModel:
         `nearby` ones, and a world in which one goes further than its `allowed_travel` is left as it was.
         """
         parts = self._scene.parts
+        addresses = self._addresses
         sphere = self._scene.solids.sphere
         status = np.zeros(len(ids), np.int8)
         for start in range(0, len(ids), self._capacity):
@@ -49,13 +49,11 @@ class ReducedModel:
             if plan is None:
                 rollout.slots[:] = self._slots
             else:
-                transfer.assign_slots(plan.nearby, parts.kind, self._addresses.first_of_kind, rollout)
+                transfer.assign_slots(plan.nearby, parts.kind, addresses.first_of_kind, rollout)
             self._simulate(bodies, rollout)
             if plan is not None:
-                transfer.check_travel(
-                    bodies.qpos, plan.allowed_travel, sphere, parts, self._addresses, rollout
-                )
-            transfer.scatter(bodies, parts, self._addresses, rollout)
+                transfer.check_travel(bodies.qpos, plan.allowed_travel, sphere, parts, addresses, rollout)
+            transfer.scatter(bodies, parts, addresses, rollout)
         return status
 
     def release(self) -> None:

@@ -14,8 +14,7 @@ from safety_tasks._util import Array, helper, kernel, yaw_quaternion
 from safety_tasks.physics.batch import make_batch
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.physics.triage import Plan
-from safety_tasks.scene import Scene
-from safety_tasks.scene.mjcf import model_bytes
+from safety_tasks.scene import Scene, mjcf
 from safety_tasks.tasks.task import DEFAULT_EPISODE_STEPS
 
 _STEP = np.dtype((np.record, [("qpos", float, 3), ("qvel", float, 3), ("qacc", float, 3), ("travel", float)]))
@@ -97,7 +96,7 @@ class Recorder:
 def _cached_trajectory(scene: Scene, slot: int, path: Array) -> Array:
     model = scene.compile(np.arange(len(scene.slots)) == slot)
     sizes = b"%d %d " % (scene.task.physics_steps, len(path))
-    key = hashlib.sha256(sizes + model_bytes(model) + path.tobytes()).digest()
+    key = hashlib.sha256(sizes + mjcf.model_bytes(model) + path.tobytes()).digest()
     trajectory = _cache.pop(key, None)
     if trajectory is None:
         trajectory = _simulate(model, path, scene.task.physics_steps, scene.solids.sphere[slot])

@@ -6,8 +6,7 @@ import numpy as np
 
 from safety_tasks._util import Array
 from safety_tasks.rendering.boxes import PRIMITIVE
-from safety_tasks.scene import Scene
-from safety_tasks.scene.outlines import shapes_of
+from safety_tasks.scene import Scene, shapes_of
 from safety_tasks.simulation import Worlds
 
 NO_MARKERS = np.zeros(0, PRIMITIVE)

@@ -1,25 +1,14 @@
 """Writing frames and plots to files."""
 
 import contextlib
-import importlib
 import struct
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from safety_tasks._util import Array
-
-
-def optional(module: str, purpose: str) -> Any:
-    """Import a module of the `render` extra, or say that `purpose` needs it."""
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        message = f"{purpose} needs the 'render' extra: in a clone, pip install '.[render]'"
-        raise ImportError(message) from None
+from safety_tasks._util import Array, import_extra
 
 
 def write_png(path: Path, frame: Array) -> None:
@@ -37,7 +26,7 @@ def write_png(path: Path, frame: Array) -> None:
 
 def write_gif(path: Path, frames: Iterator[Array], seconds_per_frame: float) -> None:
     """Write RGB frames, each (height, width, 3), as a GIF that loops."""
-    pillow = optional("PIL.Image", "a GIF")
+    pillow = import_extra("PIL.Image", "render", "a GIF")
     images = (pillow.fromarray(frame).quantize(255, pillow.Quantize.FASTOCTREE) for frame in frames)
     milliseconds = round(1000 * seconds_per_frame)
     next(images).save(path, save_all=True, append_images=images, duration=milliseconds, loop=0)
@@ -47,7 +36,7 @@ def write_mp4(path: Path, frames: Iterator[Array], seconds_per_frame: float, wid
     """Write RGB frames, each (height, width, 3), as an MP4."""
     # The codec needs even sides; an odd one is padded.
     size = width + width % 2, height + height % 2
-    ffmpeg = optional("imageio_ffmpeg", "an MP4")
+    ffmpeg = import_extra("imageio_ffmpeg", "render", "an MP4")
     encoder = ffmpeg.write_frames(str(path), size, fps=1 / seconds_per_frame, quality=7, macro_block_size=2)
     with contextlib.closing(encoder):
         encoder.send(None)

@@ -11,8 +11,7 @@ from safety_tasks.rendering.boxes import AddsBoxes
 from safety_tasks.rendering.look import TILE_SIZE, TILES, frame_of, opacities
 from safety_tasks.rendering.markers import shape_colours
 from safety_tasks.scene.outlines import DOT, Outlines, shapes_with_slots
-from safety_tasks.simulation import Simulation, Worlds
-from safety_tasks.simulation.layout import read_poses
+from safety_tasks.simulation import Simulation, Worlds, read_poses
 
 CAMERA_HEIGHT = 10.0
 """What depths are measured from, in metres."""

@@ -147,13 +147,9 @@ def _add_part(geom: Geom, part: Part) -> None:
     joints = [int(joint.type) for joint in body.joints]
     kind = type(geom).__name__
     if body.name != name or any(body.pos[:2]) or any(body.quat[1:]):
-        raise ValueError(
-            f"{kind}.build may not rename, shift or turn part.body: place the shapes within it instead"
-        )
+        raise ValueError(f"{kind}.build may not rename, shift or turn part.body: place its shapes instead")
     if joints not in ([], [int(mujoco.mjtJoint.mjJNT_FREE)]):
-        raise ValueError(
-            f"{kind}.build may give part.body a free joint only: put other joints on a child body"
-        )
+        raise ValueError(f"{kind}.build may give part.body a free joint only: put others on a child body")
     if geom.scenery and (joints or is_driven(geom)):
         raise ValueError(f"{kind} is scenery, which cannot have a free joint, a path or a move")
     # MuJoCo misses contacts with a static body that has been moved; a mocap body can stand anywhere.

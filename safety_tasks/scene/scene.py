@@ -99,8 +99,6 @@ def _write_path(geom: Geom, time: Array, offsets: Array) -> None:
     try:
         offsets[..., 0], offsets[..., 1], offsets[..., 2] = result
     except (TypeError, ValueError):
-        raise ValueError(
-            f"{source} must be (dx, dy, dz), each broadcastable to shape {offsets.shape[:2]}; "
-            f"got {checks.shown(result)}"
-        ) from None
+        form = f"(dx, dy, dz), each broadcastable to shape {offsets.shape[:2]}"
+        raise ValueError(f"{source} must be {form}; got {checks.shown(result)}") from None
     finite(source, offsets)

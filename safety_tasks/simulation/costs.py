@@ -41,10 +41,8 @@ class Costs:
         for geom, terms in self._geoms:
             results = terms_of(geom, state)
             if results.keys() != terms.keys():
-                raise ValueError(
-                    f"{type(geom).__name__}.compute_cost must always return the same terms: "
-                    f"got {list(results)} after {list(terms)}"
-                )
+                problem = f"must always return the same terms: got {list(results)} after {list(terms)}"
+                raise ValueError(f"{type(geom).__name__}.compute_cost {problem}")
             for key, (row, shared, source) in terms.items():
                 values = numbers(source, results[key], shape)
                 table[row] = table[row] + values if shared else values
@@ -83,11 +81,9 @@ class Costs:
         charging = map(task.geom, self.terms_of)
         weighted = [f"{geom.name} (cost={geom.cost:g})" for geom in charging if geom.cost != 1]
         if weighted and task.cost_mode == "indicator":
-            warnings.warn(
-                f"cost_mode='indicator' makes info['cost'] 0 or 1, which hides the weight of "
-                f"{', '.join(weighted)}; pass cost_mode='sum' to use it",
-                stacklevel=2,
-            )
+            names = ", ".join(weighted)
+            problem = f"cost_mode='indicator' makes info['cost'] 0 or 1, which hides the weight of {names}"
+            warnings.warn(f"{problem}; pass cost_mode='sum' to use it", stacklevel=2)
         if hidden := [geom.name for geom, _ in self._geoms if geom.observe is False]:
             warnings.warn(f"observe=False hides {', '.join(hidden)}, which can still cost", stacklevel=2)
 

@@ -8,12 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from safety_tasks._util import Array
-    from safety_tasks.simulation.outcome import Outcome
-    from safety_tasks.simulation.placement import Placement
-    from safety_tasks.simulation.simulation import Simulation
-    from safety_tasks.simulation.state import State
-    from safety_tasks.simulation.step import Step
-    from safety_tasks.simulation.worlds import ArraySpec, Worlds
+    from safety_tasks.simulation import ArraySpec, Outcome, Placement, Simulation, State, Step, Worlds
 
 
 class Extension:

@@ -25,34 +25,24 @@ def draw_goals(simulation: Simulation, worlds: Worlds, given: Mapping[str, Any])
     Returns:
         For each geom that was scattered, which worlds had no room for it, (N,).
     """
-    no_room: dict[str, Array] = {}
-    moved = np.zeros(len(simulation.scene.slots), bool)
-    goals = GoalDraw(simulation, worlds, given, no_room, moved)
+    goals = GoalDraw(simulation, worlds, given)
     simulation.task.objective.draw_goal(simulation.state_of(worlds), goals)
-    if (moved & simulation.scene.simulated).any():
+    if (goals._moved & simulation.scene.simulated).any():
         simulation.engine.refresh(worlds.bodies, np.arange(len(worlds)))
-    return no_room
+    return goals._no_room
 
 
 class GoalDraw:
     """Handed to `Objective.draw_goal`, for the N worlds that need a goal."""
 
-    def __init__(
-        self,
-        simulation: Simulation,
-        worlds: Worlds,
-        given: Mapping[str, Any],
-        no_room: dict[str, Array],
-        moved: Array,
-    ) -> None:
-        """It reports in `no_room`, by geom, and in `moved`, a mask of the slots."""
+    def __init__(self, simulation: Simulation, worlds: Worlds, given: Mapping[str, Any]) -> None:
         self.given: Mapping[str, Any] = MappingProxyType(given)
         """The entries of the layout that `reset` was given. Empty later in the episode."""
         self._simulation = simulation
         self._slots = simulation.scene.slots
         self._worlds = worlds
-        self._no_room = no_room
-        self._moved = moved
+        self._no_room: dict[str, Array] = {}  # By geom.
+        self._moved = np.zeros(len(self._slots), bool)
 
     def scatter(self, geom: Geom | str) -> None:
         """Draw new places for a geom, clear of everything else. An episode ends if there is none.

@@ -8,8 +8,7 @@ import numpy as np
 from safety_tasks._util import Array, yaw_quaternion
 from safety_tasks.physics import Bodies
 from safety_tasks.robots import AGENT
-from safety_tasks.scene import Scene
-from safety_tasks.scene.slots import ROBOT, write_poses
+from safety_tasks.scene import ROBOT, Scene, write_poses
 from safety_tasks.simulation.worlds import Worlds
 from safety_tasks.tasks.task import checked_layout
 

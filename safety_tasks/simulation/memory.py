@@ -27,9 +27,7 @@ class Memories:
         for geom in self.with_reset:
             for key, value in _results(geom, "reset", state, example).items():
                 if not isinstance(key, str):
-                    raise TypeError(
-                        f"{type(geom).__name__}.reset must name its arrays with text, got {key!r}"
-                    )
+                    raise TypeError(f"{type(geom).__name__}.reset must return text keys, got {key!r}")
                 name = self._names[geom.name][key] = memory_name(geom.name, key)
                 shape = (len(example), *np.shape(value)[1:])
                 example.arrays[name] = numbers(_source(geom, "reset", key), value, shape).copy()
@@ -40,11 +38,10 @@ class Memories:
         """Give new worlds their memories. Each hook sees what those before it have made."""
         for geom in self.with_reset:
             result = _results(geom, "reset", state, worlds)
-            if result.keys() != self._names[geom.name].keys():
-                raise ValueError(
-                    f"{type(geom).__name__}.reset must always return the same keys: "
-                    f"got {list(result)} after {list(self._names[geom.name])}"
-                )
+            names = self._names[geom.name]
+            if result.keys() != names.keys():
+                problem = f"must always return the same keys: got {list(result)} after {list(names)}"
+                raise ValueError(f"{type(geom).__name__}.reset {problem}")
             for name, values in self._fitted(geom, "reset", result, worlds).items():
                 worlds.arrays[name][...] = values
 
@@ -66,9 +63,7 @@ class Memories:
             memory = worlds.arrays[names[key]]
             array = numbers(source, value, memory.shape)
             if array.dtype != memory.dtype and not np.can_cast(array.dtype, memory.dtype, "same_kind"):
-                raise TypeError(
-                    f"{source} is {array.dtype}, which the {memory.dtype} array from reset cannot hold"
-                )
+                raise TypeError(f"{source} is {array.dtype}, which reset's {memory.dtype} array cannot hold")
             fitted[names[key]] = array.astype(memory.dtype)
         return fitted
 

@@ -4,8 +4,7 @@ import numpy as np
 
 from safety_tasks._util import Array, finite, numbers, yaw_quaternion
 from safety_tasks.physics import Bodies
-from safety_tasks.scene import ROBOT, Scene
-from safety_tasks.scene.sampler import JITTER
+from safety_tasks.scene import JITTER, ROBOT, Scene
 from safety_tasks.simulation.state import State
 
 

@@ -1,7 +1,7 @@
 """Where things stand at the start of an episode, and where new goals go."""
 
 from safety_tasks._util import Array, Threads
-from safety_tasks.scene.sampler import Sampler
+from safety_tasks.scene import Sampler
 from safety_tasks.simulation.worlds import Worlds
 
 _WORLDS_WORTH_A_THREAD = 32

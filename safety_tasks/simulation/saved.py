@@ -1,10 +1,7 @@
 """Saved states: copies of worlds, tied to the task that they came from."""
 
-from __future__ import annotations
-
-import dataclasses
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,7 +29,7 @@ class SavedState:
     def __len__(self) -> int:
         return len(self._arrays["phase"])
 
-    def __getitem__(self, worlds: int | slice | Sequence[int] | Array) -> SavedState:
+    def __getitem__(self, worlds: int | slice | Sequence[int] | Array) -> "SavedState":
         """The state of some of the worlds.
 
         Args:
@@ -40,17 +37,15 @@ class SavedState:
         """
         ids = np.atleast_1d(np.arange(len(self))[worlds])
         arrays = {name: read_only(array[ids]) for name, array in self._arrays.items()}
-        return dataclasses.replace(self, _arrays=arrays)
+        return replace(self, _arrays=arrays)
 
     def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, SavedState)
-            and (self._fingerprint, self._arrays.keys()) == (other._fingerprint, other._arrays.keys())
-            and all(
-                np.array_equal(array, other._arrays[name], equal_nan=True)
-                for name, array in self._arrays.items()
-            )
-        )
+        if not isinstance(other, SavedState) or self._fingerprint != other._fingerprint:
+            return False
+        ours, theirs = self._arrays, other._arrays
+        if ours.keys() != theirs.keys():
+            return False
+        return all(np.array_equal(ours[name], theirs[name], equal_nan=True) for name in ours)
 
     def __repr__(self) -> str:
         return f"<SavedState of {len(self)} world(s) of {self.task_name}>"
@@ -105,13 +100,9 @@ def restore(simulation: Simulation, state: SavedState, ids: Array) -> np.random.
         raise TypeError(f"state must come from get_state(), got {checks.shown(state)}")
     if state._fingerprint != simulation.fingerprint:
         variant = " with other geoms or options" if state.task_name == task.name else ""
-        raise ValueError(
-            f"the state is of another task: it is from {state.task_name}{variant}, not {task.name}"
-        )
+        raise ValueError(f"the state is of another task: from {state.task_name}{variant}, not {task.name}")
     if len(state) not in (1, len(ids)):
-        raise ValueError(
-            f"the state holds {len(state)} worlds, but must hold 1 or {len(ids)}; pick with state[i]"
-        )
+        raise ValueError(f"the state holds {len(state)} worlds, not 1 or {len(ids)}; pick with state[i]")
     worlds = _worlds_in(state, simulation)
     ranges = _valid_ranges(worlds)
     for extension in simulation.extensions:
@@ -141,9 +132,7 @@ def _worlds_in(state: SavedState, simulation: Simulation) -> Worlds:
             if array.shape[1:] == spec.shape and array.dtype == spec.dtype:
                 arrays[names[key]] = array
                 continue
-        raise ValueError(
-            f"the state from {state.task_name} does not fit {simulation.task.name}: its {key!r} differs"
-        )
+        raise ValueError(f"the state from {state.task_name} does not fit this task: its {key!r} differs")
     return Worlds(arrays)
 
 

@@ -9,8 +9,7 @@ from safety_tasks._util import Array, Threads, numbers
 from safety_tasks.errors import LayoutError
 from safety_tasks.physics import Engine, PlainEngine
 from safety_tasks.physics.gaps import Gaps
-from safety_tasks.scene import Scene, twister
-from safety_tasks.scene.sampler import Sampler
+from safety_tasks.scene import Sampler, Scene, twister
 from safety_tasks.simulation import random
 from safety_tasks.simulation.costs import Costs
 from safety_tasks.simulation.extension import Extension

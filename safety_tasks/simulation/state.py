@@ -1,7 +1,5 @@
 """What geoms, objectives and observation builders read."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from types import MappingProxyType

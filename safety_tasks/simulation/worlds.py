@@ -1,7 +1,5 @@
 """Everything that changes as worlds run, as arrays whose first axis is the worlds."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -9,8 +7,7 @@ import numpy as np
 
 from safety_tasks._util import Array
 from safety_tasks.physics import Bodies
-from safety_tasks.scene import Scene
-from safety_tasks.scene.twister import TWISTER_SIZE
+from safety_tasks.scene import Scene, twister
 
 # The values of `Worlds.phase`.
 UNSTARTED, RUNNING, TRUNCATED, TERMINATED = range(4)
@@ -51,7 +48,7 @@ def common_specs(scene: Scene) -> dict[str, ArraySpec]:
         "target": ArraySpec(dtype=np.int64, fill=-1),
         "remaining": ArraySpec(),
         "cost": ArraySpec(),
-        "twister": ArraySpec((TWISTER_SIZE,), np.uint32, rarely_written=True),
+        "twister": ArraySpec((twister.TWISTER_SIZE,), np.uint32, rarely_written=True),
         "pending_draws": ArraySpec(dtype=np.int64),
         "key": ArraySpec(dtype=np.uint64),
     }
@@ -92,15 +89,15 @@ class Worlds:
         prefix = memory_name(geom, "")
         return {name[len(prefix) :]: array for name, array in self.arrays.items() if name.startswith(prefix)}
 
-    def take(self, ids: Array) -> Worlds:
+    def take(self, ids: Array) -> "Worlds":
         """A copy of the worlds with these indices."""
         return Worlds({name: array.take(ids, axis=0) for name, array in self.arrays.items()})
 
-    def part(self, world: int) -> Worlds:
+    def part(self, world: int) -> "Worlds":
         """A live view of one world."""
         return Worlds({name: array[world : world + 1] for name, array in self.arrays.items()})
 
-    def put(self, ids: Array, worlds: Worlds) -> None:
+    def put(self, ids: Array, worlds: "Worlds") -> None:
         """Copy other worlds over those with these indices."""
         for name, array in worlds.arrays.items():
             self.write(name, ids, array)

@@ -16,7 +16,7 @@ from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, as_co
 
 from loky import ProcessPoolExecutor
 
-from safety_tasks._util.threads import available_cores
+from safety_tasks._util import available_cores
 from safety_tasks.sweeps.pickling import RETRIES, JobResult, run_call
 
 

@@ -11,8 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
-from safety_tasks._util import checks
-from safety_tasks._util.threads import available_cores
+from safety_tasks._util import available_cores, checks, import_extra
 from safety_tasks.sweeps.pickling import RETRIES, JobResult, run_call
 
 LOCAL = "local"
@@ -90,11 +89,7 @@ def cluster(address: str) -> Iterator[Any]:
 
 def import_ray() -> Any:
     """The `ray` module, or an ImportError that names the extra."""
-    try:
-        import ray
-    except ImportError:
-        raise ImportError("running on Ray needs the 'ray' extra: in a clone, pip install '.[ray]'") from None
-    return ray
+    return import_extra("ray", "ray", "running on Ray")
 
 
 def _private_settings() -> dict[str, Any]:

@@ -137,10 +137,8 @@ def find_builder(choice: object) -> ObservationBuilder:
     if isinstance(choice, str):
         choice = {"type": choice}
     if not isinstance(choice, Mapping):
-        raise TypeError(
-            "observations must be a name, {'type': name, 'params': {...}} or an ObservationBuilder instance, "
-            f"got {checks.shown(choice)}"
-        )
+        forms = "a name, {'type': name, 'params': {...}} or an ObservationBuilder instance"
+        raise TypeError(f"observations must be {forms}, got {checks.shown(choice)}")
     block = checks.keywords("observations key", choice, ["type", "params"])
     name = checks.choice("observations type", block.get("type"), BUILDERS)
     params = {} if block.get("params") is None else checks.mapping("observations params", block["params"])

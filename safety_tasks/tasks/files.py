@@ -233,7 +233,5 @@ def _plain(field: str, value: Any) -> Any:
         return [_plain(field, item) for item in value]
     if value is None or type(value) in (bool, int, float, str):
         return value
-    raise ValueError(
-        f"{field} cannot be saved: a task file holds only numbers, text, lists and dicts, "
-        f"not {checks.shown(value)}"
-    )
+    allowed = "numbers, text, lists and dicts"
+    raise ValueError(f"{field} cannot be saved: a task file holds only {allowed}, not {checks.shown(value)}")

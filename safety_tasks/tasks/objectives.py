@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from safety_tasks._util import Array, checks
-from safety_tasks._util.named import Named
+from safety_tasks._util import Array, Named, checks
 
 if TYPE_CHECKING:
     from safety_tasks import GoalDraw, State, Task

@@ -23,9 +23,7 @@ class TeamEngine(PlainEngine):
 
     def __init__(self, scene: Scene, count: int, threads: Threads) -> None:
         if steered := scene.with_hook("move"):
-            raise ValueError(
-                f"{steered[0].name!r} has a move hook, which cannot follow several robots at once"
-            )
+            raise ValueError(f"{steered[0].name!r} has a move hook, which cannot follow several robots")
         super().__init__(scene, count, threads)
         keep_log_out_of_files()
         self._others = others_of(count)

@@ -6,8 +6,7 @@ import numpy as np
 
 from safety_tasks._util import checks
 from safety_tasks.robots import AGENT
-from safety_tasks.simulation import Extension, Simulation, Step, WorldRandom
-from safety_tasks.simulation.layout import parse_layout, read_layout
+from safety_tasks.simulation import Extension, Simulation, Step, WorldRandom, parse_layout, read_layout
 from safety_tasks.teams.engine import others_of
 from safety_tasks.teams.geoms import OTHER_GOALS, OTHERS
 

@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from safety_tasks._util import PathLike, Threads, checks
 from safety_tasks.envs import SafetyVectorEnv
-from safety_tasks.simulation.saved import load_state
+from safety_tasks.simulation import load_state
 from safety_tasks.tasks import Task
 from safety_tasks.training import checkpoint
 from safety_tasks.training.checkpoint import FILE_NAME, Checkpoint
@@ -123,15 +123,9 @@ def plan_run(task: str | Task, folder: Path, given: dict[str, Any]) -> RunPlan:
 def _identity(envs: SafetyVectorEnv) -> list[object]:
     """All of a task that a run depends on."""
     task = envs.task
-    return [
-        envs.simulation.fingerprint,
-        task.cost_mode,
-        task.contact_mode,
-        task.episode_steps,
-        task.observation_noise,
-        repr(task.observations),
-        observation_fields(envs),
-    ]
+    scoring = [task.cost_mode, task.contact_mode, task.episode_steps]
+    observing = [task.observation_noise, repr(task.observations), observation_fields(envs)]
+    return [envs.simulation.fingerprint, *scoring, *observing]
 
 
 def _resumed(saved: Checkpoint, folder: Path, envs: SafetyVectorEnv, given: dict[str, Any]) -> Settings:

@@ -1,8 +1,7 @@
 """What a training run can be told, and the defaults that suit each task."""
 
-import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from safety_tasks._util import checks
@@ -90,7 +89,7 @@ class Settings:
         return self.decisions * self.action_repeat
 
 
-NAMES = [each.name for each in dataclasses.fields(Settings)]
+NAMES = [each.name for each in fields(Settings)]
 
 _HOLD_SECONDS = 0.08
 TUNED: dict[type, dict[str, Any]] = {
@@ -115,7 +114,7 @@ def settings_for(task: Task, step_seconds: float, given: Mapping[str, Any]) -> S
     if "worlds" in given:
         return settings
     worlds = settings.steps // (100 * settings.rollout_steps)
-    return dataclasses.replace(settings, worlds=min(max(worlds, 16), settings.worlds))
+    return replace(settings, worlds=min(max(worlds, 16), settings.worlds))
 
 
 def checked_limits(given: object, envs: SafetyVectorEnv | None = None) -> dict[str, float]:

@@ -1,6 +1,5 @@
 """The Velocity tasks: Gymnasium's own locomotion environments, with a cost for going too fast."""
 
-import importlib
 import math
 import os
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 import mujoco
 
+from safety_tasks._util import import_extra
 from safety_tasks.rendering import backends
 
 # For each robot and version: the speed limit, and whether it holds for planar speed or only along x.
@@ -83,12 +83,8 @@ def make_velocity_env(robot: str, version: int, **keywords: Any) -> gym.Env:
     Raises:
         ImportError: The `velocity` extra is not installed.
     """
-    try:
-        module = importlib.import_module(f"gymnasium.envs.mujoco.{robot.lower().replace('half', 'half_')}_v4")
-    except (ImportError, gym.error.DependencyNotInstalled):
-        raise ImportError(
-            "the Velocity tasks need the 'velocity' extra: in a clone, pip install '.[velocity]'"
-        ) from None
+    file = robot.lower().replace("half", "half_")
+    module = import_extra(f"gymnasium.envs.mujoco.{file}_v4", "velocity", "a Velocity task")
     env = getattr(module, f"{robot}Env")(**keywords)
     # MuJoCo now adds the margins of two geoms, where 2.3 took the larger; here all of a model's are equal.
     env.model.geom_margin[:] /= 2

@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping
 
-from safety_tasks.simulation.extension import Extension
-from safety_tasks.simulation.step import Step
-from safety_tasks.simulation.worlds import ArraySpec
+from safety_tasks.simulation import ArraySpec, Extension, Step
 
 FORCE = "disturbance"
 """The array that holds it: along the world's x and y, in newtons, (N, 2)."""

@@ -8,12 +8,8 @@ import numpy as np
 from safety_tasks._util import Array, numbers
 from safety_tasks.geoms.base import Geom, can_cost, defines
 from safety_tasks.physics.gaps import EPSILON
+from safety_tasks.simulation import Extension, Outcome, Simulation, State, Step
 from safety_tasks.simulation.costs import terms_of
-from safety_tasks.simulation.extension import Extension
-from safety_tasks.simulation.outcome import Outcome
-from safety_tasks.simulation.simulation import Simulation
-from safety_tasks.simulation.state import State
-from safety_tasks.simulation.step import Step
 from safety_tasks.simulation.worlds import RUNNING, TERMINATED, ArraySpec, Worlds
 from safety_tasks.tasks import Objective
 
@@ -64,9 +60,7 @@ class Margins(Extension):
         for geom in self._geoms:
             slots = scene.slots[geom.name]
             if not (defines(geom, "margin") or scene.parts.solid[slots].all()):
-                raise ValueError(
-                    f"{geom.name!r} can cost, but has no margin: it is not solid, so {_advice(geom)}"
-                )
+                raise _needs_margin(geom, "can cost, but has no margin: it is not solid")
             # A movable geom may charge for its motion, which has no distance.
             if _inherits_only(type(geom), "margin", "compute_cost") and not scene.parts.free[slots].any():
                 self._inheriting.append(geom)
@@ -126,16 +120,12 @@ class Margins(Extension):
         if np.isnan(safety.sum()):
             broken = next(name for name, margin in parts.items() if np.isnan(margin).any())
             geom = self.simulation.scene.slots.geoms.get(broken)
-            raise ValueError(
-                f"the result of {type(geom).__name__ if geom else broken}.margin must not be NaN"
-            )
+            owner = type(geom).__name__ if geom else broken
+            raise ValueError(f"the result of {owner}.margin must not be NaN")
         for geom in self._inheriting:
             for cost in terms_of(geom, state).values():
                 if ((np.asarray(cost) > 0) & (parts[geom.name] > 0)).any():
-                    raise ValueError(
-                        f"{geom.name!r} charges where the margin that it inherits is positive: "
-                        + _advice(geom)
-                    )
+                    raise _needs_margin(geom, "charges where the margin that it inherits is positive")
         return safety
 
     def _measure_target(self, worlds: Worlds, state: State, met: Array) -> None:
@@ -147,8 +137,9 @@ class Margins(Extension):
                 raise ValueError(f"the result of {objective}.target_margin must be finite")
 
 
-def _advice(geom: Geom) -> str:
-    return f"{type(geom).__name__} must define margin(self, state), its signed distance"
+def _needs_margin(geom: Geom, problem: str) -> ValueError:
+    advice = f"{type(geom).__name__} must define margin(self, state), its signed distance"
+    return ValueError(f"{geom.name!r} {problem}, so {advice}")
 
 
 def _margin_of(geom: Geom, state: State) -> Array:

@@ -1,8 +1,6 @@
 """Noise on the actions."""
 
-from safety_tasks.simulation.extension import Extension
-from safety_tasks.simulation.random import WorldRandom
-from safety_tasks.simulation.step import Step
+from safety_tasks.simulation import Extension, Step, WorldRandom
 
 
 class ActionNoise(Extension):
