@@ -136,7 +136,7 @@ class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
             self._release()
 
     @property
-    def layout(self) -> list[Info]:
+    def layout(self) -> list[dict[str, Any]]:
         """Where everything stands in each world, in the form that `reset(options={"layout": ...})` takes."""
         return [self._layout_of(world) for world in range(self.num_envs)]
 

@@ -104,7 +104,8 @@ class Geom(Named):
     task_fields: ClassVar[tuple[str, ...]] = ()
     """The fields of a task that would do nothing without a geom like this one."""
 
-    _max_num: ClassVar[int] = MAX_OBJECTS
+    at_most_one: ClassVar[bool] = False
+    """Whether `num` may only be 0 or 1."""
 
     def __post_init__(self) -> None:
         kind = type(self).__name__
@@ -117,7 +118,7 @@ class Geom(Named):
         check_field(self, "locations", checks.poses)
         if self.num is None:
             checks.settle(self, num=len(self.locations) or self.default_num)
-        check_field(self, "num", checks.count, maximum=self._max_num)
+        check_field(self, "num", checks.count, maximum=1 if self.at_most_one else MAX_OBJECTS)
         if len(self.locations) > self.num:
             raise ValueError(f"{kind} has {len(self.locations)} locations but num={self.num}")
         if self.keepout is None:

@@ -14,7 +14,7 @@ class Circle(Geom):
     rgba: Rgba = (0.0, 1.0, 0.0, 0.1)
 
     keepout_ratio = 0.0
-    _max_num = 1
+    at_most_one = True
 
     def fixed_poses(self) -> Sequence[Sequence[float]]:
         return self.locations if self.locations or self.placements else [(0.0, 0.0, 0.0)] * self.num

@@ -12,7 +12,7 @@ class Goal(Geom):
     size: float = 0.3
     rgba: Rgba = (0.0, 1.0, 0.0, 0.25)
 
-    _max_num = 1
+    at_most_one = True
 
     def build(self, part: Part) -> None:
         part.body.pos[2] = self.size / 2 + 0.01

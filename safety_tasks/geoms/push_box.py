@@ -15,7 +15,7 @@ class PushBox(Geom):
     density: float = 0.001
     """In kg/m³."""
 
-    _max_num = 1
+    at_most_one = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
