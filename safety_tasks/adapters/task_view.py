@@ -142,10 +142,13 @@ class TaskView(_View):
     @property
     def data(self) -> mujoco.MjData:
         """The present state, after `mj_forward`. It is a copy too, which the next read overwrites."""
-        simulation = self._owner.native.simulation
-        Poser(simulation.scene).pose(self.model, self._data, simulation.worlds.bodies, 0)
+        self._poser.pose(self.model, self._data, self._owner.native.simulation.worlds.bodies, 0)
         mujoco.mj_forward(self.model, self._data)
         return self._data
+
+    @functools.cached_property
+    def _poser(self) -> Poser:
+        return Poser(self._owner.native.simulation.scene)
 
     @functools.cached_property
     def _data(self) -> mujoco.MjData:

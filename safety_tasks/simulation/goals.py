@@ -53,13 +53,13 @@ class GoalDraw:
         Raises:
             LayoutError: If an extension places the geom.
         """
-        name = self._slots.geom(geom).name
-        if self._slots.geom(name).placed_by_extension:
-            raise LayoutError(f"{name!r} is placed by its extension, so no place can be drawn for it")
+        geom = self._slots.geom(geom)
+        if geom.placed_by_extension:
+            raise LayoutError(f"{geom.name!r} is placed by its extension, so no place can be drawn for it")
         bodies = self._worlds.bodies
-        no_room = self._no_room.setdefault(name, np.zeros(len(self._worlds), bool))
-        slots = self._slots[name]
-        for slot in range(slots.start + len(self.given.get(name, ())), slots.stop):
+        no_room = self._no_room.setdefault(geom.name, np.zeros(len(self._worlds), bool))
+        slots = self._slots[geom.name]
+        for slot in range(slots.start + len(self.given.get(geom.name, ())), slots.stop):
             if np.isnan(self._slots.fixed_poses[slot, 0]):
                 places = self._simulation.placement.draw_again(self._worlds, slot)
                 found = ~np.isnan(places[:, 0])
@@ -70,13 +70,10 @@ class GoalDraw:
                 no_room |= bodies.steps > 0  # A fixed place serves for the first goal only.
 
     def choose(self, count: int) -> Array:
-        """Draw one of so many things in each world.
+        """Draw a whole number below `count` for each world, (N,).
 
         Args:
             count: At least 1.
-
-        Returns:
-            Whole numbers below `count`, (N,).
         """
         chosen = np.empty(len(self._worlds), np.int64)
         twister.choose(self._worlds.twister, checks.count("count", count, 1, 2**31), chosen)
@@ -99,11 +96,11 @@ class GoalDraw:
         self._worlds.target[:] = self._slots[geom.name].start + index
 
     def move(self, geom: Geom | str, places: ArrayLike) -> None:
-        """Put a geom's instances at given places.
+        """Put a geom at these x and y: (N, num, 2), or (N, 2) if there is one instance.
 
         Args:
             geom: One of the task's geoms, or its name.
-            places: x and y in metres, (N, num, 2); or (N, 2) if there is one instance.
+            places: In metres.
 
         Raises:
             ValueError: If the geom is scenery, or the places have another shape or are not finite.
