@@ -13,7 +13,7 @@ from safety_tasks.adapters.report import Info
 from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.envs.base import reset_options
 from safety_tasks.envs.info import world_info
-from safety_tasks.margins.stack import VectorForm, layers
+from safety_tasks.margins.stack import VectorForm, is_wrapped, layers
 from safety_tasks.margins.wrappers import VectorAvoid
 from safety_tasks.simulation.extensions.margins import TARGET
 
@@ -100,8 +100,7 @@ class _OverBatch(VecEnv):
         return [method(*arguments, **keywords)] * self.num_envs
 
     def env_is_wrapped(self, wrapper_class: type, indices: Indices = None) -> list[bool]:
-        kind = getattr(wrapper_class, "_vector_form", wrapper_class)
-        wrapped = any(isinstance(layer, kind) for layer in layers(self.envs))
+        wrapped = is_wrapped(self.envs, wrapper_class)
         return [wrapped for _ in self._get_indices(indices)]
 
     def _require_all(self, indices: Indices) -> None:

@@ -32,7 +32,7 @@ class Driver(ABC):
 
     def __init__(self, env: Any) -> None:
         self.env = env
-        self.count = 1 if isinstance(env, gym.Env) else env.num_envs
+        self.count = 1 if isinstance(self, _Single) else env.num_envs
         self.actions = env.single_action_space if isinstance(env, VectorEnv) else env.action_space
 
     @abstractmethod
@@ -46,10 +46,10 @@ class Driver(ABC):
 
 def driver_for(env: Any) -> Driver:
     """The driver for this kind of env, or a TypeError."""
+    if isinstance(env, VectorEnv):  # First, since a subclass of `Avoid` round one is a `gym.Env` too.
+        return _Vector(env)
     if isinstance(env, gym.Env):
         return _Single(env)
-    if isinstance(env, VectorEnv):
-        return _Vector(env)
     if getattr(env, "is_tensor_env", False):
         return _Tensor(env)
     if hasattr(env, "step_wait"):

@@ -1,5 +1,6 @@
 """Looking through a stack of wrappers."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -38,14 +39,28 @@ def simulation_of(env: object, wrapper: str) -> Simulation:
 
 
 class EitherWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
-    """A wrapper whose constructor gives its vector form for a vector env."""
+    """A wrapper whose constructor gives its vector form for a vector env.
+
+    The vector form of a user's subclass has that subclass's code, and its `super()` is our vector form.
+    """
 
     _vector_form: type["VectorForm"]
 
-    def __new__(cls, env: Any = None, *arguments: Any, **keywords: Any) -> Any:
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Any:
+        envs = (each for each in (*arguments, *keywords.values()) if isinstance(each, gym.Env | VectorEnv))
+        if not isinstance(next(envs, None), VectorEnv) or issubclass(cls, VectorForm):
+            return super().__new__(cls)
+        if "_vector_form" in vars(cls):
+            return cls._vector_form(*arguments, **keywords)
+        return _blank_vector_form(cls)  # It is an instance of `cls`, so Python calls its `__init__`.
+
+    def __init__(self, env: gym.Env) -> None:
         if isinstance(env, VectorEnv):
-            return cls._vector_form(env, *arguments, **keywords)
-        return super().__new__(cls)
+            raise TypeError(
+                f"to wrap a vector env, the subclass {type(self).__name__} must be given that env as an "
+                "argument, and call its base class through super()"
+            )
+        super().__init__(env)
 
     @property
     def ctrl_action_dim(self) -> int:
@@ -63,3 +78,27 @@ class VectorForm(VectorWrapper):
             if isinstance(layer, VectorForm):
                 return layer.ctrl_action_dim
         raise AttributeError("only Adversarial gives an env a ctrl_action_dim")
+
+
+def is_wrapped(env: Any, wrapper: type) -> bool:
+    """Whether the env, or one inside it, is this wrapper or its vector form."""
+    kinds = (wrapper, vars(wrapper).get("_vector_form", wrapper))
+    return any(isinstance(layer, kinds) for layer in layers(env))
+
+
+@functools.cache
+def _vector_class(subclass: type) -> type:
+    """A class whose methods are the subclass's, then the vector form's, and only then the single form's."""
+    single_form = next(base for base in subclass.__mro__ if "_vector_form" in vars(base))
+    both_forms = type(single_form.__name__, (vars(single_form)["_vector_form"], single_form), {})
+
+    def reduce(wrapper: Any) -> tuple[Any, ...]:
+        return _blank_vector_form, (subclass,), wrapper.__getstate__()
+
+    namespace = {"__module__": subclass.__module__, "__doc__": subclass.__doc__, "__reduce__": reduce}
+    return type(subclass.__name__, (subclass, both_forms), namespace)
+
+
+def _blank_vector_form(subclass: type) -> Any:
+    """Pickles name this function, since the class that it makes cannot be imported."""
+    return object.__new__(_vector_class(subclass))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
-from safety_tasks.margins import Adversarial, Avoid, ReachAvoid
+from safety_tasks.margins import Adversarial, Avoid, ReachAvoid, check_margin_contract
 from tests.support import FORWARD, controller_for, plain_mujoco, started
 
 GOAL1 = "SafetyGoal1-v0"
@@ -98,6 +98,55 @@ def test_the_wrappers_pass_the_checker_and_can_be_copied():
         assert all(data_equivalence(twin.step(action), results, exact=True) for twin in twins)
         assert each.ctrl_action_dim == 2
     assert not hasattr(Avoid(gym.make(GOAL1)), "ctrl_action_dim")
+
+
+class Shifted(Avoid):
+    def __init__(self, shift, env):
+        super().__init__(env)
+        self.shift = shift
+
+    def step(self, action):
+        observation, g, *others = super().step(action)
+        return observation, g + self.shift, *others
+
+
+class Noted(ReachAvoid):
+    def reset(self, **keywords):
+        observation, info = super().reset(**keywords)
+        return observation, info | {"noted": info["l_x"]}
+
+
+class Unpushed(Adversarial):
+    def step(self, action):
+        return super().step(action * [1, 1, 0, 0])
+
+
+def test_a_subclass_runs_its_own_code_on_a_vector_env():
+    plain = ReachAvoid(gym.make_vec(GOAL1, 2), end_at_goal=False)
+    envs = Shifted(100, Unpushed(Noted(gym.make_vec(GOAL1, 2), end_at_goal=False), acceleration=9))
+    assert isinstance(envs, Shifted)
+    assert isinstance(envs, gym.vector.VectorEnv)
+    assert (envs.num_envs, envs.ctrl_action_dim, envs.action_space.shape) == (2, 2, (2, 4))
+    np.testing.assert_array_equal(envs.reset(seed=0)[1]["noted"], plain.reset(seed=0)[1]["l_x"])
+    expected = plain.step(np.ones((2, 2)))[1] + 100
+    for each in (copy.deepcopy(envs), pickle.loads(pickle.dumps(envs)), envs):
+        np.testing.assert_array_equal(each.step(np.ones((2, 4)))[1], expected)
+    envs.close()
+    assert envs.unwrapped.closed
+
+
+@pytest.mark.filterwarnings("ignore:no breach")
+def test_the_contract_check_takes_a_subclass_round_a_vector_env():
+    assert check_margin_contract(Shifted(0, gym.make_vec("SafetyGoal0-v0", 50)), steps=2).steps == 100
+
+
+def test_a_subclass_that_names_its_base_class_is_told_to_use_super():
+    class Named(Avoid):
+        def __init__(self, env):
+            Avoid.__init__(self, env)
+
+    with pytest.raises(TypeError, match=r"Named must .* super\(\)"):
+        Named(gym.make_vec(GOAL1, 2))
 
 
 def test_gymnasiums_own_vector_envs_take_the_wrapper_for_each_env():
