@@ -148,13 +148,19 @@ class Builder(gym.Env):
 class GymnasiumTwin(Builder):
     """Behind the `...Gymnasium-v0` ids: five values, with the cost in `info`."""
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
+    def __init__(self, task_id: str | Task, config: Mapping[str, Any] | None = None, **keywords: Any) -> None:
         # A `num_steps` from the config stands, unless `gym.make` was given a limit of its own.
-        if (limit := time_limit.wrappers_limit(self)) is not None:
-            simulation = self.native.simulation
-            if limit != get_task(self.task_id).episode_steps:
-                simulation.episode_steps = limit
-            time_limit.set_wrappers_limit(self, simulation.episode_steps)
+        task = task_id if isinstance(task_id, Task) else get_task(task_id)
+        limit = time_limit.limit_from_make(self, default=task.episode_steps)
+        if limit is not None:
+            keywords["max_episode_steps"] = limit
+        super().__init__(task_id, config, **keywords)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
+        if "max_episode_steps" not in self._keywords and self.spec is not None:
+            # The wrapper of `gym.make` has the id's limit, and knows nothing of the config.
+            ids_limit = get_task(self.task_id).episode_steps
+            time_limit.replace_limit(self, ids_limit, self.native.simulation.episode_steps)
         return super().reset(seed=seed, options=options)
 
     def step(self, action: Any) -> Any:

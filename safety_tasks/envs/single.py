@@ -39,8 +39,9 @@ class SafetyEnv(GymnasiumBase, gym.Env[Any, Array]):
     metadata: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 50}  # noqa: RUF012
 
     def __init__(self, task: str | Task, **keywords: Any) -> None:
-        if time_limit.made_without_limit():
-            keywords["max_episode_steps"] = -1
+        limit = time_limit.limit_from_make(self)
+        if limit is not None:
+            keywords["max_episode_steps"] = limit
         task, options = parse_keywords(task, keywords)
         self._start(task, 1, options)
         self.observation_space = self.observer.space
@@ -64,7 +65,6 @@ class SafetyEnv(GymnasiumBase, gym.Env[Any, Array]):
             LayoutError: If the geoms do not fit into their area.
         """
         self._out_of_step = True  # TimeLimit has zeroed its count already, even if this reset is refused.
-        self.simulation.episode_steps = time_limit.wrappers_limit(self) or self.simulation.episode_steps
         seed = None if seed is None else checks.seed(seed)
         self._reset_worlds(_ONLY_WORLD, [seed], reset_options(options, "layout").get("layout"))
         self._show_to_human()
@@ -96,8 +96,9 @@ class SafetyEnv(GymnasiumBase, gym.Env[Any, Array]):
             raise ResetNeeded("call reset() before step(): the episode has ended")
         action = finite("action", numbers("action", action, self._action_shape))
         if self._out_of_step:
-            steps_left = (worlds.limit - worlds.bodies.steps).item()
-            self._out_of_step = not time_limit.set_steps_left(self, steps_left)
+            self._out_of_step = not time_limit.correct_count(self, self.simulation)
+        elif worlds.bodies.steps.item() == 0:  # The reset may have bypassed a `TimeLimit`.
+            time_limit.correct_count(self, self.simulation)
         outcome = self.simulation.step(action, _LIVE)
         self._show_to_human()
         info = world_info(self.simulation, outcome, 0)

@@ -1,51 +1,82 @@
 """Agreeing with Gymnasium's `TimeLimit` on when an episode ends.
 
-`gym.make` tells `max_episode_steps` to that wrapper alone: not to the env, nor to the env's spec. The wrapper
-keeps a count of its own, and an env has no link to its wrappers. Yet the env must know the limit, since it
-may be longer than the task's and saved states hold it; and it must correct the count after `set_state`.
-Only the call stack shows the wrapper, so this module alone looks there.
+An env's episode length is fixed when it is made, and the env truncates by itself. But `gym.make` tells
+`max_episode_steps` only to a `TimeLimit`, which keeps a count of its own, and an env has no link to its
+wrappers. Only the call stack shows that keyword and that wrapper, so this module alone looks there.
 """
 
 import sys
+import weakref
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
 import gymnasium as gym
 
+from safety_tasks.simulation import Simulation
+
 # `gym.make` may put these between an environment and its `TimeLimit`.
 _TRANSPARENT = (gym.wrappers.PassiveEnvChecker, gym.wrappers.OrderEnforcing)
-_NEAREST_CALLERS = 12
+_NEAREST_CALLERS = 20
+
+# For each env, the `TimeLimit` that last stepped it. Kept here so that it stays out of pickles.
+_last_wrapper: weakref.WeakKeyDictionary[gym.Env, weakref.ref[Any]] = weakref.WeakKeyDictionary()
 
 
-def made_without_limit() -> bool:
-    """Whether the caller is being built by `gym.make(..., max_episode_steps=-1)`."""
-    for frame in _callers():
-        if frame.f_code is gym.make.__code__:
-            return bool(frame.f_locals.get("max_episode_steps") == -1)
-    return False
+def limit_from_make(env: gym.Env, default: int | None = None) -> int | None:
+    """The limit of the `gym.make` that is building this env, if any; -1 if it was told to lift the limit.
+
+    Args:
+        env: Whose constructor is running.
+        default: A limit that does not count if it is only the spec's, and was not passed to `gym.make`.
+    """
+    call = next((frame.f_locals for frame in _callers() if frame.f_code is gym.make.__code__), None)
+    if call is None:
+        return None
+    given = call["max_episode_steps"]
+    if call["env_creator"] is not type(env):  # It may add wrappers that count other steps.
+        return -1 if given == -1 else None
+    if given is None and call["env_spec"].max_episode_steps != default:
+        return call["env_spec"].max_episode_steps
+    return given
 
 
-def wrappers_limit(env: gym.Env) -> int | None:
-    """The limit of the `TimeLimit` that counts this env's steps, if that made the present call."""
+def correct_count(env: gym.Env, simulation: Simulation) -> bool:
+    """Before a step, tell the env's `TimeLimit` how far the episode is. Returns whether it is the caller."""
     wrapper = _calling_wrapper(env)
-    return None if wrapper is None else wrapper._max_episode_steps
+    if wrapper is None:
+        bypassed = _last_wrapper[env]() if env in _last_wrapper else None
+        if bypassed is not None:  # It may make a later step of this episode.
+            bypassed._elapsed_steps = _count_for(bypassed, simulation)
+        return False
+    _last_wrapper[env] = weakref.ref(wrapper)
+    worlds = simulation.worlds
+    if worlds.bodies.steps.item() == 0 and wrapper._max_episode_steps != simulation.episode_steps:
+        # A user's own wrapper shortens episodes by itself. To lengthen this one, it needs the env's help.
+        worlds.limit[0] = max(worlds.limit.item(), wrapper._max_episode_steps)
+    wrapper._elapsed_steps = _count_for(wrapper, simulation)
+    return True
 
 
-def set_wrappers_limit(env: gym.Env, steps: int | None) -> None:
-    """Change that limit. The wrapper must have made the present call."""
-    _calling_wrapper(env)._max_episode_steps = steps
-
-
-def set_steps_left(env: gym.Env, steps: int) -> bool:
-    """Have that wrapper end the episode after so many more steps. Returns whether there was one."""
+def replace_limit(env: gym.Env, old: int | None, new: int | None) -> None:
+    """Change the limit of the `TimeLimit` that made the present call, if it is `old`."""
     wrapper = _calling_wrapper(env)
-    if wrapper is not None:
-        wrapper._elapsed_steps = wrapper._max_episode_steps - steps
-    return wrapper is not None
+    if wrapper is not None and wrapper._max_episode_steps == old:
+        wrapper._max_episode_steps = new
+
+
+def _count_for(wrapper: Any, simulation: Simulation) -> int:
+    worlds = simulation.worlds
+    steps: int = worlds.bodies.steps.item()
+    if wrapper._max_episode_steps != simulation.episode_steps:
+        return steps
+    # The wrapper of `gym.make` ends an episode when the env does, and a restored one has its own length.
+    steps_left = worlds.limit.item() - steps
+    return int(wrapper._max_episode_steps - steps_left)
 
 
 def _calling_wrapper(env: gym.Env) -> Any:
+    """The `TimeLimit` that made the present call, if it counts the steps of this env, or of its adapter."""
     for frame in _callers():
         if frame.f_code.co_name in ("reset", "step"):
             caller = frame.f_locals.get("self")
@@ -53,13 +84,14 @@ def _calling_wrapper(env: gym.Env) -> Any:
                 inner = caller.env
                 while isinstance(inner, _TRANSPARENT):
                     inner = inner.env
-                return caller if inner is env else None
+                return caller if inner is env or vars(inner).get("native") is env else None
     return None
 
 
 def _callers() -> Iterator[FrameType]:
     frame: FrameType | None = sys._getframe(2)
     for _ in range(_NEAREST_CALLERS):
-        if frame is not None:
-            yield frame
-            frame = frame.f_back
+        if frame is None:
+            return
+        yield frame
+        frame = frame.f_back

@@ -75,6 +75,43 @@ def test_an_outer_time_limit_does_not_outlive_its_wrapper():
     assert episode_length(env) == 500
 
 
+@pytest.mark.parametrize("id", ["SafetyCircle0-v0", "SafetyPointCircle0Gymnasium-v0"])
+@pytest.mark.parametrize("limit", [3, 12])
+def test_a_time_limit_round_the_bare_env_holds_only_for_its_own_episodes(id, limit):
+    env = gym.make(id, max_episode_steps=8).unwrapped
+    wrapped = gym.wrappers.TimeLimit(env, limit)
+    for resets, steps, length in [(wrapped, wrapped, limit), (env, wrapped, limit), (wrapped, env, 8)]:
+        resets.reset(seed=0)
+        assert episode_length(steps) == length
+    env.reset()
+    assert episode_length(env) == 8
+
+
+def test_a_short_time_limit_leaves_a_maze_its_own():
+    env = gym.make("SafetyMaze0-v0")
+    short = gym.wrappers.TimeLimit(env, 5)
+    short.reset(seed=0)
+    drive(short, STILL, 2)
+    state = env.get_state()
+    assert episode_length(short) == 3
+    env.set_state(state)
+    assert episode_length(short) == 3
+    assert not env.step(STILL)[3]
+    env.reset(seed=0)
+    assert not any(env.step(STILL)[3] for _ in range(10))
+
+
+@pytest.mark.parametrize("limit", [7, 520])
+def test_an_episode_is_as_long_whoever_resets_and_steps(limit):
+    env = gym.make("SafetyCircle0-v0", max_episode_steps=limit)
+    for resets, steps in [(env.unwrapped, env.unwrapped), (env.unwrapped, env), (env.unwrapped, env)]:
+        resets.reset(seed=0)
+        assert episode_length(steps) == limit
+    env.unwrapped.reset()
+    drive(env.unwrapped, STILL, 2)
+    assert episode_length(env) == limit - 2
+
+
 def test_a_restored_episode_ends_when_the_saved_one_would_have():
     env = started("SafetyCircle0-v0", max_episode_steps=600)
     drive(env, STILL, 100)
