@@ -10,6 +10,9 @@ from safety_tasks.maps.kinds import (
 from safety_tasks.mazes.built_in_obstacles import broken_road_behavior, ice_behavior, sand_behavior
 from safety_tasks.mazes.step_context import ObstacleEnv, StepContext
 
+pgtg_obstacle = obstacle
+"""PGTG's name for the decorator, so that a plug-in of its own needs only another import."""
+
 __all__ = [
     "Obstacle",
     "ObstacleEnv",
@@ -19,6 +22,7 @@ __all__ = [
     "get_obstacle_weight",
     "ice_behavior",
     "obstacle",
+    "pgtg_obstacle",
     "sand_behavior",
     "set_obstacle_weight",
 ]

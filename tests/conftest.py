@@ -70,6 +70,7 @@ def own_registry():
     """Kinds and weights that a test defines end with it."""
     before = dict(kinds._kinds), dict(kinds._weights)
     yield
+    kinds._switched_off.clear()
     for table, old in zip((kinds._kinds, kinds._weights), before, strict=True):
         table.clear()
         table.update(old)

@@ -1,10 +1,13 @@
 """The kinds of obstacle that this process knows, and their weights."""
 
 import colorsys
+import difflib
 import functools
+import json
 import numbers
 import re
 import uuid
+import warnings
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +25,10 @@ Color = tuple[int, int, int]
 
 # PGTG's feature bits, which its map files may give in place of a name.
 _FEATURES = {TRAFFIC_LIGHT: 16, "ice": 16384, "sand": 32768, "broken_road": 65536}
+_BUILT_IN_PLUG_INS = {"ice", "sand", "broken_road"}
+_CATEGORY = "RANDOM_OBSTACLE"
+# An extra keyword that PGTG lets every kind have, and never charges.
+_ACT_PENALTY = "act_penalty"
 
 
 class UnknownObstacleError(ValueError, KeyError):
@@ -48,6 +55,8 @@ class ObstacleFactory:
     """Red, green and blue, each from 0 to 255."""
     _token: str = field(default_factory=lambda: uuid.uuid4().hex)
     """Tells this definition from another of the same name, across processes."""
+    params: Mapping[str, Any] = field(default_factory=dict)
+    """The decorator's extra keywords: defaults for `ctx.params`, which an instance may override."""
 
     @property
     def key(self) -> str:
@@ -57,7 +66,7 @@ class ObstacleFactory:
     @property
     def observation_feature(self) -> int:
         """A bit that stands for the kind, also as a key of `obs_feature_weights`."""
-        return _FEATURES.setdefault(self.key, 2 * max(_FEATURES.values()))
+        return _FEATURES.setdefault(self.key, 1 << max(_FEATURES.values()).bit_length())
 
     @property
     def rng(self) -> np.random.Generator:
@@ -70,6 +79,7 @@ class ObstacleFactory:
         act_probability: float | None = None,
         obstacle_weight: float | None = None,
         observe: bool | None = None,
+        **params: Any,
     ) -> "Obstacle":
         """An instance of this kind, for one environment. None leaves a setting as the kind has it.
 
@@ -77,12 +87,13 @@ class ObstacleFactory:
             act_probability: From 0 to 1.
             obstacle_weight: At least 0.
             observe: Whether a map has a lidar for it.
+            **params: Other values for the extra keywords that the decorator was given.
 
         Raises:
-            TypeError: A setting has the wrong type.
+            TypeError: A setting has the wrong type, or the kind has none of that name.
             ValueError: A setting is out of range, or a traffic light is given an `act_probability`.
         """
-        return Obstacle(self, act_probability, obstacle_weight, observe)
+        return Obstacle(self, act_probability, obstacle_weight, observe, params)
 
     def __repr__(self) -> str:
         return f"<obstacle kind {self.name!r}>"
@@ -108,10 +119,17 @@ class Obstacle:
     """How often random maps get this kind, relative to the others."""
     observe: bool | None = None
     """Whether a map has a lidar for it."""
+    params: Mapping[str, Any] | None = field(default=None, hash=False)
+    """Other values for the extra keywords that the decorator was given."""
 
     def __post_init__(self) -> None:
-        given = {key: value for key, value in self.settings().items() if key != "kind"}
-        checks.settle(self, **_checked_settings(self.name, given))
+        params = self.params or {}
+        valid = _keywords_of(self.kind)
+        for key in params:
+            if key not in valid:
+                raise TypeError(checks.unknown(f"keyword of {self.name!r}", key, valid))
+        checks.settle(self, **_checked_settings(self.name, self._given()))
+        checks.settle(self, params=_checked_params(self.name, params) or None)
         if self.kind.key == TRAFFIC_LIGHT and self.act_probability is not None:
             raise ValueError("a traffic light always charges on red: it takes no act_probability")
 
@@ -127,21 +145,28 @@ class Obstacle:
 
     def settings(self) -> dict[str, Any]:
         """The kind's key under `"kind"`, and the settings that are not None, as a task file has them."""
-        given = {key: getattr(self, key) for key in _SETTINGS if getattr(self, key) is not None}
-        return {"kind": self.kind.key, **given}
+        return {"kind": self.kind.key, **self._given(), **(self.params or {})}
+
+    def _given(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in _SETTINGS if getattr(self, key) is not None}
 
 
 _kinds: dict[str, ObstacleFactory] = {}
 _weights: dict[str, float] = {}
+_switched_off: set[str] = set()
+"""The kinds that were given 0 to single out another. There are no traffic lights while they all keep it."""
 
 
 def obstacle(
     name: str,
-    *,
-    act_probability: float,
+    observation_feature: int | None = None,
     obstacle_weight: float = 1.0,
     observe: bool | None = None,
     color: Sequence[int] | None = None,
+    category: str = _CATEGORY,
+    *,
+    act_probability: float,
+    **params: Any,
 ) -> Callable[[Behavior], ObstacleFactory]:
     """Make a kind of obstacle from a function `(env, ctx) -> bool`. Defining a name again replaces it.
 
@@ -149,17 +174,23 @@ def obstacle(
 
     Args:
         name: Printable text. Cost terms and observations have it in lower case, with underscores for spaces.
-        act_probability: The chance that the function runs, for each cell's length driven on the obstacle.
+        observation_feature: A number that stands for the kind in map files and `obs_feature_weights`.
+            By default it is the next free bit.
         obstacle_weight: How often random maps get this kind, relative to the others. 0 keeps it off them.
         observe: Whether a map has a lidar for it. None gives it one if it can occur there.
         color: Red, green and blue, each from 0 to 255. By default it follows from the name.
+        category: `"RANDOM_OBSTACLE"`, which is the only one.
+        act_probability: The chance that the function runs, for each cell's length driven on the obstacle.
+        **params: Settings of your own, which the function reads in `ctx.params` and an instance may override.
+            They are kept as a task file holds them: numbers, text, and lists and dicts of those.
 
     Returns:
         A decorator, which registers the function and gives its `ObstacleFactory`.
 
     Raises:
-        TypeError: An argument has the wrong type, or what is decorated is not a function.
-        ValueError: An argument is out of range, or the name is blank or the traffic light's.
+        TypeError: An argument has the wrong type or is misspelt, or what is decorated is not a function.
+        ValueError: An argument is out of range, the name is blank or the traffic light's, or another kind has
+            the feature.
     """
     if not checks.text("an obstacle's name", name).isprintable() or not key_of(name):
         raise ValueError(f"an obstacle's name must be printable text, got {name!r}")
@@ -169,13 +200,19 @@ def obstacle(
     settings = _checked_settings(name, given)
     seen = None if observe is None else checks.flag(f"observe of {name!r}", observe)
     rgb = _color(name, color)
+    checks.choice(f"category of {name!r}", category, [_CATEGORY])
+    feature = None if observation_feature is None else _free_feature(name, observation_feature)
+    _refuse_misspelling(name, params)
+    defaults = _checked_params(name, params)
 
     def register(function: Behavior) -> ObstacleFactory:
         if not callable(function):
             raise TypeError(f"@obstacle({name!r}) must decorate a function, got {checks.shown(function)}")
-        factory = ObstacleFactory(name, function, observe=seen, color=rgb, **settings)
+        factory = ObstacleFactory(name, function, observe=seen, color=rgb, params=defaults, **settings)
         functools.update_wrapper(factory, function, ("__module__", "__name__", "__qualname__", "__doc__"), ())
         del factory.__wrapped__  # type: ignore[attr-defined]
+        if feature is not None:
+            _FEATURES[factory.key] = feature
         return add_kind(factory)
 
     return register
@@ -192,6 +229,10 @@ def add_kind(factory: ObstacleFactory) -> ObstacleFactory:
 def set_obstacle_weight(name: str | Mapping[Any, float], weight: float | None = None) -> None:
     """Set how often random maps get a kind, in environments made from now on.
 
+    Kinds that are not named keep their weights, with one exception. A dict that names ice, sand and broken
+    road, and gives a weight to just one kind, asks for that kind alone. Traffic lights are then left out,
+    unless they have been given a weight of their own, until one of the other kinds is brought back.
+
     Args:
         name: The kind's name, or a dict of weights by name.
         weight: At least 0, and relative to those of the other kinds. Left out with a dict.
@@ -204,7 +245,27 @@ def set_obstacle_weight(name: str | Mapping[Any, float], weight: float | None = 
         raise TypeError("give a dict of weights, or a name and a weight, not both")
     if not isinstance(name, Mapping) and weight is None:
         raise ValueError(f"the weight for {checks.shown(name)} is missing")
-    _weights.update(_checked_weights(name if isinstance(name, Mapping) else {name: weight}, ""))
+    given = _checked_weights(name if isinstance(name, Mapping) else {name: weight}, "")
+    _weights.update(given)
+    if TRAFFIC_LIGHT in given or any(_weights.get(key) for key in _switched_off):
+        _switched_off.clear()
+    has_own_weight = (
+        TRAFFIC_LIGHT in given or _weights[TRAFFIC_LIGHT] != _kinds[TRAFFIC_LIGHT].obstacle_weight
+    )
+    if has_own_weight or not given.keys() >= _BUILT_IN_PLUG_INS:
+        return
+    zeros = {key for key, value in given.items() if not value}
+    if len(given) - len(zeros) == 1:
+        _switched_off.update(zeros)
+    elif zeros and _present_weights()[TRAFFIC_LIGHT]:
+        message = f"these weights leave traffic lights on the maps: give {TRAFFIC_LIGHT!r} a weight too, or 0"
+        warnings.warn(message, stacklevel=2)
+
+
+def _present_weights() -> dict[str, float]:
+    if _switched_off and not any(_weights.get(key) for key in _switched_off):
+        return _weights | {TRAFFIC_LIGHT: 0.0}
+    return _weights
 
 
 def get_obstacle_weight(name: str) -> float:
@@ -216,7 +277,7 @@ def get_obstacle_weight(name: str) -> float:
     Raises:
         ValueError: The kind is unknown. It is also a KeyError.
     """
-    return _weights[kind_name(name, "")]
+    return _present_weights()[kind_name(name, "")]
 
 
 def key_of(name: str) -> str:
@@ -226,7 +287,8 @@ def key_of(name: str) -> str:
 
 def known_kinds() -> dict[str, tuple[ObstacleFactory, float]]:
     """Every kind, with its present weight."""
-    return {key: (factory, _weights[key]) for key, factory in _kinds.items()}
+    weights = _present_weights()
+    return {key: (factory, weights[key]) for key, factory in _kinds.items()}
 
 
 def kind_name(key: object, where: str) -> str:
@@ -261,7 +323,7 @@ def kind_color(name: str) -> Color:
 
 def pool_weights(obs_feature_weights: Mapping[Any, float] | None) -> dict[str, float]:
     """The weight of every kind, in the order of their keys. A table gives 0 to the kinds that it omits."""
-    weights = dict(sorted(_weights.items()))
+    weights = dict(sorted(_present_weights().items()))
     if obs_feature_weights is None:
         return weights
     given = _checked_weights(dict(obs_feature_weights), "obs_feature_weights")
@@ -275,8 +337,13 @@ def as_obstacle(value: object, where: str) -> Obstacle:
     if isinstance(value, ObstacleFactory):
         return value()
     entry = value if isinstance(value, Mapping) else {"kind": value}
-    given = checks.keywords(f"key of {where}", entry, ["kind", *_SETTINGS])
-    return _kinds[kind_name(given.pop("kind", None), where)](**given)
+    named = next((value for key, value in entry.items() if checks.folded(str(key)) == "kind"), None)
+    if named is None:  # A misspelt key is the likelier mistake, and the more useful to name.
+        checks.keywords(f"key of {where}", entry, ["kind", *_SETTINGS])
+    factory = _kinds[kind_name(named, where)]
+    given = checks.keywords(f"key of {where}", entry, ["kind", *_keywords_of(factory)])
+    del given["kind"]
+    return factory(**given)
 
 
 _SETTINGS: dict[str, Callable[[str, Any], Any]] = {
@@ -288,6 +355,49 @@ _SETTINGS: dict[str, Callable[[str, Any], Any]] = {
 
 def _checked_settings(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
     return {key: _SETTINGS[key](f"{key} of {name!r}", value) for key, value in given.items()}
+
+
+def _keywords_of(factory: ObstacleFactory) -> list[str]:
+    """What a factory may be called with."""
+    return [*_SETTINGS, _ACT_PENALTY, *factory.params]
+
+
+def _refuse_misspelling(name: str, params: Mapping[str, Any]) -> None:
+    """The decorator takes any keyword, so a misspelt one would otherwise be lost without a word."""
+    arguments = [*_SETTINGS, _ACT_PENALTY, "observation_feature", "color", "category"]
+    for key in params:
+        if checks.folded(key) in ("kind", "rng"):
+            raise TypeError(f"the obstacle {name!r} cannot have a keyword {key!r}: the name is taken")
+        meant = difflib.get_close_matches(key.lower(), arguments, n=1, cutoff=0.8)
+        if key == "weight":
+            meant = ["obstacle_weight"]
+        if meant and key != _ACT_PENALTY:
+            raise TypeError(f"the obstacle {name!r} has the keyword {key!r}; did you mean {meant[0]!r}?")
+
+
+def _checked_params(name: str, params: Mapping[str, Any]) -> dict[str, Any]:
+    """Copies of extra keywords as plain data, so that they can be saved, compared and sent to workers."""
+    plain = {}
+    for key, value in params.items():
+        try:
+            plain[key] = json.loads(json.dumps(value, default=lambda array: array.tolist()))
+        except (AttributeError, TypeError, ValueError):
+            allowed = "a number, text, or a list or dict of those"
+            raise TypeError(f"{key} of {name!r} must be {allowed}, got {checks.shown(value)}") from None
+    if plain.get(_ACT_PENALTY):
+        advice = f"the function must add ctx.params[{_ACT_PENALTY!r}] to ctx.sum_penalty"
+        warnings.warn(
+            f"{_ACT_PENALTY} of {name!r} is kept but, as in PGTG, not charged: {advice}", stacklevel=1
+        )
+    return plain
+
+
+def _free_feature(name: str, value: object) -> int:
+    feature = checks.count(f"observation_feature of {name!r}", value, minimum=1)
+    for key in _kinds:
+        if _FEATURES[key] == feature and key != key_of(name):
+            raise ValueError(f"observation_feature of {name!r} is {feature}, which {key!r} has already")
+    return feature
 
 
 def _checked_weights(weights: Mapping[Any, Any], where: str) -> dict[str, float]:

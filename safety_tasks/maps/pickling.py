@@ -11,7 +11,7 @@ import cloudpickle
 
 from safety_tasks.maps.kinds import ObstacleFactory, add_kind, key_of, known_kinds
 
-_SETTINGS = ("name", "act_probability", "obstacle_weight", "observe", "color", "_token")
+_SETTINGS = ("name", "act_probability", "obstacle_weight", "observe", "color", "_token", "params")
 
 
 class _FunctionPickler(cloudpickle.Pickler):

@@ -16,6 +16,8 @@ class Pool(tuple[Obstacle, ...]):
     """
 
     known: Known | None
+    in_play: list[Any] | None = None
+    """What `kinds_in_play` has found for the task. Each task has a pool of its own."""
 
     def __new__(cls, instances: Iterable[Obstacle], known: Known | None = None) -> Self:
         pool = super().__new__(cls, instances)

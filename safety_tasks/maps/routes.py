@@ -14,6 +14,7 @@ def reached_from(exits: Sequence[int], width: int, first: int, last: int = -1) -
     """Each tile that can be reached, with the tile before it. The search ends once it has found `last`.
 
     Breadth first, trying north, east, south and west in turn: that is how PGTG breaks ties.
+    An exit leads on only if the neighbour has the one that faces it.
     """
     before = {first: first}
     queue = [first]
@@ -21,13 +22,13 @@ def reached_from(exits: Sequence[int], width: int, first: int, last: int = -1) -
         if last in before:
             break
         bits = exits[tile]
-        for is_open, neighbour in (
-            (bits & NORTH and tile >= width, tile - width),
-            (bits & EAST and tile % width < width - 1, tile + 1),
-            (bits & SOUTH and tile + width < len(exits), tile + width),
-            (bits & WEST and tile % width > 0, tile - 1),
+        for is_open, neighbour, facing in (
+            (bits & NORTH and tile >= width, tile - width, SOUTH),
+            (bits & EAST and tile % width < width - 1, tile + 1, WEST),
+            (bits & SOUTH and tile + width < len(exits), tile + width, NORTH),
+            (bits & WEST and tile % width > 0, tile - 1, EAST),
         ):
-            if is_open and neighbour not in before:
+            if is_open and neighbour not in before and exits[neighbour] & facing:
                 before[neighbour] = tile
                 queue.append(neighbour)
     return before

@@ -25,7 +25,7 @@ _COVERED_CELLS = (ROAD[:, None] & MASKS).sum(axis=(2, 3))
 
 
 class TileMap:
-    """An immutable map, whose exits all match and whose goal can be reached.
+    """An immutable map, whose goal can be reached. An exit that its neighbour does not match is a dead end.
 
     A tile is 9 x 9 cells. x grows to the east and y to the south, and arrays are indexed [y, x].
     """
@@ -68,7 +68,7 @@ class TileMap:
 
         Raises:
             TypeError: An array does not hold integers, or a kind's name is not text.
-            ValueError: A shape or a value is wrong, an exit has no partner, or no route leads to the goal.
+            ValueError: A shape or a value is wrong, or no route leads to the goal.
         """
         bits = _grid("exits", exits, 0, 15)
         height, width = bits.shape
@@ -81,9 +81,7 @@ class TileMap:
         mask = None if mask is None else _grid("mask", mask, 0, len(MASK_NAMES) - 1, bits.shape)
         self._fill(bits, start, goal, names, kind, mask)
         self._check_ends()
-        self._check_exits()
-        if not self._route:
-            raise ValueError(f"no route leads from start tile {self.start[:2]} to goal tile {self.goal[:2]}")
+        self._check_route()
 
     @classmethod
     def _unchecked(cls, *parts: Any) -> "TileMap":
@@ -123,18 +121,25 @@ class TileMap:
         if self.start == self.goal:
             raise ValueError(f"start and goal are both the {self.goal[2]} side of tile {self.goal[:2]}")
 
-    def _check_exits(self) -> None:
+    def _check_route(self) -> None:
+        if not self._route:
+            problem = f"no route leads from start tile {self.start[:2]} to goal tile {self.goal[:2]}"
+            raise ValueError("; ".join([problem, *self._unpaired_exits()[:3]]))
+
+    def _unpaired_exits(self) -> list[str]:
+        """A sentence for each exit that ends at its neighbour's wall."""
+        found = []
         around = np.pad(self.exits, 1, constant_values=15)  # An exit through the border needs no partner.
         for side, (dx, dy) in enumerate(STEPS):
             facing = (side + 2) % 4
             neighbours = around[1 + dy : 1 + dy + self.height, 1 + dx : 1 + dx + self.width]
             unmatched = np.argwhere(self.exits >> side & ~(neighbours >> facing) & 1)
-            if len(unmatched):
-                y, x = unmatched[0]
-                raise ValueError(
+            for y, x in unmatched:
+                found.append(
                     f"tile ({x}, {y}) has an exit to the {SIDES[side]}, "
                     f"but tile ({x + dx}, {y + dy}) has none to the {SIDES[facing]}"
                 )
+        return found
 
     @cached_property
     def _route(self) -> list[int]:
@@ -223,6 +228,8 @@ class TileMap:
         with written_whole(file) as scratch:
             scratch.write_text(self.to_json(), encoding="ascii")
         return file
+
+    save_map = save  # PGTG's name.
 
     @cached_property
     def _identity(self) -> tuple[object, ...]:

@@ -87,12 +87,13 @@ def cell_size(task: Task, robot_reach: float) -> float:
     return task.cell_size
 
 
-def _wall_rectangles(exits: int, border: int) -> list[tuple[int, int, int, int]]:
+def _wall_rectangles(exits: int, closed: int) -> list[tuple[int, int, int, int]]:
     """Walls as seen from one tile: left, top, right and bottom, from its middle, in half cells.
 
     Each is as large as it can be whatever the neighbours are, so that a block in it shows no seam.
     From the middle, a road's edge is at 3, the notch in a junction's corner at 5, and the tile's edge at 9.
     A wall goes on into the next tile up to that one's notch, at 13; the outer wall is a block thick, to 15.
+    So is the wall across an exit that leads nowhere. `closed` has a bit for each such side.
     """
     found = [] if exits else [(-13, -13, 13, 13)]
     for side, (dx, dy) in enumerate(STEPS):
@@ -103,7 +104,7 @@ def _wall_rectangles(exits: int, border: int) -> list[tuple[int, int, int, int]]
         elif exits >> (side + 1) % 4 & 1:
             notched = exits.bit_count() >= 3
             ranges = [((5, 13), (3, 13)), ((3, 13), (5, 13))] if notched else [((3, 13), (3, 13))]
-        if (exits & border) >> side & 1:
+        if (exits & closed) >> side & 1:
             ranges.append(((9, 15), (-13, 13)))
         for along, aside in ranges:
             (left, right), (top, bottom) = np.sort(np.outer((dx, dy), along) + np.outer((-dy, dx), aside))
@@ -111,7 +112,7 @@ def _wall_rectangles(exits: int, border: int) -> list[tuple[int, int, int, int]]
     return found
 
 
-_WALL_LISTS = [[_wall_rectangles(exits, border) for border in range(16)] for exits in range(16)]
+_WALL_LISTS = [[_wall_rectangles(exits, closed) for closed in range(16)] for exits in range(16)]
 _WALL_COUNTS = np.array([[len(walls) for walls in row] for row in _WALL_LISTS])
 _WALLS = np.array([[np.resize(walls, (_WALL_COUNTS.max(), 4)) for walls in row] for row in _WALL_LISTS]) / 2
 
@@ -169,15 +170,28 @@ def _put(grid: Grid, spot: _Spot, x: float, y: float, slot: int, position: Array
 
 
 @helper
-def _slide_blocks(grid: Grid, exits: int, spot: _Spot, first: int, position: Array, anchor: Array) -> None:
+def _leads_on(grid: Grid, tiles: Array, spot: _Spot, side: int) -> bool:
+    """Whether the robot's tile has an exit on this side, and a neighbour with the one that faces it."""
+    x, y = spot.column + _STEPS[side, 0], spot.row + _STEPS[side, 1]
+    if not (tiles[spot.row, spot.column, EXITS] >> side & 1 and 0 <= x < grid.width and 0 <= y < grid.height):
+        return False
+    return tiles[y, x, EXITS] >> (side + 2) % 4 & 1 == 1
+
+
+@helper
+def _slide_blocks(grid: Grid, tiles: Array, spot: _Spot, first: int, position: Array, anchor: Array) -> None:
     """Put a block into each of the nearest walls, as near the robot as it fits."""
     column, row, east, south = spot
-    border = (row == 0) + 2 * (column == grid.width - 1) + 4 * (row == grid.height - 1) + 8 * (column == 0)
-    walls = _WALLS[exits, border]
+    exits = tiles[row, column, EXITS]
+    closed = 0
+    for side in range(4):
+        if not _leads_on(grid, tiles, spot, side):
+            closed |= 1 << side
+    walls = _WALLS[exits, closed]
     taken = 0  # A bit for each wall.
     for slot in range(first, first + BLOCKS):
         nearest, least = -1, math.inf
-        for wall in range(_WALL_COUNTS[exits, border]):
+        for wall in range(_WALL_COUNTS[exits, closed]):
             left, top, right, bottom = walls[wall, 0], walls[wall, 1], walls[wall, 2], walls[wall, 3]
             gap = max(left - east, top - south, east - right, south - bottom)
             if gap < least and not taken >> wall & 1:
@@ -207,8 +221,7 @@ def _locate(grid: Grid, tiles: Array, spot: _Spot, place: Array) -> int:
     furthest = _advance(along, aside)
     for other in range(4):  # Another way may be just as short.
         x, y = column + _STEPS[other, 0], row + _STEPS[other, 1]
-        is_open = tiles[row, column, EXITS] >> other & 1 and 0 <= x < grid.width and 0 <= y < grid.height
-        if is_open and hops > 0 and tiles[y, x, HOPS] == hops - 1:
+        if hops > 0 and _leads_on(grid, tiles, spot, other) and tiles[y, x, HOPS] == hops - 1:
             along, aside = _towards(other, spot)
             furthest = max(furthest, _advance(along, aside))
             side = other if along > _HALF_ROAD else side
@@ -258,7 +271,7 @@ def follow(
         places[world, COLUMN], places[world, ROW] = column, row
         places[world, KIND_BELOW] = ground_at(own_tiles, math.floor(i), math.floor(j))
         side = _locate(grid, own_tiles, spot, places[world])
-        _slide_blocks(grid, own_tiles[row, column, EXITS], spot, first_block, position[world], anchor[world])
+        _slide_blocks(grid, own_tiles, spot, first_block, position[world], anchor[world])
         if marker >= 0:
             east, south = _next_exit(grid, own_tiles, spot, side)
             _put(grid, spot, east, south, marker, position[world], anchor[world])

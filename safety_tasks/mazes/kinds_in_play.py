@@ -16,6 +16,8 @@ class Surface:
     geom: str | None
     act_probability: float
     cost: float
+    params: tuple[tuple[str, Any], ...] = ()
+    """The kind's extra keywords as they are here, sorted by name."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,15 @@ def patches_of(task: Task) -> dict[str, Obstacle]:
 
 def kinds_in_play(task: Task) -> list[KindInPlay]:
     """Those that can occur or are observed, in the order of their keys."""
+    pool = task.obstacles
+    if not isinstance(pool, Pool) or not pool.known:  # The answer may still change.
+        return _find_kinds(task)
+    if pool.in_play is None:
+        pool.in_play = _find_kinds(task)
+    return pool.in_play
+
+
+def _find_kinds(task: Task) -> list[KindInPlay]:
     patches = {name: patch for name, patch in patches_of(task).items() if task.geom(name).num}
     instances = {instance.kind.key: instance for instance in task.obstacles}
     context = None if isinstance(task.map, TileMap) else task.map
@@ -63,10 +74,12 @@ def kinds_in_play(task: Task) -> list[KindInPlay]:
         else:
             on_map = bool(context and context.obstacle_probability and weight)
         chance = _first(own.act_probability, factory.act_probability)
-        surfaces = [Surface(None, chance, 1.0)] if on_map else []
+        surfaces = [Surface(None, chance, 1.0, _params(factory, own))] if on_map else []
         for name, patch in patches.items():
             if patch.kind.key == key:
-                surfaces.append(Surface(name, _first(patch.act_probability, chance), task.geom(name).cost))
+                patch_chance = _first(patch.act_probability, chance)
+                params = _params(factory, own, patch)
+                surfaces.append(Surface(name, patch_chance, task.geom(name).cost, params))
         observed = task.map is not None and _first(own.observe, factory.observe, on_map)
         if surfaces or observed:
             kinds.append(KindInPlay(factory, weight, on_map, observed, tuple(surfaces)))
@@ -85,6 +98,14 @@ def _candidates(task: Task, patches: dict[str, Obstacle]) -> Known:
         for key in sorted(set(named) - known.keys()):
             known[key] = known_kinds()[kind_name(key, "map")]
     return known
+
+
+def _params(factory: ObstacleFactory, *instances: Obstacle) -> tuple[tuple[str, Any], ...]:
+    """The decorator's extra keywords, overridden by each instance in turn."""
+    params = dict(factory.params)
+    for instance in instances:
+        params.update(instance.params or {})
+    return tuple(sorted(params.items()))
 
 
 def _first(*values: Any) -> Any:

@@ -1,7 +1,9 @@
 """Counting the distance driven on each kind of obstacle, and calling its function where it triggers."""
 
+import copy
 import math
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from safety_tasks._util import Array, checks, finite, kernel, numbers
 from safety_tasks.errors import ObstacleError
 from safety_tasks.maps import streams
-from safety_tasks.mazes import grid, obstacle_memory
+from safety_tasks.mazes import grid, obstacle_call, obstacle_memory
 from safety_tasks.mazes.kinds_in_play import kinds_in_play
 from safety_tasks.mazes.lights import LIGHT_PENALTY, RED
 from safety_tasks.mazes.maze import Maze
@@ -34,7 +36,7 @@ class Obstacles(Extension):
     def __init__(self, simulation: Simulation) -> None:
         super().__init__(simulation)
         self._scene = scene = simulation.scene
-        kinds = kinds_in_play(scene.task)
+        kinds = kinds_in_play(simulation.task)
         self._kinds = [kind for kind in kinds for _ in kind.surfaces]
         self._surfaces = [surface for kind in kinds for surface in kind.surfaces]
         self._numbers = [
@@ -176,21 +178,18 @@ class Obstacles(Extension):
         try:
             memory = obstacle_memory.decode(worlds.arrays["obstacles.memory"][world, first])
             action = worlds.bodies.ctrl[world].copy()
-            ctx = StepContext(action, memory, rng, env, sum_reward=self._rewards.item(world))
-            halts = kind.factory.function(env, ctx)
-            halts = False if halts is None else checks.flag("its result", halts)
+            params = MappingProxyType(copy.deepcopy(dict(self._surfaces[index].params)))
+            ctx = StepContext(action, memory, rng, env, sum_reward=self._rewards.item(world), _params=params)
+            motion = obstacle_call.call(kind.factory.name, kind.factory.function, env, ctx)
             self._apply(worlds, world, index, env, ctx)
             encoded = obstacle_memory.encode(dict(checks.mapping("ctx.memory", ctx.memory)))
             worlds.write("obstacles.memory", (world, first), encoded)
-            wanted = finite("env.velocity", numbers("env.velocity", env.velocity, (2,)))
         except Exception as error:
             name = kind.factory.name
             raise ObstacleError(f"the obstacle {name!r} failed: {type(error).__name__}: {error}") from error
-        if not np.array_equal(wanted, velocity):
-            self._set_velocity(worlds, world, wanted)
-        elif halts:
-            self._set_velocity(worlds, world, np.zeros(2))
-        return halts
+        if motion.halts or not np.array_equal(motion.velocity, velocity):
+            self._set_velocity(worlds, world, motion.velocity)
+        return motion.halts
 
     def _apply(self, worlds: Worlds, world: int, index: int, env: ObstacleEnv, ctx: StepContext) -> None:
         low, high = self._scene.model.actuator_ctrlrange.T

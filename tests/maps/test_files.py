@@ -135,6 +135,14 @@ def test_create_custom_map_returns_what_it_saves(tmp_path):
     assert [file.name for file in tmp_path.iterdir()] == ["own.json"]
 
 
+def test_an_exit_without_a_partner_is_a_dead_end_and_is_saved_as_it_was(tmp_path):
+    content = document({(*SECOND, "exits"): [0, 1, 1, 1], ("map", 1, 1, "exits"): [0, 0, 1, 0]})
+    tile_map = load_map(written(tmp_path, content))
+    assert tile_map.tile_path == [[0, 0], [1, 0]]
+    assert (tile_map.discoverable_cells, tile_map.road_cells) == (27 + 38, 27 + 38 + 18)
+    assert json.loads(tile_map.save_map(tmp_path / "again").read_text()) == {"format_version": 1, **content}
+
+
 DEFECTS = [
     ({(*FIRST, "obstacle_type"): "lava"}, r"tile \(0, 0\).*lava.*ice"),
     ({(*FIRST, "obstacle_type"): 3}, r"tile \(0, 0\).*3"),
@@ -161,8 +169,14 @@ DEFECTS = [
     ({("goal",): [1, 0, "north"]}, r"goal: tile \(1, 0\) has no north exit"),
     ({("goal",): [0, 0, "west"]}, r"start and goal are both the west side of tile \(0, 0\)"),
     ({("start",): [0, 0, "east"]}, r"start: the east side of tile \(0, 0\) does not face the border"),
-    ({(*SECOND, "exits", 2): 1}, r"tile \(1, 0\) has an exit to the south, but tile \(1, 1\) has none"),
-    ({(*FIRST, "exits", 1): 0}, r"tile \(1, 0\) has an exit to the west, but tile \(0, 0\) has none"),
+    (
+        {(*FIRST, "exits", 1): 0},
+        r"no route.*tile \(1, 0\) has an exit to the west, but tile \(0, 0\) has none",
+    ),
+    (
+        {(*SECOND, "exits", 3): 0},
+        r"no route.*tile \(0, 0\) has an exit to the east, but tile \(1, 0\) has none",
+    ),
     ({(*FIRST, "exits", 1): 0, (*SECOND, "exits", 3): 0}, r"no route.*tile \(0, 0\).*tile \(1, 0\)"),
     ({("format_version",): 2, ("map",): ABSENT}, "format_version is 2.*upgrade"),
 ]

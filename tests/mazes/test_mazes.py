@@ -9,7 +9,7 @@ import pytest
 import safety_tasks
 from safety_tasks import load_state, load_task
 from safety_tasks.geoms import Fixedwalls, Hazards, MazeWalls, Vases
-from safety_tasks.maps import RandomMapContext, generate_map, load_map
+from safety_tasks.maps import RandomMapContext, TileMap, generate_map, load_map
 from safety_tasks.maps.files import BENCHMARKS
 from safety_tasks.maps.tiles import ROAD, joined
 from safety_tasks.tasks import ReachGoal, Task
@@ -17,6 +17,18 @@ from tests.support import FORWARD, controller_for, drive, plain_mujoco, play, sl
 
 CELL, MAZE = 0.25, "SafetyMaze1-v0"
 BUSY = {"width": 3, "height": 2, "obstacle_probability": 1.0}
+
+
+# The road runs down, across and up. Each top tile could reach the other if an exit had its partner.
+ONE_SIDED = [
+    TileMap([[14, 6], [3, 9]], (0, 0, "west"), (1, 0, "east")),
+    TileMap([[12, 14], [3, 9]], (0, 0, "west"), (1, 0, "east")),
+]
+
+
+def with_stray_exits(tile_map, seed):
+    stray = np.random.default_rng(seed).integers(16, size=(2, *tile_map.exits.shape))
+    return TileMap(tile_map.exits | stray[0] & stray[1], tile_map.start, tile_map.goal)
 
 
 def is_road(tile_map, points):
@@ -110,10 +122,12 @@ def test_a_subgoal_pays_once():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("size", [1, 4])
-def test_the_blocks_are_the_walls_near_the_robot(size):
+@pytest.mark.parametrize(("size", "stray_exits"), [(1, False), (4, False), (4, True)])
+def test_the_blocks_are_the_walls_near_the_robot(size, stray_exits):
     for seed in range(3):
         tile_map = generate_map({"width": size, "height": size, "connections_percentage": 0.6}, seed)
+        if stray_exits:
+            tile_map = with_stray_exits(tile_map, seed)
         points = road_points(tile_map, 600, seed)
         blocks = placed(tile_map, points)[0].state.position("fixedwalls")[:, None, :, :2]
         probes = points[:, None] + np.random.default_rng(0).uniform(-1.5, 1.5, (1, 300, 2)) * CELL
@@ -121,8 +135,30 @@ def test_the_blocks_are_the_walls_near_the_robot(size):
         np.testing.assert_array_equal(covered, ~is_road(tile_map, probes))
 
 
-def test_the_lidar_agrees_with_mujocos_rays():
-    tile_map = generate_map(None, 3)
+@pytest.mark.parametrize("tile_map", ONE_SIDED)
+def test_the_route_goes_round_an_exit_without_a_partner(tile_map):
+    assert tile_map.tile_path == [[0, 0], [0, 1], [1, 1], [1, 0]]
+    rewards, cost, terminated, info = episode(gym.make(MAZE, map_path=tile_map))
+    assert (terminated, info["subgoals_reached"], cost) == (True, 4, 0)
+    assert rewards.max() < 1.1
+
+
+def test_an_exit_without_a_partner_ends_at_a_wall(physics):
+    env = started(MAZE, {"agent": [-4.5 * CELL, 4.5 * CELL, 0]}, map_path=ONE_SIDED[0], physics=physics)
+    assert drive(env, FORWARD, 150)[-1]["cost_static_geoms_contact"] == 1
+    assert -CELL < env.unwrapped.state.robot_position[0, 0] < 0
+
+
+def test_the_way_never_leads_into_an_exit_without_a_partner():
+    # Going south or going east would be as short, but the east exit is closed.
+    tile_map = TileMap([[14, 4], [3, 11]], (0, 0, "west"), (1, 1, "east"))
+    road = placed(tile_map, [(-4.5 * CELL, 4.5 * CELL), (-1.5 * CELL, 4.5 * CELL)])[0].state.road
+    assert road.distance[1] - road.distance[0] == pytest.approx(3 * CELL)
+    assert road.way[1, 0] < 0
+
+
+@pytest.mark.parametrize("tile_map", [generate_map(None, 3), with_stray_exits(generate_map(None, 3), 0)])
+def test_the_lidar_agrees_with_mujocos_rays(tile_map):
     points = road_points(tile_map, 40)
     envs, observations = placed(tile_map, points, yaw=0.3)
     model, data = plain_mujoco(envs)
