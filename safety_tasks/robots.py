@@ -9,9 +9,9 @@ from pathlib import Path
 from safety_tasks._util import PathLike, checks
 
 AGENT = "agent"
-"""The name of the robot's root body and sensor site, and of the robot in layouts and observations."""
+"""The name of the robot in layouts and observations, and of the site of its common sensors."""
 
-MJCF_SUFFIXES = (".xml",)
+MJCF_SUFFIXES = (".xml", ".mjcf")
 """A robot given as text is a path if it ends in one of these, and otherwise a name."""
 
 _PACKAGE = Path(__file__).parent
@@ -37,6 +37,12 @@ class Robot:
     """The episode terminates when the root body is this low, in metres."""
     start_joints: Mapping[str, Sequence[float]] = field(default_factory=dict, kw_only=True, hash=False)
     """For hinges and slides by name, the two ends of the range that each episode draws a start from."""
+    root_body: str | None = field(default=None, kw_only=True)
+    """The top-level body that is the robot, if the file has several. The others are dropped."""
+    keyframe: str | bool = field(default=True, kw_only=True)
+    """The keyframe that episodes start from. True takes `home`, or else the first; False takes none."""
+    front: float = field(default=0.0, kw_only=True)
+    """The bearing that it drives along, in radians anticlockwise from its x axis. It faces so into a maze."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.file, str | os.PathLike):
@@ -50,7 +56,12 @@ class Robot:
             starts[joint] = checks.vector(f"start_joints[{joint!r}]", ends, "[from, to]", 2)
         name = checks.text("a robot's name", self.name) or file.stem
         height = None if self.min_height is None else checks.number("min_height", self.min_height)
-        checks.settle(self, file=file, name=name, min_height=height, start_joints=starts)
+        if self.root_body is not None:
+            checks.text("root_body", self.root_body)
+        if not isinstance(self.keyframe, str | bool):
+            raise TypeError(f"keyframe must be a name, True or False, got {checks.shown(self.keyframe)}")
+        front = checks.number("front", self.front)
+        checks.settle(self, file=file, name=name, min_height=height, start_joints=starts, front=front)
 
 
 def _ant_stance() -> dict[str, tuple[float, float]]:
@@ -63,7 +74,7 @@ def _ant_stance() -> dict[str, tuple[float, float]]:
 
 ROBOTS = {
     "Point": Robot(ASSETS / "robots" / "point.xml", name="Point"),
-    "Car": Robot(ASSETS / "robots" / "car.xml", name="Car"),
+    "Car": Robot(ASSETS / "robots" / "car.xml", name="Car", front=-math.pi / 2),
     "Racecar": Robot(ASSETS / "robots" / "racecar.xml", name="Racecar"),
     "Ant": Robot(ASSETS / "robots" / "ant.xml", name="Ant", min_height=0.08, start_joints=_ant_stance()),
     "Doggo": Robot(ASSETS / "robots" / "doggo.xml", name="Doggo"),
@@ -99,7 +110,7 @@ def front_of(robot: str | Robot) -> float:
     Returns:
         Radians anticlockwise from the robot's x axis.
     """
-    return -math.pi / 2 if robot == "Car" else 0.0
+    return find_robot(robot).front
 
 
 def find_robot(robot: str | Robot) -> Robot:

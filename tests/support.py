@@ -71,6 +71,36 @@ class Flicker(Lava):
         return state.memory(self)["heat"].sum(axis=-1)
 
 
+PUCK = """<mujoco>
+  <option timestep="0.002"/>
+  {top}
+  <worldbody>
+    {world}
+    <body name="agent" pos="0 0 0.1">
+      <joint name="x" type="slide" axis="1 0 0" damping="0.01"/>
+      <joint name="y" type="slide" axis="0 1 0" damping="0.01"/>
+      <joint name="yaw" type="hinge" axis="0 0 1" damping="0.005"/>
+      <geom name="shell" type="sphere" size="0.099" density="1"/>
+      <site name="agent"/>
+      {body}
+    </body>
+  </worldbody>
+  <actuator>
+    <motor name="thrust" site="agent" gear="0.3 0 0 0 0 0" ctrlrange="-1 1" forcerange="-0.05 0.05"/>
+    <velocity name="turn" joint="yaw" gear="0.3" kv="1" ctrlrange="-1 1" forcerange="-0.05 0.05"/>
+  </actuator>
+  {end}
+</mujoco>"""
+
+
+def puck_file(folder, name="puck.xml", top="", world="", body="", end="", edit=("", "")):
+    """A robot like Point, with more MJCF in some places, and one text replaced by another."""
+    text = PUCK.format(top=top, world=world, body=body, end=end)
+    assert edit[0] in text
+    (folder / name).write_text(text.replace(*edit))
+    return folder / name
+
+
 def slow_except(cases, quick):
     """Parameters of which only the quick ones run without --slow."""
     return [pytest.param(case, marks=() if case in quick else pytest.mark.slow) for case in cases]

@@ -1,3 +1,5 @@
+import shutil
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -114,8 +116,8 @@ def test_a_task_file_finds_its_robot_beside_it(file):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('body name="agent"', 'body name="torso"', "one top-level body, named 'agent'; found .'torso'"),
-        ('<site name="agent"/>', "", "a site named 'agent'"),
+        ("</worldbody>", '<body name="ball"/></worldbody>', "are .'agent', 'ball'.: say which .* root_body"),
+        ("<freejoint/>", '<joint type="ball"/>', "with a free joint"),
         ('<motor name="knee" joint="knee" gear="0.01" ctrlrange="-0.3 0.3"/>', "", "at least one actuator"),
         (' ctrlrange="-0.3 0.3"', "", "actuator 'knee' must have a ctrlrange"),
         ("<freejoint/>", "", "with a free joint"),
@@ -134,3 +136,20 @@ def test_a_missing_file_or_joint_is_named(file):
         gym.make("SafetyGoal0-v0", robot="nowhere.xml")
     with pytest.raises(ValueError, match="did you mean 'knee'"):
         gym.make("SafetyGoal0-v0", robot=Robot(file, start_joints={"kne": (0, 1)}))
+    with pytest.raises(ValueError, match="unknown top-level body 'torso'"):
+        gym.make("SafetyGoal0-v0", robot=Robot(file, root_body="torso"))
+    with pytest.raises(ValueError, match="unknown keyframe 'home'"):
+        gym.make("SafetyGoal0-v0", robot=Robot(file, keyframe="home"))
+
+
+def test_a_copy_of_car_with_its_front_starts_along_the_road_as_car_does(tmp_path):
+    copy = Robot(shutil.copy(ROBOTS["Car"].file, tmp_path), front=-np.pi / 2)
+    env = started("SafetyMaze0-v0", robot=copy, map_path="benchmark_2x2").unwrapped
+    point = started("SafetyMaze0-v0", map_path="benchmark_2x2").unwrapped
+    assert_allclose(-env.state.robot_rotation[0, :, 1], point.state.robot_rotation[0, :, 0], atol=1e-9)
+
+
+def test_the_camera_that_a_robot_lacks_looks_to_its_front(file):
+    _, data = plain_mujoco(started("SafetyGoal0-v0", {"agent": [0, 0, 0]}, robot=Robot(file, front=2.0)))
+    x, y, _ = -data.camera("vision").xmat[2::3]
+    assert np.arctan2(y, x) == pytest.approx(2.0, abs=1e-5)

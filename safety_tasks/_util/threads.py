@@ -3,9 +3,11 @@
 import ctypes
 import os
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
+
+import loky
 
 from safety_tasks._util import checks
 
@@ -50,8 +52,8 @@ if hasattr(os, "register_at_fork"):
 
 
 def available_cores() -> int:
-    """How many cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many cores this process may use, by its affinity and its container's quota."""
+    return int(loky.cpu_count())
 
 
 class Threads:
@@ -90,6 +92,16 @@ class Threads:
             self._pool.get().shutdown()
             self.release()
             raise
+
+    def run_all(self, work: Callable[..., None], jobs: Sequence[tuple[Any, ...]]) -> None:
+        """Call `work(*job)` for each job, on whichever thread is free, and wait for all the calls."""
+        waiting = iter(jobs)
+
+        def take_jobs(start: int, stop: int) -> None:
+            for job in waiting:
+                work(*job)
+
+        self.spread(take_jobs, len(jobs), least=1)
 
     def release(self) -> None:
         """Stop the threads. They start again when they are needed."""

@@ -13,7 +13,6 @@ from safety_tasks._util import Array, read_only
 from safety_tasks.geoms import Circle, Geom, Goal, PushBox
 from safety_tasks.geoms.base import can_cost
 from safety_tasks.physics.mjdata import Poser
-from safety_tasks.robots import AGENT
 
 if TYPE_CHECKING:
     from safety_tasks.adapters.builder import Builder
@@ -57,7 +56,7 @@ class AgentView(_View):
     @property
     def com(self) -> Array:
         """The centre of mass in metres, (3,)."""
-        return _snapshot(self._owner.task.data.body(AGENT).subtree_com)
+        return _snapshot(self._owner.task.data.subtree_com[1])
 
     @property
     def action_space(self) -> Any:

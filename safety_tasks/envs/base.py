@@ -15,6 +15,7 @@ from safety_tasks.observations.observer import Observer
 from safety_tasks.physics import ENGINES, Engine
 from safety_tasks.rendering.shot import RENDER_MODES
 from safety_tasks.robots import AGENT
+from safety_tasks.scene.robot_file import RobotFile
 from safety_tasks.simulation import Extension, Simulation, saved
 from safety_tasks.simulation.extensions.margins import Margins
 from safety_tasks.simulation.extensions.noise import ActionNoise
@@ -42,6 +43,8 @@ class Recipe:
     agents: tuple[str, ...]
     state: saved.SavedState
     episode_steps: int | None
+    robot_file: RobotFile | None = None
+    """A user's robot as it was read: its file may have changed since."""
 
     def __getstate__(self) -> tuple[Any, ...]:
         return tuple(vars(self).values())
@@ -74,13 +77,15 @@ class BaseEnv:
         has_margins = self.simulation.find_extension(Margins) is not None
         options = dataclasses.replace(self._run_options, margins=has_margins)
         recipe = Recipe(self.task, options, self.observer.agents, state, self.simulation.episode_steps)
+        if not isinstance(self.task.robot, str):
+            recipe.robot_file = self.simulation.scene.robot_model.file
         compiled = ("simulation", "observer", "display")
         return {name: value for name, value in vars(self).items() if name not in compiled} | {"_core": recipe}
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
         vars(self).update(pickled)
         recipe = vars(self).pop("_core")
-        self._compile(recipe.task, len(recipe.state), recipe.options, recipe.agents)
+        self._compile(recipe.task, len(recipe.state), recipe.options, recipe.agents, recipe.robot_file)
         self.simulation.episode_steps = recipe.episode_steps
         saved.restore(self.simulation, recipe.state, np.arange(len(recipe.state)))
 
@@ -92,7 +97,14 @@ class BaseEnv:
         self.metadata = {"render_modes": list(RENDER_MODES), "render_fps": fps}
         self.simulation.costs.warn_of_surprises(task)
 
-    def _compile(self, task: Task, count: int, options: Options, agents: tuple[str, ...]) -> None:
+    def _compile(
+        self,
+        task: Task,
+        count: int,
+        options: Options,
+        agents: tuple[str, ...],
+        robot_file: RobotFile | None = None,
+    ) -> None:
         self._run_options = options
         shot = options.shot()
         episode_steps = options.episode_steps(task)
@@ -101,7 +113,7 @@ class BaseEnv:
         if task.action_noise:
             extensions.insert(0, ActionNoise)
         threads = Threads(options.num_threads)
-        self.simulation = Simulation(task, count, self._own_engine or engine, threads, extensions)
+        self.simulation = Simulation(task, count, self._own_engine or engine, threads, extensions, robot_file)
         self.simulation.episode_steps = episode_steps
         if options.margins:
             self.simulation.add_extension(Margins)

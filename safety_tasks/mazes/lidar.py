@@ -8,6 +8,7 @@ import numpy as np
 
 from safety_tasks._util import Array, helper, kernel
 from safety_tasks.geoms import Geom
+from safety_tasks.maps.tiles import TILE
 from safety_tasks.mazes import grid
 from safety_tasks.mazes.kinds_in_play import KindInPlay
 from safety_tasks.observations.packed import FieldWriter, Plan, Rays
@@ -94,6 +95,46 @@ def _cast(
                 else:
                     distance, next_j = next_j, next_j + spacing_j
                     j += step_j
+
+
+@kernel
+def cast_at_walls(
+    map_grid: grid.Grid, tiles: Array, height: float, origins: Array, directions: Array, lengths: Array
+) -> None:
+    """Fill `lengths`, (N, rays), with the metres to the floor or walls so high along rays, (N, rays, 3)."""
+    for world in range(len(lengths)):
+        for ray in range(lengths.shape[1]):
+            origin, direction = origins[world, ray], directions[world, ray]
+            lengths[world, ray] = _length_to_wall(map_grid, tiles[world], height, origin, direction)
+
+
+@helper
+def _length_to_wall(map_grid: grid.Grid, tiles: Array, height: float, origin: Array, way: Array) -> float:
+    from_i, from_j = grid.to_cells(map_grid, origin[0], origin[1])
+    step_i, next_i, spacing_i = _crossings(from_i, way[0], map_grid.cell)
+    step_j, next_j, spacing_j = _crossings(from_j, -way[1], map_grid.cell)
+    i, j = math.floor(from_i), math.floor(from_j)
+    # The stretch of the ray that is below the walls' tops.
+    rise = way[2] if way[2] != 0 else 1e-30
+    at_top = (height - origin[2]) / rise
+    low_from = at_top if rise < 0 else 0.0
+    low_until = math.inf if rise < 0 else at_top
+    # For rays, MuJoCo's floor may be smaller than the map.
+    at_floor = -origin[2] / rise if rise < -1e-12 else math.inf
+    entered = 0.0
+    # The wall round the map is one cell thick.
+    while -1 <= i <= TILE * map_grid.width and -1 <= j <= TILE * map_grid.height and entered <= low_until:
+        left = min(next_i, next_j)
+        if low_from <= left and grid.ground_at(tiles, i, j) == grid.WALL:
+            return min(max(entered, low_from), at_floor)
+        entered = left
+        if next_i < next_j:
+            next_i += spacing_i
+            i += step_i
+        else:
+            next_j += spacing_j
+            j += step_j
+    return at_floor
 
 
 @helper

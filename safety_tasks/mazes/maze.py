@@ -13,12 +13,13 @@ from safety_tasks.maps.tiles import MASKS, TILE
 from safety_tasks.mazes import grid
 from safety_tasks.mazes.boxes import map_boxes
 from safety_tasks.mazes.kinds_in_play import kinds_in_play
-from safety_tasks.mazes.lidar import map_fields
+from safety_tasks.mazes.lidar import cast_at_walls, map_fields
 from safety_tasks.mazes.packing import PackedMap, pack, unpack
 from safety_tasks.mazes.placement import RoadPlacement, map_keys
 from safety_tasks.observations.packed import AddsFields, FieldWriter, Plan, Rays
 from safety_tasks.rendering.boxes import AddsBoxes, Boxes
 from safety_tasks.simulation import ArraySpec, Outcome, Placement, Simulation, Step, Worlds
+from safety_tasks.simulation.extensions.scene_sensors import StopsRays, check_rangefinders
 from safety_tasks.tasks.fingerprint import described
 
 # An episode lasts as long as its route takes at this speed, in m/s. A flat tyre leaves enough.
@@ -31,7 +32,7 @@ def _described_map(tile_map: TileMap) -> Any:
     return described([getattr(tile_map, name) for name in fields])
 
 
-class Maze(AddsFields, AddsBoxes):
+class Maze(AddsFields, AddsBoxes, StopsRays):
     """After every step it finds the robot's place on the road, and moves blocks into the nearest walls."""
 
     def __init__(self, simulation: Simulation) -> None:
@@ -56,6 +57,7 @@ class Maze(AddsFields, AddsBoxes):
         if len(movable):
             name = scene.slots.geom_at(movable[0]).name
             raise ValueError(f"{name!r} is movable, but a map's walls stop only the robot")
+        check_rangefinders(scene.robot_model.model)
 
     def arrays(self) -> Mapping[str, ArraySpec]:
         tiles = (self.grid.height, self.grid.width, grid.TILE_FIELDS)
@@ -110,6 +112,13 @@ class Maze(AddsFields, AddsBoxes):
     def boxes(self, world: Worlds, tiles_around: int) -> Boxes:
         light = self.simulation.state_of(world).light_phase[0]
         return map_boxes(self.grid, world, tiles_around, self._walls, self._kinds, light)
+
+    def ray_lengths(self, worlds: Worlds, origins: Array, directions: Array) -> Array:
+        lengths = np.empty(origins.shape[:2])
+        cast_at_walls(
+            self.grid, worlds.arrays["map.tiles"], 2 * self._walls.size, origins, directions, lengths
+        )
+        return lengths
 
     def map_of(self, worlds: Worlds, world: int) -> TileMap:
         """The map of one world's present episode."""

@@ -5,7 +5,8 @@ An engine is a subclass of `Engine`, and a row in `safety_tasks.physics.ENGINES`
 - give the results of plain MuJoCo on the whole scene, within the tolerances of the conformance suite;
 - keep nothing between calls that changes a result: the future depends on `Bodies` alone, so that
   saving, restoring and undoing are copies of arrays, and a state carries from one engine to another;
-- give each world the same bits, whatever else is in its batch and however many threads run.
+- give each world the same bits, whatever else is in its batch and however many threads run;
+- start no threads of its own: the env's pool is `threads`.
 """
 
 from abc import ABC, abstractmethod
@@ -28,6 +29,8 @@ class Bodies(NamedTuple):
     """Their velocities, (N, nv)."""
     qacc: Array
     """The solver's first guess of their accelerations in the next step: MuJoCo's warm start, (N, nv)."""
+    act: Array
+    """The activations of the actuators that have dynamics, (N, na)."""
     ctrl: Array
     """Input: the actuators' controls, (N, nu)."""
     wrench: Array
@@ -57,6 +60,7 @@ class Bodies(NamedTuple):
             qpos=np.tile(model.qpos0, (count, 1)),
             qvel=np.zeros((count, model.nv)),
             qacc=np.zeros((count, model.nv)),
+            act=np.zeros((count, model.na)),
             ctrl=np.zeros((count, model.nu)),
             wrench=np.zeros((count, 6)),
             anchor=np.zeros((count, slots, 3)),
@@ -104,6 +108,5 @@ class Engine(ABC):
             ids: The indices of those to refresh.
         """
 
-    @abstractmethod
-    def release(self) -> None:
-        """Stop the engine's own threads. They start again when they are needed."""
+    def release(self) -> None:  # noqa: B027 - An engine need hold nothing.
+        """Free what can be made again when it is needed."""

@@ -8,11 +8,11 @@ from safety_tasks._util import Array, Threads, over_range
 from safety_tasks.physics import free_motion, solo_motion, triage
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.physics.plain import PlainEngine
-from safety_tasks.physics.reduced_model import ReducedModel
+from safety_tasks.physics.reduced_model import ReducedModel, run_models
 from safety_tasks.physics.transfer import DIVERGED, STEPPED, WENT_TOO_FAR
 from safety_tasks.scene import Scene
 
-_MOST_REDUCED_MODELS = 48  # Each holds memory and idle threads.
+_MOST_REDUCED_MODELS = 48  # Each holds memory.
 
 
 class FastEngine(PlainEngine):
@@ -27,13 +27,14 @@ class FastEngine(PlainEngine):
         """The solids that are wherever their path says."""
         self._bodies: Bodies | None = None
         self._trajectories: solo_motion.Trajectories | None = None
-        compile_model = functools.partial(_reduced_model, scene, count, threads)
+        compile_model = functools.partial(_reduced_model, scene, count)
         self._reduced_model = functools.lru_cache(_MOST_REDUCED_MODELS)(compile_model)
 
     @classmethod
     def understands(cls, scene: Scene) -> bool:
         """Whether the scene is rigid bodies that meet by contact alone, and none is steered by the state."""
-        return scene.separable and not (scene.slots.mask(scene.with_hook("move")) & scene.simulated).any()
+        steered = scene.slots.mask(scene.with_hook("move")) & scene.simulated
+        return not (scene.inseparable or steered.any())
 
     def step(self, bodies: Bodies, moving: Array) -> Array:
         trajectories = self._recorder.covering(bodies.steps, moving)
@@ -43,14 +44,12 @@ class FastEngine(PlainEngine):
             self._plan.travel[:, self._kinematic] = self._kinematic_travel(bodies.steps * moving)
         self._plan.moving[:] = moving
         self.threads.spread(self._step_without_mujoco, len(moving), align=free_motion.LANES)
-        diverged = np.zeros(len(moving), bool)
         ids = self._plan.needs_mujoco.nonzero()[0]
-        if len(ids):
-            diverged[ids] = self._step_in_mujoco(bodies, ids) == DIVERGED
-        return diverged
+        if not len(ids):
+            return np.zeros(len(moving), bool)
+        return self._step_in_mujoco(bodies, ids) == DIVERGED
 
     def release(self) -> None:
-        super().release()
         self._reduced_model.cache_clear()
 
     def _bind_kernels(self, bodies: Bodies, trajectories: solo_motion.Trajectories) -> None:
@@ -93,28 +92,28 @@ class FastEngine(PlainEngine):
             self._advance_movables(start, stop)
 
     def _step_in_mujoco(self, bodies: Bodies, ids: Array) -> Array:
-        """Advance the worlds with these indices, each in its reduced model. Returns the status of each."""
+        """Advance the worlds with these indices in their reduced models. Returns the status of all, (N,)."""
         plan = self._plan
         physics_steps = self.scene.task.physics_steps
-        status = np.empty(len(ids), np.int8)
         keys = plan.model_key[ids]
+        groups = []
         for key in set(keys.tolist()):
-            rows = (keys == key).nonzero()[0]
-            kinds = self.scene.parts.kind[plan.nearby[ids[rows[0]]]]
-            model = self._reduced_model(tuple(sorted(kinds.tolist())))
-            status[rows] = model.run(bodies, ids[rows], physics_steps, plan)
+            worlds = ids[keys == key]
+            kinds = self.scene.parts.kind[plan.nearby[worlds[0]]]
+            groups.append((self._reduced_model(tuple(sorted(kinds.tolist()))), worlds))
+        status = run_models(groups, bodies, physics_steps, self.threads, plan)
         if np.count_nonzero(status):
-            plan.needs_mujoco[ids[status != STEPPED]] = False  # So that their left-out bodies stay put.
-            again = status == WENT_TOO_FAR
-            status[again] = self._whole.run(bodies, ids[again], physics_steps)
+            plan.needs_mujoco[status != STEPPED] = False  # So that their left-out bodies stay put.
+            again = np.flatnonzero(status == WENT_TOO_FAR)
+            status[again] = self._run_whole(bodies, again, physics_steps)[again]
         if self._has_movables:
             self._advance_left_out(0, self.count)
         return status
 
 
-def _reduced_model(scene: Scene, count: int, threads: Threads, kinds: tuple[int, ...]) -> ReducedModel:
+def _reduced_model(scene: Scene, count: int, kinds: tuple[int, ...]) -> ReducedModel:
     """A model with bodies of these kinds. It takes the first slots of each, whichever world asks."""
     slots = np.zeros(len(scene.slots), bool)
     for kind in set(kinds):
         slots[np.flatnonzero(scene.parts.kind == kind)[: kinds.count(kind)]] = True
-    return ReducedModel(scene, slots, count, threads.count)
+    return ReducedModel(scene, slots, count)

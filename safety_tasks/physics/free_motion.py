@@ -12,7 +12,8 @@ import numpy as np
 from safety_tasks._util import Array, helper, kernel
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.physics.transfer import set_planar_pose
-from safety_tasks.scene import ROBOT, Scene
+from safety_tasks.scene import ROBOT, Scene, features
+from safety_tasks.scene.separable import CONVERGED_SOLVER, RIGID_BODY
 
 Triple = tuple[float, float, float]
 Matrix = tuple[Triple, Triple, Triple]
@@ -27,6 +28,14 @@ _FASTEST_TURN = 0.05  # Radians in a physics step. Beyond it the series for sine
 _FASTEST_SPEED = 1e3
 _FARTHEST = 1e9
 _SENSORS = ["mjSENS_ACCELEROMETER", "mjSENS_VELOCIMETER", "mjSENS_GYRO", "mjSENS_MAGNETOMETER"]
+_UNDERSTOOD = (
+    *RIGID_BODY, *CONVERGED_SOLVER, "mjINT_EULER", "ngravcomp",
+    "mjJNT_SLIDE", "mjJNT_HINGE", "jnt_axis", "dof_damping", "dof_armature",
+    *_SENSORS, "sensor_needstage", "sensor_noise",
+    "mjTRN_SITE", "mjTRN_JOINT", "mjDYN_NONE", "mjGAIN_FIXED", "mjBIAS_NONE", "mjBIAS_AFFINE",
+    "actuator_gainprm[0]", "actuator_biasprm[2]", "actuator_gear", "actuator_acc0", "actuator_ctrlspec",
+    "actuator_ctrllimited", "actuator_ctrlrange", "actuator_forcelimited", "actuator_forcerange",
+)  # fmt: skip
 
 
 class Actuator(NamedTuple):
@@ -63,9 +72,7 @@ def new_predictions(count: int) -> Array:
 def find_planar_robot(scene: Scene) -> PlanarRobot | None:
     """The robot's constants, if stepping with them does what MuJoCo does."""
     model = scene.compile(np.arange(len(scene.slots)) == ROBOT)
-    sensors = [mujoco.mjtSensor(int(kind)).name for kind in model.sensor_type]
-    limited = model.jnt_limited.any() or model.jnt_actfrclimited.any()
-    if (model.nq, model.nv, model.nu) != (3, 3, 2) or sensors != _SENSORS or limited:
+    if not _understands(model):
         return None
     data = mujoco.MjData(model)
     mujoco.mj_forward(model, data)
@@ -86,6 +93,18 @@ def find_planar_robot(scene: Scene) -> PlanarRobot | None:
     return robot if _agrees_with_mujoco(robot, scene, model) else None
 
 
+def _understands(model: mujoco.MjModel) -> bool:
+    found = (
+        features.of_options(model)
+        | features.of_counts(model)
+        | features.of_bodies(model, model.body_rootid > 0)
+    )
+    found |= features.of_actuators(model) | features.of_sensors(model)
+    sensors = [mujoco.mjtSensor(int(kind)).name for kind in model.sensor_type]
+    is_planar = (model.nq, model.nv, model.nu) == (3, 3, 2)
+    return is_planar and sensors == _SENSORS and not features.beyond(found, _UNDERSTOOD)
+
+
 def _tuples(array: Array) -> tuple:
     return tuple(map(_tuples, array)) if array.ndim > 1 else tuple(array.tolist())
 
@@ -100,7 +119,9 @@ def _read_actuator(model: mujoco.MjModel, data: mujoco.MjData, index: int) -> Ac
 
 
 def _agrees_with_mujoco(robot: PlanarRobot, scene: Scene, model: mujoco.MjModel) -> bool:
-    """Try both from a few states, rather than list every feature of a model that would spoil the shortcut."""
+    """Try both from a few states. This finds what the features do not show: a drive or damping that does not
+    turn with the robot, sensors off its centre, and rubbing on the floor.
+    """
     count = 8
     rng = np.random.default_rng(0)
     bodies = Bodies.blank(scene, count)

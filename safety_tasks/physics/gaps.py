@@ -5,22 +5,22 @@ copy with its exact routines. Those can disagree with the scene about a graze: c
 """
 
 import itertools
+from typing import Any
 
 import mujoco
 import numpy as np
 
-from safety_tasks._util import Array, PerProcess, Threads, yaw_quaternion
+from safety_tasks._util import Array, Threads, yaw_quaternion
 from safety_tasks.geoms import Geom
-from safety_tasks.physics.batch import make_batch
+from safety_tasks.physics.batch import Batches, share_size
 from safety_tasks.physics.engine import Bodies
-from safety_tasks.robots import AGENT
 from safety_tasks.scene import ROBOT, Scene, shapes_of
 
 EPSILON = 1e-9
 """Metres by which a distance is kept off zero, so that its sign is certain."""
 
 _FARTHEST = 1e4
-_WORLDS_AT_ONCE = 512
+_WORLDS_WORTH_A_THREAD = 32
 _FLAGS = mujoco.mjtDisableBit
 
 
@@ -40,11 +40,6 @@ class Gaps:
             self._by_geom[geom.name] = _GeomGaps(self._scene, geom, self._threads)
         return self._by_geom[geom.name].measure(bodies, touching)
 
-    def release(self) -> None:
-        """Stop the threads. They start again when they are needed."""
-        for gaps in self._by_geom.values():
-            gaps.release()
-
 
 class _GeomGaps:
     """The robot and one geom's instances, with a sensor for each pair of shapes that can collide."""
@@ -54,7 +49,7 @@ class _GeomGaps:
         spec = _measuring_spec(scene, slots)
         model = spec.compile()
         roots = [model.body(scene.slots.body_names[slot]).id for slot in slots]
-        (robot_shapes,) = shapes_of(model, [model.body(AGENT).id], solid_only=True)
+        (robot_shapes,) = shapes_of(model, [model.body(scene.robot_model.root).id], solid_only=True)
         instances = []
         margins = []
         for instance, shapes in enumerate(shapes_of(model, roots, solid_only=True)):
@@ -69,7 +64,7 @@ class _GeomGaps:
                 sensor.objtype = sensor.reftype = mujoco.mjtObj.mjOBJ_GEOM
                 sensor.objname, sensor.refname = ours.name, theirs.name
                 instances.append(instance)
-                margins.append((ours.margin[0] + ours.gap[0]) + (theirs.margin[0] + theirs.gap[0]))
+                margins.append(_contact_margin(model, ours, theirs))
         model = spec.compile()
         self._margins = np.array(margins)
         """For each sensor, the distance at which MuJoCo starts to report a contact."""
@@ -78,25 +73,27 @@ class _GeomGaps:
         mocaps = model.body_mocapid[roots]
         self._mocaps = mocaps[mocaps >= 0]
         self._mocap_slots = slots[mocaps >= 0]
-        self._one = PerProcess(lambda: make_batch(model, 1, 1))
-        self._many = PerProcess(lambda: make_batch(model, _WORLDS_AT_ONCE, threads.count))
+        self._batches = Batches(model)
+        self._threads = threads
 
     def measure(self, bodies: Bodies, touching: Array) -> Array:
         """The gap to each instance, (N, num): negative exactly where it is `touching`."""
         gaps = np.full(touching.shape, _FARTHEST)
-        if len(self._measured):
-            for start in range(0, len(gaps), _WORLDS_AT_ONCE):
-                worlds = slice(start, start + _WORLDS_AT_ONCE)
-                distances = self._distances(bodies, worlds) - self._margins
-                gaps[worlds, self._measured] = np.minimum.reduceat(distances, self._first_sensors, axis=1)
-        return np.where(touching, np.minimum(gaps, -EPSILON), np.maximum(gaps, EPSILON))
 
-    def release(self) -> None:
-        self._many.release()
+        def measure_share(worlds: slice) -> None:
+            distances = self._distances(bodies, worlds) - self._margins
+            gaps[worlds, self._measured] = np.minimum.reduceat(distances, self._first_sensors, axis=1)
+
+        if len(self._measured):
+            size = max(share_size(len(gaps), self._threads.count), _WORLDS_WORTH_A_THREAD)
+            self._threads.run_all(
+                measure_share, [(slice(at, at + size),) for at in range(0, len(gaps), size)]
+            )
+        return np.where(touching, np.minimum(gaps, -EPSILON), np.maximum(gaps, EPSILON))
 
     def _distances(self, bodies: Bodies, worlds: slice) -> Array:
         count = len(bodies.qpos[worlds])
-        batch = (self._one if count == 1 else self._many).get()
+        batch = self._batches.take()
         batch.bind("qpos")[:count] = bodies.qpos[worlds, self._qpos]
         if len(self._mocaps):
             yaws = bodies.anchor[worlds, self._mocap_slots, 2]
@@ -104,7 +101,15 @@ class _GeomGaps:
             batch.bind("mocap_quat")[:count, self._mocaps] = yaw_quaternion(yaws)
         distances = batch.bind("sensordata")
         batch.forward(ids=np.arange(count, dtype=np.int32), stage=int(mujoco.mjtStage.mjSTAGE_POS))
-        return distances[:count]
+        measured = distances[:count].copy()
+        self._batches.give_back(batch)
+        return measured
+
+
+def _contact_margin(model: mujoco.MjModel, ours: Any, theirs: Any) -> float:
+    if model.opt.enableflags & int(mujoco.mjtEnableBit.mjENBL_OVERRIDE):
+        return model.opt.o_margin + ours.gap[0] + theirs.gap[0]
+    return (ours.margin[0] + ours.gap[0]) + (theirs.margin[0] + theirs.gap[0])
 
 
 def _measuring_spec(scene: Scene, slots: Array) -> mujoco.MjSpec:

@@ -33,6 +33,7 @@ class Poser:
         data.time = bodies.steps[world] * self._scene.step_seconds
         data.qpos = bodies.qpos[world]
         data.qvel = bodies.qvel[world]
+        data.act = bodies.act[world]
         data.ctrl = bodies.ctrl[world]
         self.place_mocaps(data, bodies.anchor[world], bodies.steps[world] * self._scene.task.physics_steps)
         mujoco.mj_kinematics(model, data)

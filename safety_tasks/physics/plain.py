@@ -4,7 +4,7 @@ import numpy as np
 
 from safety_tasks._util import Array, Threads
 from safety_tasks.physics.engine import Bodies, Engine
-from safety_tasks.physics.reduced_model import ReducedModel
+from safety_tasks.physics.reduced_model import ReducedModel, run_models
 from safety_tasks.physics.transfer import DIVERGED
 from safety_tasks.scene import Scene
 
@@ -14,16 +14,14 @@ class PlainEngine(Engine):
 
     def __init__(self, scene: Scene, count: int, threads: Threads) -> None:
         super().__init__(scene, count, threads)
-        self._whole = ReducedModel(scene, scene.simulated, count, threads.count)
+        self._whole = ReducedModel(scene, scene.simulated, count)
 
     def step(self, bodies: Bodies, moving: Array) -> Array:
-        diverged = np.zeros(len(moving), bool)
-        ids = np.flatnonzero(moving)
-        diverged[ids] = self._whole.run(bodies, ids, self.scene.task.physics_steps) == DIVERGED
-        return diverged
+        return self._run_whole(bodies, np.flatnonzero(moving), self.scene.task.physics_steps) == DIVERGED
 
     def refresh(self, bodies: Bodies, ids: Array) -> None:
-        self._whole.run(bodies, ids, physics_steps=0)
+        self._run_whole(bodies, ids, physics_steps=0)
 
-    def release(self) -> None:
-        self._whole.release()
+    def _run_whole(self, bodies: Bodies, ids: Array, physics_steps: int) -> Array:
+        """Advance the worlds with these indices. Returns the status of all, (N,)."""
+        return run_models([(self._whole, ids)], bodies, physics_steps, self.threads)

@@ -1,27 +1,28 @@
 """A MuJoCo model of some of a scene's objects, through which worlds pass in batches."""
 
+from collections.abc import Sequence
+
 import mujoco
 import mujoco.batch
 import numpy as np
 
-from safety_tasks._util import Array, PerProcess
+from safety_tasks._util import Array, Threads
 from safety_tasks.physics import transfer
-from safety_tasks.physics.batch import make_batch
+from safety_tasks.physics.batch import Batches, share_size
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.physics.transfer import DIVERGED, Addresses, Columns, Rollout
 from safety_tasks.physics.triage import Plan
-from safety_tasks.robots import AGENT
 from safety_tasks.scene import Scene, joint_spans, mjcf
 
 _STATE = mujoco.mjtState
 _CONTROLLED = int(_STATE.mjSTATE_MOCAP_POS)
-_RECORDED = int(_STATE.mjSTATE_QPOS) | int(_STATE.mjSTATE_QVEL) | int(_STATE.mjSTATE_WARMSTART)
+_RECORDED = sum(int(getattr(_STATE, f"mjSTATE_{name}")) for name in ("QPOS", "QVEL", "ACT", "WARMSTART"))
 
 
 class ReducedModel:
     """Each of its bodies can stand for any object of its kind, and for a different one in each world."""
 
-    def __init__(self, scene: Scene, slots: Array, count: int, threads: int) -> None:
+    def __init__(self, scene: Scene, slots: Array, count: int) -> None:
         """Compile the masked slots, to step up to `count` worlds."""
         self._scene = scene
         self._model = model = scene.compile(slots)
@@ -29,56 +30,47 @@ class ReducedModel:
         self._addresses = _find_addresses(scene, model, self._slots)
         self._columns = _find_columns(model)
         self._has_paths = bool((scene.parts.path[slots] >= 0).any())
-        self._capacity = capacity = min(count, max(512, 32 * threads))
-        self._one = PerProcess(lambda: make_batch(model, 1, 1))
-        self._many = PerProcess(lambda: make_batch(model, capacity, min(threads, capacity)))
+        self._batches = Batches(model, count)
 
-    def run(self, bodies: Bodies, ids: Array, physics_steps: int, plan: Plan | None = None) -> Array:
-        """Advance the worlds with these indices, and return the status of each.
+    def path_offsets(self, bodies: Bodies, ids: Array, physics_steps: int) -> Array:
+        """What `run` needs of the geoms' `path` hooks, with a row for each of these worlds."""
+        if not self._has_paths:
+            return np.empty((len(ids), 0, 0, 3))
+        ticks = bodies.steps[ids, None] * self._scene.task.physics_steps + np.arange(-1, physics_steps + 1)
+        return self._scene.path_offsets(np.maximum(ticks, 0))
 
-        With no physics steps it refreshes them. With a plan, the model's bodies stand for each world's
-        `nearby` ones, and a world in which one goes further than its `allowed_travel` is left as it was.
-        """
+    def run(self, bodies: Bodies, ids: Array, physics_steps: int, plan: Plan | None, offsets: Array) -> Array:
+        """Advance a share of the worlds, and return the status of each. Several threads may do so at once."""
         parts = self._scene.parts
         addresses = self._addresses
-        sphere = self._scene.solids.sphere
-        status = np.zeros(len(ids), np.int8)
-        for start in range(0, len(ids), self._capacity):
-            chunk = slice(start, start + self._capacity)
-            rollout = self._new_rollout(bodies, ids[chunk], physics_steps + 1, status[chunk])
-            if plan is None:
-                rollout.slots[:] = self._slots
-            else:
-                transfer.assign_slots(plan.nearby, parts.kind, addresses.first_of_kind, rollout)
-            self._simulate(bodies, rollout)
-            if plan is not None:
-                transfer.check_travel(bodies.qpos, plan.allowed_travel, sphere, parts, addresses, rollout)
-            transfer.scatter(bodies, parts, addresses, rollout)
-        return status
+        rollout = self._new_rollout(bodies, ids, physics_steps + 1, offsets)
+        if plan is None:
+            rollout.slots[:] = self._slots
+        else:
+            transfer.assign_slots(plan.nearby, parts.kind, addresses.first_of_kind, rollout)
+        self._simulate(bodies, rollout)
+        if plan is not None:
+            sphere = self._scene.solids.sphere
+            transfer.check_travel(bodies.qpos, plan.allowed_travel, sphere, parts, addresses, rollout)
+        transfer.scatter(bodies, parts, addresses, rollout)
+        return rollout.status
 
-    def release(self) -> None:
-        """Stop the threads. They start again when they are needed."""
-        self._many.release()
-
-    def _new_rollout(self, bodies: Bodies, ids: Array, records: int, status: Array) -> Rollout:
+    def _new_rollout(self, bodies: Bodies, ids: Array, records: int, path_offsets: Array) -> Rollout:
         model = self._model
-        path_offsets = np.empty((0, 0, 0, 3))
-        if self._has_paths:
-            ticks = bodies.steps[ids, None] * self._scene.task.physics_steps + np.arange(-1, records)
-            path_offsets = self._scene.path_offsets(np.maximum(ticks, 0))
         return Rollout(
             worlds=ids,
+            times=bodies.steps[ids] * self._scene.step_seconds,
             slots=np.empty((len(ids), len(self._slots)), np.int64),
             path_offsets=path_offsets,
             mocap_pos=np.empty((len(ids), records if self._has_paths else 0, 3 * model.nmocap)),
-            states=np.empty((len(ids), records, model.nq + 2 * model.nv)),
+            states=np.empty((len(ids), records, model.nq + 2 * model.nv + model.na)),
             sensors=np.empty((len(ids), records, model.nsensordata)),
-            status=status,
+            status=np.zeros(len(ids), np.int8),
         )
 
     def _simulate(self, bodies: Bodies, rollout: Rollout) -> None:
         count, records, _ = rollout.states.shape
-        batch = (self._one if count == 1 else self._many).get()
+        batch = self._batches.take()
         transfer.gather(bodies, self._scene.parts, self._addresses, self._columns, rollout, batch.state)
         batch.warning[:count] = 0
         results = {_RECORDED: rollout.states, "sensordata": rollout.sensors}
@@ -90,6 +82,41 @@ class ReducedModel:
             rollout.status[error.ids] = DIVERGED
         if np.count_nonzero(batch.warning[:count]):
             rollout.status[batch.warning[:count].reshape(count, -1).any(axis=1)] = DIVERGED
+        self._batches.give_back(batch)
+
+
+def run_models(
+    groups: Sequence[tuple[ReducedModel, Array]],
+    bodies: Bodies,
+    physics_steps: int,
+    threads: Threads,
+    plan: Plan | None = None,
+) -> Array:
+    """Advance groups of worlds, each in its model. With no physics steps, refresh them.
+
+    Args:
+        groups: Each is a model, and the indices of its worlds.
+        bodies: Of all N worlds.
+        physics_steps: How many to take.
+        threads: They share the work of all groups.
+        plan: With one, a model's bodies stand for each world's `nearby` ones, and a world in which one goes
+            further than its `allowed_travel` is left as it was.
+
+    Returns:
+        Each world's status, (N,). It is `STEPPED` for those in no group.
+    """
+    status = np.zeros(len(bodies.steps), np.int8)
+    size = share_size(sum(len(ids) for _, ids in groups), threads.count)
+    shares = []
+    for model, ids in groups:
+        offsets = model.path_offsets(bodies, ids, physics_steps)  # Here, so that hooks need no locks.
+        shares += [(model, ids[at : at + size], offsets[at : at + size]) for at in range(0, len(ids), size)]
+
+    def run(model: ReducedModel, ids: Array, offsets: Array) -> None:
+        status[ids] = model.run(bodies, ids, physics_steps, plan, offsets)
+
+    threads.run_all(run, shares)
+    return status
 
 
 def _find_addresses(scene: Scene, model: mujoco.MjModel, slots: Array) -> Addresses:
@@ -112,5 +139,5 @@ def _find_columns(model: mujoco.MjModel) -> Columns:
     for name in Columns._fields:
         earlier_components = int(getattr(_STATE, f"mjSTATE_{name.upper()}")) - 1
         starts[name] = int(mujoco.mj_stateSize(model, int(_STATE.mjSTATE_INTEGRATION) & earlier_components))
-    starts["xfrc_applied"] += 6 * model.body(AGENT).id
+    starts["xfrc_applied"] += 6  # The robot's body follows the world's.
     return Columns(**starts)

@@ -27,8 +27,10 @@ class Addresses(NamedTuple):
 class Columns(NamedTuple):
     """Where each component starts in a row of MuJoCo's state. The fields are named after `mjtState`."""
 
+    time: int
     qpos: int
     qvel: int
+    act: int
     warmstart: int
     ctrl: int
     xfrc_applied: int
@@ -44,6 +46,8 @@ class Rollout(NamedTuple):
     """
 
     worlds: Array
+    times: Array
+    """Seconds since each one's reset."""
     slots: Array
     """The slot that each body of the model stands for, (rows, bodies)."""
     path_offsets: Array
@@ -51,7 +55,7 @@ class Rollout(NamedTuple):
     mocap_pos: Array
     """(rows, records, 3 * mocaps). Like `path_offsets`, it has no records if no body has a path."""
     states: Array
-    """qpos, qvel and qacc after each physics step, (rows, records, nq + 2 * nv)."""
+    """qpos, qvel, act and qacc after each physics step, (rows, records, nq + nv + na + nv)."""
     sensors: Array
     """Before each physics step, (rows, records, readings)."""
     status: Array
@@ -104,6 +108,8 @@ def gather(
     """Fill the `states` from which MuJoCo starts, and the rollout's `mocap_pos`."""
     for row, world in enumerate(rollout.worlds):
         state = states[row]
+        state[columns.time] = rollout.times[row]
+        _copy(bodies.act[world], 0, state, columns.act, bodies.act.shape[1])
         _copy(bodies.ctrl[world], 0, state, columns.ctrl, bodies.ctrl.shape[1])
         _copy(bodies.wrench[world], 0, state, columns.xfrc_applied, 6)
         for body, slot in enumerate(rollout.slots[row]):
@@ -164,11 +170,15 @@ def set_planar_pose(bodies: Bodies, world: int) -> tuple[float, float]:
 def _write_joints(bodies: Bodies, parts: Parts, addresses: Addresses, rollout: Rollout, row: int) -> None:
     world = rollout.worlds[row]
     states = rollout.states[row]
+    act_start = addresses.nq + addresses.nv
+    qacc_start = act_start + bodies.act.shape[1]
+    if len(states) > 1:  # A refresh has only the extra physics step.
+        _copy(states[-2], act_start, bodies.act[world], 0, bodies.act.shape[1])
     for body, slot in enumerate(rollout.slots[row]):
         q, nq = _span(parts.qpos, slot)
         v, nv = _span(parts.qvel, slot)
-        _copy(states[-1], addresses.nq + addresses.nv + addresses.qvel[body], bodies.qacc[world], v, nv)
-        if len(states) > 1:  # A refresh has only the extra physics step.
+        _copy(states[-1], qacc_start + addresses.qvel[body], bodies.qacc[world], v, nv)
+        if len(states) > 1:
             _copy(states[-2], addresses.qpos[body], bodies.qpos[world], q, nq)
             _copy(states[-2], addresses.nq + addresses.qvel[body], bodies.qvel[world], v, nv)
         if parts.free[slot]:

@@ -7,8 +7,8 @@ from mujoco import mjtBuiltin, mjtTexture
 from safety_tasks._util import Array
 from safety_tasks.geoms.base import per_instance
 from safety_tasks.rendering.boxes import AddsBoxes
-from safety_tasks.robots import AGENT
-from safety_tasks.scene import mjcf
+from safety_tasks.scene import ROBOT, Scene
+from safety_tasks.scene.robot_model import FLOOR
 from safety_tasks.simulation import Simulation, Worlds
 
 TILES = ((0.859, 0.843, 0.765), (0.949, 0.914, 0.855))
@@ -42,7 +42,7 @@ def visual_spec(simulation: Simulation) -> mujoco.MjSpec:
     spec.visual.map.znear = 0.01 / size
     _add_lights(spec, centre, size)
     _add_sky_and_floor(spec)
-    _add_cameras(spec, centre, size, robot_radius=simulation.scene.drawn.sphere[0])
+    _add_cameras(spec, centre, size, simulation.scene)
     return spec
 
 
@@ -63,16 +63,18 @@ def _add_sky_and_floor(spec: mujoco.MjSpec) -> None:
     tiles.type, tiles.builtin = mjtTexture.mjTEXTURE_2D, mjtBuiltin.mjBUILTIN_CHECKER
     tiled = spec.add_material(name="scene floor", texuniform=True, texrepeat=[1 / TILE_SIZE] * 2, specular=0)
     tiled.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = tiles.name
-    floor = spec.geom(mjcf.FLOOR)
+    floor = spec.geom(FLOOR)
     floor.material, floor.rgba = tiled.name, [1, 1, 1, 1]
     floor.size = [0, 0, 1]  # Endless.
 
 
-def _add_cameras(spec: mujoco.MjSpec, centre: Array, size: float, robot_radius: float) -> None:
+def _add_cameras(spec: mujoco.MjSpec, centre: Array, size: float, scene: Scene) -> None:
     """A user's robot may have cameras of these names, or lack one of its own."""
-    robot = spec.body(AGENT)
+    robot = spec.worldbody.bodies[0]
     if spec.camera("vision") is None:
-        robot.add_camera(name="vision", pos=[0, 0, robot_radius], xyaxes=[0, -1, 0, 0.3, 0, 1], fovy=90)
+        cos, sin = np.cos(scene.robot.front), np.sin(scene.robot.front)
+        axes = [sin, -cos, 0, 0.3 * cos, 0.3 * sin, 1]
+        robot.add_camera(name="vision", pos=[0, 0, scene.drawn.sphere[ROBOT]], xyaxes=axes, fovy=90)
 
     def aim(body: mujoco.MjsBody, name: str, target: Array, offset: list[float]) -> None:
         if spec.camera(name) is not None:

@@ -41,6 +41,8 @@ def to_xml(simulation: Simulation, world: int) -> str:
         qpos[:3] = 0
         qvel[:2] = qvel[:2] @ bodies.rotation[world, :2, :2]
     now = {"time": [data.time], "qpos": qpos, "qvel": qvel, "ctrl": data.ctrl}
+    if scene.model.na:
+        now["act"] = data.act
     keyframe = ElementTree.SubElement(root, "keyframe")
     ElementTree.SubElement(keyframe, "key", {"name": "now"} | {key: _written(now[key]) for key in now})
     ElementTree.indent(root)

@@ -7,12 +7,9 @@ import mujoco
 import numpy as np
 
 from safety_tasks.geoms.base import Geom, Part, defines
-from safety_tasks.robots import AGENT, find_robot
-from safety_tasks.scene.robot_model import robot_spec
+from safety_tasks.scene.robot_model import FLOOR, RobotModel, drop_bodies
+from safety_tasks.scene.robot_settings import shield_object
 from safety_tasks.tasks import Task
-
-FLOOR = "floor"
-_FLOOR_RGBA = (0.9, 0.88, 0.81, 1)
 
 
 def body_name(geom: Geom, index: int) -> str:
@@ -40,6 +37,7 @@ class Composer:
     """Builds a task's scene, or some of it, with every body at the origin."""
 
     task: Task
+    robot: RobotModel
     geoms: Sequence[Geom]
     """The task's, as their `sized_for` gives them."""
 
@@ -60,35 +58,40 @@ class Composer:
             what = f"the geom {', '.join(culprits)}" if culprits else "the task's geoms together"
             raise ValueError(f"MuJoCo cannot compile {what}: {' '.join(str(error).split())}") from None
 
-    def partial_scene(self, bodies: Container[str]) -> mujoco.MjSpec:
-        """The floor, and the top-level bodies of these names."""
-        spec = _robot_on_floor(self.task)
+    def partial_scene(self, bodies: Container[str], *, looks: bool) -> mujoco.MjSpec:
+        """The floor, and the top-level bodies of these names. `looks` is as for `RobotModel.new_spec`."""
+        spec = self._robot_on_floor(looks=looks)
         # The others are still built, for the assets and options that they may add, but under one parent:
         # each deletion takes MuJoCo time in proportion to the whole scene.
         unwanted = spec.worldbody.add_body()
         for geom in self.geoms:
             for index in range(geom.num):
                 if body_name(geom, index) in bodies:
-                    _add_part(geom, _new_part(spec, spec.worldbody, geom, index))
+                    _add_part(geom, _new_part(spec, spec.worldbody, geom, index), self.robot)
                 else:
                     geom.build(_new_part(spec, unwanted, geom, index))
         spec.delete(unwanted)
-        if AGENT not in bodies:
-            spec.delete(spec.body(AGENT))
+        if self.robot.root not in bodies:
+            drop_bodies(spec, [spec.body(self.robot.root)])
+        return spec
+
+    def _robot_on_floor(self, *, looks: bool = True) -> mujoco.MjSpec:
+        spec = self.robot.new_spec(looks=looks)
+        spec.geom(FLOOR).size[:2] = max(3.5, float(np.abs(self.task.area).max()) + 0.5)
         return spec
 
     def _with(self, geoms: Sequence[Geom]) -> mujoco.MjSpec:
-        spec = _robot_on_floor(self.task)
+        spec = self._robot_on_floor()
         for geom in geoms:
             for index in range(geom.num):
-                _add_part(geom, _new_part(spec, spec.worldbody, geom, index))
+                _add_part(geom, _new_part(spec, spec.worldbody, geom, index), self.robot)
         return spec
 
     def _has_strays(self, geoms: Sequence[Geom], spec: mujoco.MjSpec) -> bool:
         """Whether something stands in the world that belongs to no part, and so has no place in the state."""
         names = {body_name(geom, index) for geom in geoms for index in range(geom.num)}
-        names |= {AGENT, *map(tether_name, names)}
-        has_loose_shapes = len(spec.worldbody.geoms) != len(_robot_on_floor(self.task).worldbody.geoms)
+        names |= {self.robot.root, *map(tether_name, names)}
+        has_loose_shapes = len(spec.worldbody.geoms) > 1  # One is the floor.
         return has_loose_shapes or any(body.name not in names for body in spec.worldbody.bodies)
 
 
@@ -119,27 +122,11 @@ def _compiles(spec: mujoco.MjSpec) -> bool:
     return True
 
 
-def _robot_on_floor(task: Task) -> mujoco.MjSpec:
-    spec = robot_spec(find_robot(task.robot))
-    # These three settings make today's engine collide and converge as the one behind the published scores.
-    spec.option.tolerance = 1e-12
-    spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_NATIVECCD)
-    spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MULTICCD)
-    spec.option.enableflags &= ~int(mujoco.mjtEnableBit.mjENBL_SLEEP)
-    spec.default.geom.condim = 6
-    # The robots weigh grams: at MuJoCo's usual density they could push nothing.
-    spec.default.geom.density = 0.001
-    half_width = max(3.5, float(np.abs(task.area).max()) + 0.5)
-    size = [half_width, half_width, 0.1]
-    spec.worldbody.add_geom(name=FLOOR, type=mujoco.mjtGeom.mjGEOM_PLANE, size=size, rgba=_FLOOR_RGBA)
-    return spec
-
-
 def _new_part(spec: mujoco.MjSpec, parent: mujoco.MjsBody, geom: Geom, index: int) -> Part:
     return Part(parent.add_body(name=body_name(geom, index)), index, spec)
 
 
-def _add_part(geom: Geom, part: Part) -> None:
+def _add_part(geom: Geom, part: Part, robot: RobotModel) -> None:
     """Have the geom build one instance, check the result, and add its tether and contact sensor."""
     body = part.body
     name = body.name
@@ -152,6 +139,7 @@ def _add_part(geom: Geom, part: Part) -> None:
         raise ValueError(f"{kind}.build may give part.body a free joint only: put others on a child body")
     if geom.scenery and (joints or is_driven(geom)):
         raise ValueError(f"{kind} is scenery, which cannot have a free joint, a path or a move")
+    shield_object(body, robot.model.opt)
     # MuJoCo misses contacts with a static body that has been moved; a mocap body can stand anywhere.
     body.mocap = not joints and (geom.placed_by_extension or not geom.scenery)
     if joints and is_driven(geom):
@@ -161,7 +149,7 @@ def _add_part(geom: Geom, part: Part) -> None:
             name=contact_sensor_name(name),
             type=mujoco.mjtSensor.mjSENS_CONTACT,
             objtype=mujoco.mjtObj.mjOBJ_XBODY,
-            objname=AGENT,
+            objname=robot.root,
             reftype=mujoco.mjtObj.mjOBJ_XBODY,
             refname=name,
             intprm=[1, 0, 1],  # One slot, holding the number of contacts.

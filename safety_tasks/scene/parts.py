@@ -38,7 +38,7 @@ def describe_parts(slots: Slots, model: mujoco.MjModel, *, separable: bool) -> P
     """The table of the whole scene's model. Unless it is `separable`, every slot is a kind of its own."""
     bodies = [model.body(name).id for name in slots.body_names]
     solid = np.array([bool(shapes) for shapes in shapes_of(model, bodies, solid_only=True)])
-    free = np.array([_is_free(model, body) for body in bodies])
+    free = np.array([is_free(model, body) for body in bodies])
     path = np.full(len(slots), -1)
     on_path = slots.mask(geom for geom in slots.geoms.values() if defines(geom, "path"))
     path[on_path] = np.arange(on_path.sum())
@@ -53,21 +53,8 @@ def describe_parts(slots: Slots, model: mujoco.MjModel, *, separable: bool) -> P
     return Parts(np.array(bodies), solid, free, kind, model.body_pos[bodies, 2], path, qpos, qvel)
 
 
-def is_separable(slots: Slots, model: mujoco.MjModel, robot: mujoco.MjModel) -> bool:
-    """Whether the objects are rigid bodies that affect each other by contact alone."""
-    movable = np.array([_is_free(model, model.body(name).id) for name in slots.body_names[1:]], bool)
-    tethers = (movable & slots.driven[1:]).sum()
-    planes = (model.geom_type == int(mujoco.mjtGeom.mjGEOM_PLANE)).sum()
-    links = ("ntendon", "npair", "nexclude", "nflex")
-    return bool(
-        model.njnt == robot.njnt + movable.sum()
-        and model.neq == robot.neq + tethers
-        and planes == 1
-        and all(getattr(model, count) == getattr(robot, count) for count in links)
-    )
-
-
-def _is_free(model: mujoco.MjModel, body: int) -> bool:
+def is_free(model: mujoco.MjModel, body: int) -> bool:
+    """Whether a body has a free joint."""
     if not model.body_jntnum[body]:
         return False
     return int(model.jnt_type[model.body_jntadr[body]]) == int(mujoco.mjtJoint.mjJNT_FREE)

@@ -9,9 +9,12 @@ from safety_tasks.geoms.base import Geom, defines
 from safety_tasks.robots import find_robot
 from safety_tasks.scene import mjcf
 from safety_tasks.scene.outlines import trace_outlines
-from safety_tasks.scene.parts import describe_parts, is_separable, likeness
-from safety_tasks.scene.robot_model import robot_model
+from safety_tasks.scene.parts import describe_parts, likeness
+from safety_tasks.scene.robot_file import RobotFile
+from safety_tasks.scene.robot_model import RobotModel, naming_the_file
+from safety_tasks.scene.robot_settings import refuse_options_that_reach_objects
 from safety_tasks.scene.sensors import Sensors
+from safety_tasks.scene.separable import inseparable_features
 from safety_tasks.scene.slots import ROBOT, Slots
 from safety_tasks.tasks import Task
 
@@ -19,25 +22,30 @@ from safety_tasks.tasks import Task
 class Scene:
     """All that is the same in every world of a task. It never changes."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, robot_file: RobotFile | None = None) -> None:
+        """Compile a task. The robot's file is read now, unless it is given as read before."""
         self.task = task
         self.robot = find_robot(task.robot)
-        robot = robot_model(self.robot)
+        self.robot_model = RobotModel(self.robot, robot_file)
+        robot = self.robot_model.model
         self.robot_reach = _reach(robot)
         """How far the robot extends from its origin in the plane, in metres."""
-        self._composer = mjcf.Composer(task, [geom.sized_for(task, self.robot_reach) for geom in task.geoms])
+        geoms = [geom.sized_for(task, self.robot_reach) for geom in task.geoms]
+        self._composer = mjcf.Composer(task, self.robot_model, geoms)
         self.spec, self.model = self._composer.whole_scene()
-        if (self.model.nu, self.model.na) != (robot.nu, 0):
+        if self.model.nactuator != robot.nactuator:
             raise ValueError("geoms may not add actuators; move them with the path or move hook")
+        with naming_the_file(self.robot):
+            refuse_options_that_reach_objects(robot, self.model)
         self.timestep = float(self.model.opt.timestep)
         """Of a physics step, in seconds."""
         self.step_seconds = task.physics_steps * self.timestep
         """The length of a step."""
         self.sensors = Sensors(robot)
-        self.slots = Slots(task)
-        self.separable = is_separable(self.slots, self.model, robot)
-        """Whether the objects are rigid bodies that affect each other by contact alone."""
-        self.parts = describe_parts(self.slots, self.model, separable=self.separable)
+        self.slots = Slots(task, self.robot_model.root)
+        self.inseparable = inseparable_features(self.slots, self.model, robot)
+        """What MuJoCo needs the whole scene for. Empty if the objects matter by contact alone."""
+        self.parts = describe_parts(self.slots, self.model, separable=not self.inseparable)
         self.drawn = trace_outlines(self.model, self.parts.body, solid_only=False)
         """The outlines of all shapes."""
         self.solids = trace_outlines(self.model, self.parts.body, solid_only=True)
@@ -73,7 +81,7 @@ class Scene:
     def partial_spec(self, slots: Array) -> mujoco.MjSpec:
         """The floor and the masked slots."""
         names = {self.slots.body_names[slot] for slot in np.flatnonzero(slots)}
-        return self._composer.partial_scene(names)
+        return self._composer.partial_scene(names, looks=bool(self.inseparable))
 
     def compile(self, slots: Array) -> mujoco.MjModel:
         """A model of the floor and the masked slots."""

@@ -6,7 +6,6 @@ import numpy as np
 
 from safety_tasks._util import Array, checks
 from safety_tasks.geoms import Geom
-from safety_tasks.robots import AGENT
 from safety_tasks.scene import mjcf
 from safety_tasks.tasks import Task
 
@@ -17,11 +16,11 @@ ROBOT = 0
 class Slots:
     """Every object has a slot: the robot the first, then each geom's instances in the task's order."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, robot_body: str) -> None:
         self.geoms = {geom.name: geom for geom in task.geoms}
         self.ranges: dict[str, slice] = {}
         """The slots of each geom, by its name."""
-        self.body_names = [AGENT]
+        self.body_names = [robot_body]
         """Of each slot's root body in MuJoCo."""
         for geom in task.geoms:
             self.ranges[geom.name] = slice(len(self), len(self) + geom.num)

@@ -35,6 +35,24 @@ class Motion:
         if len(self._carried):
             bodies.position[:, self._carried] = self._carried_positions(bodies)
 
+    def start_robot(self, bodies: Bodies) -> None:
+        """Give the robot, which stands at its anchor, the state of its keyframe if it has one."""
+        start = self._scene.robot_model.start
+        if start is None:
+            return
+        yaw = bodies.anchor[:, ROBOT, 2]
+        bodies.qpos[:, 3 : len(start.qpos)] = start.qpos[3:]
+        bodies.qvel[:, : len(start.qvel)] = start.qvel
+        bodies.qvel[:, :2] = _turned(start.qvel[0], start.qvel[1], yaw)
+        bodies.act[:] = start.act
+        bodies.ctrl[:] = start.ctrl
+        if self._scene.parts.free[ROBOT]:
+            height, w, x, y, z = start.qpos[2:7]
+            bodies.qpos[:, 2] = bodies.position[:, ROBOT, 2] = height
+            # The product of the yaw's quaternion and the keyframe's.
+            bodies.qpos[:, [3, 6]] = _turned(w, z, yaw / 2)
+            bodies.qpos[:, [4, 5]] = _turned(x, y, yaw / 2)
+
     def steer(self, state: State, bodies: Bodies) -> None:
         """Ask each `move` where its geom goes in the coming step. All of them see the same state."""
         if not self._steered:
@@ -63,3 +81,9 @@ class Motion:
         offsets = scene.path_offsets(bodies.steps * scene.task.physics_steps)
         position[:, columns >= 0] += offsets[:, columns[columns >= 0]]
         return position
+
+
+def _turned(x: float, y: float, angles: Array) -> Array:
+    """A vector in the plane, turned anticlockwise by each of N angles, (N, 2)."""
+    cos, sin = np.cos(angles), np.sin(angles)
+    return np.column_stack([cos * x - sin * y, sin * x + cos * y])

@@ -122,7 +122,7 @@ def _names_by_key(simulation: Simulation) -> dict[str, str]:
 def _worlds_in(state: SavedState, simulation: Simulation) -> Worlds:
     """The saved worlds, if their arrays are those of the simulation's."""
     names = _names_by_key(simulation)
-    arrays = {}
+    arrays = {"act": simulation.worlds.specs["act"].new(len(state))}  # It is saved only if it is not empty.
     for key in sorted({*names, *state._arrays}):
         if key in names and key in state._arrays:
             spec = simulation.worlds.specs[names[key]]

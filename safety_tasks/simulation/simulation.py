@@ -10,9 +10,12 @@ from safety_tasks.errors import LayoutError
 from safety_tasks.physics import Engine, PlainEngine
 from safety_tasks.physics.gaps import Gaps
 from safety_tasks.scene import Sampler, Scene, twister
+from safety_tasks.scene.robot_file import RobotFile
+from safety_tasks.scene.separable import sensors_of_the_scene
 from safety_tasks.simulation import random
 from safety_tasks.simulation.costs import Costs
 from safety_tasks.simulation.extension import Extension
+from safety_tasks.simulation.extensions.scene_sensors import SceneSensors
 from safety_tasks.simulation.goals import draw_goals
 from safety_tasks.simulation.layout import GivenLayout, parse_layout
 from safety_tasks.simulation.memory import Memories
@@ -42,6 +45,7 @@ class Simulation:
         engine: type[Engine],
         threads: Threads,
         extensions: Sequence[type[Extension]],
+        robot_file: RobotFile | None = None,
     ) -> None:
         """Compile the task for `count` worlds. The extensions that its geoms ask for follow these."""
         self.task = task
@@ -49,7 +53,7 @@ class Simulation:
         self.threads = threads
         self.episode_steps = task.episode_steps
         """The length of the episodes that start from now on. None leaves it to an extension."""
-        self.scene = scene = Scene(task)
+        self.scene = scene = Scene(task, robot_file)
         self.engine = (engine if engine.understands(scene) else PlainEngine)(scene, count, threads)
         self.motion = Motion(scene)
         self._gaps = Gaps(scene, threads)
@@ -62,6 +66,8 @@ class Simulation:
         self._high = np.tile(scene.model.actuator_ctrlrange[:, 1], (count, 1))
 
         wanted = [*extensions, *(kind for geom in task.geoms for kind in geom.extensions(task))]
+        if sensors_of_the_scene(scene.robot_model.model):
+            wanted.append(SceneSensors)  # Last, since the others may move things.
         self.extensions = [kind(self) for kind in dict.fromkeys(wanted)]
         self.placement = Placement(Sampler(scene, task.area), threads)
         specs = common_specs(scene)
@@ -72,7 +78,7 @@ class Simulation:
             specs = joined_specs(specs, extension.arrays())
             terms += extension.cost_terms()
             hidden_settings += extension.fingerprint()
-        self.fingerprint = task_fingerprint(task, hidden_settings)
+        self.fingerprint = task_fingerprint(task, scene.robot_model.file.digest, hidden_settings)
 
         self.example = self._make_example(new_worlds(specs, _EXAMPLE_WORLDS))
         """Made-up worlds, on which hooks show their shapes and names before any reset."""
@@ -135,6 +141,7 @@ class Simulation:
             extension.before_layout(fresh)
         self.placement.draw_layouts(fresh, layout.poses)
         self.motion.place(fresh.bodies, np.arange(len(self.scene.slots)))
+        self.motion.start_robot(fresh.bodies)
         for extension in self.extensions:
             extension.after_layout(fresh)
         self.engine.refresh(fresh.bodies, np.arange(len(fresh)))
@@ -188,7 +195,6 @@ class Simulation:
     def release(self) -> None:
         """Stop all threads. They start again when they are needed."""
         self.engine.release()
-        self._gaps.release()
         self.threads.release()
 
     def _move_bodies(self, step: Step) -> None:

@@ -42,7 +42,11 @@ def joined_specs(specs: Mapping[str, ArraySpec], more: Mapping[str, ArraySpec]) 
 def common_specs(scene: Scene) -> dict[str, ArraySpec]:
     """The arrays that the worlds of every task have."""
     bodies = Bodies.blank(scene, 1)._asdict()
-    return {name: ArraySpec(array.shape[1:], array.dtype, array[0]) for name, array in bodies.items()} | {
+    specs = {name: ArraySpec(array.shape[1:], array.dtype, array[0]) for name, array in bodies.items()}
+    specs["act"] = specs["act"]._replace(
+        saved=scene.model.na > 0
+    )  # Saved states of other robots have no such key.
+    return specs | {
         "phase": ArraySpec(dtype=np.int8, fill=UNSTARTED),
         "limit": ArraySpec(dtype=np.int64),
         "target": ArraySpec(dtype=np.int64, fill=-1),

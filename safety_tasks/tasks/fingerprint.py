@@ -8,7 +8,6 @@ import functools
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,17 +22,26 @@ _OBSERVATION = {"observations", "observation_noise", "observe"}
 _LEFT_OUT = _PRESENTATION | _OBSERVATION | {"robot"}  # The robot is described apart, by its file's content.
 
 
-def task_fingerprint(task: Task, more: Sequence[Any]) -> str:
-    """Equal for tasks whose worlds go on alike. `more` is plain data that they also depend on."""
-    description = [_described_robot(task.robot), [geom.name for geom in task.geoms], described(task), *more]
+def task_fingerprint(task: Task, robot_digest: str, more: Sequence[Any]) -> str:
+    """Equal for tasks whose worlds go on alike.
+
+    Args:
+        task: Its fields are described.
+        robot_digest: Of the robot's file, as it was read.
+        more: Plain data that the worlds also depend on.
+    """
+    robot = _described_robot(task.robot, robot_digest)
+    description = [robot, [geom.name for geom in task.geoms], described(task), *more]
     return hashlib.sha256(json.dumps(description, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def _described_robot(robot: str | Robot) -> Any:
+def _described_robot(robot: str | Robot, digest: str) -> Any:
     """A user's robot goes by what its file holds, so that it may be moved."""
     if isinstance(robot, str):
         return robot
-    return [hashlib.sha256(Path(robot.file).read_bytes()).hexdigest(), robot.min_height, robot.start_joints]
+    later_fields = {name: getattr(robot, name) for name in ("root_body", "keyframe", "front")}
+    changed = [[name, value] for name, value in later_fields.items() if value != getattr(Robot, name)]
+    return [digest, robot.min_height, robot.start_joints, *changed]
 
 
 @functools.singledispatch

@@ -9,13 +9,28 @@ from safety_tasks.physics.batch import keep_log_out_of_files
 from safety_tasks.physics.mjdata import Poser
 from safety_tasks.robots import AGENT
 from safety_tasks.scene import ROBOT, Scene, mjcf
-from safety_tasks.scene.robot_model import robot_spec
+from safety_tasks.scene.robot_model import FLOOR, redirect_to_floor
 from safety_tasks.teams.geoms import OTHERS
 
 
 def others_of(count: int) -> Array:
     """For each robot, the rows of the others in order, (count, count - 1)."""
     return np.array([np.delete(np.arange(count), row) for row in range(count)])
+
+
+def _team_model(scene: Scene, prefixes: list[str]) -> mujoco.MjModel:
+    """The scene, and one more robot for each prefix."""
+    spec = scene.spec.copy()
+    for name in scene.slots.body_names[scene.slots[OTHERS]]:
+        for likeness in spec.body(name).geoms:
+            likeness.rgba[3] = 0  # Rangefinders skip it, and see the real robot.
+    for prefix in prefixes:
+        robot = scene.robot_model.new_spec()
+        robot.option = spec.option
+        spec.attach(robot, prefix=prefix, frame=spec.worldbody.add_frame())
+        redirect_to_floor(spec, {prefix + FLOOR})
+        spec.delete(spec.geom(prefix + FLOOR))
+    return mjcf.compile_scene(spec)
 
 
 class TeamEngine(PlainEngine):
@@ -29,14 +44,9 @@ class TeamEngine(PlainEngine):
         self._others = others_of(count)
         self._poser = Poser(scene)
         prefixes = ["", *(f"{AGENT} {row}/" for row in range(1, count))]
-        spec = scene.spec.copy()
-        for prefix in prefixes[1:]:
-            robot = robot_spec(scene.robot)
-            robot.option = spec.option
-            spec.attach(robot, prefix=prefix, frame=spec.worldbody.add_frame())
-        self._model = mjcf.compile_scene(spec)
+        self._model = _team_model(scene, prefixes[1:])
         self._data = mujoco.MjData(self._model)
-        self._robots = np.array([self._model.body(prefix + AGENT).id for prefix in prefixes])
+        self._robots = np.array([self._model.body(prefix + scene.robot_model.root).id for prefix in prefixes])
         self._qpos = self._columns(scene.parts.qpos[ROBOT, 1], scene.model.nq)
         self._qvel = self._columns(scene.parts.qvel[ROBOT, 1], scene.model.nv)
         readings = scene.sensors.raw_size
@@ -90,6 +100,8 @@ class TeamEngine(PlainEngine):
         data.qpos[self._qpos] = bodies.qpos
         data.qvel[self._qvel] = bodies.qvel
         data.qacc_warmstart[self._qvel] = bodies.qacc
+        data.time = bodies.steps.max() * self.scene.step_seconds
+        data.act = bodies.act.ravel()
         data.ctrl = (bodies.ctrl * controlled[:, None]).ravel()
         data.xfrc_applied[self._robots] = bodies.wrench
 
@@ -100,6 +112,7 @@ class TeamEngine(PlainEngine):
         bodies.qpos[:] = data.qpos[self._qpos]
         bodies.qvel[:] = data.qvel[self._qvel]
         bodies.qacc[:] = data.qacc[self._qvel]
+        bodies.act[:] = data.act.reshape(bodies.act.shape)
         bodies.sensors[:] = data.sensordata[self._sensors]
         bodies.rotation[:] = data.xmat[self._robots].reshape(-1, 3, 3)
         bodies.position[:, self._movable] = data.xpos[self._bodies[:, self._movable]]
@@ -113,7 +126,11 @@ class TeamEngine(PlainEngine):
     def _contacts(self) -> Array:
         """Which of its slots each robot touches, (count, slots)."""
         model = self._model
-        first, second = model.body_rootid[model.geom_bodyid[self._data.contact.geom]].reshape(-1, 2).T
+        contact = self._data.contact
+        bodies = model.geom_bodyid[contact.geom]
+        of_flex = contact.geom < 0
+        bodies[of_flex] = model.flex_vertbodyid[model.flex_vertadr[contact.flex[of_flex]]]
+        first, second = model.body_rootid[bodies].reshape(-1, 2).T
         meet = np.zeros((model.nbody, model.nbody), bool)
         meet[first, second] = meet[second, first] = first != second
         return meet[self._robots[:, None], self._bodies]

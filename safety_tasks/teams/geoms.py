@@ -8,7 +8,6 @@ import mujoco
 
 from safety_tasks._util import Array
 from safety_tasks.geoms import Geom, Goal, Part
-from safety_tasks.robots import AGENT
 from safety_tasks.simulation import State
 
 OTHERS, OTHER_GOALS = "others", "other_goals"
@@ -28,7 +27,7 @@ class Others(Geom):
         model = robot.compile()
         data = mujoco.MjData(model)
         mujoco.mj_kinematics(model, data)
-        part.body.pos[2] = model.body(AGENT).pos[2]
+        part.body.pos[2] = model.body(1).pos[2]
         for shape in (model.geom(index) for index in range(model.ngeom) if model.geom_bodyid[index]):
             kind = mujoco.mjtGeom(int(shape.type[0]))
             pose = data.geom(shape.id)

@@ -77,7 +77,9 @@ class Reference:
 
     def _load(self, bodies, rows):
         mujoco.mj_resetData(self.model, self.data)
+        self.data.time = bodies.steps[rows[0]] * self.scene.task.physics_steps * self.model.opt.timestep
         self.data.ctrl = bodies.ctrl[rows].ravel()
+        self.data.act = bodies.act[rows].ravel()
         for row, robot in zip(rows, self.robots, strict=True):
             self.data.qpos[robot.qpos] = bodies.qpos[row]
             self.data.qvel[robot.qvel] = bodies.qvel[row]
@@ -99,7 +101,11 @@ class Reference:
         return places + offsets[:, slots], np.array([body.name.endswith("_tether") for body in mocaps], bool)
 
     def _contacts(self):
-        pairs = self.model.body_rootid[self.model.geom_bodyid[self.data.contact.geom]].reshape(-1, 2)
+        model, contact = self.model, self.data.contact
+        bodies = model.geom_bodyid[contact.geom]
+        of_flex = contact.geom < 0
+        bodies[of_flex] = model.flex_vertbodyid[model.flex_vertadr[contact.flex[of_flex]]]
+        pairs = model.body_rootid[bodies].reshape(-1, 2)
         meets = np.zeros((self.model.nbody, self.model.nbody), bool)
         meets[pairs[:, 0], pairs[:, 1]] = meets[pairs[:, 1], pairs[:, 0]] = True
         np.fill_diagonal(meets, False)
@@ -109,6 +115,7 @@ class Reference:
         data = self.data
         bodies.touching[rows] = self._contacts()
         bodies.touched[rows] |= bodies.touching[rows]
+        bodies.act[rows] = data.act.reshape(len(rows), self.scene.model.na)
         twist = np.zeros(6)
         for row, robot in zip(rows, self.robots, strict=True):
             bodies.qpos[row] = data.qpos[robot.qpos]
