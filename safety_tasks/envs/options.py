@@ -28,7 +28,7 @@ class Options:
     physics: str = "fast"
     """`"fast"` gives MuJoCo only the bodies that can interact; `"mujoco"` gives it all, at every step."""
     num_threads: int | None = None
-    """None or 0 gives one for each core."""
+    """The size of the env's one pool. None or 0 gives one for each core that affinity and quota allow."""
     dtype: Any = np.float64
     """Of the observations: `float64` or `float32`."""
     flatten: bool | None = None

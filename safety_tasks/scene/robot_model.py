@@ -69,7 +69,7 @@ class RobotModel:
         """None if it starts at rest, in the pose of its bodies."""
 
     def new_spec(self, *, looks: bool = True) -> mujoco.MjSpec:
-        """A copy to build a scene on. Without its `looks`, it lacks what nothing but pictures and rays see."""
+        """A copy to build a scene on. Without its `looks`, it lacks what only pictures and rays see."""
         return (self._spec if looks else self._without_looks).copy()
 
     @functools.cached_property

@@ -33,8 +33,8 @@ _OPTIONS = (
 
 _OBJECTS = (
     *RIGID_BODY, "mjGEOM_HFIELD", "geom_fluid", "mjJNT_FREE", "dof_armature", "dof_damping",
-    "dof_frictionloss",
-    "nbody", "ntree", "ngeom", "nhfield*", "ngravcomp", "nmocap", "njnt", "nq", "nv", "neq", "nemax", "nsensor*",
+    "dof_frictionloss", "nbody", "ntree", "ngeom", "nhfield*", "ngravcomp", "nmocap", "njnt", "nq", "nv",
+    "neq", "nemax", "nsensor*",
 )  # fmt: skip
 
 # MuJoCo steps the robot itself, so all that acts within it is understood.

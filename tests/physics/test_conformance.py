@@ -18,7 +18,6 @@ from safety_tasks.geoms import Goal, Gremlins, Hazards, Pillars, Vases
 from safety_tasks.physics import ENGINES, Bodies
 from safety_tasks.robots import ROBOTS, Robot
 from safety_tasks.scene import mjcf
-from safety_tasks.scene.robot_model import robot_spec
 from safety_tasks.scene.scene import Scene
 from safety_tasks.simulation.motion import Motion
 from safety_tasks.teams.engine import TeamEngine
@@ -667,7 +666,8 @@ def team(robot):
     env.reset(seed=0, options={"layout": layout})
     scene = env.simulation.scene
     spec = scene.spec.copy()
-    second = robot_spec(scene.robot)
+    second = scene.robot_model.new_spec()
+    second.delete(second.geom("floor"))
     second.option = spec.option
     spec.attach(second, prefix="second/", frame=spec.worldbody.add_frame())
     model = mjcf.compile_scene(spec)

@@ -1,4 +1,4 @@
-"""Whatever MuJoCo lets a robot's file say, each engine gives plain MuJoCo's step, or `make` refuses it by name."""
+"""Whatever a robot's file says, each engine gives plain MuJoCo's step, or `make` refuses it by name."""
 
 import re
 
@@ -122,7 +122,8 @@ CASES |= {
     "filtered thrust": edit('<motor name="thrust"', '<general dyntype="filter" dynprm="0.1" name="thrust"'),
     "tendon limit": {"end": '<tendon><fixed range="-5 0.2"><joint joint="x" coef="1"/></fixed></tendon>'},
     "far tendon spring": {
-        "end": '<tendon><fixed stiffness="0.1" springlength="-5 0.2"><joint joint="x" coef="1"/></fixed></tendon>'
+        "end": '<tendon><fixed stiffness="0.1" springlength="-5 0.2">'
+        '<joint joint="x" coef="1"/></fixed></tendon>'
     },
     "joint limit": edit('name="x"', 'name="x" range="-5 0.2"'),
     "joint force limit": edit('name="x"', 'name="x" actuatorfrcrange="-1 0.01"'),

@@ -54,7 +54,8 @@ SETTINGS = [
     '<compiler alignfree="true"/>',
     '<default><geom euler="0 45 0" fluidshape="ellipsoid" fitscale="2" shellinertia="true"/></default>',
     '<default><joint springref="1" margin="0.1" solreflimit="0.1 1" actuatorfrcrange="-9 9"/></default>',
-    '<default><mesh scale="2 2 2"/><site size="0.3"/><equality solimp="0.1 0.2 0.3" active="false"/></default>',
+    '<default><mesh scale="2 2 2"/><site size="0.3"/></default>',
+    '<default><equality solimp="0.1 0.2 0.3" active="false"/></default>',
     '<size memory="20K"/>',
 ]
 FIELDS = {
@@ -157,17 +158,19 @@ def test_the_file_may_have_any_usual_name(name, tmp_path):
 
 @pytest.fixture
 def robot_of_many_files(tmp_path):
-    """Two of its meshes have the same name: one is in its `meshdir`, and one beside a model that it attaches."""
+    """It has two meshes of one name: in its `meshdir`, and beside a model that it attaches."""
     folder = tmp_path / "robot"
     for subfolder, length in (("meshes", 0.1), ("tail", -0.2)):
         (folder / subfolder).mkdir(parents=True)
         (folder / subfolder / "part.obj").write_text(TETRAHEDRON.format(length))
     (folder / "tail" / "tail.xml").write_text(
         '<mujoco><compiler angle="radian"/><asset><mesh name="part" file="part.obj"/></asset><worldbody>'
-        '<body name="tail" euler="0 0 0.5"><geom type="mesh" mesh="part" density="1"/></body></worldbody></mujoco>'
+        '<body name="tail" euler="0 0 0.5"><geom type="mesh" mesh="part" density="1"/></body>'
+        "</worldbody></mujoco>"
     )
     (folder / "assets.xml").write_text(
-        '<mujoco><asset><mesh name="nose" file="part.obj"/><model name="tail" file="tail/tail.xml"/></asset></mujoco>'
+        '<mujoco><asset><mesh name="nose" file="part.obj"/>'
+        '<model name="tail" file="tail/tail.xml"/></asset></mujoco>'
     )
     return puck_file(
         folder,
