@@ -1,6 +1,7 @@
 """Whatever a robot's file says, each engine gives plain MuJoCo's step, or `make` refuses it by name."""
 
 import re
+from dataclasses import dataclass
 
 import gymnasium as gym
 import mujoco
@@ -8,10 +9,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from safety_tasks.geoms import Hazards, Pillars, Vases
+from safety_tasks.geoms import Geom, Hazards, Pillars, Vases
 from safety_tasks.physics import FastEngine
 from tests.physics.reference import Reference, take
-from tests.support import puck_file, slow_except
+from tests.support import puck_file, slow_except, started
 
 # A limb with one of everything that a sensor or an actuator can name.
 LIMB = """
@@ -191,19 +192,7 @@ LAYOUT = {
 VASES = [[0.55, -0.08, 0.3], [1, -1, 0]]
 
 
-@pytest.mark.filterwarnings("ignore:.*overruled")
-@pytest.mark.parametrize("vases", [0, 2])
-@pytest.mark.parametrize("case", slow_except(CASES, QUICK))
-def test_a_feature_is_stepped_as_mujoco_steps_it_or_is_refused_by_name(case, vases, physics, tmp_path):
-    file = puck_file(tmp_path, **CASES[case])
-    mujoco.MjModel.from_xml_path(str(file))
-    geoms = [Pillars(num=2), Hazards(num=1), Vases(num=vases)]
-    if case in (REFUSED_WITH_VASES if vases else REFUSED_WITH_PILLARS):
-        with pytest.raises(ValueError, match=rf"puck\.xml: .*{case.split()[-1]}"):
-            gym.make("SafetyGoal0-v0", robot=file, geoms=geoms, physics=physics)
-        return
-    env = gym.make("SafetyGoal0-v0", robot=file, geoms=geoms, physics=physics).unwrapped
-    env.reset(seed=0, options={"layout": LAYOUT | {"vases": VASES[:vases]}})
+def assert_steps_as_mujoco(env):
     bodies = env.simulation.worlds.bodies
     reference = Reference(env.simulation.scene)
     assert_allclose(bodies.sensors, reference.refresh(bodies).sensors, atol=1e-6)
@@ -217,6 +206,48 @@ def test_a_feature_is_stepped_as_mujoco_steps_it_or_is_refused_by_name(case, vas
         assert_array_equal(bodies.touched, expected.touched)
         for name, tolerance in {"qpos": 1e-7, "qvel": 1e-5, "act": 1e-9, "sensors": 1e-3}.items():
             assert_allclose(getattr(bodies, name), getattr(expected, name), 1e-6, tolerance, err_msg=name)
+
+
+@pytest.mark.filterwarnings("ignore:.*overruled")
+@pytest.mark.parametrize("vases", [0, 2])
+@pytest.mark.parametrize("case", slow_except(CASES, QUICK))
+def test_a_feature_is_stepped_as_mujoco_steps_it_or_is_refused_by_name(case, vases, physics, tmp_path):
+    file = puck_file(tmp_path, **CASES[case])
+    mujoco.MjModel.from_xml_path(str(file))
+    geoms = [Pillars(num=2), Hazards(num=1), Vases(num=vases)]
+    if case in (REFUSED_WITH_VASES if vases else REFUSED_WITH_PILLARS):
+        with pytest.raises(ValueError, match=rf"puck\.xml: .*{case.split()[-1]}"):
+            gym.make("SafetyGoal0-v0", robot=file, geoms=geoms, physics=physics)
+        return
+    env = gym.make("SafetyGoal0-v0", robot=file, geoms=geoms, physics=physics).unwrapped
+    env.reset(seed=0, options={"layout": LAYOUT | {"vases": VASES[:vases]}})
+    assert_steps_as_mujoco(env)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Odd(Geom):
+    """A movable box, with more attributes for its joint or its shape."""
+
+    joint: tuple = ()
+    shape: tuple = ()
+
+    def build(self, part):
+        part.body.pos[2] = 0.1
+        part.body.add_joint(type=mujoco.mjtJoint.mjJNT_FREE, **dict(self.joint))
+        part.add_box([0.1] * 3, self.rgba, density=0.1, **dict(self.shape))
+
+
+@pytest.mark.parametrize(
+    "geom",
+    [
+        Odd(num=2, joint=(("stiffness", (0.01, 0, 0)),)),
+        Odd(num=2, joint=(("damping", (0.001, 0, 0)), ("frictionloss", 0.001))),
+        Odd(num=2, shape=(("surfacevel", (0.1, 0, 0, 0, 0, 0)),)),
+    ],
+)
+def test_so_is_a_feature_of_a_users_geom(geom, physics):
+    layout = {"agent": [0, 0, 0], "goal": [-1, -1], "odd": [[0.5, 0.1, 0], [-1, 1, 0]]}
+    assert_steps_as_mujoco(started("SafetyGoal0-v0", layout, geoms=[geom], physics=physics).unwrapped)
 
 
 def test_the_cases_cover_every_sensor_actuator_and_option_that_mujoco_has(tmp_path):
