@@ -285,9 +285,15 @@ def key_of(name: str) -> str:
     return re.sub(r"\s+", "_", name.strip().lower())
 
 
+class SuspendedWeight(float):
+    """The weight of a kind that is not drawn for now. Observations and saved states keep room for it."""
+
+
 def known_kinds() -> dict[str, tuple[ObstacleFactory, float]]:
     """Every kind, with its present weight."""
-    weights = _present_weights()
+    weights = dict(_weights)
+    if _present_weights()[TRAFFIC_LIGHT] != weights[TRAFFIC_LIGHT]:
+        weights[TRAFFIC_LIGHT] = SuspendedWeight(weights[TRAFFIC_LIGHT])
     return {key: (factory, weights[key]) for key, factory in _kinds.items()}
 
 

@@ -4,7 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from safety_tasks.maps import TileMap
-from safety_tasks.maps.kinds import Obstacle, ObstacleFactory, as_obstacle, kind_name, known_kinds
+from safety_tasks.maps.kinds import (
+    Obstacle,
+    ObstacleFactory,
+    SuspendedWeight,
+    as_obstacle,
+    kind_name,
+    known_kinds,
+)
 from safety_tasks.maps.pool import Known, Pool
 from safety_tasks.tasks import Task
 
@@ -35,6 +42,11 @@ class KindInPlay:
     @property
     def key(self) -> str:
         return self.factory.key
+
+    @property
+    def drawn(self) -> bool:
+        """Whether new random maps get it."""
+        return self.on_map and not isinstance(self.weight, SuspendedWeight)
 
 
 def with_kinds_fixed(task: Task, known: Known | None = None) -> Task:

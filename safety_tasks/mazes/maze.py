@@ -47,7 +47,7 @@ class Maze(AddsFields, AddsBoxes, StopsRays):
         self.steps_per_tile = math.ceil(round(self.tile_size / SLOWEST_PACE / scene.step_seconds, 6))
         self._kinds = kinds_in_play(task)
         self._keys = [kind.key for kind in self._kinds]
-        self._weights = {kind.key: kind.weight for kind in self._kinds if kind.on_map}
+        self._weights = {kind.key: kind.weight for kind in self._kinds if kind.drawn}
         self._fixed = pack(task.map, self._keys) if isinstance(task.map, TileMap) else None
         self._walls = next(geom for geom in task.geoms if "map" in geom.task_fields)
         self._first_block = scene.slots[self._walls.name].start

@@ -266,6 +266,18 @@ def test_a_stage_of_one_kind_has_no_traffic_lights_until_it_ends():
     assert kinds_on_a_map() == {"ice", "sand", "broken_road", "traffic_light"}
 
 
+def test_such_a_stage_takes_the_states_and_policies_of_one_with_lights():
+    set_obstacle_weight(ICE_ONLY | {"traffic_light": 1})
+    with_lights = started("SafetyMaze2-v0").unwrapped
+    set_obstacle_weight(ICE_ONLY)
+    without = pickle.loads(pickle.dumps(gym.make("SafetyMaze2-v0").unwrapped))
+    assert without.observation_space == with_lights.observation_space
+    without.set_state(with_lights.get_state())
+    assert "traffic_light" in without.map.kinds
+    without.reset(seed=0)
+    assert set(without.map.kinds) == {"ice"}
+
+
 @pytest.mark.parametrize("weights", [{"sand": 0, "broken_road": 0}, ICE_ONLY | {"traffic_light": 1}])
 def test_other_weights_keep_the_traffic_lights(weights):
     set_obstacle_weight(weights)
