@@ -193,4 +193,4 @@ def with_fresh_tables(page):
 
 if __name__ == "__main__":
     for file in Path(__file__).parent.glob("*.md"):
-        file.write_text(with_fresh_tables(file.read_text(encoding="utf-8")), encoding="utf-8")
+        file.write_text(with_fresh_tables(file.read_text(encoding="utf-8")), encoding="utf-8", newline="\n")

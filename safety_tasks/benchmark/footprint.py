@@ -11,7 +11,9 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
+import psutil
 
+from safety_tasks._util.files import scratch_path
 from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
 from safety_tasks.tasks import Task
 
@@ -37,10 +39,11 @@ def measure_memory(task: Task, keywords: dict[str, Any]) -> dict[str, float]:
 def time_startup(task: Task, keywords: dict[str, Any]) -> dict[str, float]:
     """From starting Python to the end of the first step: with nothing compiled, then with the cache."""
     seconds = {}
-    with tempfile.TemporaryDirectory() as cache:
+    with scratch_path(Path(tempfile.gettempdir())) as cache:
+        cache.mkdir(mode=0o700)
         for name in ("first_s", "cached_s"):
             started = perf_counter()
-            _in_fresh_process("first step", task, keywords, NUMBA_CACHE_DIR=cache)
+            _in_fresh_process("first step", task, keywords, NUMBA_CACHE_DIR=str(cache))
             seconds[name] = perf_counter() - started
     return seconds
 
@@ -55,16 +58,6 @@ def _in_fresh_process(job: str, *arguments: object, **variables: str) -> Any:
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def _resident_bytes() -> int:
-    if sys.platform == "win32":
-        raise OSError("memory cannot be measured on Windows: pass --no-memory")
-    if sys.platform == "linux":
-        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-
-
 def _memory(task: Task, worlds: int, steps: int, keywords: dict[str, Any]) -> list[int]:
     envs = SafetyVectorEnv(task, worlds, **keywords)
     envs.reset(seed=0)
@@ -73,7 +66,7 @@ def _memory(task: Task, worlds: int, steps: int, keywords: dict[str, Any]) -> li
     for count in (20, steps):
         for _ in range(count):
             envs.step(envs.action_space.sample())
-        sizes.append(_resident_bytes())
+        sizes.append(psutil.Process().memory_info().rss)
     return sizes
 
 

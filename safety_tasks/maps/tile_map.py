@@ -226,7 +226,7 @@ class TileMap:
         if not file.name.lower().endswith(".json"):
             file = file.with_name(f"{file.name}.json")
         with written_whole(file) as scratch:
-            scratch.write_text(self.to_json(), encoding="ascii")
+            scratch.write_text(self.to_json(), encoding="ascii", newline="\n")
         return file
 
     save_map = save  # PGTG's name.
