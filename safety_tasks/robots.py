@@ -11,6 +11,9 @@ from safety_tasks._util import PathLike, checks
 AGENT = "agent"
 """The name of the robot in layouts and observations, and of the site of its common sensors."""
 
+OTHERS = "others"
+"""The name of the geom that stands for the other robots of a team."""
+
 MJCF_SUFFIXES = (".xml", ".mjcf")
 """A robot given as text is a path if it ends in one of these, and otherwise a name."""
 

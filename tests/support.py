@@ -10,6 +10,7 @@ import pytest
 from safety_tasks import Controller
 from safety_tasks.catalogue.levels import LEVELS
 from safety_tasks.geoms import Geom
+from safety_tasks.observations import ObservationBuilder, register_observation
 
 SHORT_IDS = [f"Safety{level}-v0" for level in LEVELS if not level.startswith(("Fading", "Maze"))]
 FORWARD, STILL = np.array([1.0, 0.0]), np.zeros(2)
@@ -99,6 +100,23 @@ def puck_file(folder, name="puck.xml", top="", world="", body="", end="", edit=(
     assert edit[0] in text
     (folder / name).write_text(text.replace(*edit))
     return folder / name
+
+
+class Scaled(ObservationBuilder):
+    """Keeps its argument out of `params`."""
+
+    def __init__(self, scale=1.0):
+        super().__init__()
+        self.scale = scale
+
+    def build(self, env):
+        return {agent.name: {"local": 2 * self.scale * agent.position} for agent in env.agents}
+
+    def encode(self, obs, env):
+        return obs["local"]
+
+
+register_observation("scaled_position", Scaled)
 
 
 def slow_except(cases, quick):

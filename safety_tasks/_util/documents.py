@@ -11,6 +11,7 @@ from yaml.composer import Composer
 
 from safety_tasks._util.checks import shown
 
+SUFFIXES = (".yaml", ".yml", ".json")
 MAX_BYTES = 5_000_000
 MAX_DEPTH = 32
 MAX_VALUES = 200_000

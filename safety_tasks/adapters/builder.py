@@ -13,6 +13,7 @@ from safety_tasks.adapters.report import Info, Reporter, map_entries, world_repo
 from safety_tasks.adapters.task_view import TaskView
 from safety_tasks.catalogue.ids import get_task
 from safety_tasks.envs import SafetyEnv, time_limit
+from safety_tasks.envs.spec_attribute import SpecAttribute
 from safety_tasks.scene.mjcf import model_bytes
 from safety_tasks.simulation import RUNNING, UNSTARTED
 from safety_tasks.tasks import Task
@@ -41,6 +42,7 @@ class Builder(gym.Env):
 
     metadata = SafetyEnv.metadata
     reward_range = (-math.inf, math.inf)
+    spec: Any = SpecAttribute()
 
     def __init__(self, task_id: str | Task, config: Mapping[str, Any] | None = None, **keywords: Any) -> None:
         self._configured, self._keywords = configure_env(task_id, config, keywords)

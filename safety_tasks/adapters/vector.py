@@ -139,11 +139,15 @@ class NativeBatch(VectorEnv):
     """
 
     def __init__(self, id: str, num_envs: int, config: Any = None, **keywords: Any) -> None:
+        given = keywords if config is None else keywords | {"config": config}
         configured, keywords = configure_env(id, config, keywords)
         # Resets are made here, after the reporter has read the last state.
         super().__init__(SafetyVectorEnv(configured.task, num_envs, autoreset_mode="disabled", **keywords))
         self._reporter = Reporter(self.native, configured)
-        self.spec = dataclasses.replace(gym.spec(id), max_episode_steps=self.native.simulation.episode_steps)
+        spec = gym.spec(id)
+        kwargs = spec.kwargs | {key: value for key, value in given.items() if key != "max_episode_steps"}
+        limit = self.native.simulation.episode_steps
+        self.spec = dataclasses.replace(spec, kwargs=kwargs, max_episode_steps=limit)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
         """Something that all worlds share, once for each.

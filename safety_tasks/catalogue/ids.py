@@ -1,16 +1,19 @@
 """Ids: ours, and those that users register."""
 
 import itertools
+from collections.abc import Mapping
+from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import parse_env_id
 
 from safety_tasks._util import PathLike, checks
 from safety_tasks.catalogue.levels import LEVELS, level_task
+from safety_tasks.catalogue.specs import TaskSpec
 from safety_tasks.maps.pool import MapTaskId
 from safety_tasks.robots import ROBOTS, checked_robot
 from safety_tasks.tasks import Task
-from safety_tasks.tasks.files import read_task
+from safety_tasks.tasks.files import read_task, task_from_data
 
 
 def _id_of(level: str, robot: str, vision: bool) -> str:
@@ -62,7 +65,18 @@ def load_task(path: PathLike) -> Task:
         FileFormatError: The content is not a valid task. The message names the file and the key.
         OSError: The file cannot be opened.
     """
-    return read_task(path, find_base=lambda id, robot: with_robot(get_task(id), robot))
+    return read_task(path, _base_task)
+
+
+def as_task(task: str | Task | Mapping[str, Any]) -> Task:
+    """A task from its id, from the content of its file, or itself."""
+    if isinstance(task, Mapping):
+        return task_from_data(dict(task), _base_task)
+    return task if isinstance(task, Task) else get_task(task)
+
+
+def _base_task(id: str, robot: object) -> Task:
+    return with_robot(get_task(id), robot)
 
 
 def with_robot(task: Task, robot: object, *, rename: bool = False) -> Task:
@@ -131,3 +145,5 @@ def _register(id: str, episode_steps: int | None, in_spec: str | Task) -> None:
         order_enforce=False,
         disable_env_checker=True,
     )
+    newest = next(reversed(gym.registry.values()))  # Within `gym.namespace`, its id is not the given one.
+    gym.registry[newest.id] = TaskSpec.like(newest)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from safety_tasks._util.documents import SUFFIXES
 from safety_tasks.adapters.absent import refuse_if_absent
 from safety_tasks.catalogue.ids import get_task, load_task, task_ids
 from safety_tasks.catalogue.multi_goal import MULTI_GOAL_IDS
@@ -16,7 +17,6 @@ from safety_tasks.envs import SafetyEnv
 from safety_tasks.evaluation.policies import Policy, make_policy
 from safety_tasks.physics import ENGINES
 from safety_tasks.tasks import Task
-from safety_tasks.tasks.files import SUFFIXES
 
 TASK_HELP = "a task's id, such as SafetyButton1-v0, or a task file"
 POLICY_HELP = "controller, random, a run's folder, a checkpoint, module:function or file.py:function"

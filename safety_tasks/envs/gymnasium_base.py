@@ -10,6 +10,7 @@ import numpy as np
 
 from safety_tasks._util import Array, checks
 from safety_tasks.envs.base import BaseEnv
+from safety_tasks.envs.spec_attribute import SpecAttribute
 from safety_tasks.maps import TileMap
 from safety_tasks.mazes.maze import Maze
 from safety_tasks.rendering.xml_export import to_xml
@@ -21,6 +22,7 @@ class GymnasiumBase(BaseEnv):
 
     _observe: Callable[[], Any]
     np_random: np.random.Generator
+    spec: Any = SpecAttribute()
 
     @property
     def cost_names(self) -> list[str]:

@@ -6,14 +6,18 @@ from typing import Any
 import numpy as np
 
 from safety_tasks._util import checks
-from safety_tasks.catalogue.ids import get_task, with_robot
+from safety_tasks.catalogue.ids import as_task, with_robot
 from safety_tasks.maps import TileMap
 from safety_tasks.maps.context import as_context
 from safety_tasks.maps.files import as_map
 from safety_tasks.maps.pool import MapTaskId, Pool
 from safety_tasks.mazes.kinds_in_play import with_kinds_fixed
 from safety_tasks.rendering.shot import CAMERAS, RENDER_MODES, Shot
+from safety_tasks.tasks.files import parts_from_data
 from safety_tasks.tasks.task import Task, merged_geoms
+
+NO_LIMIT = 2**62
+"""The length of an episode whose limit is lifted."""
 
 # `geoms` and `obstacles` add to the task's, `map` goes by PGTG's two words, and
 # `max_episode_steps` is Gymnasium's word for `episode_steps`.
@@ -67,7 +71,7 @@ class Options:
         if self.max_episode_steps is None:
             return task.episode_steps
         if self.max_episode_steps == -1:
-            return 2**62
+            return NO_LIMIT
         return checks.count("max_episode_steps", self.max_episode_steps, minimum=1)
 
     def shot(self) -> Shot:
@@ -88,7 +92,8 @@ def parse_keywords(task: str | Task, keywords: dict[str, Any], *others: str) -> 
         if key not in valid:
             raise TypeError(checks.unknown("keyword", key, valid))
     known = task.known if isinstance(task, MapTaskId) else None
-    task = with_robot(task if isinstance(task, Task) else get_task(task), keywords.get("robot"))
+    keywords = parts_from_data(keywords)
+    task = with_robot(as_task(task), keywords.get("robot"))
     changes = {key: keywords[key] for key in _TASK_FIELDS if key != "robot" and keywords.get(key) is not None}
     if keywords.get("geoms") is not None:
         changes["geoms"] = merged_geoms(task, keywords["geoms"])

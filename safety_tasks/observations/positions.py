@@ -9,6 +9,7 @@ from safety_tasks._util import Array, checks
 from safety_tasks.observations.lidar import ray_caster
 from safety_tasks.observations.packed import PackedBuilder, Plan, Rays
 from safety_tasks.observations.view import EnvView, source_of
+from safety_tasks.robots import OTHERS
 from safety_tasks.simulation import Simulation
 
 _WALL_RAYS, _WALL_RANGE = 16, 3.0
@@ -34,6 +35,7 @@ class Absolute(PackedBuilder):
     Args:
         sensors: False leaves out the heading and the robot's own sensors.
         include_obstacles: False gives zeros for the geoms that the objective does not need.
+        include_agents: False gives zeros for a team's other robots. By default as `include_obstacles`.
         distance_type: `"euclidean"` or `"manhattan"`, in the plane. Like the coordinates, it is in metres.
 
     Raises:
@@ -41,9 +43,14 @@ class Absolute(PackedBuilder):
     """
 
     def __init__(
-        self, *, sensors: bool = True, include_obstacles: bool = True, distance_type: str = "euclidean"
+        self,
+        *,
+        sensors: bool = True,
+        include_obstacles: bool = True,
+        include_agents: bool | None = None,
+        distance_type: str = "euclidean",
     ) -> None:
-        super().__init__(**_checked(sensors, include_obstacles, distance_type))
+        super().__init__(**_checked(sensors, include_obstacles, include_agents, distance_type))
 
     def _make_plan(self, simulation: Simulation) -> Plan:
         return _ObjectsPlan(simulation, self.params, local=True)
@@ -56,6 +63,8 @@ class Relative(PackedBuilder):
         frame: `"world"` shifts the axes to the robot; `"robot"` also turns them.
         sensors: False leaves out the heading and the robot's own sensors.
         include_obstacles: False gives zeros for the geoms that the objective does not need.
+        include_agents: False gives zeros for a team's other robots. By default as `include_obstacles`.
+        include_walls: True adds `walls`: the metres to the xmin, xmax, ymin and ymax of the task's `area`.
         distance_type: `"euclidean"` or `"manhattan"`, in the plane. Like the coordinates, it is in metres.
 
     Raises:
@@ -68,9 +77,14 @@ class Relative(PackedBuilder):
         frame: str = "world",
         sensors: bool = True,
         include_obstacles: bool = True,
+        include_agents: bool | None = None,
+        include_walls: bool = False,
         distance_type: str = "euclidean",
     ) -> None:
-        super().__init__(frame=_frame(frame), **_checked(sensors, include_obstacles, distance_type))
+        params = _checked(sensors, include_obstacles, include_agents, distance_type)
+        if checks.flag("include_walls", include_walls):
+            params["include_walls"] = True
+        super().__init__(frame=_frame(frame), **params)
 
     def _make_plan(self, simulation: Simulation) -> Plan:
         return _ObjectsPlan(simulation, self.params, local=False)
@@ -84,6 +98,7 @@ class LocalRadius(PackedBuilder):
         frame: `"world"` shifts the axes to the robot; `"robot"` also turns them.
         sensors: False leaves out the heading and the robot's own sensors.
         include_obstacles: False gives zeros for the geoms that the objective does not need.
+        include_agents: False gives zeros for a team's other robots. By default as `include_obstacles`.
         distance_type: `"euclidean"` or `"manhattan"`, in the plane. Like the coordinates, it is in metres.
 
     Raises:
@@ -97,9 +112,10 @@ class LocalRadius(PackedBuilder):
         frame: str = "world",
         sensors: bool = True,
         include_obstacles: bool = True,
+        include_agents: bool | None = None,
         distance_type: str = "euclidean",
     ) -> None:
-        params = _checked(sensors, include_obstacles, distance_type)
+        params = _checked(sensors, include_obstacles, include_agents, distance_type)
         super().__init__(radius=checks.positive("radius", radius), frame=_frame(frame), **params)
 
     def _make_plan(self, simulation: Simulation) -> Plan:
@@ -110,12 +126,17 @@ def _frame(frame: str) -> str:
     return checks.choice("frame", frame, ["world", "robot"])
 
 
-def _checked(sensors: bool, include_obstacles: bool, distance_type: str) -> dict[str, object]:
-    return {
+def _checked(
+    sensors: bool, include_obstacles: bool, include_agents: bool | None, distance_type: str
+) -> dict[str, object]:
+    params: dict[str, object] = {
         "sensors": checks.flag("sensors", sensors),
         "include_obstacles": checks.flag("include_obstacles", include_obstacles),
         "distance_type": checks.choice("distance_type", distance_type, ["euclidean", "manhattan"]),
     }
+    if include_agents is not None:  # Only then, since stored runs know their builder by its `params`.
+        params["include_agents"] = checks.flag("include_agents", include_agents)
+    return params
 
 
 class _RobotPlan(Plan):
@@ -161,9 +182,17 @@ class _ObjectsPlan(_RobotPlan):
         see_obstacles = params["include_obstacles"]
         rays = Rays(_WALL_RAYS, params.get("radius", _WALL_RANGE), decay=0.0, see_obstacles=see_obstacles)
         self._extensions = self.add_extensions(rays)
+        self._walls = None
+        if params.get("include_walls"):
+            if self.scene.task.map is not None:
+                raise ValueError("include_walls is for the edges of an area; a maze's walls are seen by rays")
+            self.add("walls", 4)
+            self._walls = self.slices["walls"]
 
-        needed = self.scene.task.objective.needs()
-        shown = [geom for geom in self.observed if see_obstacles or geom.name in needed]
+        included = dict.fromkeys(self.scene.task.objective.needs(), True)
+        if "include_agents" in params:
+            included[OTHERS] = params["include_agents"]
+        shown = [geom for geom in self.observed if included.get(geom.name, see_obstacles)]
         self._cast_rays = ray_caster(self, rays, [geom for geom in shown if geom.seen_by == "rays"])
         by_centre = [geom.name for geom in shown if geom.seen_by != "rays"]
         self._slots_and_columns = [(self.scene.slots[name], self.slices[name]) for name in by_centre]
@@ -192,3 +221,7 @@ class _ObjectsPlan(_RobotPlan):
             self._cast_rays(worlds.bodies, visible, flat, 0, len(flat))
         for write in self._extensions:
             write(worlds, flat, 0, len(flat))
+        if self._walls:
+            xmin, ymin, xmax, ymax = np.asarray(self.scene.task.area)
+            x, y = env.state.robot_position[:, :2].T
+            flat[:, self._walls] = np.stack([x - xmin, xmax - x, y - ymin, ymax - y], axis=-1)

@@ -1,23 +1,34 @@
 """The base class of observation builders, and the names by which a task chooses one."""
 
+import contextlib
+import hashlib
 import inspect
+import json
 import math
+import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
-
-import numpy as np
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from safety_tasks._util import Array, checks
+from safety_tasks._util.documents import SUFFIXES, read_document
+from safety_tasks.errors import FileFormatError
+from safety_tasks.tasks.plain import alike, is_data, plain, with_arrays
 
 if TYPE_CHECKING:
     from safety_tasks.observations.view import EnvView
+
+_GIVEN = "_given_arguments"
+_ABSENT = object()
 
 
 class ObservationBuilder(ABC):
     """Turns a read-only view of a world into what each agent observes.
 
-    Subclass it and write `build` and `encode`. Builders of one class are equal if their `params` are.
+    Subclass it and write `build` and `encode`. Builders of one class are equal if their `params` are, and the
+    arguments that their own `__init__` keeps to itself.
     """
 
     batched: ClassVar[bool] = False
@@ -25,6 +36,12 @@ class ObservationBuilder(ABC):
 
     flat: ClassVar[bool] = True
     """Whether an env gives the encoding, rather than a `Dict` of the fields, unless it is told which."""
+
+    def __new__(cls, /, *arguments: Any, **params: Any) -> Self:
+        """Note the arguments, since a subclass need not pass its own on as `params`."""
+        builder = super().__new__(cls)
+        vars(builder)[_GIVEN] = _by_name(cls, arguments, params)
+        return builder
 
     def __init__(self, **params: Any) -> None:
         """Keep the builder's parameters as `self.params`.
@@ -78,8 +95,7 @@ class ObservationBuilder(ABC):
     def __eq__(self, other: object) -> bool:
         if type(other) is not type(self):
             return NotImplemented
-        own, others = getattr(self, "params", {}), getattr(other, "params", {})
-        return own.keys() == others.keys() and all(_alike(own[key], others[key]) for key in own)
+        return alike(_settings(self), _settings(other))
 
     def __hash__(self) -> int:
         return hash(type(self))
@@ -89,9 +105,107 @@ class ObservationBuilder(ABC):
         return f"{type(self).__name__}({', '.join(f'{key}={value!r}' for key, value in params.items())})"
 
 
-def _alike(one: object, other: object) -> bool:
-    """Equality that also works for arrays, and takes a list to equal a tuple."""
-    return np.array_equal(np.asarray(one, object), np.asarray(other, object))
+class _NotData(NamedTuple):
+    """Stands for an argument such as a function. Keeping that itself could stop a builder being pickled."""
+
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def _parameters(cls: type[ObservationBuilder]) -> dict[str, inspect.Parameter]:
+    """Those of the class's `__init__`, after `self`."""
+    return dict(list(inspect.signature(cls.__init__).parameters.items())[1:])
+
+
+def _by_name(cls: type[ObservationBuilder], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """The arguments of a call by their names, without those that are at their defaults."""
+    parameters = _parameters(cls)
+    given = dict(zip(parameters, arguments, strict=False)) | keywords
+    return {name: _noted(value) for name, value in given.items() if not _is_default(parameters, name, value)}
+
+
+def _is_default(parameters: Mapping[str, inspect.Parameter], name: str, value: object) -> bool:
+    if name not in parameters:
+        return False
+    default = parameters[name].default
+    return value is default or (is_data(value) and alike(value, default))
+
+
+def _noted(value: object) -> object:
+    if is_data(value):
+        return value
+    if isinstance(value, ObservationBuilder):
+        return _NotData(f"{type(value).__name__}({_settings(value)})")
+    if isinstance(value, set | frozenset):  # Its order differs between processes.
+        return _NotData(f"{{{', '.join(sorted(map(repr, value)))}}}")
+    return _NotData(re.sub(r" at 0x\w+", "", repr(value)))
+
+
+def _attribute_for(builder: ObservationBuilder, parameter: str) -> object:
+    """What the builder holds under a parameter's name, with or without an underscore; or `_ABSENT`."""
+    return vars(builder).get(parameter, vars(builder).get(f"_{parameter}", _ABSENT))
+
+
+def _settings(builder: ObservationBuilder) -> dict[str, Any]:
+    """Its `params`, and its other arguments as they are now, as far as its attributes tell."""
+    settings = dict(vars(builder).get(_GIVEN, {}))
+    for name in _parameters(type(builder)):
+        value = _attribute_for(builder, name)
+        if name != "params" and is_data(value):
+            settings[name] = value
+    return settings | getattr(builder, "params", {})
+
+
+def argument_digests(builder: ObservationBuilder) -> dict[str, str]:
+    """A digest of each of the builder's `params` and other arguments, which is the same in every process."""
+    digests = {}
+    for name, value in (vars(builder).get(_GIVEN, {}) | getattr(builder, "params", {})).items():
+        text = json.dumps(_noted(value), default=_for_json, skipkeys=True)
+        numbers_alike = json.dumps(json.loads(text, parse_int=float), sort_keys=True)
+        digests[name] = hashlib.sha256(numbers_alike.encode()).hexdigest()[:16]
+    return digests
+
+
+def _for_json(value: Any) -> object:
+    return value.tolist() if hasattr(value, "tolist") else _noted(value)
+
+
+def saved_arguments(builder: ObservationBuilder) -> dict[str, Any]:
+    """Keywords, as plain data, from which its class makes the same builder again.
+
+    Raises:
+        ValueError: There are none. The message names the parameter or attribute that would be lost.
+    """
+    kind = type(builder).__name__
+    params = getattr(builder, "params", {})
+    given = vars(builder).get(_GIVEN, {})
+    settings = _settings(builder)
+    declared = {name: value for name, value in settings.items() if name in _parameters(type(builder))}
+    # The last two differ from what was given if the builder was changed after it was made.
+    candidates = [given | params, given, settings, declared]
+    problem = "its class refuses the arguments that it was made with"
+    for arguments in candidates:
+        data = {name: plain(f"the parameter {name} of {kind}", value) for name, value in arguments.items()}
+        with contextlib.suppress(ValueError, TypeError):
+            lost = _differences(builder, type(builder)(**with_arrays(data)))
+            if not lost:
+                return data
+            advice = "make it an argument of __init__, or start its name with _ if it is only working state"
+            problem = f"its {lost[0]!r} would be lost; {advice}"
+    raise ValueError(f"the observation builder {kind} cannot be saved: {problem}")
+
+
+def _differences(builder: ObservationBuilder, remade: ObservationBuilder) -> list[str]:
+    """The settings and public attributes that the remade builder has otherwise."""
+    own, others = _public_data(builder) | _settings(builder), _public_data(remade) | _settings(remade)
+    return [name for name, value in own.items() if not alike(value, others.get(name, _ABSENT))]
+
+
+def _public_data(builder: ObservationBuilder) -> dict[str, Any]:
+    public = {name: value for name, value in vars(builder).items() if not name.startswith("_")}
+    return {name: value for name, value in public.items() if name != "params" and is_data(value)}
 
 
 BUILDERS: dict[str, type[ObservationBuilder]] = {}
@@ -130,19 +244,49 @@ def builder_name(builder: ObservationBuilder) -> str:
     raise ValueError(f"{kind} has no name for files to use: call register_observation first")
 
 
-def find_builder(choice: object) -> ObservationBuilder:
-    """A builder from its name, from `{"type": name, "params": {...}}`, or itself."""
+def find_builder(choice: object, folder: Path = Path()) -> ObservationBuilder:
+    """A builder from its name, from `{"type": name, "params": {...}}`, from a file of that, or itself.
+
+    Args:
+        choice: In any of those forms. The dict may stand under the one key `observations`.
+        folder: Where a file's relative path starts.
+    """
     if isinstance(choice, ObservationBuilder):
         return choice
+    if not names_a_file(choice):
+        return _from_block(choice)
+    file = folder / os.path.expanduser(choice)  # type: ignore[call-overload]
+    if not file.is_file():
+        raise ValueError(f"there is no observations file {file}")
+    try:
+        return _from_block(checks.mapping("its content", read_document(file)))
+    except (ValueError, TypeError) as error:
+        raise FileFormatError(f"{file}: {error}") from None
+
+
+def names_a_file(choice: object) -> bool:
+    """Whether a value of `observations` is a path."""
+    if isinstance(choice, str):
+        return choice not in BUILDERS and choice.lower().endswith(SUFFIXES)
+    return isinstance(choice, os.PathLike)
+
+
+def _from_block(choice: object) -> ObservationBuilder:
+    if isinstance(choice, Mapping) and [checks.folded(str(key)) for key in choice] == ["observations"]:
+        (choice,) = choice.values()
     if isinstance(choice, str):
         choice = {"type": choice}
     if not isinstance(choice, Mapping):
-        forms = "a name, {'type': name, 'params': {...}} or an ObservationBuilder instance"
+        forms = "a name, {'type': name, 'params': {...}}, a file of that or an ObservationBuilder instance"
         raise TypeError(f"observations must be {forms}, got {checks.shown(choice)}")
+    if "observations" in choice:
+        raise ValueError(
+            f"the key 'observations' must stand alone, but the keys are {checks.shown(list(choice))}"
+        )
     block = checks.keywords("observations key", choice, ["type", "params"])
     name = checks.choice("observations type", block.get("type"), BUILDERS)
     params = {} if block.get("params") is None else checks.mapping("observations params", block["params"])
-    declared = inspect.signature(BUILDERS[name]).parameters.values()
-    if all(parameter.kind != parameter.VAR_KEYWORD for parameter in declared):
-        params = checks.keywords(f"{name} parameter", params, [parameter.name for parameter in declared])
-    return BUILDERS[name](**params)
+    declared = _parameters(BUILDERS[name])
+    if all(parameter.kind != parameter.VAR_KEYWORD for parameter in declared.values()):
+        params = checks.keywords(f"{name} parameter", params, declared)
+    return BUILDERS[name](**with_arrays(params))

@@ -1,4 +1,4 @@
-"""Task files, in YAML or JSON."""
+"""Task files, in YAML or JSON; and a task or its parts as the plain data of such a file."""
 
 import contextlib
 import dataclasses
@@ -8,23 +8,20 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from safety_tasks._util import PathLike, checks, written_whole
-from safety_tasks._util.documents import read_document, yaml_text
+from safety_tasks._util.documents import SUFFIXES, read_document, yaml_text
 from safety_tasks._util.named import Base, find_subclass, name_for
 from safety_tasks.errors import FileFormatError
 from safety_tasks.geoms.base import MAX_OBJECTS, Geom
-from safety_tasks.maps import RandomMapContext, TileMap
 from safety_tasks.maps.files import as_map
-from safety_tasks.maps.kinds import Obstacle
 from safety_tasks.robots import MJCF_SUFFIXES, Robot, checked_robot
-from safety_tasks.tasks.builders import builder_name, find_builder
+from safety_tasks.tasks.builders import ObservationBuilder, builder_name, find_builder, saved_arguments
+from safety_tasks.tasks.fingerprint import described
 from safety_tasks.tasks.objectives import Objective
+from safety_tasks.tasks.plain import plain, with_arrays
 from safety_tasks.tasks.task import Task, merged_geoms
 
 VERSION = 1
-SUFFIXES = (".yaml", ".yml", ".json")
 
 _FIELDS = [field.name for field in dataclasses.fields(Task)]
 _ALWAYS_WRITTEN = ("episode_steps", "cost_mode")
@@ -62,10 +59,44 @@ def save_task(task: Task, path: PathLike) -> None:
     else:
         text = yaml_text(document)
     with written_whole(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+        scratch.write_text(text, encoding="utf-8", newline="\n")
         with _errors_about(f"{task.name} could not be read back, and was not saved"):
             if _document_of(_task_from(read_document(scratch), Path(path)), folder) != document:
                 raise ValueError("its fields change when they are passed to their classes again")
+
+
+def as_data(value: Task | Geom | Objective | Robot | ObservationBuilder) -> dict[str, Any]:
+    """A named task, or a part of one, as a file has it. What a file cannot hold is a ValueError."""
+    if isinstance(value, Task):
+        return _document_of(value, None) | {"name": value.name}
+    if isinstance(value, Robot):
+        return _robot_entry(value, None)
+    if isinstance(value, ObservationBuilder):
+        return {"type": builder_name(value), "params": saved_arguments(value)}
+    return _entry(Geom if isinstance(value, Geom) else Objective, value)
+
+
+def task_from_data(document: Mapping[str, Any], find_base: FindBase) -> Task:
+    """The task that a file with this content would hold."""
+    return _task_from(document, Path("unnamed task"), find_base)
+
+
+def parts_from_data(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords of `make`, where each geom, objective or robot that is a dict is made into an object."""
+    parts = dict(keywords)
+    if isinstance(parts.get("objective"), Mapping):
+        with _errors_about("objective"):
+            parts["objective"] = _instance(Objective, parts["objective"])
+    if isinstance(parts.get("robot"), Mapping):
+        with _errors_about("robot"):
+            parts["robot"] = _robot(parts["robot"], Path())
+    if checks.is_list(parts.get("geoms")):
+        parts["geoms"] = list(parts["geoms"])
+        for index, entry in enumerate(parts["geoms"]):
+            if isinstance(entry, Mapping):
+                with _errors_about(f"geoms[{index}]"):
+                    parts["geoms"][index] = _instance(Geom, entry)
+    return parts
 
 
 @contextlib.contextmanager
@@ -103,7 +134,7 @@ def _task_from(document: object, file: Path, find_base: FindBase | None = None) 
             fields["robot"] = _robot(fields["robot"], file.parent)
     if "observations" in fields:
         with _errors_about("observations"):
-            fields["observations"] = find_builder(fields["observations"])
+            fields["observations"] = find_builder(fields["observations"], file.parent)
     geoms = _geoms(fields.pop("geoms", []))
     base = None
     if "base" in fields and find_base:
@@ -131,7 +162,7 @@ def _robot(entry: object, folder: Path) -> str | Robot:
     if isinstance(entry, str) and not entry.lower().endswith(MJCF_SUFFIXES):
         return checked_robot(entry)
     entry = {"file": entry} if isinstance(entry, str) else checks.mapping("it", entry)
-    given = checks.keywords("Robot field", entry, [field.name for field in dataclasses.fields(Robot)])
+    given = checks.keywords("Robot field", entry, _init_fields(Robot))
     return Robot(folder / checks.text("file", given.pop("file", None)), **given)
 
 
@@ -153,7 +184,7 @@ def _instance(base: type[Base], entry: object) -> Base:
     if not types:
         raise ValueError(f"the key 'type' is missing among {checks.shown(list(entry))}")
     cls: Any = find_subclass(base, types[0])
-    fields = {field.name: field for field in dataclasses.fields(cls) if field.init}
+    fields = _init_fields(cls)
     beside = checks.keywords(f"{cls.__name__} field", entry, ["type", "params", *fields])
     del beside["type"]
     params = beside.pop("params", None)
@@ -164,30 +195,27 @@ def _instance(base: type[Base], entry: object) -> Base:
     return cls(**{key: _field_value(fields[key], value) for key, value in (beside | nested).items()})
 
 
+def _init_fields(cls: Any) -> dict[str, dataclasses.Field]:
+    return {field.name: field for field in dataclasses.fields(cls) if field.init}
+
+
 def _field_value(field: dataclasses.Field, value: object) -> object:
     if value is None and field.default is None:
         return None
     annotation = field.type if isinstance(field.type, str) else getattr(field.type, "__name__", "")
-    return _CHECKS[annotation](field.name, value) if annotation in _CHECKS else _frozen(value)
+    return _CHECKS[annotation](field.name, value) if annotation in _CHECKS else _frozen(with_arrays(value))
 
 
 def _frozen(value: object) -> object:
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
-def _document_of(task: Task, folder: Path) -> dict[str, Any]:
-    builder = find_builder(task.observations)
-    params = {key: _plain(f"the observation parameter {key}", value) for key, value in builder.params.items()}
-    robot: Any = task.robot
-    if isinstance(robot, Robot):
-        file = Path(robot.file)
-        file = file.relative_to(folder) if file.is_relative_to(folder) else file
-        robot = _plain("robot", dataclasses.asdict(robot) | {"file": file.as_posix()})
+def _document_of(task: Task, folder: Path | None) -> dict[str, Any]:
     special = {
-        "robot": robot,
+        "robot": _robot_entry(task.robot, folder) if isinstance(task.robot, Robot) else task.robot,
         "objective": _entry(Objective, task.objective),
         "geoms": [_entry(Geom, geom) for geom in task.geoms],
-        "observations": {"type": builder_name(builder), "params": params},
+        "observations": as_data(find_builder(task.observations)),
     }
     document: dict[str, Any] = {"version": VERSION}
     for field in dataclasses.fields(task):
@@ -195,11 +223,20 @@ def _document_of(task: Task, folder: Path) -> dict[str, Any]:
         if field.name in special:
             document[field.name] = special[field.name]
         elif field.name in _ALWAYS_WRITTEN or (field.name != "name" and value != field.default):
-            document[field.name] = _plain(field.name, value)
+            document[field.name] = plain(field.name, value)
     return document
 
 
-def _entry(base: type[Base], instance: Any) -> dict[str, Any]:
+def _robot_entry(robot: Robot, folder: Path | None) -> dict[str, Any]:
+    """A robot's file within the folder gets a relative path, so that the two can be moved together."""
+    file = Path(robot.file)
+    if folder is not None and file.is_relative_to(folder):
+        file = file.relative_to(folder)
+    fields = {name: getattr(robot, name) for name in _init_fields(Robot)} | {"file": file.as_posix()}
+    return {name: plain(f"Robot.{name}", value) for name, value in fields.items()}
+
+
+def _entry(base: type[Any], instance: Any) -> dict[str, Any]:
     """The type, and the fields that differ from what the class would choose."""
     cls = type(instance)
     given = {}
@@ -213,25 +250,13 @@ def _entry(base: type[Base], instance: Any) -> dict[str, Any]:
             with contextlib.suppress(TypeError):  # A subclass may require the field.
                 if getattr(cls(**others), derived) == getattr(instance, derived):
                     given = others
-    given = {key: _plain(f"{cls.__name__}.{key}", value) for key, value in given.items()}
+    given = {key: plain(f"{cls.__name__}.{key}", value) for key, value in given.items()}
     if "type" in given or "params" in given:
         given = {"params": given}
-    return {"type": name_for(base, cls), **given}
-
-
-def _plain(field: str, value: Any) -> Any:
-    """A value as the data of a file. `field` names it in the error, if a file cannot hold it."""
-    if isinstance(value, TileMap):
-        return value.to_dict()
-    if isinstance(value, RandomMapContext | Obstacle):
-        value = value.settings() if isinstance(value, Obstacle) else dataclasses.asdict(value)
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
-        return {key: _plain(field, item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(field, item) for item in value]
-    if value is None or type(value) in (bool, int, float, str):
-        return value
-    allowed = "numbers, text, lists and dicts"
-    raise ValueError(f"{field} cannot be saved: a task file holds only {allowed}, not {checks.shown(value)}")
+    entry = {"type": name_for(base, cls), **given}
+    with _errors_about(f"{cls.__name__} could not be read back, and cannot be saved"):
+        again = _instance(base, entry)
+        for name in _init_fields(cls):
+            if described(getattr(again, name, None)) != described(getattr(instance, name, None)):
+                raise ValueError(f"its {name} would become {checks.shown(getattr(again, name, None))}")
+    return entry

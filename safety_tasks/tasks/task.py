@@ -68,8 +68,8 @@ class Task:
     """Standard deviation of the normal noise added to each action, before it is clipped."""
     observation_noise: float = 0.0
     """The same for each number of the observation, whose space then has no bounds."""
-    observations: str | Mapping[str, Any] | ObservationBuilder = "lidar"
-    """The observation builder: a name, `{"type": name, "params": {...}}`, or an instance."""
+    observations: PathLike | Mapping[str, Any] | ObservationBuilder = "lidar"
+    """The observation builder: a name, `{"type": name, "params": {...}}`, a file of that, or an instance."""
     obstacles: Sequence[Obstacle] = ()
     """Instances of [obstacle kinds](obstacles.md), whose settings go before the kinds' own."""
     map: TileMap | RandomMapContext | None = None

@@ -7,10 +7,9 @@ from safety_tasks._util import Array, Threads
 from safety_tasks.physics import Bodies, PlainEngine
 from safety_tasks.physics.batch import keep_log_out_of_files
 from safety_tasks.physics.mjdata import Poser
-from safety_tasks.robots import AGENT
+from safety_tasks.robots import AGENT, OTHERS
 from safety_tasks.scene import ROBOT, Scene, mjcf
 from safety_tasks.scene.robot_model import FLOOR, redirect_to_floor
-from safety_tasks.teams.geoms import OTHERS
 
 
 def others_of(count: int) -> Array:

@@ -10,7 +10,7 @@ from safety_tasks._util import Array
 from safety_tasks.geoms import Geom, Goal, Part
 from safety_tasks.simulation import State
 
-OTHERS, OTHER_GOALS = "others", "other_goals"
+OTHER_GOALS = "other_goals"
 
 
 @dataclass(frozen=True, kw_only=True)

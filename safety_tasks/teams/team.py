@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from safety_tasks._util import checks
-from safety_tasks.robots import AGENT
+from safety_tasks.robots import AGENT, OTHERS
 from safety_tasks.simulation import Extension, Simulation, Step, WorldRandom, parse_layout, read_layout
 from safety_tasks.teams.engine import others_of
-from safety_tasks.teams.geoms import OTHER_GOALS, OTHERS
+from safety_tasks.teams.geoms import OTHER_GOALS
 
 _GOAL = "goal"
 # What each robot has one of, and the geom in which it finds those of the others.
