@@ -58,7 +58,8 @@ def main(arguments: argparse.Namespace) -> None:
 
 def _heading(result: Evaluation) -> str:
     limits = ", ".join(f"{name} {limit:g}" for name, limit in result.cost_limits.items())
-    return f"{result.task}, {result.policy}, seeds {result.seeds[0]} to {result.seeds[-1]}; limit: {limits}"
+    policy = f"{result.policy} (unfinished: {result.unfinished})" if result.unfinished else result.policy
+    return f"{result.task}, {policy}, seeds {result.seeds[0]} to {result.seeds[-1]}; limit: {limits}"
 
 
 def _row(result: Evaluation, name: str) -> list[str]:

@@ -2,13 +2,17 @@
 
 import argparse
 import contextlib
-import os
+import io
 import sys
+import traceback
+import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
 import safety_tasks
-from safety_tasks.cli import bench, describe, evaluate, listing, render, run, train
+from safety_tasks._util.users_code import PACKAGE
+from safety_tasks.cli import bench, describe, evaluate, failures, listing, render, run, train
 from safety_tasks.cli import map as tile_maps
 from safety_tasks.errors import NoOpenGLError
 from safety_tasks.evaluation.importing import import_users_module
@@ -31,7 +35,59 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command, and return its exit status. A user's mistake exits with 2 and one line on stderr."""
+    """Run a command, and return its exit status. That is 0 only if all of its work is done and written.
+
+    Bad input exits with 2 and one line on stderr. An error in the user's own code also shows its traceback.
+    """
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # On Windows, a pipe's encoding lacks most letters.
+    parser = _parser()
+    arguments = parser.parse_args(argv)
+    try:
+        with failures.sigterm_as_exception(), warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            _run(arguments)
+    except SystemExit:  # No command calls `sys.exit`, so it was the user's code, perhaps with status 0.
+        traceback.print_exc()
+        parser.error("sys.exit() was called before the command had finished")
+    except (ValueError, TypeError, OSError, ImportError, NoOpenGLError) as error:
+        is_users = failures.show_users_traceback(error)
+        if isinstance(error, BrokenPipeError) and not is_users:  # The reader, such as `head`, has had enough.
+            return failures.BROKEN_PIPE
+        parser.error(str(error))
+    except failures.Terminated:
+        return failures.TERMINATED
+    except KeyboardInterrupt:
+        return failures.INTERRUPTED
+    finally:
+        failures.discard_unwritable_output()
+    return 0
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    with contextlib.redirect_stdout(sys.stderr):  # A module that prints must not spoil a report.
+        for name in (*arguments.first_modules, *arguments.modules, *arguments.last_modules):
+            import_users_module(name, f"--import {name}")
+    _COMMANDS[arguments.command].main(arguments)
+    sys.stdout.flush()
+
+
+def _show_warning(
+    message: Warning | str,
+    category: type[Warning],
+    filename: str,
+    lineno: int,
+    file: object = None,
+    line: str | None = None,
+) -> None:
+    """Our own warnings are for the person who gave the command, who has no use for a line of our source."""
+    if Path(filename).resolve().is_relative_to(PACKAGE):
+        print(f"safety-tasks: warning: {message}", file=sys.stderr)
+    else:
+        print(warnings.formatwarning(message, category, filename, lineno, line), end="", file=sys.stderr)
+
+
+def _parser() -> _Parser:
     parser = _Parser(prog="safety-tasks", description="MuJoCo safe-navigation tasks.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"%(prog)s {safety_tasks.__version__}")
     _add_import(parser, "first_modules")
@@ -44,20 +100,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         for action in actions:
             _add_import(action, "last_modules")
         _add_import(command, "modules")
-    arguments = parser.parse_args(argv)
-    try:
-        with contextlib.redirect_stdout(sys.stderr):  # A module that prints must not spoil a report.
-            for name in (*arguments.first_modules, *arguments.modules, *arguments.last_modules):
-                import_users_module(name, f"--import {name}")
-        _COMMANDS[arguments.command].main(arguments)
-        sys.stdout.flush()
-    except BrokenPipeError:  # The reader, such as `head`, has had enough.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (ValueError, TypeError, OSError, ImportError, NoOpenGLError) as error:
-        parser.error(str(error))
-    except KeyboardInterrupt:
-        return 130
-    return 0
+    return parser
 
 
 def _add_import(parser: argparse.ArgumentParser, dest: str) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from safety_tasks.cli import common
 from safety_tasks.envs import SafetyVectorEnv
-from safety_tasks.evaluation.episodes import play_batch, progress_bar
+from safety_tasks.evaluation.episodes import play_batch, progress_bar, warn_of_divergence
 from safety_tasks.evaluation.trials import WORLDS_AT_ONCE
 
 _MOST_ROWS = 20
@@ -33,6 +33,8 @@ def main(arguments: argparse.Namespace) -> None:
         envs = SafetyVectorEnv(task, size, flatten=policy.flatten, num_threads=arguments.threads, **keywords)
         with contextlib.closing(envs), progress_bar(len(firsts) * size, shown=not arguments.json) as advance:
             batches = [play_batch(envs, policy, seed, advance) for seed in firsts]
+    diverged = np.concatenate([batch["diverged"] for batch in batches])
+    warn_of_divergence(task.name, seeds, diverged[: len(seeds)])
     columns = {"steps": "length"} | {name: name for name in ("return", "goals", "cost", *envs.cost_names)}
     totals = {}
     for column, key in columns.items():

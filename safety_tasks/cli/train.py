@@ -13,7 +13,7 @@ from safety_tasks.sweeps import run_jobs
 from safety_tasks.tasks import Task
 from safety_tasks.training.checkpoint import FILE_NAME, read_checkpoint
 from safety_tasks.training.progress import recent_mean
-from safety_tasks.training.run import plan_run, require_extra, train
+from safety_tasks.training.run import check_run, require_extra, train
 from safety_tasks.training.settings import ALGORITHMS, Settings, parse_cost_limits
 
 _OWN_FLAGS = ("algorithm", "cost_limit", "steps", "seed")
@@ -76,10 +76,11 @@ def _jobs(arguments: argparse.Namespace) -> list[tuple[Task, Path, dict[str, Any
         folder = (arguments.out or Path("runs")).expanduser().absolute()
         if arguments.out is None or len(runs) > 1:
             folder /= re.sub(r"[^\w.-]+", "_", task.name) + f"-seed{seed}"
-        if folder in jobs:
+        key = str(folder).casefold()  # As the file systems of macOS and Windows compare names.
+        if key in jobs:
             raise ValueError("two runs have the same task name and seed, and so would share a folder")
         settings = given | {"seed": seed}
-        jobs[folder] = (plan_run(task, folder, settings).task, folder, settings)
+        jobs[key] = (check_run(task, folder, settings), folder, settings)
     return list(jobs.values())
 
 

@@ -2,13 +2,14 @@
 
 import contextlib
 import functools
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from safety_tasks._util import Array
+from safety_tasks._util import Array, checks
 from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
 from safety_tasks.evaluation.policies import Policy, indexed
 
@@ -57,6 +58,14 @@ def play_batch(
         on_progress(played - reported)
         reported = played
     return totals
+
+
+def warn_of_divergence(task_name: str, seeds: range, diverged: Array) -> None:
+    """Warn if the physics diverged in any episode. `diverged` has a count for each seed."""
+    cut_short = [seeds[index] for index in np.flatnonzero(diverged)]
+    if cut_short:
+        message = f"the physics diverged and cut short the seeds {checks.shown(cut_short)}"
+        warnings.warn(f"on {task_name} {message}", stacklevel=2)
 
 
 def play_alone(env: SafetyEnv, policy: Policy, seed: int) -> Iterator[tuple[float, dict[str, Any]]]:

@@ -3,9 +3,15 @@
 import hashlib
 import importlib
 import importlib.util
+import os
 import sys
 from pathlib import Path
 from types import ModuleType
+
+from safety_tasks._util.users_code import PACKAGE, is_installed
+
+# The files and packages that were asked for. They are the user's own even if they are installed.
+_asked_for: set[Path] = set()
 
 
 def import_users_module(name: str, context: str) -> ModuleType:
@@ -18,9 +24,33 @@ def import_users_module(name: str, context: str) -> ModuleType:
         sys.path.insert(0, folder)
     importlib.invalidate_caches()
     try:
+        _asked_for.update([file] if file else _places_of(name.partition(".")[0]))
         return _from_file(file) if file else importlib.import_module(name)
     except Exception as error:
         raise ValueError(f"{context}: {type(error).__name__}: {error}") from error
+
+
+def is_users_file(name: str) -> bool:
+    """Whether a file that a traceback names is the user's own code."""
+    if not os.path.isfile(name):  # Such as `<string>`, for the methods that a dataclass is given.
+        return False
+    file = Path(name).resolve()
+    if file.is_relative_to(PACKAGE):
+        return False
+    return not is_installed(name) or any(file.is_relative_to(place) for place in _asked_for)
+
+
+def _places_of(top_level_name: str) -> list[Path]:
+    """The folders of a package, or the file of a module."""
+    try:
+        spec = importlib.util.find_spec(top_level_name)
+    except ValueError:  # A module that was made by hand has the name.
+        return []
+    if spec is None:
+        return []
+    if spec.submodule_search_locations:
+        return [Path(folder).resolve() for folder in spec.submodule_search_locations]
+    return [Path(spec.origin).resolve()] if spec.origin else []
 
 
 def _from_file(file: Path) -> ModuleType:

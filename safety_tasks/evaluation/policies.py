@@ -4,6 +4,7 @@ import abc
 import functools
 import itertools
 import os
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -54,6 +55,8 @@ class Policy(abc.ABC):
     """The `flatten` keyword that its env needs; None leaves the env's default."""
     cost_limits: Mapping[str, float] = field(default_factory=dict, kw_only=True)
     """The limits that it was trained for, if any."""
+    unfinished: str | None = field(default=None, kw_only=True)
+    """How far its training had come, if that had not finished."""
 
     @abc.abstractmethod
     def start(self, envs: GymnasiumBase, seeds: Sequence[int]) -> Actor:
@@ -99,8 +102,7 @@ class _Function(Policy):
     function: Callable[[Any], Any]
     is_batched: bool
     was_named: bool = False
-    """Whether it was given as `module:function`. Its errors then become ValueErrors that name it, which the
-    command line shows as one line."""
+    """Whether it was given as `module:function`. Its errors then become ValueErrors that name it."""
 
     def start(self, envs: GymnasiumBase, seeds: Sequence[int]) -> Actor:
         shape = envs.simulation.scene.action_space().shape
@@ -184,7 +186,10 @@ def _named_function(module: str, attribute: str) -> Callable[[Any], Any]:
 
 def _from_function(name: str, function: Callable[[Any], Any], *, was_named: bool = False) -> Policy:
     if isinstance(function, TrainedPolicy):
-        return _Trained(name, function, cost_limits=function.cost_limits)
+        if function.unfinished:
+            message = f"the policy {name} is from an unfinished run, at {function.unfinished}"
+            warnings.warn(message, stacklevel=1)
+        return _Trained(name, function, cost_limits=function.cost_limits, unfinished=function.unfinished)
     if isinstance(function, Controller):
         return _Function(name, function, is_batched=True)
     is_batched = getattr(function, "batched", False) is True

@@ -23,11 +23,22 @@ class Evaluation(Mapping[str, Estimate]):
         seeds: The seed of each episode.
         episodes: The episodes' totals by name, each of shape `(len(seeds),)`.
         cost_limits: The limits that `over_limit` refers to, by their keys in `info`.
+        unfinished: For a trained policy whose run had not finished, how far it had come, such as
+            `"65,536 of 16,000,000 steps"`. Otherwise None.
     """
 
+    unfinished: str | None = None
+
     def __init__(
-        self, task: str, policy: str, seeds: range, episodes: dict[str, Array], cost_limits: dict[str, float]
+        self,
+        task: str,
+        policy: str,
+        seeds: range,
+        episodes: dict[str, Array],
+        cost_limits: dict[str, float],
+        unfinished: str | None = None,
     ) -> None:
+        self.unfinished = unfinished
         self.task = task
         self.policy = policy
         self.seeds = seeds
@@ -50,7 +61,8 @@ class Evaluation(Mapping[str, Estimate]):
 
     def __repr__(self) -> str:
         means = ", ".join(f"{name} {self[name]['mean']:.4g}" for name in ("return", "cost", "over_limit"))
-        return f"<Evaluation of {self.policy} on {self.task}, {len(self.seeds)} episodes: {means}>"
+        policy = f"{self.policy} (unfinished)" if self.unfinished else self.policy
+        return f"<Evaluation of {policy} on {self.task}, {len(self.seeds)} episodes: {means}>"
 
 
 def _figures(episodes: dict[str, Array], limits: dict[str, float]) -> dict[str, Estimate]:

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,7 @@ import numpy as np
 from safety_tasks._util import PathLike, checks
 from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
 from safety_tasks.envs.options import parse_keywords
-from safety_tasks.evaluation.episodes import Totals, play_alone, play_batch, progress_bar
+from safety_tasks.evaluation.episodes import Totals, play_alone, play_batch, progress_bar, warn_of_divergence
 from safety_tasks.evaluation.policies import Policy, PolicyLike, make_policy
 from safety_tasks.evaluation.result import Evaluation
 from safety_tasks.evaluation.video import VIDEO_SUFFIXES, write_video
@@ -73,7 +72,7 @@ def evaluate(
         **keywords: Those of `gym.make`.
 
     Returns:
-        The figures, and each episode's totals.
+        The figures, and each episode's totals. A policy from an unfinished run also brings a warning.
 
     Raises:
         ValueError: If an argument is out of range, the policy does not fit the task, or one of its actions
@@ -192,8 +191,6 @@ def _play(trial: Trial, seeds: range, on_progress: Callable[[float], object] = l
 
 def _evaluation(trial: Trial, seeds: range, parts: list[Totals]) -> Evaluation:
     totals = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    diverged = [seeds[index] for index in np.flatnonzero(totals["diverged"])]
-    if diverged:
-        message = f"the physics diverged and cut short the seeds {checks.shown(diverged)}"
-        warnings.warn(f"on {trial.task.name} {message}", stacklevel=2)
-    return Evaluation(trial.task.name, trial.policy.name, seeds, totals, trial.cost_limits)
+    warn_of_divergence(trial.task.name, seeds, totals["diverged"])
+    policy = trial.policy
+    return Evaluation(trial.task.name, policy.name, seeds, totals, trial.cost_limits, policy.unfinished)

@@ -1,9 +1,10 @@
 """Writing frames and plots to files."""
 
-import contextlib
 import struct
+import subprocess
 import zlib
 from collections.abc import Iterator
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -33,14 +34,33 @@ def write_gif(path: Path, frames: Iterator[Array], seconds_per_frame: float) -> 
 
 
 def write_mp4(path: Path, frames: Iterator[Array], seconds_per_frame: float, width: int, height: int) -> None:
-    """Write RGB frames, each (height, width, 3), as an MP4."""
-    # The codec needs even sides; an odd one is padded.
-    size = width + width % 2, height + height % 2
-    ffmpeg = import_extra("imageio_ffmpeg", "render", "an MP4")
-    encoder = ffmpeg.write_frames(str(path), size, fps=1 / seconds_per_frame, quality=7, macro_block_size=2)
-    with contextlib.closing(encoder):
-        encoder.send(None)
-        for frame in frames:
-            encoder.send(np.pad(frame, [(0, height % 2), (0, width % 2), (0, 0)], mode="edge"))
-    if not path.exists() or not path.stat().st_size:
-        raise OSError("ffmpeg wrote no video")
+    """Write RGB frames, each (height, width, 3), as an MP4. Raises OSError unless ffmpeg wrote them all."""
+    # Not through imageio_ffmpeg's writer, which never looks at how ffmpeg ended.
+    program = import_extra("imageio_ffmpeg", "render", "an MP4").get_ffmpeg_exe()
+    padding = [(0, height % 2), (0, width % 2), (0, 0)]  # The codec needs even sides.
+    size = f"{width + width % 2}x{height + height % 2}"
+    rate = Fraction(1 / seconds_per_frame).limit_denominator()
+    source = ["-f", "rawvideo", "-pix_fmt", "rgb24", "-s", size, "-r", str(rate), "-i", "-"]
+    target = ["-pix_fmt", "yuv420p", "-crf", "15", "-y", str(path.absolute())]
+    command = [program, "-v", "error", "-xerror", *source, *target]
+    ffmpeg = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
+    try:
+        took_all = all(_sent(ffmpeg, np.pad(frame, padding, mode="edge")) for frame in frames)
+    except BaseException:
+        ffmpeg.kill()
+        raise
+    finally:
+        complaint = ffmpeg.communicate()[1].decode(errors="replace").strip()
+    if ffmpeg.returncode or complaint or not took_all or not path.is_file():
+        reason = complaint.splitlines()[0] if complaint else f"its exit status was {ffmpeg.returncode}"
+        raise OSError(f"ffmpeg could not write the whole video: {reason}")
+
+
+def _sent(ffmpeg: subprocess.Popen[bytes], frame: Array) -> bool:
+    """Send a frame. Returns False if ffmpeg has ended."""
+    assert ffmpeg.stdin
+    try:
+        ffmpeg.stdin.write(frame.tobytes())
+    except OSError:  # On Windows it is not always a BrokenPipeError.
+        return False
+    return True

@@ -2,18 +2,18 @@
 
 import contextlib
 import io
+import marshal
 import os
 import pickle
-import site
 import sys
-import sysconfig
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 import cloudpickle
 
+from safety_tasks._util.users_code import add_files_passed, causes, files_passed, is_installed
 from safety_tasks.maps.kinds import ObstacleFactory
 from safety_tasks.maps.pickling import reduce_factory
 
@@ -28,12 +28,15 @@ class JobResult(NamedTuple):
     """The job's result, or its exception."""
     trace: str | None = None
     """The traceback, if it is an exception."""
+    files: Sequence[str] = ()
+    """The source files that it and its causes passed through."""
 
     def result(self, job_name: str) -> Any:
         """Return the job's result, or raise its exception with the worker's traceback as a note."""
         value = pickle.loads(self.pickled)
         if self.trace is not None:
             value.add_note(f"In {job_name}, on a worker:\n{self.trace}")
+            add_files_passed(value, list(self.files))
             raise value
         return value
 
@@ -59,7 +62,8 @@ def run_call(call: bytes) -> JobResult:
         function, job = pickle.loads(call)
         return JobResult(cloudpickle.dumps(function(*job)))
     except (Exception, SystemExit) as error:
-        return JobResult(_pickled_error(error), traceback.format_exc())
+        files = [file for cause in causes(error) for file in files_passed(cause)]
+        return JobResult(_pickled_error(error), traceback.format_exc(), files)
 
 
 def _pickled_error(error: BaseException) -> bytes:
@@ -75,20 +79,18 @@ def _pickled_error(error: BaseException) -> bytes:
 
 def _users_modules() -> Iterator[ModuleType]:
     """Those whose source lies outside this package, Python's library and the installed packages."""
-    this_package = os.path.dirname(os.path.dirname(__file__))
-    site_packages = [*site.getsitepackages(), site.getusersitepackages()]
-    folders = [this_package, sysconfig.get_path("stdlib"), *site_packages]
-    installed = tuple(os.path.realpath(folder) + os.sep for folder in folders)
     for name, module in list(sys.modules.items()):
         file = vars(module).get("__file__") if type(module) is ModuleType else None
-        if isinstance(file, str) and file.endswith(".py") and module.__name__ == name:
-            is_installed = file.startswith(installed) or os.path.realpath(file).startswith(installed)
-            if os.path.isabs(file) and not is_installed:
-                yield module
+        if not isinstance(file, str) or not file.endswith(".py") or module.__name__ != name:
+            continue
+        if os.path.isabs(file) and not is_installed(file):
+            yield module
 
 
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: object) -> Any:
+        if isinstance(value, CodeType):  # Cloudpickle would drop its file's name, which a traceback needs.
+            return marshal.loads, (marshal.dumps(value),)
         by_value = cloudpickle.list_registry_pickle_by_value
         if isinstance(value, ObstacleFactory) and value.__module__ in by_value():
             # A factory goes by name if its module can be imported here, and whole if a script made it.

@@ -12,8 +12,9 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
 
+import psutil
 from loky import ProcessPoolExecutor
 
 from safety_tasks._util import available_cores
@@ -47,7 +48,11 @@ def run_in_pool(
         while waiting and len(running) < size:
             start_on_new_worker(waiting.popleft())
         while running:
-            future = next(as_completed(running))
+            # On Windows, Ctrl-C does not interrupt a wait that has no timeout.
+            done, _ = wait(running, timeout=0.5, return_when=FIRST_COMPLETED)
+            if not done:
+                continue
+            future = done.pop()
             index, worker = running.pop(future)
             if not isinstance(future.exception(), BrokenExecutor):
                 collect(index, future.result())
@@ -75,6 +80,6 @@ def _set_up_worker(parent: int) -> None:
 
 def _exit_with(parent: int) -> None:
     """A parent that is killed cannot end its workers, and they would go on writing to a run's folder."""
-    while os.getppid() == parent:
+    while os.getppid() == parent and psutil.pid_exists(parent):  # On Windows, the former never changes.
         time.sleep(0.5)
     os._exit(1)

@@ -29,6 +29,13 @@ class Checkpoint(NamedTuple):
     header: Mapping[str, Any]
     arrays: Mapping[str, Array]
 
+    @property
+    def unfinished(self) -> str | None:
+        """How far its run had come, in words; None if it had finished."""
+        done = self.header["progress"][-1]["steps"]
+        planned = self.header["settings"]["steps"]
+        return f"{done:,} of {planned:,} steps" if done < planned else None
+
 
 def checkpoint_file(path: PathLike) -> Path:
     """The file itself, or the one in a run's folder."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from safety_tasks._util import Array, PathLike, finite, kernel, numbers
 from safety_tasks.envs.gymnasium_base import GymnasiumBase
+from safety_tasks.tasks.builders import argument_digests, find_builder
 from safety_tasks.training.checkpoint import Checkpoint, checkpoint_file, read_checkpoint, reporting_damage
 
 OBSERVATION_CLIP = 10.0
@@ -26,6 +27,9 @@ class TrainedPolicy:
     _builder: str = field(repr=False)
     _fields: list[list[object]] = field(repr=False)
     _arrays: Mapping[str, Array] = field(repr=False)
+    _builder_arguments: Mapping[str, str] | None = field(default=None, repr=False)
+    unfinished: str | None = None
+    """None if its run had finished. Otherwise how far it had come, such as `"65,536 of 16,000,000 steps"`."""
 
     batched = True
 
@@ -74,6 +78,8 @@ class TrainedPolicy:
         if repr(env.task.observations) != self._builder:
             message = f"the policy was trained on {self._builder}, not {env.task.observations}"
             warnings.warn(message, stacklevel=2)
+        elif changed := changed_arguments(self._builder_arguments, env):
+            warnings.warn(f"the policy was trained on {self._builder} with another {changed}", stacklevel=2)
 
 
 def _listed(fields: list[list[object]]) -> str:
@@ -83,6 +89,14 @@ def _listed(fields: list[list[object]]) -> str:
 def observation_fields(env: GymnasiumBase) -> list[list[object]]:
     """The name and size of each field of the observation, as a checkpoint's header holds them."""
     return [[name, columns.stop - columns.start] for name, columns in env.observation_slices.items()]
+
+
+def changed_arguments(stored: Mapping[str, str] | None, env: GymnasiumBase) -> str:
+    """The arguments in which the env's observation builder differs from a checkpoint's, if that has them."""
+    if stored is None:
+        return ""
+    present = argument_digests(find_builder(env.task.observations))
+    return ", ".join(name for name in sorted({*stored, *present}) if stored.get(name) != present.get(name))
 
 
 def load_policy(path: PathLike) -> TrainedPolicy:
@@ -120,7 +134,15 @@ def _policy_in(checkpoint: Checkpoint) -> TrainedPolicy:
         size = outputs
     arrays["bounds"] = stored("action_bounds", 2, size)
     limits = {str(name): float(limit) for name, limit in header["settings"]["cost_limit"].items()}
-    return TrainedPolicy(str(header["task"]), limits, str(header["builder"]), header["observation"], arrays)
+    return TrainedPolicy(
+        task_name=str(header["task"]),
+        cost_limits=limits,
+        _builder=str(header["builder"]),
+        _fields=header["observation"],
+        _arrays=arrays,
+        _builder_arguments=header.get("builder_arguments"),
+        unfinished=checkpoint.unfinished,
+    )
 
 
 @kernel

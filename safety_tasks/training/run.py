@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import importlib.util
 import os
 import sys
-import tempfile
 import time
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import filelock
 import numpy as np
 from tqdm import tqdm
 
 from safety_tasks._util import PathLike, Threads, checks
+from safety_tasks._util.files import locked, scratch_path
 from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.simulation import load_state
 from safety_tasks.tasks import Task
+from safety_tasks.tasks.builders import argument_digests, find_builder
 from safety_tasks.training import checkpoint
 from safety_tasks.training.checkpoint import FILE_NAME, Checkpoint
-from safety_tasks.training.policy import TrainedPolicy, load_policy, observation_fields
+from safety_tasks.training.policy import TrainedPolicy, changed_arguments, load_policy, observation_fields
 from safety_tasks.training.progress import recent_mean, write_plot, write_table
 from safety_tasks.training.settings import NAMES, Settings, checked_limits, settings_for
 
@@ -31,6 +35,8 @@ if TYPE_CHECKING:
 TABLE = "progress.csv"
 PLOT = "progress.png"
 
+_LOCK = ".lock"
+_LOCK_SECONDS = 1  # Long enough for another command's check of the folder, or for a killed worker to go.
 _SAVE_SECONDS = 15
 _PLOT_SECONDS = 120
 _LARGEST_OBSERVATION = 10_000
@@ -64,18 +70,37 @@ def train(
 
     Raises:
         ImportError: Without the `train` extra.
-        ValueError: If a setting is unknown or out of range, the folder holds another run, or training
-            diverges.
+        ValueError: If a setting is unknown or out of range, the folder holds another run or is in use
+            by one, or training diverges.
         FileFormatError: If the folder's checkpoint is damaged.
     """
     require_extra()
+    folder = Path(os.path.expanduser(out))
+    cores = Threads(threads).count
+    if not folder.is_dir():
+        _plan(task, folder, settings)  # So that a mistake leaves no folder.
+        folder.mkdir(parents=True, exist_ok=True)
+    with _only_run_in(folder):
+        _run(_plan(task, folder, settings), folder, cores, progress)
+        return load_policy(folder)
+
+
+@contextlib.contextmanager
+def _only_run_in(folder: Path) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(locked(folder / _LOCK, _LOCK_SECONDS))
+        except filelock.Timeout:
+            advice = "wait for it to end, or choose another folder"
+            raise ValueError(f"{folder} is in use by another training run; {advice}") from None
+        yield
+
+
+def _run(plan: RunPlan, folder: Path, cores: int, progress: bool) -> None:
     import torch
 
     from safety_tasks.training.ppo import Learner
 
-    folder = Path(os.path.expanduser(out))
-    cores = Threads(threads).count
-    plan = plan_run(task, folder, settings)
     envs = SafetyVectorEnv(plan.task, plan.settings.worlds, num_threads=cores, **_ENV_OPTIONS)
     own_threads = torch.get_num_threads()
     torch.set_num_threads(min(cores, 4))  # The networks are too small for more.
@@ -83,14 +108,14 @@ def train(
         learner = Learner(envs, plan.settings)
         rows = _restore(learner, plan.saved, folder / FILE_NAME) if plan.saved else []
         if plan.saved and progress:
-            what = "is finished" if learner.steps >= plan.settings.steps else "resumes"
+            what = "stays unfinished" if plan.saved.unfinished else "is finished"
+            if learner.steps < plan.settings.steps:
+                what = "resumes"
             print(f"the run in {folder} {what} at {learner.steps:,} steps", file=sys.stderr)
-        folder.mkdir(parents=True, exist_ok=True)
         _learn(learner, rows, folder, progress)
     finally:
         torch.set_num_threads(own_threads)
         envs.close()
-    return load_policy(folder)
 
 
 def require_extra() -> None:
@@ -99,7 +124,15 @@ def require_extra() -> None:
         raise ImportError("training needs the 'train' extra: in a clone, pip install '.[train]'")
 
 
-def plan_run(task: str | Task, folder: Path, given: dict[str, Any]) -> RunPlan:
+def check_run(task: str | Task, folder: Path, given: dict[str, Any]) -> Task:
+    """Raise whatever `train` would raise before it starts, and return the task that it would train on."""
+    if (folder / _LOCK).exists():
+        with _only_run_in(folder):
+            pass
+    return _plan(task, folder, given).task
+
+
+def _plan(task: str | Task, folder: Path, given: dict[str, Any]) -> RunPlan:
     """Check the task and the given settings, against each other and against what the folder holds."""
     saved = checkpoint.read_checkpoint(folder / FILE_NAME) if (folder / FILE_NAME).is_file() else None
     if folder.exists() and not folder.is_dir():
@@ -134,8 +167,12 @@ def _resumed(saved: Checkpoint, folder: Path, envs: SafetyVectorEnv, given: dict
         before = Settings(**saved.header["settings"])
         identity = saved.header["identity"]
         name = saved.header["task"]
+        changed = changed_arguments(saved.header.get("builder_arguments"), envs)
     if identity != _identity(envs):
         raise ValueError(f"{folder} holds a run of another task, {name}; choose another folder")
+    if changed:
+        what = f"a run whose observation builder has another {changed}"
+        raise ValueError(f"{folder} holds {what}; choose another folder")
     # Omitted, these mean their defaults, so that a plain command cannot resume, say, a run without limits.
     given = {key: getattr(Settings(), key) for key in ("algorithm", "cost_limit", "seed")} | given
     settings = dataclasses.replace(before, **given)
@@ -167,18 +204,32 @@ def _learn(learner: Learner, rows: list[dict[str, Any]], folder: Path, progress:
             shown = {key: f"{mean:.1f}" for key, mean in means.items() if mean is not None}
             bar.set_postfix(shown, refresh=False)
             bar.update(min(learner.steps, settings.steps) - bar.n)
-            if time.monotonic() - saved_at > _SAVE_SECONDS or learner.steps >= settings.steps:
-                checkpoint.write_checkpoint(folder / FILE_NAME, _checkpoint_of(learner, rows))
-                write_table(folder / TABLE, rows)
+            if learner.steps >= settings.steps:
+                checkpoint.write_checkpoint(folder / FILE_NAME, _checkpoint_of(learner, rows, folder))
+            elif time.monotonic() - saved_at > _SAVE_SECONDS:
+                with _skipped_if_held_open():
+                    checkpoint.write_checkpoint(folder / FILE_NAME, _checkpoint_of(learner, rows, folder))
+                    write_table(folder / TABLE, rows)
                 saved_at = time.monotonic()
             if time.monotonic() - plotted_at > _PLOT_SECONDS:
-                write_plot(folder / PLOT, rows, title, settings.cost_limit)
+                with _skipped_if_held_open():
+                    write_plot(folder / PLOT, rows, title, settings.cost_limit)
                 plotted_at = time.monotonic()
     write_table(folder / TABLE, rows)
     write_plot(folder / PLOT, rows, title, settings.cost_limit)
 
 
-def _checkpoint_of(learner: Learner, rows: list[dict[str, Any]]) -> Checkpoint:
+@contextlib.contextmanager
+def _skipped_if_held_open() -> Iterator[None]:
+    """Windows cannot replace a file that is open, say in a spreadsheet. That should not end a run midway."""
+    try:
+        yield
+    except PermissionError as error:
+        message = f"{error.filename} could not be updated ({error.strerror}); close it, if it is open"
+        warnings.warn(message, stacklevel=1)
+
+
+def _checkpoint_of(learner: Learner, rows: list[dict[str, Any]], folder: Path) -> Checkpoint:
     envs = learner.envs
     tensors = {f"learner.{name}": value for name, value in learner.state_dict().items()}
     for index, moments in learner.optimiser.state_dict()["state"].items():
@@ -188,15 +239,16 @@ def _checkpoint_of(learner: Learner, rows: list[dict[str, Any]]) -> Checkpoint:
     if not all(np.isfinite(array).all() for array in arrays.values()):
         message = "training has diverged, so no further checkpoint is written; try a lower learning_rate"
         raise ValueError(message)
-    with tempfile.TemporaryDirectory() as scratch:
-        envs.get_state().save(Path(scratch, "state"))
-        arrays["worlds"] = np.fromfile(Path(scratch, "state"), np.uint8)
+    with scratch_path(folder) as scratch:
+        envs.get_state().save(scratch)
+        arrays["worlds"] = np.fromfile(scratch, np.uint8)
     arrays["action_bounds"] = np.array([envs.single_action_space.low, envs.single_action_space.high])
     header = {
         "task": envs.task.name,
         "identity": _identity(envs),
         "settings": dataclasses.asdict(learner.settings),
         "builder": repr(envs.task.observations),
+        "builder_arguments": argument_digests(find_builder(envs.task.observations)),
         "observation": observation_fields(envs),
         "progress": rows,
     }
@@ -218,7 +270,7 @@ def _restore(learner: Learner, saved: Checkpoint, file: Path) -> list[dict[str, 
             moments[index] = own
         learner.optimiser.load_state_dict(learner.optimiser.state_dict() | {"state": moments})
         learner.random.set_state(tensors["random"])
-        with tempfile.TemporaryDirectory() as scratch:
-            saved.arrays["worlds"].tofile(Path(scratch, "state"))
-            learner.observations = learner.envs.set_state(load_state(Path(scratch, "state")))
+        with scratch_path(file.parent) as scratch:
+            scratch.write_bytes(saved.arrays["worlds"].tobytes())
+            learner.observations = learner.envs.set_state(load_state(scratch))
         return list(saved.header["progress"])

@@ -83,7 +83,7 @@ def test_the_video_is_the_one_that_render_makes():
         ([GOAL, "--policy", "."], "checkpoint"),
         ([GOAL, "--policy", "broken.py"], "name the function in it"),
         ([GOAL, "--policy", "absent.py:act"], "absent.py:act: no such file"),
-        ([GOAL, "--policy", "broken.py:act"], "broken.py:act raised ZeroDivisionError"),
+        ([GOAL, "--policy", "broken.py:act"], "the action of the policy broken.py:act"),
         ([GOAL, "--policy", "random", "--cost-limit", "lava=1"], "unknown cost term 'cost_lava'"),
         ([GOAL, "--policy", "random", "controller", "--video", "a.gif"], "one policy on one task"),
         ([GOAL, "--policy", "random", "--video", "no/a.gif"], "no folder"),
@@ -95,7 +95,7 @@ def test_the_video_is_the_one_that_render_makes():
 )
 def test_a_mistake_exits_2_with_one_line(arguments, message, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    Path("broken.py").write_text("def act(obs):\n    return 1 / 0\n")
+    Path("broken.py").write_text("def act(obs):\n    return [1, 2, 3]\n")
     with pytest.raises(SystemExit, match="2"):
         main(["evaluate", *arguments])
     (line,) = capsys.readouterr().err.splitlines()

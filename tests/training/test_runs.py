@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import gymnasium as gym
 import numpy as np
@@ -14,6 +15,7 @@ import safety_tasks
 from safety_tasks import FileFormatError
 from safety_tasks.cli.main import main
 from safety_tasks.training import load_policy, run, train
+from tests.support import Scaled
 
 torch = pytest.importorskip("torch")
 
@@ -104,6 +106,52 @@ def test_another_run_never_overwrites_a_folder(finished, task, settings, message
     assert (finished / "checkpoint.npz").read_bytes() == before
 
 
+def test_a_second_run_in_a_folder_is_refused_until_the_first_ends(tmp_path, monkeypatch, capsys):
+    def intrude(*arguments):
+        monkeypatch.undo()
+        with pytest.raises(ValueError, match="in use by another training run"):
+            train(SHORT, tmp_path, **TINY)
+        with pytest.raises(SystemExit, match="2"):
+            main(["train", GOAL1, "--out", str(tmp_path)])
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(run, "write_table", intrude)
+    with pytest.raises(KeyboardInterrupt):
+        train(SHORT, tmp_path, **TINY)
+    assert "in use by another training run" in capsys.readouterr().err
+    assert train(SHORT, tmp_path, **TINY).unfinished is None
+
+
+def test_whatever_plays_an_unfinished_run_says_so(finished, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(run, "write_table", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        train(SHORT, tmp_path, **TINY)
+    for policy in (tmp_path, load_policy(tmp_path)):
+        with pytest.warns(UserWarning, match="unfinished run, at 512 of 4,096 steps"):
+            assert safety_tasks.evaluate(SHORT, policy, 1).unfinished == "512 of 4,096 steps"
+    picture = ["--camera", "top_down", "-o", str(tmp_path / "end.png")]
+    for command in (["evaluate", "--json"], ["run"], ["render", *picture]):
+        for folder, is_unfinished in ((tmp_path, True), (finished, False)):
+            assert main([*command, GOAL1, "--policy", str(folder), "--steps", "2"]) == 0
+            assert ("unfinished run" in capsys.readouterr().err) == is_unfinished
+
+
+def test_a_table_that_is_held_open_for_a_while_does_not_end_the_run(tmp_path, monkeypatch):
+    refusal = PermissionError(13, "Access is denied", "progress.csv")
+    monkeypatch.setattr(run, "write_table", Mock(side_effect=[refusal, None]))
+    with pytest.warns(UserWarning, match="progress.csv could not be updated"):
+        assert train(SHORT, tmp_path, **TINY).unfinished is None
+
+
+def test_a_run_knows_its_builders_own_arguments(tmp_path):
+    policy = train(SHORT.replace(observations=Scaled(10)), tmp_path, **TINY | {"steps": 1})
+    train(SHORT.replace(observations=Scaled(scale=10.0)), tmp_path, **TINY | {"steps": 1})
+    with pytest.raises(ValueError, match="observation builder has another scale"):
+        train(SHORT.replace(observations=Scaled()), tmp_path, **TINY)
+    with pytest.warns(UserWarning, match="another scale"):
+        policy.check_fits(gym.make_vec(GOAL1, 1, observations=Scaled(2)))
+
+
 def test_a_plain_run_does_not_take_over_a_control(tmp_path):
     train(SHORT, tmp_path, algorithm="ppo", **TINY | {"steps": 1})
     with pytest.raises(ValueError, match="algorithm ppo, not ppo-lag"):
@@ -177,6 +225,7 @@ def test_a_killed_run_resumes_and_learns_within_its_limit(tmp_path):
         process.kill()
     done = subprocess.run([*command, "--json"], capture_output=True, check=True)
     assert json.loads(done.stdout)["steps"] >= 4e6
+    assert not list(tmp_path.glob(".*"))
     figures = safety_tasks.evaluate("SafetyCircle1-v0", tmp_path, episodes=100)
     # Random actions earn about 0, and running the whole circle costs about 200.
     assert figures["return"]["mean"] > 30
