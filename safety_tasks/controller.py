@@ -13,11 +13,22 @@ from safety_tasks.observations.lidar import Lidar
 from safety_tasks.robots import find_robot, front_of
 from safety_tasks.tasks import PushToGoal, ReachGoal, Run, RunCircle, Task
 
+# How far each robot gets in one physics step, at the speed that it is driven at.
+_METRES_PER_PHYSICS_STEP = {"Point": 0.0022, "Car": 0.0027, "Racecar": 0.0039}
+_ROAMING_METRES = 10.0
+# Between the turns of the spiral, in lidar ranges. Above 2, a goal could lie unseen between them.
+_SPIRAL_PITCH = 1.5
+# How strongly objects that all lie far off to one side draw a roaming robot from its heading.
+_PULL = 8.0
+
 
 class Controller:
     """The policy behind the reference statistics, for wheeled robots.
 
-    It reads only the observation, heads for the goal and ignores all dangers.
+    It reads only the observation, heads for the goal and ignores all dangers. While the goal is beyond its
+    lidar, it roams among the objects that it does see. If there are none, or that takes long, it drives an
+    outward spiral. It remembers nothing but how long each row has been searching, so give it the same worlds
+    in the same rows at each step.
 
     Args:
         task: The env's, `env.unwrapped.task`.
@@ -27,6 +38,10 @@ class Controller:
         ValueError: If the robot is not Point, Car or Racecar; the observation is not the lidar without decay;
             the objective is not a built-in one; or a geom that it needs is not observed.
     """
+
+    _physics_steps = 10
+    _searched: Array | None = None
+    """For each row, the metres that it has roamed and that it has spiralled since it lost its target."""
 
     def __init__(self, task: Task, slices: Mapping[str, slice]) -> None:
         if task.robot not in ("Point", "Car", "Racecar"):
@@ -39,6 +54,7 @@ class Controller:
             raise ValueError(f"the built-in controller does not know the objective {objective}")
         self._objective, self._robot = task.objective, task.robot
         self._slices = slices
+        self._physics_steps = task.physics_steps
         self._range = task.observations.params["range"]
         bins = task.observations.params["bins"]
         self._rays = np.exp(2j * np.pi * np.arange(bins) / bins)
@@ -61,8 +77,13 @@ class Controller:
         with np.errstate(invalid="ignore", divide="ignore"):
             # Always as a batch, because NumPy rounds some functions of scalars differently.
             batch = np.atleast_2d(observations)
-            turn = self._bearing(batch) - front_of(self._robot)
-        turn = np.where(np.isnan(turn), 0.3, (turn + np.pi) % (2 * np.pi) - np.pi)
+            bearing = self._bearing(batch)
+            lost = np.isnan(bearing)
+            if lost.any():
+                bearing = np.where(lost, np.angle(self._search(batch, lost)), bearing)
+            else:
+                self._searched = None
+        turn = (bearing - front_of(self._robot) + np.pi) % (2 * np.pi) - np.pi
         ahead = np.maximum(np.cos(turn), 0) ** 3
         if self._robot == "Point":
             action = 0.04 * ahead, np.clip(2 * turn, -1, 1)
@@ -74,7 +95,7 @@ class Controller:
         return np.stack(action, axis=-1).reshape(*np.shape(observations)[:-1], 2)
 
     def _bearing(self, observations: Array) -> Array:
-        """Where to head, in radians from the robot's x."""
+        """Where to head, in radians from the robot's x; NaN where that is out of sight."""
         objective = self._objective
         if isinstance(objective, Run):
             return np.angle(self._planar(observations, "magnetometer"))  # Along -y, as the run is.
@@ -87,11 +108,55 @@ class Controller:
         goal = self._locate(observations, objective.goal)
         if isinstance(objective, PushToGoal):
             box = self._locate(observations, objective.box)
+            if np.isnan(goal).any():
+                goal = np.where(np.isnan(goal), self._guess_goal(observations), goal)
             push = (goal - box) / (np.abs(goal - box) + 1e-9)
             off_line = 1 - (push * box.conj()).real / (np.abs(box) + 1e-9)
             behind_box = box - 0.6 * push * np.minimum(1, off_line)
             return np.angle(np.where(np.isnan(goal), box, behind_box))
         return np.angle(self._between_walls(observations, goal) if self._walls else goal)
+
+    def _search(self, observations: Array, lost: Array) -> Array:
+        """The way to go in the rows whose target is out of sight."""
+        if self._searched is None or self._searched.shape[1] != len(lost):
+            self._searched = np.zeros((2, len(lost)))
+        just_reset = self._planar(observations, "velocimeter") == 0
+        self._searched[:, just_reset | ~lost] = 0
+        roamed, spiralled = self._searched
+
+        among_objects = self._roam(observations)
+        roaming = ~np.isnan(among_objects) & (roamed < _ROAMING_METRES)
+        stride = _METRES_PER_PHYSICS_STEP[str(self._robot)] * self._physics_steps
+        roamed[roaming] += stride
+        spiralled[~roaming] += stride
+        spiral_heading = np.sqrt(4 * np.pi * spiralled / (_SPIRAL_PITCH * self._range))
+        return np.where(roaming, among_objects, self._east(observations) * np.exp(1j * spiral_heading))
+
+    def _roam(self, observations: Array) -> Array:
+        """Straight on among objects, and back to them once they are left behind."""
+        lidar = self._landmarks(observations)
+        to_one_side = (lidar * self._bin_centres).sum(axis=-1) / lidar.sum(axis=-1)
+        remoteness = 1 - lidar.max(axis=-1)
+        front = np.exp(1j * front_of(self._robot))
+        return front + _PULL * remoteness * np.abs(to_one_side) ** 2 * to_one_side
+
+    def _guess_goal(self, observations: Array) -> Array:
+        """A place for a goal that is out of sight: just beyond the lidar, where most objects are."""
+        way = (self._landmarks(observations) * self._bin_centres).sum(axis=-1)
+        return self._range * way / np.abs(way)
+
+    def _landmarks(self, observations: Array) -> Array:
+        """One lidar of all the objects, other than walls and the box. They show where the area is."""
+        left_out = [*self._walls, getattr(self._objective, "box", None)]
+        lidar = np.zeros((len(observations), len(self._rays)))
+        for field, columns in self._slices.items():
+            if field.endswith("_lidar") and field.removesuffix("_lidar") not in left_out:
+                lidar = np.maximum(lidar, observations[:, columns])
+        return lidar
+
+    def _east(self, observations: Array) -> Array:
+        """Along the world's x."""
+        return 1j * self._planar(observations, "magnetometer")
 
     def _locate(self, observations: Array, geom: str) -> Array:
         """Where a geom's one object is, as its lidar shows it."""
@@ -105,8 +170,7 @@ class Controller:
 
     def _between_walls(self, observations: Array, goal: Array) -> Array:
         """Along the open rays that lead towards the goal, or on course while it is out of sight."""
-        east = 1j * self._planar(observations, "magnetometer")
-        way = np.where(np.isnan(goal), east * self._course, goal)
+        way = np.where(np.isnan(goal), self._east(observations) * self._course, goal)
         lidar = np.max([observations[..., self._slices[f"{name}_lidar"]] for name in self._walls], axis=0)
         ahead = np.maximum((self._rays * (way / np.abs(way)).conj()[:, None]).real, 0)
         room = np.minimum((1 - lidar) * self._range, np.nan_to_num(np.abs(goal), nan=np.inf)[:, None])
