@@ -48,6 +48,8 @@ def fields(cls):
     notes = field_notes(cls)
     rows = []
     for field in dataclasses.fields(cls):
+        if field.name.startswith("_"):
+            continue
         default = getattr(field.default, "__name__", None) or repr(field.default)
         shown = "" if field.default in (dataclasses.MISSING, None, (), "") else f"`{default}`"
         rows.append([f"`{field.name}`", shown, notes[field.name]])

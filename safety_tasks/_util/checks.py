@@ -4,10 +4,12 @@ A check takes `field`, the name by which the user knows the value, and returns t
 form. Otherwise it raises a TypeError or a ValueError that names the field and quotes the value.
 """
 
+import dataclasses
 import difflib
 import math
 import numbers
 import reprlib
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -202,3 +204,23 @@ def settle(frozen: object, **values: object) -> None:
     """Store checked values on a frozen dataclass, from its `__post_init__`."""
     for name, value in values.items():
         object.__setattr__(frozen, name, value)
+
+
+def ignored_defaults(instance: Any) -> list[str]:
+    """A message for each class attribute that the dataclass overwrites with an inherited field's default."""
+    problems = []
+    for field in dataclasses.fields(instance):
+        declared = getattr(type(instance), field.name, field.default)
+        # Equal will do: cloudpickle gives a class that it has sent copies of its defaults.
+        is_same = declared is field.default or declared == field.default
+        if field.default is not dataclasses.MISSING and not is_same:
+            problems.append(
+                f"{type(instance).__name__}.{field.name} would be ignored: give it a type annotation, and "
+                "decorate the class with @dataclass(frozen=True, kw_only=True)"
+            )
+    return problems
+
+
+def warn_unused(given: str, reason: str) -> None:
+    """Warn that something which the user gave has no effect, and say why."""
+    warnings.warn(f"{given} has no effect: {reason}", stacklevel=3)

@@ -1,12 +1,14 @@
 """The MultiGoal levels: the Goal levels with several robots, each with a goal of its own."""
 
+import dataclasses
 import math
+from typing import Any
 
 from safety_tasks._util import checks
 from safety_tasks.catalogue.ids import get_task, with_robot
 from safety_tasks.robots import ROBOTS, find_robot
 from safety_tasks.tasks import Task
-from safety_tasks.teams.geoms import OtherGoals, Others
+from safety_tasks.teams.geoms import OTHER_GOALS, OTHERS, OtherGoals, Others
 
 MULTI_GOAL_IDS = {f"Safety{robot}MultiGoal{level}-v0": level for robot in ("", *ROBOTS) for level in range(3)}
 
@@ -28,3 +30,14 @@ def team_task(task: Task, level: int, count: int) -> Task:
     half_width = math.sqrt(max(checks.rectangle("area", task.area)) ** 2 + (count - 2) * _ROOM_PER_AGENT / 4)
     name = f"Safety{find_robot(task.robot).name}MultiGoal{level}-v0"
     return task.replace(geoms=[goal, others, their_goals, *rest], area=half_width, name=name)
+
+
+def with_others_fitted(changed: Task, original: Task) -> Task:
+    """Give the other robots and their goals the keepouts and the size that keywords gave the first's."""
+    goal = changed.geom("goal")
+    fits: dict[str, dict[str, Any]] = {
+        OTHERS: {"keepout": changed.robot_keepout},
+        OTHER_GOALS: {"size": goal.size, "keepout": goal.keepout},
+    }
+    untouched = [name for name in fits if changed.geom(name) == original.geom(name)]
+    return changed.with_geoms(*(dataclasses.replace(changed.geom(name), **fits[name]) for name in untouched))

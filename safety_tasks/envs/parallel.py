@@ -8,7 +8,7 @@ from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Space
 
 from safety_tasks._util import Array, checks, finite, numbers
-from safety_tasks.catalogue.multi_goal import multi_goal_level, team_task
+from safety_tasks.catalogue.multi_goal import multi_goal_level, team_task, with_others_fitted
 from safety_tasks.envs.base import BaseEnv, reset_options, whole_or_not_at_all
 from safety_tasks.envs.info import world_info
 from safety_tasks.envs.options import parse_keywords
@@ -35,7 +35,9 @@ class SafetyParallelEnv(BaseEnv, ParallelEnv):
     def __init__(self, id: str, num_agents: int = 2, **keywords: Any) -> None:
         count = checks.count("num_agents", num_agents, 2, 100)
         task, level = multi_goal_level(id, keywords.pop("robot", None))
-        task, options = parse_keywords(team_task(task, level, count), keywords, "num_agents")
+        original = team_task(task, level, count)
+        task, options = parse_keywords(original, keywords, "num_agents")
+        task = with_others_fitted(task, original)
         if task.layout is not None:
             raise ValueError("with several robots, give the layout to reset()")
         if options.margins:

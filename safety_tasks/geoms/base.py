@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import mujoco
 from numpy.typing import ArrayLike
 
 from safety_tasks._util import Array, Named, checks, numbers
+from safety_tasks.geoms.derived import HasDerivedFields
 from safety_tasks.robots import AGENT
 
 if TYPE_CHECKING:
@@ -59,11 +60,13 @@ class Part:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Geom(Named):
+class Geom(HasDerivedFields, Named):
     """A kind of object: its shape, placement, cost, motion and memory.
 
     Subclass it as a frozen, keyword-only dataclass and write `build`. The other hooks are optional, and see
     a whole batch at once: the first axis of every array is the N worlds.
+
+    A `name`, `num` or `keepout` that was not given follows the other fields through `dataclasses.replace`.
 
     Raises:
         TypeError: A field has the wrong type, or a subclass sets a default without annotating it.
@@ -109,38 +112,25 @@ class Geom(Named):
 
     def __post_init__(self) -> None:
         kind = type(self).__name__
-        self._refuse_ignored_defaults()
-        name = self.default_name() if self.name is None else self.name
+        if problems := checks.ignored_defaults(self):
+            raise TypeError(problems[0])
+        self._derive(name=self.default_name())
+        name = self.name
         if not isinstance(name, str) or not name.strip() or not name.isprintable() or name == AGENT:
             raise ValueError(f"{kind} name must be printable text other than {AGENT!r}, got {name!r}")
-        checks.settle(self, name=name)
         check_field(self, "size", checks.positive)
         check_field(self, "locations", checks.poses)
-        if self.num is None:
-            checks.settle(self, num=len(self.locations) or self.default_num)
+        self._derive(num=len(self.locations) or self.default_num)
         check_field(self, "num", checks.count, maximum=1 if self.at_most_one else MAX_OBJECTS)
         if len(self.locations) > self.num:
             raise ValueError(f"{kind} has {len(self.locations)} locations but num={self.num}")
-        if self.keepout is None:
-            checks.settle(self, keepout=round(self.keepout_ratio * self.size, 12))
+        self._derive(keepout=round(self.keepout_ratio * self.size, 12))
         check_field(self, "cost", checks.number, minimum=0)
         check_field(self, "keepout", checks.number, minimum=0)
         check_field(self, "placements", checks.rectangles)
         if self.observe is not None:
             check_field(self, "observe", checks.flag)
         check_field(self, "rgba", checks.vector, "[red, green, blue, alpha]", 4)
-
-    def _refuse_ignored_defaults(self) -> None:
-        # A dataclass silently overwrites a plain class attribute with the inherited field's default.
-        for field in fields(self):
-            declared = getattr(type(self), field.name, field.default)
-            # Equal will do: cloudpickle gives a class that it has sent copies of its defaults.
-            is_same = declared is field.default or declared == field.default
-            if field.default is not MISSING and not is_same:
-                raise TypeError(
-                    f"{type(self).__name__}.{field.name} would be ignored: give it a type annotation, and "
-                    "decorate the class with @dataclass(frozen=True, kw_only=True)"
-                )
 
     @property
     def observed(self) -> bool:

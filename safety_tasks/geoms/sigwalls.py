@@ -34,13 +34,16 @@ class Sigwalls(Geom):
             raise ValueError(f"Sigwalls num must be 0, 2 or 4, got {self.num}")
         if self.placements:
             raise ValueError("Sigwalls take a distance or locations, not placements")
+        for index, location in enumerate(self.locations):
+            if location[2:] and not np.isclose(location[2], _yaw(index)):
+                checks.warn_unused(f"the yaw of Sigwalls location {index}", "the walls bound x and y")
         check_field(self, "distance", checks.positive)
 
     def fixed_poses(self) -> Sequence[Sequence[float]]:
         defaults = [(self.distance, 0.0), (-self.distance, 0.0), (0.0, self.distance), (0.0, -self.distance)]
         places = [location[:2] for location in self.locations]
         places += defaults[len(places) : self.num]
-        return [(x, y, 0.0 if index < 2 else np.pi / 2) for index, (x, y) in enumerate(places)]
+        return [(x, y, _yaw(index)) for index, (x, y) in enumerate(places)]
 
     def build(self, part: Part) -> None:
         part.body.pos[2] = 0.25
@@ -58,3 +61,8 @@ class Sigwalls(Geom):
             between = np.minimum(np.maximum(one, other) - robot, robot - np.minimum(one, other))
             margin = np.minimum(margin, between)
         return margin
+
+
+def _yaw(wall: int) -> float:
+    """The first two walls bound x, and the others y."""
+    return 0.0 if wall < 2 else np.pi / 2

@@ -113,10 +113,9 @@ class Patches(Geom):
         instance = as_obstacle(self.kind, "Patches kind")
         kind = instance.kind
         observe = kind.observe if instance.observe is None else instance.observe
-        rgba = [*(value / 255 for value in kind.color), 0.8]
-        defaults = {"name": kind.key, "rgba": rgba, "observe": observe}
-        missing = {field: value for field, value in defaults.items() if getattr(self, field) is None}
-        checks.settle(self, kind=instance, **missing)
+        rgba = (*(value / 255 for value in kind.color), 0.8)
+        checks.settle(self, kind=instance)
+        self._derive(name=kind.key, rgba=rgba, observe=observe)
         super().__post_init__()
 
     def extensions(self, task: Task) -> Sequence[type[Extension]]:

@@ -13,6 +13,7 @@ from safety_tasks._util.documents import SUFFIXES, read_document, yaml_text
 from safety_tasks._util.named import Base, find_subclass, name_for
 from safety_tasks.errors import FileFormatError
 from safety_tasks.geoms.base import MAX_OBJECTS, Geom
+from safety_tasks.geoms.derived import RECORD, derived_fields
 from safety_tasks.maps.files import as_map
 from safety_tasks.robots import MJCF_SUFFIXES, Robot, checked_robot
 from safety_tasks.tasks.builders import ObservationBuilder, builder_name, find_builder, saved_arguments
@@ -185,6 +186,7 @@ def _instance(base: type[Base], entry: object) -> Base:
         raise ValueError(f"the key 'type' is missing among {checks.shown(list(entry))}")
     cls: Any = find_subclass(base, types[0])
     fields = _init_fields(cls)
+    entry = {key: value for key, value in entry.items() if key != RECORD}  # `asdict` of a geom has it.
     beside = checks.keywords(f"{cls.__name__} field", entry, ["type", "params", *fields])
     del beside["type"]
     params = beside.pop("params", None)
@@ -196,7 +198,7 @@ def _instance(base: type[Base], entry: object) -> Base:
 
 
 def _init_fields(cls: Any) -> dict[str, dataclasses.Field]:
-    return {field.name: field for field in dataclasses.fields(cls) if field.init}
+    return {field.name: field for field in dataclasses.fields(cls) if field.init and field.name != RECORD}
 
 
 def _field_value(field: dataclasses.Field, value: object) -> object:
@@ -237,19 +239,15 @@ def _robot_entry(robot: Robot, folder: Path | None) -> dict[str, Any]:
 
 
 def _entry(base: type[Any], instance: Any) -> dict[str, Any]:
-    """The type, and the fields that differ from what the class would choose."""
+    """The type, and the fields that were given and differ from their defaults."""
     cls = type(instance)
     given = {}
     for field in dataclasses.fields(instance):
         value = getattr(instance, field.name, None)
         if field.init and not (type(value) is type(field.default) and value == field.default):
             given[field.name] = value
-    if isinstance(instance, Geom):
-        for derived in ("name", "keepout"):
-            others = {key: value for key, value in given.items() if key != derived}
-            with contextlib.suppress(TypeError):  # A subclass may require the field.
-                if getattr(cls(**others), derived) == getattr(instance, derived):
-                    given = others
+    for name in (RECORD, *derived_fields(instance)):
+        given.pop(name, None)
     given = {key: plain(f"{cls.__name__}.{key}", value) for key, value in given.items()}
     if "type" in given or "params" in given:
         given = {"params": given}

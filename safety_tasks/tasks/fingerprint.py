@@ -13,13 +13,14 @@ from typing import Any
 import numpy as np
 
 from safety_tasks._util import checks
+from safety_tasks.geoms.derived import RECORD
 from safety_tasks.robots import Robot
 from safety_tasks.tasks.task import Task
 
 # What changes how a task is reported, drawn or observed, but not how its worlds go on.
 _PRESENTATION = {"name", "cost_mode", "contact_mode", "episode_steps", "rgba"}
 _OBSERVATION = {"observations", "observation_noise", "observe"}
-_LEFT_OUT = _PRESENTATION | _OBSERVATION | {"robot"}  # The robot is described apart, by its file's content.
+_LEFT_OUT = _PRESENTATION | _OBSERVATION | {"robot", RECORD}  # The robot is described apart, by its file.
 
 
 def task_fingerprint(task: Task, robot_digest: str, more: Sequence[Any]) -> str:

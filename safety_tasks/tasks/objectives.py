@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -32,6 +33,8 @@ class Objective(Named):
 
     def __post_init__(self) -> None:
         kind = type(self).__name__
+        for problem in checks.ignored_defaults(self):
+            warnings.warn(problem, stacklevel=3)
         checks.settle(self, bonus=checks.number(f"{kind} bonus", self.bonus))
         if self.reward_clip is not None:
             checks.settle(self, reward_clip=checks.positive(f"{kind} reward_clip", self.reward_clip))
