@@ -11,6 +11,7 @@ from gymnasium.error import ResetNeeded
 from safety_tasks._util import Threads, checks
 from safety_tasks.envs.display import Display
 from safety_tasks.envs.options import Options
+from safety_tasks.envs.unused import warn_of_unused_settings
 from safety_tasks.observations.observer import Observer
 from safety_tasks.physics import ENGINES, Engine
 from safety_tasks.rendering.shot import RENDER_MODES
@@ -96,6 +97,7 @@ class BaseEnv:
         fps = round(1 / self.simulation.scene.step_seconds)
         self.metadata = {"render_modes": list(RENDER_MODES), "render_fps": fps}
         self.simulation.costs.warn_of_surprises(task)
+        warn_of_unused_settings(task)
 
     def _compile(
         self,

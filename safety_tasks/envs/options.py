@@ -110,6 +110,8 @@ def _map_changes(task: Task, keywords: dict[str, Any]) -> dict[str, Any]:
     if context is not None:
         changes["map"] = as_context(context, base=task.map)
     if path is not None:
+        if context is not None:
+            checks.warn_unused("random_map_context", "map_path goes before it")
         changes["map"] = as_map(path)
         if not isinstance(changes["map"], TileMap):
             form = "a map, with the keys 'width', 'height' and 'map'"

@@ -26,6 +26,14 @@ def _add_margins(env: object, *, reach: bool) -> None:
     simulation.add_extension(margins.Margins)
 
 
+def _checked_end_at_goal(env: object, end_at_goal: object) -> bool:
+    ends = checks.flag("end_at_goal", end_at_goal)
+    task = simulation_of(env, "ReachAvoid").task
+    if task.end_at_goal and not ends:
+        checks.warn_unused("ReachAvoid's end_at_goal=False", f"{task.name} itself ends at its goal")
+    return ends
+
+
 def _step_with_endings(env: Any, action: Any, at_goal: bool) -> Any:
     """The simulation ends these episodes itself, so that autoreset and the wrappers inside know of it."""
     extension = env.unwrapped.simulation.add_extension(margins.Margins)
@@ -72,7 +80,7 @@ class VectorReachAvoid(VectorAvoid):
     _reaches = True
 
     def __init__(self, env: VectorEnv, end_at_goal: bool = True) -> None:
-        self._end_at_goal = checks.flag("end_at_goal", end_at_goal)
+        self._end_at_goal = _checked_end_at_goal(env, end_at_goal)
         super().__init__(env)
 
     def reset(self, **keywords: Any) -> tuple[Any, Info]:
@@ -133,7 +141,7 @@ class ReachAvoid(Avoid):
     _vector_form = VectorReachAvoid
 
     def __init__(self, env: gym.Env, end_at_goal: bool = True) -> None:
-        self._end_at_goal = checks.flag("end_at_goal", end_at_goal)
+        self._end_at_goal = _checked_end_at_goal(env, end_at_goal)
         _add_margins(env, reach=True)
         gym.utils.RecordConstructorArgs.__init__(self, end_at_goal=end_at_goal)
         super().__init__(env)

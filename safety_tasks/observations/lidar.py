@@ -14,6 +14,7 @@ from safety_tasks.observations.view import EnvView, source_of
 from safety_tasks.simulation import Simulation
 
 MAX_BINS = 4096
+DEFAULT_RANGE = 3.0
 
 
 class Lidar(PackedBuilder):
@@ -38,7 +39,7 @@ class Lidar(PackedBuilder):
         self,
         *,
         bins: int = 16,
-        range: float = 3.0,
+        range: float = DEFAULT_RANGE,
         decay: float | None = None,
         aliasing: bool = True,
         compass: bool | Sequence[str] = False,
@@ -70,7 +71,7 @@ class RayLidar(PackedBuilder):
         self,
         *,
         bins: int = 16,
-        range: float = 3.0,
+        range: float = DEFAULT_RANGE,
         decay: float | None = None,
         compass: bool | Sequence[str] = False,
         compass_axes: int = 2,
@@ -88,13 +89,18 @@ def _checked(bins: object, range: object, decay: object, compass: Any, axes: obj
         compass = tuple(checks.text("each name in compass", name) for name in compass)
     else:
         compass = checks.flag("compass", compass)
-    return {
+    params: dict[str, object] = {
         "bins": checks.count("bins", bins, 1, MAX_BINS),
         "range": checks.positive("range", range),
         "decay": None if decay is None else checks.positive("decay", decay),
         "compass": compass,
         "compass_axes": checks.count("compass_axes", axes, 2, 3),
     }
+    if decay is not None and range != DEFAULT_RANGE:
+        checks.warn_unused(f"the lidar's range={range}", "with a decay, it has no limit of range")
+    if axes == 3 and not compass:
+        checks.warn_unused("compass_axes=3", "no geom has a compass")
+    return params
 
 
 def _channels(plan: Plan, geoms: Sequence[Geom]) -> Array:
@@ -145,7 +151,10 @@ class _LidarPlan(Plan):
     def _compass_geoms(self, compass: bool | Sequence[str]) -> list[str]:
         if compass is True:
             needed = self.scene.task.objective.needs()
-            return [geom.name for geom in self.observed if geom.num == 1 and geom.name in needed]
+            names = [geom.name for geom in self.observed if geom.num == 1 and geom.name in needed]
+            if not names:
+                checks.warn_unused("compass=True", "the objective needs no observed geom, so give names")
+            return names
         names = [geom.name for geom in self.observed]
         return [checks.choice("compass geom", name, names) for name in compass or ()]
 

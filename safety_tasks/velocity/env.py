@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import mujoco
 
-from safety_tasks._util import import_extra
+from safety_tasks._util import checks, import_extra
 from safety_tasks.rendering import backends
 
 # For each robot and version: the speed limit, and whether it holds for planar speed or only along x.
@@ -42,6 +42,8 @@ class VelocityCost(gym.Wrapper, gym.utils.RecordConstructorArgs):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        if options:
+            checks.warn_unused(f"options={checks.shown(options)}", "a Velocity task's reset takes none")
         observation, info = self.env.reset(seed=seed, options=options)
         return observation, info | {"cost": 0.0}
 
