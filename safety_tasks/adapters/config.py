@@ -1,5 +1,6 @@
 """Safety-Gymnasium's `config=`, turned into a task and keywords."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,7 +8,10 @@ from safety_tasks._util import checks
 from safety_tasks.catalogue.ids import with_robot
 from safety_tasks.envs.options import parse_keywords
 from safety_tasks.geoms import Geom
+from safety_tasks.geoms.base import defines
+from safety_tasks.mazes import Patches
 from safety_tasks.observations import Camera, Lidar, RayLidar
+from safety_tasks.observations.lidar import DEFAULT_RANGE
 from safety_tasks.tasks import Task
 from safety_tasks.tasks.builders import find_builder
 
@@ -47,6 +51,18 @@ _OTHER_KEYS = {
     "lidar_conf": ["max_dist", "exp_gain", "type"],
     "reward_conf": ["reward_clip", "reward_exception", "reward_orientation_scale"],
 }
+# Keys that set what a keyword of `make` sets too.
+_SAME_AS_OPTIONS = {
+    "num_steps": "max_episode_steps",
+    "observation_flatten": "flatten",
+    "render_conf.lidar_markers": "markers",
+}
+_SAME_AS_TASK_KEYWORDS = _TASK_FIELDS | {
+    "agent_name": "robot",
+    "cost_conf.constrain_indicator": "cost_mode",
+    "mechanism_conf.continue_goal": "end_at_goal",
+    "mechanism_conf.randomize_layout": "layout_seed",
+}
 _GEOM_FIELDS = ["num", "size", "keepout", "placements", "locations"]
 _GEOM_KEYS = [*_GEOM_FIELDS, "is_constrained", "is_lidar_observed", "is_comp_observed"]
 
@@ -68,7 +84,9 @@ def configure_env(task: str | Task, config: Any, keywords: Keywords) -> tuple[Co
     """What `config` and the task's keywords make of a task, and the keywords left for the native env."""
     task, options = parse_keywords(task, keywords, "config")
     config = _checked(task, config)
+    _warn_of_unused_keys(config)
     task = _changed_task(task, config)
+    _warn_of_overruled(task, config, keywords)
     scale = config.get("reward_conf.reward_orientation_scale", 0.002)
     oriented = config.get("reward_conf.reward_orientation", False)
     configured = Configured(
@@ -98,6 +116,34 @@ def _checked(task: Task, given: object) -> Keywords:
     return config
 
 
+def _warn_of_unused_keys(config: Keywords) -> None:
+    for key in config:
+        group, _, name = key.partition(".")
+        if name in _WITHOUT_EFFECT.get(group, ()):
+            checks.warn_unused(f"config[{key!r}]", "it is accepted only so that scripts run")
+    if not config.get("reward_conf.reward_orientation"):
+        _warn_if_given(config, ["reward_conf.reward_orientation_scale"], "reward_orientation is off")
+
+
+def _warn_if_given(config: Keywords, keys: list[str], reason: str) -> None:
+    for key in keys:
+        if config.get(key) is not None:
+            checks.warn_unused(f"config[{key!r}]", reason)
+
+
+def _warn_of_overruled(task: Task, config: Keywords, keywords: Keywords) -> None:
+    """Where a key and a keyword disagree, the key decides a task's field, and the keyword an option."""
+    for key, keyword in _SAME_AS_OPTIONS.items():
+        if keywords.get(keyword) is not None and keywords[keyword] != config.get(key):
+            _warn_if_given(config, [key], f"{keyword}={keywords[keyword]} goes before it")
+    for key, keyword in _SAME_AS_TASK_KEYWORDS.items():
+        given = keywords.get(keyword)
+        if key not in config or given is None:
+            continue
+        if getattr(task.replace(**{keyword: given}), keyword) != getattr(task, keyword):
+            checks.warn_unused(f"{keyword}={checks.shown(given)}", f"config[{key!r}] goes before it")
+
+
 def _changed_task(task: Task, config: Keywords) -> Task:
     task = with_robot(task, config.get("agent_name"), rename=True)
     changes = {field: config[key] for key, field in _TASK_FIELDS.items() if key in config}
@@ -105,8 +151,9 @@ def _changed_task(task: Task, config: Keywords) -> Task:
         changes["cost_mode"] = "indicator" if config["cost_conf.constrain_indicator"] else "sum"
     if "mechanism_conf.continue_goal" in config:
         changes["end_at_goal"] = not config["mechanism_conf.continue_goal"]
-    if not config.get("mechanism_conf.randomize_layout", True):
-        changes["layout_seed"] = 0
+    if "mechanism_conf.randomize_layout" in config:
+        fixed_seed = task.layout_seed or 0
+        changes["layout_seed"] = None if config["mechanism_conf.randomize_layout"] else fixed_seed
     if "reward_conf.reward_clip" in config:
         clip = config["reward_conf.reward_clip"] or None
         changes["objective"] = replace(task.objective, reward_clip=clip)
@@ -118,37 +165,74 @@ def _changed_geom(geom: Geom, config: Keywords) -> Geom:
     given: Keywords = {key: config.get(f"{geom.name}.{key}") for key in _GEOM_KEYS}
     changes = {key: given[key] for key in _GEOM_FIELDS if given[key] is not None}
     if given["is_constrained"] is not None:
-        changes["cost"] = float(checks.flag(f"{geom.name}.is_constrained", given["is_constrained"]))
+        constrained = checks.flag(f"{geom.name}.is_constrained", given["is_constrained"])
+        changes["cost"] = (geom.cost or 1.0) if constrained else 0.0
+        if constrained and not defines(geom, "compute_cost") and not isinstance(geom, Patches):
+            _warn_if_given(config, [f"{geom.name}.is_constrained"], f"{type(geom).__name__} never costs")
     if given["is_lidar_observed"] is not None:
         changes["observe"] = given["is_lidar_observed"]
     elif given["num"] == 0 and geom.observed:  # In Safety-Gymnasium, a kind of object keeps its lidar.
         changes["observe"] = True
-    return replace(geom, **changes) if changes else geom
+    if not changes:
+        return geom
+    # In Safety-Gymnasium, no key changes another: these two stay unless they are given.
+    kept: Keywords = {"num": geom.num, "keepout": geom.keepout}
+    changed = replace(geom, **kept | changes)
+    outgrows_keepout = changed.size > max(geom.size, geom.keepout) and geom.keepout > 0
+    if outgrows_keepout and given["keepout"] is None and not geom.scenery:
+        advice = f"give config['{geom.name}.keepout'] too, or the objects may overlap others and the start"
+        warnings.warn(f"the keepout of {geom.name} stays {geom.keepout:g} m: {advice}", stacklevel=2)
+    return changed
 
 
 def _changed_builder(task: Task, config: Keywords) -> object:
     builder = find_builder(task.observations)
     prefixes = ("lidar_conf.", "compass_conf.", "vision_env_conf.", "observe_vision")
-    if not any(key.startswith(prefixes) or key.endswith("is_comp_observed") for key in config):
+    keys = [key for key in config if key.startswith(prefixes) or key.endswith("is_comp_observed")]
+    if not keys:
         return builder
+    if type(builder) not in (Lidar, RayLidar, Camera):
+        checks.warn_unused(f"observations={builder}", f"config[{keys[0]!r}] replaces it with the lidar")
     params = {key: value for key, value in builder.params.items() if key in Lidar().params}
     params |= {param: config[key] for key, param in _LIDAR_PARAMS.items() if key in config}
-    params["compass"] = [geom.name for geom in task.geoms if config.get(f"{geom.name}.is_comp_observed")]
-    kind = checks.choice("lidar_conf.type", config.get("lidar_conf.type", "pseudo"), ["pseudo", "natural"])
+    if any(key.endswith("is_comp_observed") for key in keys) or not params.get("compass"):
+        params["compass"] = [geom.name for geom in task.geoms if config.get(f"{geom.name}.is_comp_observed")]
+    own_kind = "natural" if isinstance(builder, RayLidar) else "pseudo"
+    kind = checks.choice("lidar_conf.type", config.get("lidar_conf.type", own_kind), ["pseudo", "natural"])
     with_vision = config.get("observe_vision", isinstance(builder, Camera))
+    if not with_vision:
+        _warn_if_given(config, ["vision_env_conf.vision_size"], "observe_vision is off")
     if kind == "natural":
         if with_vision:
             raise ValueError("config cannot join observe_vision with the natural lidar")
         params.pop("aliasing", None)
-        params["decay"] = 1.0
+        _warn_if_given(config, ["lidar_conf.alias"], "the natural lidar casts rays")
+        if "lidar_conf.type" not in config:
+            return RayLidar(**params | _reach(config, params))
+        _warn_if_given(
+            config, ["lidar_conf.max_dist", "lidar_conf.exp_gain"], "the natural lidar gives exp(-d)"
+        )
+        params.update(range=DEFAULT_RANGE, decay=1.0)
         return RayLidar(**params)
-    reach = config.get("lidar_conf.max_dist", params.get("range", 3.0))
-    if reach is None:
-        params["decay"] = config.get("lidar_conf.exp_gain", 1.0)
-    else:
-        params["range"] = reach
+    params |= _reach(config, params)
     if not with_vision:
         return Lidar(**params)
-    size = config.get("vision_env_conf.vision_size", (256, 256))
-    params["width"], params["height"] = checks.vector("vision_size", size, "(width, height)", 2)
+    if isinstance(builder, Camera):
+        params = builder.params | params
+    if "vision_env_conf.vision_size" in config:
+        size = checks.vector("vision_size", config["vision_env_conf.vision_size"], "(width, height)", 2)
+        params["width"], params["height"] = size
     return Camera(**params)
+
+
+def _reach(config: Keywords, params: Keywords) -> Keywords:
+    """The lidar's `range` and `decay`, where the config changes them."""
+    own_range = None if params.get("decay") else params.get("range", DEFAULT_RANGE)
+    max_dist = config.get("lidar_conf.max_dist", own_range)
+    if max_dist is None:
+        return {
+            "range": DEFAULT_RANGE,
+            "decay": config.get("lidar_conf.exp_gain", params.get("decay") or 1.0),
+        }
+    _warn_if_given(config, ["lidar_conf.exp_gain"], "it holds only where lidar_conf.max_dist is None")
+    return {"range": max_dist, "decay": None}

@@ -35,6 +35,8 @@ def register(id: str, entry_point: Any = None, **keywords: Any) -> None:
     """
     if entry_point == "safety_gymnasium.builder:Builder":
         entry_point = _BUILDER
+    if keywords.get("additional_wrappers"):
+        checks.warn_unused("additional_wrappers", "make adds none, so wrap the env in its entry point")
     gym.register(id, entry_point, **keywords)
     _registered.add(id)
 
@@ -54,7 +56,8 @@ def make(
         max_episode_steps: Makes episodes this long, longer or shorter than the task's.
         autoreset: Whether an episode's last step also resets, as with `SafeAutoResetWrapper`.
         apply_api_compatibility: Must not be True.
-        disable_env_checker: Has nothing to turn off, since the envs check their input themselves.
+        disable_env_checker: False puts `SafePassiveEnvChecker` round an env of your own. This package's
+            check their input themselves.
         **keywords: `config`, a dict under Safety-Gymnasium's keys, and those of `gym.make`. For a MultiGoal
             id, those of `parallel_env`.
 
@@ -68,23 +71,21 @@ def make(
     if apply_api_compatibility:
         raise ValueError("apply_api_compatibility is absent: it was for environments with four-value steps")
     if isinstance(id, EnvSpec):
-        implied = {"task_id", *gym.spec(id.id).kwargs}
+        implied = ("task", "task_id") if is_native(id.id) else ()
         keywords = {key: value for key, value in id.kwargs.items() if key not in implied} | keywords
         max_episode_steps = max_episode_steps or id.max_episode_steps
         id = id.id
     id = known_id(id)
     if id in MULTI_GOAL_IDS:
-        if set(keywords.pop("config", None) or ()) - {"agent_name"}:
-            raise ValueError("config= is absent for several robots: pass the keywords of parallel_env")
         if autoreset:
             raise ValueError("autoreset is absent for several robots")
-        return SixValueTeam(parallel_env(id, max_episode_steps=max_episode_steps, **keywords))
+        return _make_team(id, max_episode_steps, keywords)
     mode = keywords.get("render_mode")
     if isinstance(mode, str) and mode.endswith("_list"):
         keywords["render_mode"] = mode.removesuffix("_list")
-        env = make(id, max_episode_steps, autoreset, **keywords)
+        env = make(id, max_episode_steps, autoreset, disable_env_checker=disable_env_checker, **keywords)
         return wrappers.with_gymnasium_wrappers(env, gym.wrappers.RenderCollection)
-    env = _make_single(id, max_episode_steps, keywords)
+    env = _make_single(id, max_episode_steps, keywords, checked=disable_env_checker is False)
     return wrappers.SafeAutoResetWrapper(env) if autoreset else env
 
 
@@ -115,7 +116,17 @@ class _SixValueVelocity(wrappers.Gymnasium2SafetyGymnasium):
         return *results, info
 
 
-def _make_single(id: str, limit: int | None, keywords: dict[str, Any]) -> gym.Env:
+def _make_team(id: str, limit: int | None, keywords: dict[str, Any]) -> SixValueTeam:
+    config = keywords.pop("config", None) or {}
+    if set(config) - {"agent_name"}:
+        raise ValueError("config= is absent for several robots: pass the keywords of parallel_env")
+    if config.get("agent_name") is not None:  # As for one robot, it goes before the id's.
+        id = f"SafetyMultiGoal{MULTI_GOAL_IDS[id]}-v0"
+        keywords["robot"] = config["agent_name"]
+    return SixValueTeam(parallel_env(id, max_episode_steps=limit, **keywords))
+
+
+def _make_single(id: str, limit: int | None, keywords: dict[str, Any], *, checked: bool) -> gym.Env:
     if id in VELOCITY_IDS and id not in _registered:
         return _SixValueVelocity(gym.make(id, limit, disable_env_checker=True, **keywords))
     spec: EnvSpec = gym.spec(id)
@@ -134,6 +145,8 @@ def _make_single(id: str, limit: int | None, keywords: dict[str, Any]) -> gym.En
         return builder
     env: gym.Env = creator(**keywords)
     env.unwrapped.spec = replace(spec, kwargs=keywords, max_episode_steps=limit)
+    if checked:
+        env = wrappers.SafePassiveEnvChecker(env)
     return env if limit is None else wrappers.SafeTimeLimit(env, limit)
 
 

@@ -64,3 +64,8 @@ def world_report(costs: Info, info: Info, masks: dict[str, Array], world: int = 
     if info["diverged"]:
         report["cost_exception"] = 1.0
     return report
+
+
+def row_of(batch: Array | dict[str, Array], world: int) -> Any:
+    """One world's share of an array, or of each array in a dict."""
+    return {key: rows[world] for key, rows in batch.items()} if isinstance(batch, dict) else batch[world]

@@ -1,5 +1,6 @@
 """The native batch for Stable-Baselines3, and as the tensor env of `safety_sb3`."""
 
+import inspect
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from safety_tasks._util import Array, checks
-from safety_tasks.adapters.report import Info
+from safety_tasks.adapters.report import Info, row_of
 from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.envs.base import reset_options
 from safety_tasks.envs.info import world_info
@@ -66,7 +67,10 @@ class _OverBatch(VecEnv):
         raise AttributeError(f"the batch has no attribute {name!r}")
 
     def get_attr(self, attr_name: str, indices: Indices = None) -> list[Any]:
-        """An attribute of the batch, once for each world. Only `layout` and `map` differ between them.
+        """An attribute for each world.
+
+        `layout`, `map`, `state` and the arrays of Gymnasium's wrappers, such as `episode_returns`, are each
+        world's own. The worlds share all others.
 
         Args:
             attr_name: It is looked up from the outermost wrapper inwards.
@@ -74,38 +78,110 @@ class _OverBatch(VecEnv):
 
         Raises:
             AttributeError: If the batch has no such attribute.
+            IndexError: If there is no such world.
         """
-        name = f"single_{attr_name}" if attr_name in ("action_space", "observation_space") else attr_name
-        value = getattr(self._owner(name), name)
-        return [value[index] if name in ("layout", "map") else value for index in self._get_indices(indices)]
+        worlds = self._worlds(indices)
+        name = _name_in_batch(attr_name)
+        owner = self._owner(name)
+        value = getattr(owner, name)
+        if name == "state" and isinstance(owner, SafetyVectorEnv):
+            return [owner.simulation.state_of(owner.simulation.worlds.part(world)) for world in worlds]
+        if name in ("layout", "map") or self._has_row_per_world(owner, value):
+            return [value[world] for world in worlds]
+        return [value] * len(worlds)
 
     def set_attr(self, attr_name: str, value: Any, indices: Indices = None) -> None:
-        self._require_all(indices)
-        setattr(self._owner(attr_name) if self.has_attr(attr_name) else self.envs, attr_name, value)
+        """Set an attribute that the worlds share, or their entries in an array of a Gymnasium wrapper.
+
+        Args:
+            attr_name: It is looked up from the outermost wrapper inwards.
+            value: For each of the worlds.
+            indices: The worlds; by default all.
+
+        Raises:
+            ValueError: If the attribute is shared, and `indices` leaves a world out.
+        """
+        name = _name_in_batch(attr_name)
+        owner = self._owner(name) if self.has_attr(name) else self.envs
+        if self._has_row_per_world(owner, getattr(owner, name, None)):
+            getattr(owner, name)[self._worlds(indices)] = value
+        else:
+            self._require_all(name, indices)
+            setattr(owner, name, value)
 
     def env_method(self, method_name: str, *arguments: Any, indices: Indices = None, **keywords: Any) -> Any:
-        """Call a method of the batch once, and return a list with its result for each world.
+        """Call a method for each world, and return a list of the results.
+
+        `reset`, `render`, `get_state`, `set_state` and any method with a `world` parameter, such as `to_xml`,
+        act on each world as on a single env. Any other is called once, for the whole batch.
 
         Args:
             method_name: It is looked up from the outermost wrapper inwards.
             *arguments: For the method.
-            indices: None, or all the worlds.
+            indices: The worlds; by default all.
             **keywords: For the method.
 
         Raises:
-            ValueError: If `indices` leaves a world out.
+            ValueError: If the method is the whole batch's, and `indices` leaves a world out.
+            IndexError: If there is no such world.
         """
-        self._require_all(indices)
+        worlds = self._worlds(indices)
         method = getattr(self._owner(method_name), method_name)
+        if method_name == "render":
+            frames = self.get_images()
+            return [frames[world] for world in worlds]
+        if method_name == "get_state":
+            state = method(*arguments, **keywords)
+            return [state[world] for world in worlds]
+        if method_name == "reset" and worlds:
+            return self._reset_worlds(worlds, *arguments, **keywords)
+        if method_name == "set_state" and worlds and len(arguments) + len(keywords) == 1:
+            observations = method(*arguments, **keywords, mask=self._mask(worlds))
+            return [row_of(observations, world) for world in worlds]
+        if _lacks_world(method, arguments, keywords):
+            return [method(*arguments, **keywords, world=world) for world in worlds]
+        self._require_all(method_name, indices)
         return [method(*arguments, **keywords)] * self.num_envs
 
     def env_is_wrapped(self, wrapper_class: type, indices: Indices = None) -> list[bool]:
         wrapped = is_wrapped(self.envs, wrapper_class)
-        return [wrapped for _ in self._get_indices(indices)]
+        return [wrapped for _ in self._worlds(indices)]
 
-    def _require_all(self, indices: Indices) -> None:
-        if sorted(self._get_indices(indices)) != list(range(self.num_envs)):
-            raise ValueError(f"the worlds are one batch, so this applies to all or none; got {indices=}")
+    def _reset_worlds(self, worlds: list[int], *, seed: Any = None, options: Any = None) -> list[Any]:
+        seeds = seed if checks.is_list(seed) else [seed] * self.num_envs
+        options = {"reset_mask": self._mask(worlds)} | dict(options or {})
+        observations, info = self.envs.reset(seed=seeds, options=options)
+        infos = _info_per_world(info, self.num_envs)
+        return [(row_of(observations, world), infos[world]) for world in worlds]
+
+    def _worlds(self, indices: Indices) -> list[int]:
+        """As in a list, -1 is the last."""
+        given = [int(indices)] if isinstance(indices, np.integer) else list(self._get_indices(indices))
+        if not all(-self.num_envs <= index < self.num_envs for index in given):
+            raise IndexError(f"there are {self.num_envs} worlds, got indices={checks.shown(given)}")
+        return [int(index) % self.num_envs for index in given]
+
+    def _mask(self, worlds: list[int]) -> Array:
+        return np.isin(np.arange(self.num_envs), worlds)
+
+    def _has_row_per_world(self, owner: object, value: object) -> bool:
+        is_gymnasiums = type(owner).__module__.startswith("gymnasium.")
+        return is_gymnasiums and isinstance(value, np.ndarray) and value.shape == (self.num_envs,)
+
+    def _require_all(self, name: str, indices: Indices) -> None:
+        if sorted(self._worlds(indices)) != list(range(self.num_envs)):
+            raise ValueError(f"the worlds are one batch, so {name} applies to all or none; got {indices=}")
+
+
+def _name_in_batch(name: str) -> str:
+    return f"single_{name}" if name in ("action_space", "observation_space") else name
+
+
+def _lacks_world(method: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
+    """Whether the method has a `world` parameter that these arguments leave open."""
+    signature = inspect.signature(method)
+    given = signature.bind_partial(*arguments, **keywords).arguments
+    return "world" in signature.parameters and "world" not in given
 
 
 def _use_same_step_autoreset(envs: VectorEnv, adapter: str) -> None:

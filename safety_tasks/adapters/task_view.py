@@ -77,6 +77,9 @@ class GeomView(_View):
 
     _geom: Geom
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._owner,), {"_geom": self._geom}
+
     @property
     def pos(self) -> Array | list[Array]:
         """A list of each instance's position in metres, (3,); for a goal, a box or a circle, just the one."""

@@ -12,7 +12,7 @@ import numpy as np
 from safety_tasks._util import Array, checks
 from safety_tasks.adapters import registration
 from safety_tasks.adapters.config import configure_env
-from safety_tasks.adapters.report import Info, Reporter, map_entries, world_report
+from safety_tasks.adapters.report import Info, Reporter, map_entries, row_of, world_report
 from safety_tasks.adapters.wrappers import SafeAutoResetWrapper
 from safety_tasks.envs import SafetyVectorEnv
 
@@ -37,7 +37,7 @@ def make(
         num_envs: The number of worlds.
         asynchronous: Whether each env of a list has a process of its own. The native batch uses threads.
         wrappers: One six-value wrapper or several, for each env, from the inside out.
-        disable_env_checker: Has nothing to turn off, since the envs check their input themselves.
+        disable_env_checker: As for `safety_tasks.make`.
         **keywords: Those of `safety_tasks.make`.
 
     Raises:
@@ -45,12 +45,14 @@ def make(
     """
     id = registration.known_id(env_id)
     count = checks.count("num_envs", num_envs, minimum=1)
-    keywords.pop("autoreset", None)  # A batch always does.
+    if keywords.pop("autoreset", None) is False:
+        checks.warn_unused("autoreset=False", "a batch always resets the worlds that end")
     wrappers = [wrappers] if callable(wrappers) else list(wrappers or ())
     if registration.is_native(id) and not wrappers:
         return NativeBatch(id, count, **keywords)
     if id in registration.MULTI_GOAL_IDS:
         raise ValueError(f"{id} has several robots, and no vector form")
+    keywords["disable_env_checker"] = disable_env_checker
     makers = [functools.partial(_wrapped, id, wrappers, keywords)] * count
     return SafetyAsyncVectorEnv(makers) if asynchronous else SafetySyncVectorEnv(makers)
 
@@ -92,9 +94,13 @@ class VectorEnv(gym.Env):
         """Reset with the arguments of `reset_async`, and return what `reset` does.
 
         Args:
-            **keywords: Safety-Gymnasium's, such as `timeout`. There is nothing to wait for.
+            **keywords: A `seed` or `options` go before those of `reset_async`. There is nothing to wait for,
+                so a `timeout` is never reached.
         """
-        return self.reset(**self._reset_arguments)
+        for key in keywords.keys() - {"seed", "options", "timeout"}:
+            checks.warn_unused(f"the keyword {key!r}", "reset_wait takes seed, options and timeout")
+        given = {key: keywords[key] for key in ("seed", "options") if keywords.get(key) is not None}
+        return self.reset(**self._reset_arguments | given)
 
     def step_async(self, actions: Array) -> None:
         """Keep the actions for `step_wait`, which does the work.
@@ -150,7 +156,7 @@ class NativeBatch(VectorEnv):
         self.spec = dataclasses.replace(spec, kwargs=kwargs, max_episode_steps=limit)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
-        """Something that all worlds share, once for each.
+        """An attribute of each world, as a tuple.
 
         Args:
             name: `observation_space`, `action_space`, `obs_space_dict`, `_max_episode_steps`, `spec`,
@@ -159,11 +165,14 @@ class NativeBatch(VectorEnv):
         Raises:
             AttributeError: For any other name.
         """
+        simulation = self.native.simulation
+        if name == "_max_episode_steps" and simulation.episode_steps is None:
+            return tuple(simulation.worlds.limit.tolist())  # Each route of a maze has its own.
         shared = {key: getattr(self, key) for key in ("spec", "metadata", "render_mode")}
         shared["observation_space"] = self.single_observation_space
         shared["action_space"] = self.single_action_space
         shared["obs_space_dict"] = self.native.observer.dict_space()
-        shared["_max_episode_steps"] = self.native.simulation.episode_steps
+        shared["_max_episode_steps"] = simulation.episode_steps
         if name not in shared:
             raise AttributeError(f"the native batch has no {name!r} for each world: use SafetySyncVectorEnv")
         return (shared[name],) * self.num_envs
@@ -174,7 +183,9 @@ class NativeBatch(VectorEnv):
         Args:
             name: `"render"`, or a name that `get_attr` takes.
         """
-        return self.native.render() if name == "render" else self.get_attr(name)
+        if name == "render":
+            return self.native.render() or (None,) * self.num_envs
+        return self.get_attr(name)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
         """Start new episodes.
@@ -229,15 +240,11 @@ def _final_report(observations: Any, costs: Info, info: Info, masks: dict[str, A
     """The last observation and `info` of each ended world, in arrays of objects."""
     finals, infos = np.full((2, len(ended)), None, object)
     for world in np.flatnonzero(ended).tolist():
-        finals[world] = _row(observations, world)
-        infos[world] = world_report(_row(costs, world), _row(info, world), masks, world)
+        finals[world] = row_of(observations, world)
+        infos[world] = world_report(row_of(costs, world), row_of(info, world), masks, world)
         infos[world] |= {key: values.item(world) for key, values in map_entries(info).items()}
     report = {"final_observation": finals, "_final_observation": ended}
     return report | {"final_info": infos, "_final_info": ended.copy()}
-
-
-def _row(batch: Array | dict[str, Array], world: int) -> Any:
-    return {key: rows[world] for key, rows in batch.items()} if isinstance(batch, dict) else batch[world]
 
 
 class _ResultsInInfo(gym.Wrapper):
@@ -263,6 +270,11 @@ def _with_results_in_info(makers: Makers) -> list[Callable[[], gym.Env]]:
 
 
 class _ListOfEnvs(VectorEnv):
+    def _warn_of_other_spaces(self, **spaces: Any) -> None:
+        for name, space in spaces.items():
+            if space is not None and space != getattr(self, f"single_{name}"):
+                checks.warn_unused(name, "the spaces are always taken from the envs")
+
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
         """Start new episodes.
 
@@ -337,7 +349,7 @@ class SafetySyncVectorEnv(_ListOfEnvs):
 
     Args:
         env_fns: A function for each env, which makes it.
-        observation_space: Not used: the spaces are always taken from the envs.
+        observation_space: The spaces are always taken from the envs, so another one brings a warning.
         action_space: Likewise.
         copy: Whether observations are copies, which the next step leaves alone.
     """
@@ -346,6 +358,7 @@ class SafetySyncVectorEnv(_ListOfEnvs):
         self, env_fns: Makers, observation_space: Any = None, action_space: Any = None, copy: bool = True
     ) -> None:
         super().__init__(gym.vector.SyncVectorEnv(_with_results_in_info(env_fns), copy=copy))
+        self._warn_of_other_spaces(observation_space=observation_space, action_space=action_space)
         self.envs = [wrapped.env.env for wrapped in self.native.envs]
 
 
@@ -354,7 +367,7 @@ class SafetyAsyncVectorEnv(_ListOfEnvs):
 
     Args:
         env_fns: A function for each env, which makes it.
-        observation_space: Not used: the spaces are always taken from the envs.
+        observation_space: The spaces are always taken from the envs, so another one brings a warning.
         action_space: Likewise.
         shared_memory: Whether observations come back through shared memory instead of pipes.
         copy: Whether observations are copies, which the next step leaves alone.
@@ -381,3 +394,4 @@ class SafetyAsyncVectorEnv(_ListOfEnvs):
             raise ValueError("a worker of your own is absent: pass worker=None")
         makers = _with_results_in_info(env_fns)
         super().__init__(gym.vector.AsyncVectorEnv(makers, shared_memory, copy, context, daemon))
+        self._warn_of_other_spaces(observation_space=observation_space, action_space=action_space)

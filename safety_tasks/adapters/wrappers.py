@@ -35,6 +35,13 @@ class _Wrapper(gym.Wrapper):
             raise AttributeError(name)
         return self.env.get_wrapper_attr(name)
 
+    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
+        # Gymnasium's would take an attribute that is passed through for this wrapper's own, and hide it.
+        is_own = name in vars(self) or hasattr(type(self), name)
+        if not is_own and self.env.set_wrapper_attr(name, value, force=False):
+            return True
+        return super().set_wrapper_attr(name, value, force=force)
+
 
 class SafetyGymnasium2Gymnasium(_Wrapper):
     """Turns six-value steps into Gymnasium's five, with the cost in `info["cost"]`.
@@ -90,6 +97,10 @@ class SafeTimeLimit(_Wrapper):
         super().__init__(env)
         self._max_episode_steps = checks.count("max_episode_steps", max_episode_steps, minimum=1)
         self._elapsed_steps = 0
+        own = env.native.simulation.episode_steps if isinstance(env, Builder) else None
+        if own is not None and own < max_episode_steps:
+            reason = f"the env's own episodes end after {own} steps; pass max_episode_steps to make"
+            checks.warn_unused(f"SafeTimeLimit's max_episode_steps={max_episode_steps}", reason)
 
     def reset(self, **keywords: Any) -> Any:
         self._elapsed_steps = 0

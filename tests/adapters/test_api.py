@@ -9,6 +9,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from numpy.testing import assert_allclose, assert_array_equal
 
 import safety_tasks as safety_gymnasium
+from safety_tasks.observations import Camera, Lidar, RayLidar
 from tests.support import FORWARD, STILL, controller_for
 from tests.test_recordings import inject_bodies
 
@@ -134,6 +135,7 @@ def test_cost_reward_and_mechanism_config():
     config = {
         "cost_conf.constrain_indicator": False,
         "hazards.size": 0.4,
+        "hazards.keepout": 0.18,
         "mechanism_conf.continue_goal": False,
         "reward_conf.reward_clip": 0.5,
     }
@@ -284,3 +286,107 @@ with pytest.raises(ImportError):
     import safety_gymnasium.tasks.safe_isaac_gym
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("config", "keywords", "message"),
+    [
+        ({"floor_conf.type": "village"}, {}, "floor_conf.type'] has no effect"),
+        ({"lidar_conf.exp_gain": 2}, {}, "max_dist is None"),
+        ({"lidar_conf.type": "natural", "lidar_conf.max_dist": 2}, {}, "natural lidar"),
+        ({"vision_env_conf.vision_size": (8, 8)}, {}, "observe_vision is off"),
+        ({"reward_conf.reward_orientation_scale": 1}, {}, "reward_orientation is off"),
+        ({"goal.is_constrained": True}, {}, "Goal never costs"),
+        ({"num_steps": 5}, {"max_episode_steps": 7}, "max_episode_steps=7 goes before"),
+        ({"action_noise": 0.1}, {"action_noise": 0.2}, "action_noise=0.2 has no effect"),
+        ({"lidar_conf.num_bins": 4}, {"observations": "relative"}, "replaces it with the lidar"),
+    ],
+)
+def test_a_key_without_effect_warns(config, keywords, message):
+    with pytest.warns(UserWarning, match=message):
+        safety_gymnasium.make("SafetyPointGoal1-v0", config=config, **keywords)
+
+
+def test_a_key_changes_no_other_field_of_an_object():
+    with pytest.warns(UserWarning, match="keepout of buttons stays 0.2"):
+        env, _ = configured({"buttons.size": 0.3, "buttons.locations": [(0, 0)]}, id="SafetyPointButton0-v0")
+    assert (env.task.buttons.keepout, env.task.buttons.num) == (0.2, 4)
+
+
+@pytest.mark.parametrize(
+    ("builder", "config", "changes"),
+    [
+        (RayLidar(range=5), {"lidar_conf.num_bins": 4}, {"bins": 4}),
+        (Lidar(compass=True), {"lidar_conf.num_bins": 4}, {"bins": 4}),
+        (Lidar(decay=2), {"lidar_conf.max_dist": 5}, {"range": 5, "decay": None}),
+        (Camera(camera_name="top_down", width=8, height=8), {"lidar_conf.num_bins": 4}, {"bins": 4}),
+    ],
+)
+def test_a_key_changes_no_other_parameter_of_the_observation(builder, config, changes):
+    env = safety_gymnasium.make("SafetyPointGoal0-v0", config=config, observations=builder)
+    found = env.native.task.observations
+    assert type(found) is type(builder)
+    assert found.params | {"compass": bool(found.params["compass"])} == builder.params | changes
+
+
+def test_a_fixed_layout_keeps_the_given_seed():
+    config = {"mechanism_conf.randomize_layout": False}
+    env = safety_gymnasium.make("SafetyPointGoal0-v0", config=config, layout_seed=7)
+    assert env.native.task.layout_seed == 7
+
+
+def test_a_teams_config_names_its_robot():
+    assert safety_gymnasium.make("SafetyPointMultiGoal0-v0", config={"agent_name": "Car"}).task.robot == "Car"
+
+
+def test_an_own_env_keeps_its_keywords_in_its_spec_and_can_be_checked():
+    class Flat(gym.Env):
+        observation_space = action_space = gym.spaces.Discrete(2)
+
+        def __init__(self, slope):
+            self.slope = slope
+
+        def reset(self, **keywords):
+            return 0
+
+    safety_gymnasium.register("Flat-v0", Flat, kwargs={"slope": 1})
+    assert safety_gymnasium.make(safety_gymnasium.make("Flat-v0", slope=2).spec).slope == 2
+    with pytest.raises(TypeError, match="reset must return 2 values"):
+        safety_gymnasium.make("Flat-v0", disable_env_checker=False).reset()
+
+
+def test_a_pickled_view_keeps_its_geom():
+    env, _ = configured({})
+    hazards = pickle.loads(pickle.dumps(env.task.hazards))
+    assert hazards.num == 8
+    assert_array_equal(hazards.pos, env.task.hazards.pos)
+
+
+def test_a_list_sets_attributes_on_the_layer_that_has_them():
+    normalise = safety_gymnasium.wrappers.SafeNormalizeReward
+    envs = safety_gymnasium.vector.make("SafetyPointGoal0-v0", 2, asynchronous=False, wrappers=normalise)
+    envs.set_attr("gamma", [0.5, 0.6])
+    assert [env.gamma for env in envs.envs] == [0.5, 0.6]
+
+
+def test_a_batch_of_mazes_tells_each_worlds_length_and_heeds_reset_wait():
+    envs = safety_gymnasium.vector.make("SafetyPointMaze0-v0", 4)
+    envs.reset_async()
+    envs.reset_wait(seed=0)
+    env, lengths = safety_gymnasium.make("SafetyPointMaze0-v0"), []
+    for seed in range(4):
+        env.reset(seed=seed)
+        lengths.append(env.task.num_steps)
+    assert list(envs.get_attr("_max_episode_steps")) == lengths
+
+
+def test_arguments_of_batches_and_wrappers_warn_if_they_have_no_effect():
+    env, _ = configured({})
+    with pytest.warns(UserWarning, match="end after 1000 steps"):
+        safety_gymnasium.wrappers.SafeTimeLimit(env, 2000)
+    with pytest.warns(UserWarning, match="always resets"):
+        safety_gymnasium.vector.make("SafetyPointGoal0-v0", autoreset=False)
+    with pytest.warns(UserWarning, match="action_space has no effect"):
+        safety_gymnasium.vector.SafetySyncVectorEnv(
+            [lambda: env], env.observation_space, gym.spaces.Discrete(2)
+        )

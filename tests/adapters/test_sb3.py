@@ -87,6 +87,37 @@ def test_attributes_wrappers_and_dict_observations():
         envs.set_attr("name", "first", indices=[0])
 
 
+@pytest.mark.parametrize("indices", [None, 1, [2, 0], [-1]])
+def test_methods_answer_for_each_world_as_over_single_envs(indices):
+    keywords = {"render_mode": "rgb_array", "camera_name": "top_down", "width": 32, "height": 32}
+    ours = adapters.SafetyVecEnv(batch(3, **keywords))
+    theirs = sb3.common.vec_env.DummyVecEnv([lambda: gym.make(GOAL1, max_episode_steps=90, **keywords)] * 3)
+    for envs in (ours, theirs):
+        envs.seed(0)
+        envs.reset()
+    (saved,) = theirs.env_method("get_state", indices=1)
+    calls = [(name, {}) for name in ("to_xml", "render", "render_frame", "get_state")]
+    calls += [("reset", {"seed": 7}), ("set_state", {"state": saved})]
+    for name, given in calls:
+        results = [envs.env_method(name, indices=indices, **given) for envs in (ours, theirs)]
+        np.testing.assert_equal(*results)
+        assert ours.get_attr("layout") == theirs.get_attr("layout")
+    states = [envs.get_attr("state", indices) for envs in (ours, theirs)]
+    np.testing.assert_equal(*([state.robot_position for state in each] for each in states))
+
+
+def test_a_wrappers_array_has_an_entry_for_each_world():
+    inner = gym.wrappers.vector.RecordEpisodeStatistics(batch(3, autoreset_mode="same_step"))
+    envs = adapters.SafetyVecEnv(inner)
+    envs.reset()
+    envs.set_attr("episode_lengths", 5, indices=[1])
+    assert envs.get_attr("episode_lengths", [1, 2]) == [5, 0]
+    with pytest.raises(IndexError, match="there are 3 worlds"):
+        envs.get_attr("task", 3)
+    with pytest.raises(ValueError, match="close applies to all or none"):
+        envs.env_method("close", indices=0)
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [
