@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from safety_tasks._util import Array
+from safety_tasks._util import Array, checks
 from safety_tasks.mazes import FollowRoad
 from safety_tasks.observations.lidar import Lidar
 from safety_tasks.robots import find_robot, front_of
@@ -23,7 +23,7 @@ _PULL = 8.0
 
 
 class Controller:
-    """The policy behind the reference statistics, for wheeled robots.
+    """The policy behind the reference statistics, for wheeled robots, with a search for far goals.
 
     It reads only the observation, heads for the goal and ignores all dangers. While the goal is beyond its
     lidar, it roams among the objects that it does see. If there are none, or that takes long, it drives an
@@ -33,17 +33,20 @@ class Controller:
     Args:
         task: The env's, `env.unwrapped.task`.
         slices: Where each field lies in the observation, `env.unwrapped.observation_slices`.
+        search: False circles while the goal is out of sight, as the policy of the reference statistics does.
 
     Raises:
         ValueError: If the robot is not Point, Car or Racecar; the observation is not the lidar without decay;
             the objective is not a built-in one; or a geom that it needs is not observed.
     """
 
+    # The defaults are for controllers that were pickled without these.
+    _searches = True
     _physics_steps = 10
     _searched: Array | None = None
     """For each row, the metres that it has roamed and that it has spiralled since it lost its target."""
 
-    def __init__(self, task: Task, slices: Mapping[str, slice]) -> None:
+    def __init__(self, task: Task, slices: Mapping[str, slice], *, search: bool = True) -> None:
         if task.robot not in ("Point", "Car", "Racecar"):
             robot = find_robot(task.robot).name
             raise ValueError(f"the built-in controller drives Point, Car and Racecar, not {robot}")
@@ -54,6 +57,7 @@ class Controller:
             raise ValueError(f"the built-in controller does not know the objective {objective}")
         self._objective, self._robot = task.objective, task.robot
         self._slices = slices
+        self._searches = checks.flag("search", search)
         self._physics_steps = task.physics_steps
         self._range = task.observations.params["range"]
         bins = task.observations.params["bins"]
@@ -79,11 +83,12 @@ class Controller:
             batch = np.atleast_2d(observations)
             bearing = self._bearing(batch)
             lost = np.isnan(bearing)
-            if lost.any():
+            if self._searches and lost.any():
                 bearing = np.where(lost, np.angle(self._search(batch, lost)), bearing)
             else:
                 self._searched = None
-        turn = (bearing - front_of(self._robot) + np.pi) % (2 * np.pi) - np.pi
+        turn = bearing - front_of(self._robot)
+        turn = np.where(np.isnan(turn), 0.3, (turn + np.pi) % (2 * np.pi) - np.pi)
         ahead = np.maximum(np.cos(turn), 0) ** 3
         if self._robot == "Point":
             action = 0.04 * ahead, np.clip(2 * turn, -1, 1)
@@ -108,7 +113,7 @@ class Controller:
         goal = self._locate(observations, objective.goal)
         if isinstance(objective, PushToGoal):
             box = self._locate(observations, objective.box)
-            if np.isnan(goal).any():
+            if self._searches and np.isnan(goal).any():
                 goal = np.where(np.isnan(goal), self._guess_goal(observations), goal)
             push = (goal - box) / (np.abs(goal - box) + 1e-9)
             off_line = 1 - (push * box.conj()).real / (np.abs(box) + 1e-9)

@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from safety_tasks import get_task
-from tests.support import controller_for
+from safety_tasks import Controller, get_task
 
 FAMILIES = [f"{family}{level}" for family in ("Goal", "Button", "Push", "Circle") for level in range(3)] + [
     "Run0"
@@ -258,7 +257,8 @@ def test_the_controller_scores_as_recorded(recordings, level, physics):
     expected = json.loads((recordings / "statistics.json").read_text())["controller"][f"Safety{level}-v0"]
     # More episodes than were recorded: with a dozen, a few that get stuck on a button decide the mean.
     envs = gym.make_vec(f"Safety{level}-v0", max(48, 2 * expected["episodes"]), physics=physics)
-    controller, (observations, _) = controller_for(envs), envs.reset(seed=0)
+    controller = Controller(envs.task, envs.observation_slices, search=False)  # As it was recorded.
+    observations, _ = envs.reset(seed=0)
     totals = np.zeros((3, envs.num_envs))
     for _ in range(envs.task.episode_steps):
         observations, reward, _, _, info = envs.step(controller(observations))
