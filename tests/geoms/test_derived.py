@@ -8,7 +8,7 @@ import pytest
 
 from safety_tasks import get_task, load_task, parallel_env
 from safety_tasks.geoms import Goal, Hazards, Patches, Pillars
-from safety_tasks.tasks.fingerprint import task_fingerprint
+from tests.support import started
 
 GOAL0 = get_task("SafetyGoal0-v0")
 TWO = [(0, 0), (1, 1)]
@@ -60,7 +60,8 @@ def test_replace_gives_what_the_constructor_would(stored, geom, changes, field, 
 def test_it_makes_no_other_difference_whether_a_value_was_given():
     derived, given = Hazards(), Hazards(name="hazards", num=1, keepout=0.18)
     assert (derived, hash(derived), repr(derived)) == (given, hash(given), repr(given))
-    assert task_fingerprint(GOAL0.with_geoms(derived), []) == task_fingerprint(GOAL0.with_geoms(given), [])
+    states = [started("SafetyGoal0-v0", geoms=[geom]).unwrapped.get_state() for geom in (derived, given)]
+    assert states[0] == states[1]
 
 
 def test_fields_that_are_copied_into_another_class_stay():
