@@ -6,7 +6,7 @@ from typing import Any
 
 from safety_tasks._util import checks
 from safety_tasks.catalogue.ids import get_task, with_robot
-from safety_tasks.robots import ROBOTS, find_robot
+from safety_tasks.robots import OTHERS, ROBOTS, find_robot
 from safety_tasks.tasks import Task
 from safety_tasks.teams.geoms import OTHER_GOALS, OtherGoals, Others
 
@@ -36,7 +36,7 @@ def with_others_fitted(changed: Task, original: Task) -> Task:
     """Give the other robots and their goals the keepouts and the size that keywords gave the first's."""
     goal = changed.geom("goal")
     fits: dict[str, dict[str, Any]] = {
-        Others.default_name(): {"keepout": changed.robot_keepout},
+        OTHERS: {"keepout": changed.robot_keepout},
         OTHER_GOALS: {"size": goal.size, "keepout": goal.keepout},
     }
     untouched = [name for name in fits if changed.geom(name) == original.geom(name)]
