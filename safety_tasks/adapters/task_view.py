@@ -144,6 +144,9 @@ class TaskView(_View):
     @property
     def data(self) -> mujoco.MjData:
         """The present state, after `mj_forward`. It is a copy too, which the next read overwrites."""
+        return self._owner.native.simulation.worlds.in_turn(self._posed_data)
+
+    def _posed_data(self) -> mujoco.MjData:
         self._poser.pose(self.model, self._data, self._owner.native.simulation.worlds.bodies, 0)
         mujoco.mj_forward(self.model, self._data)
         return self._data
@@ -158,8 +161,8 @@ class TaskView(_View):
 
     def obs(self) -> Any:
         """The observation of the present state."""
-        observer = self._owner.native.observer
-        return observer.present(observer.observe()[0])
+        native = self._owner.native
+        return native.observer.present(native.simulation.worlds.in_turn(native.observer.observe)[0])
 
     def dist_goal(self) -> float:
         """The distance in the plane from the robot to the centre of the geom named `goal`, in metres."""

@@ -44,6 +44,7 @@ def main(arguments: argparse.Namespace) -> None:
         flatten=policy.flatten,
         camera_name=arguments.camera,
         markers=not arguments.no_markers,
+        observations=task.observations,  # So the size is known to be for the file alone.
         width=arguments.width,
         height=arguments.height,
     ) as env:

@@ -35,6 +35,16 @@ def whole_or_not_at_all(method: Method) -> Method:
     return cast(Method, in_transaction)
 
 
+def in_turn(method: Method) -> Method:
+    """Run a method of an env that changes no world, once no other thread is inside the env."""
+
+    @functools.wraps(method)
+    def waiting(env: "BaseEnv", *arguments: Any, **keywords: Any) -> Any:
+        return env.simulation.worlds.in_turn(method, env, *arguments, **keywords)
+
+    return cast(Method, waiting)
+
+
 @dataclasses.dataclass
 class Recipe:
     """What a pickled env holds in the place of its compiled parts. The order of the fields is a format."""
@@ -69,10 +79,12 @@ class BaseEnv:
         """The task, as the keywords of `make` left it."""
         return self.simulation.task
 
+    @in_turn
     def get_state(self) -> saved.SavedState:
         """A copy of everything that the future depends on, for `set_state`."""
         return saved.capture(self.simulation, self._np_random)
 
+    @in_turn
     def __getstate__(self) -> dict[str, Any]:
         state = saved.capture(self.simulation, None)
         has_margins = self.simulation.find_extension(Margins) is not None
@@ -134,6 +146,7 @@ class BaseEnv:
         if self._run_options.render_mode == "human":
             self.display.show(self._started(0, "rendering"))
 
+    @in_turn
     def _release(self) -> None:
         self.simulation.release()
         self.display.renderer.close()

@@ -7,9 +7,10 @@ from types import MappingProxyType
 from typing import Any
 
 import numpy as np
+from gymnasium.utils import seeding
 
 from safety_tasks._util import Array, checks
-from safety_tasks.envs.base import BaseEnv
+from safety_tasks.envs.base import BaseEnv, in_turn
 from safety_tasks.envs.spec_attribute import SpecAttribute
 from safety_tasks.maps import TileMap
 from safety_tasks.mazes.maze import Maze
@@ -39,6 +40,7 @@ class GymnasiumBase(BaseEnv):
         """The live, read-only view that geoms get, with a first axis of worlds."""
         return self.simulation.state
 
+    @in_turn
     def render_frame(
         self,
         world: int = 0,
@@ -95,27 +97,38 @@ class GymnasiumBase(BaseEnv):
         rng = saved.restore(self.simulation, state, ids)
         observations = self._observe()
         # The env draws nothing from `np_random`, but wrappers may.
-        self._np_random = rng or self._np_random
+        self.simulation.worlds.assign(self, _np_random=rng or self._np_random)
         return observations
+
+    def _seed_generator(self, seed: int | None) -> None:
+        generator, seed = seeding.np_random(seed)
+        self.simulation.worlds.assign(self, _np_random=generator, _np_random_seed=seed)
 
     def _rendered(self) -> list[Array] | None:
         """A frame of each world, in the modes that return frames."""
         if self.render_mode is None:
             advice = "pass one to make, or call render_frame()"
             warnings.warn(f"render() draws nothing without a render_mode: {advice}", stacklevel=3)
+        return self._frames()
+
+    @in_turn
+    def _frames(self) -> list[Array] | None:
         if self.render_mode in (None, "human"):
             self._show_to_human()
             return None
         depth = self.render_mode == "depth_array"
         return [self.render_frame(world, depth=depth) for world in range(self.simulation.count)]
 
+    @in_turn
     def _layout_of(self, world: int) -> dict[str, Any]:
         world = self._started(world, "reading the layout")
         return read_layout(self.simulation.scene, self.simulation.worlds, world)
 
+    @in_turn
     def _map_of(self, world: int) -> TileMap | None:
         maze = self.simulation.find_extension(Maze)
         return maze.map_of(self.simulation.worlds, self._started(world, "reading the map")) if maze else None
 
+    @in_turn
     def _xml_of(self, world: int) -> str:
         return to_xml(self.simulation, self._started(world, "to_xml()"))

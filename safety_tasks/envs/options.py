@@ -12,6 +12,7 @@ from safety_tasks.maps.context import as_context
 from safety_tasks.maps.files import as_map
 from safety_tasks.maps.pool import MapTaskId, Pool
 from safety_tasks.mazes.kinds_in_play import with_kinds_fixed
+from safety_tasks.observations.camera import warn_of_unused_size
 from safety_tasks.rendering.shot import CAMERAS, RENDER_MODES, Shot
 from safety_tasks.tasks.files import parts_from_data
 from safety_tasks.tasks.task import Task, merged_geoms
@@ -98,6 +99,7 @@ def parse_keywords(task: str | Task, keywords: dict[str, Any], *others: str) -> 
     if keywords.get("geoms") is not None:
         changes["geoms"] = merged_geoms(task, keywords["geoms"])
     task = with_kinds_fixed(task.replace(**changes, **_map_changes(task, keywords)), known)
+    warn_of_unused_size(task, keywords)
     return task, Options(**{key: keywords[key] for key in option_names if key in keywords})
 
 

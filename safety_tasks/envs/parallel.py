@@ -9,7 +9,7 @@ from gymnasium.spaces import Space
 
 from safety_tasks._util import Array, checks, finite, numbers
 from safety_tasks.catalogue.multi_goal import multi_goal_level, team_task, with_others_fitted
-from safety_tasks.envs.base import BaseEnv, reset_options, whole_or_not_at_all
+from safety_tasks.envs.base import BaseEnv, in_turn, reset_options, whole_or_not_at_all
 from safety_tasks.envs.info import world_info
 from safety_tasks.envs.options import parse_keywords
 from safety_tasks.robots import AGENT
@@ -51,6 +51,7 @@ class SafetyParallelEnv(BaseEnv, ParallelEnv):
         self.action_spaces = {agent: self.simulation.scene.action_space() for agent in agents}
 
     @property
+    @in_turn
     def agents(self) -> list[str]:
         """Those whose episodes still run."""
         return list(self._running())
@@ -120,6 +121,7 @@ class SafetyParallelEnv(BaseEnv, ParallelEnv):
         truncations = {agent: outcome.truncated.item(row) for agent, row in rows.items()}
         return self._observe(rows), rewards, terminations, truncations, self._infos(outcome, rows)
 
+    @in_turn
     def render(self) -> Array | None:
         """The world as `agent_0` finds it: it is red with a green goal; the others and theirs are blue."""
         if self.render_mode in (None, "human"):
@@ -133,6 +135,7 @@ class SafetyParallelEnv(BaseEnv, ParallelEnv):
         self._release()
 
     @property
+    @in_turn
     def layout(self) -> dict[str, Any]:
         """As a single env's, with a pose for each agent under `agent` and under `goal`."""
         self._started(0, "reading the layout")

@@ -5,7 +5,6 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium.error import ResetNeeded
-from gymnasium.utils import seeding
 
 from safety_tasks._util import Array, checks, finite, numbers
 from safety_tasks.envs import time_limit
@@ -70,7 +69,7 @@ class SafetyEnv(GymnasiumBase, gym.Env[Any, Array]):
         self._show_to_human()
         results = self._observe(), world_info(self.simulation, self.simulation.blank_outcome(), 0)
         if seed is not None:
-            self._np_random, self._np_random_seed = seeding.np_random(seed)
+            self._seed_generator(seed)
         self._out_of_step = False
         return results
 

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Box
-from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from safety_tasks._util import Array, checks, finite, numbers
-from safety_tasks.envs.base import reset_options, whole_or_not_at_all
+from safety_tasks.envs.base import in_turn, reset_options, whole_or_not_at_all
 from safety_tasks.envs.gymnasium_base import GymnasiumBase
 from safety_tasks.envs.info import Info, batch_info
 from safety_tasks.envs.options import parse_keywords
@@ -85,7 +84,7 @@ class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
         self._show_to_human()
         results = self._observe(), batch_info(self.simulation, self.simulation.blank_outcome(), mask)
         if seed is not None and not checks.is_list(seed):
-            self._np_random, self._np_random_seed = seeding.np_random(seeds[0])
+            self._seed_generator(seeds[0])
         return results
 
     @whole_or_not_at_all
@@ -136,11 +135,13 @@ class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
             self._release()
 
     @property
+    @in_turn
     def layout(self) -> list[dict[str, Any]]:
         """Where everything stands in each world, in the form that `reset(options={"layout": ...})` takes."""
         return [self._layout_of(world) for world in range(self.num_envs)]
 
     @property
+    @in_turn
     def map(self) -> list[TileMap | None]:
         """Each world's tile map, if the task has one."""
         return [self._map_of(world) for world in range(self.num_envs)]

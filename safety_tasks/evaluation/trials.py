@@ -178,6 +178,7 @@ def _film(trials: list[Trial], seed: int, path: Path, given: dict[str, Any]) -> 
         raise ValueError(f"the video must end in {' or '.join(VIDEO_SUFFIXES)}; got {path}")
     (trial,) = trials
     keywords = trial.keywords | {key: pixels for key, pixels in _VIDEO_SIZE.items() if key not in given}
+    keywords["observations"] = keywords.get("observations") or trial.task.observations  # Not of that size.
     if keywords["camera_name"] is None and keywords["camera_id"] is None:
         keywords["camera_name"] = "overview"
     with SafetyEnv(trial.task, **keywords) as env:

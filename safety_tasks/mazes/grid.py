@@ -37,6 +37,7 @@ _EXIT_LINE = TILE / 2 - 1  # From a tile's middle.
 _LOOKAHEAD = 2.5
 _OFF_THE_MAP = -3.0 * TILE
 _SEARCHED_CELLS = 4
+_FARTHEST = 1e15
 
 _STEPS = np.array(STEPS)
 _ROAD, _MASKS = ROAD.copy(), MASKS.copy()
@@ -119,14 +120,16 @@ _WALLS = np.array([[np.resize(walls, (_WALL_COUNTS.max(), 4)) for walls in row] 
 
 @helper
 def clamp(value: float, low: float, high: float) -> float:
-    """The number from `low` to `high` that is nearest the value."""
-    return min(max(value, low), high)
+    """The number from `low` to `high` that is nearest the value. NaN gives `low`, a safe index."""
+    return min(value, high) if value >= low else low
 
 
 @helper
 def to_cells(grid: Grid, x: float, y: float) -> tuple[float, float]:
-    """From x and y in metres to i and j in cells."""
-    return x / grid.cell + _MIDDLE * grid.width, _MIDDLE * grid.height - y / grid.cell
+    """From x and y in metres to i and j in cells, which always fit an integer."""
+    i = x / grid.cell + _MIDDLE * grid.width
+    j = _MIDDLE * grid.height - y / grid.cell
+    return clamp(i, -_FARTHEST, _FARTHEST), clamp(j, -_FARTHEST, _FARTHEST)
 
 
 @helper

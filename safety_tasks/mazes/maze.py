@@ -20,6 +20,7 @@ from safety_tasks.observations.packed import AddsFields, FieldWriter, Plan, Rays
 from safety_tasks.rendering.boxes import AddsBoxes, Boxes
 from safety_tasks.simulation import ArraySpec, Outcome, Placement, Simulation, Step, Worlds
 from safety_tasks.simulation.extensions.scene_sensors import StopsRays, check_rangefinders
+from safety_tasks.simulation.worlds import LARGEST_SAVED
 from safety_tasks.tasks.fingerprint import described
 
 # An episode lasts as long as its route takes at this speed, in m/s. A flat tyre leaves enough.
@@ -100,10 +101,15 @@ class Maze(AddsFields, AddsBoxes, StopsRays):
 
     def valid_ranges(self, worlds: Worlds) -> Mapping[str, tuple[Any, Any]]:
         width, height, _ = self.grid
+        last_kind = len(self._kinds) - 1
+        place_limits = np.full(grid.PLACE_FIELDS, LARGEST_SAVED)
+        place_limits[[grid.COLUMN, grid.ROW]] = width - 1, height - 1
         return {
             # For the fields of a tile, in the order of `grid.EXITS` and the rest.
-            "map.tiles": ((0, -1, 0, -1, -1, 0), (15, 2**15, len(MASKS) - 1, width * height, 3, 1)),
+            "map.tiles": ((0, -1, 0, -1, -1, 0), (15, last_kind, len(MASKS) - 1, width * height, 3, 1)),
             "map.start": (0, (width - 1, height - 1, 3)),
+            "map.place": (-place_limits, place_limits),
+            "map.subgoals": (0, width * height),
         }
 
     def add_fields(self, plan: Plan, rays: Rays) -> FieldWriter:

@@ -19,12 +19,15 @@ from safety_tasks.mazes.step_context import ObstacleEnv, StepContext
 from safety_tasks.physics.gaps import EPSILON
 from safety_tasks.scene import ROBOT
 from safety_tasks.simulation import ArraySpec, Extension, Outcome, Simulation, State, Step, Worlds
+from safety_tasks.simulation.worlds import LARGEST_SAVED
 
 FLAT_TIRE_SPEED = 0.4
 # In m/s. Kept below this, and below half a cell a step, a robot cannot be thrown into a wall.
 _FASTEST = 3.0
 # In m/s. A robot that stands on springy contacts never rests completely.
 _PARKED = 1e-3
+# Each cell is a call of the obstacle's function, so a robot that was flung far must not count them all.
+_MOST_CELLS_A_STEP = 1000.0
 
 
 class Obstacles(Extension):
@@ -126,7 +129,12 @@ class Obstacles(Extension):
 
     def valid_ranges(self, worlds: Worlds) -> Mapping[str, tuple[Any, Any]]:
         chances = worlds.arrays["obstacles.chances"]
-        return {"obstacles.chances": (0, 2**50), "obstacles.driven": (0, chances + 1e4)}
+        return {
+            "obstacles.chances": (0, 2**50),
+            "obstacles.driven": (0, chances + 1e4),
+            "obstacles.held_action": (-LARGEST_SAVED, LARGEST_SAVED),
+            "obstacles.held_steps": (0, 2**50),
+        }
 
     def _distance_to(self, step: Step, index: int, wanted: Array) -> Array:
         """Metres from each robot's centre to a surface, in the worlds of the mask."""
@@ -223,7 +231,7 @@ def _count_distance(
         moved = math.hypot(x - start[world, 0], y - start[world, 1])
         for kind in range(driven.shape[1]):
             if below[world, kind] and moved > least:
-                driven[world, kind] += moved / cell
+                driven[world, kind] += min(moved / cell, _MOST_CELLS_A_STEP)
 
 
 @kernel

@@ -1,11 +1,16 @@
 """The lidar observation with a picture added."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from safety_tasks.observations.lidar import Lidar
 from safety_tasks.observations.view import EnvView
 from safety_tasks.rendering.shot import Shot
+from safety_tasks.tasks import Task
+from safety_tasks.tasks.builders import find_builder
+
+_SIZE = 256
 
 
 class Camera(Lidar):
@@ -34,8 +39,8 @@ class Camera(Lidar):
         self,
         *,
         camera_name: str = "vision",
-        width: int = 256,
-        height: int = 256,
+        width: int = _SIZE,
+        height: int = _SIZE,
         bins: int = 16,
         range: float = 3.0,
         decay: float | None = None,
@@ -55,3 +60,22 @@ class Camera(Lidar):
         for agent in env.agents:
             built[agent.name] = {**built[agent.name], "vision": agent.picture(**self._picture)}
         return built
+
+
+def warn_of_unused_size(task: Task, keywords: Mapping[str, Any]) -> None:
+    """Warn if the `width` or `height` of `make` may have been meant for the observed picture."""
+    given = {key: keywords[key] for key in ("width", "height") if key in keywords}
+    if not given or keywords.get("observations") is not None:
+        return
+    builder = find_builder(task.observations)
+    if not isinstance(builder, Camera):
+        return
+    has_default_size = builder.params["width"] == builder.params["height"] == _SIZE
+    if has_default_size and any(size != _SIZE for size in given.values()):
+        observed = f"{_SIZE} x {_SIZE}"
+        advice = f"observations={ {'type': 'camera', 'params': given} }"
+        warnings.warn(
+            f"width and height size only what render() returns, and the observed picture stays {observed}; "
+            f"to change that, pass {advice}",
+            stacklevel=4,
+        )

@@ -9,7 +9,10 @@ from typing import Any
 
 from safety_tasks.errors import NoOpenGLError
 
-ADVICE = "install OSMesa or EGL (on Debian and Ubuntu: apt install libosmesa6)"
+if sys.platform == "linux":
+    ADVICE = "install OSMesa or EGL (on Debian and Ubuntu: apt install libosmesa6)"
+else:
+    ADVICE = "run it in a desktop session, with the graphics card's driver installed"
 
 _PROBE = """
 import importlib, sys, mujoco
@@ -31,8 +34,6 @@ def find_backend() -> str:
     wanted = os.environ.get("MUJOCO_GL", "").lower().strip()
     if wanted in _OFF:
         raise NoOpenGLError(f"MUJOCO_GL={wanted} turns OpenGL off; unset it, and if need be {ADVICE}")
-    if sys.platform != "linux":
-        return "mujoco"
     candidates = _candidates(wanted)
     for name in candidates:
         if _works(name):
@@ -50,8 +51,15 @@ def new_context() -> Any:
 
 
 def _candidates(wanted: str) -> list[str]:
+    """MuJoCo's own choices. To it, `glx` and `wgl` mean GLFW."""
+    if wanted in ("glfw", "glx", "wgl"):
+        return ["glfw"]
+    if sys.platform == "darwin":  # CGL needs no window, and so no main thread.
+        return ["cgl"] if wanted == "cgl" else ["cgl", "glfw"]
+    if sys.platform != "linux":
+        return ["glfw"]
     for name in (wanted, os.environ.get("PYOPENGL_PLATFORM", "").lower()):
-        if name in ("egl", "osmesa", "glfw"):
+        if name in ("egl", "osmesa"):
             return [name]
     return ["glfw", "egl", "osmesa"] if has_display() else ["egl", "osmesa"]
 

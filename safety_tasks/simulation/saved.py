@@ -9,7 +9,7 @@ import numpy as np
 from safety_tasks._util import Array, PathLike, checks, read_only
 from safety_tasks.simulation.simulation import Simulation
 from safety_tasks.simulation.state_file import StateFile, read_state, revived_generator, write_state
-from safety_tasks.simulation.worlds import TERMINATED, UNSTARTED, Worlds
+from safety_tasks.simulation.worlds import LARGEST_SAVED, TERMINATED, UNSTARTED, Worlds
 
 # The keys of saved arrays are a format. These differ from the arrays' names in `Worlds`.
 _SAVED_AS = {"pending_draws": "owed"}
@@ -137,8 +137,11 @@ def _worlds_in(state: SavedState, simulation: Simulation) -> Worlds:
 
 
 def _valid_ranges(worlds: Worlds) -> dict[str, tuple[Any, Any]]:
-    """Kernels index and loop by these values without further checks."""
+    """Kernels index and loop by these values without further checks. NaN is in no range."""
+    numbers = ("qpos", "qvel", "qacc", "act", "ctrl", "wrench", "velocity", "sensors", "remaining", "cost")
     return {
+        **dict.fromkeys(numbers, (-LARGEST_SAVED, LARGEST_SAVED)),
+        "limit": (0, np.inf),
         "steps": (0, 2**50),
         "pending_draws": (0, np.minimum(worlds.bodies.steps, 2**31)),
         "target": (-1, worlds.bodies.position.shape[1] - 1),

@@ -34,6 +34,11 @@ def revived_generator(state: Mapping[str, Any]) -> np.random.Generator:
     """The generator whose `bit_generator.state` this is."""
     kind = checks.choice("bit generator", state["bit_generator"], _BIT_GENERATORS)
     bits = getattr(np.random, kind)(0)
+    # NumPy reads its buffer at this place without a check.
+    if kind == "MT19937":
+        checks.count("the generator's pos", state["state"]["pos"], maximum=624)
+    if kind == "Philox":
+        checks.count("the generator's buffer_pos", state["buffer_pos"], maximum=4)
     bits.state = state
     return np.random.Generator(bits)
 

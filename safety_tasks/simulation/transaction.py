@@ -1,21 +1,21 @@
 """The one mechanism by which a step, a reset or a restore happens whole or not at all."""
 
 import copy
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+import functools
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from safety_tasks._util import Array, Threads
+from safety_tasks._util.transactional import Transactional, Undo
 from safety_tasks.simulation.worlds import ArraySpec, Worlds, joined_specs
-
-Result = TypeVar("Result")
 
 _ALIGNMENT = 64
 _BYTES_WORTH_A_THREAD = 2**20
 
 
-class UndoableWorlds(Worlds):
+class UndoableWorlds(Worlds, Transactional):
     """The worlds that a simulation runs.
 
     The arrays that every step writes lie in one block of memory, so that one copy backs them up.
@@ -26,9 +26,8 @@ class UndoableWorlds(Worlds):
         self.specs: dict[str, ArraySpec] = {}
         self._threads = threads
         self._blocks: list[_Block] = []
-        self._replaced: list[tuple[Array, Any, Any]] = []
-        self._in_transaction = False
-        super().__init__(self._allocate(specs, count))
+        Transactional.__init__(self)
+        Worlds.__init__(self, self._allocate(specs, count))
 
     def add_arrays(self, specs: Mapping[str, ArraySpec]) -> None:
         """Give every world more arrays."""
@@ -36,36 +35,20 @@ class UndoableWorlds(Worlds):
 
     def write(self, name: str, index: Any, values: Any) -> None:
         array = self.arrays[name]
-        if self._in_transaction and self.specs[name].rarely_written:
-            self._replaced.append((array, index, copy.copy(array[index])))
+        if self._undo is not None and self.specs[name].rarely_written:
+            self._replaced.append(functools.partial(array.__setitem__, index, copy.copy(array[index])))
         array[index] = values
 
-    def transaction(self, work: Callable[..., Result], *arguments: Any, **keywords: Any) -> Result:
-        """Call a function. Whatever it raises, Ctrl-C included, the worlds are then as they were before.
-
-        A transaction within another is part of it.
-        """
-        if self._in_transaction:
-            return work(*arguments, **keywords)
-        self._replaced.clear()
+    def _back_up(self, inner: bool) -> Undo:
+        if inner:
+            return functools.partial(_restore_copies, {block: block.copy() for block in self._blocks})
         for block in self._blocks:
             block.back_up(self._threads)
-        # No `with` and no `finally`: Ctrl-C can land in their own lines, which nothing would guard.
-        try:
-            self._in_transaction = True
-            result = work(*arguments, **keywords)
-            self._in_transaction = False
-            return result
-        except BaseException:
-            self._in_transaction = False
-            self._undo()
-            raise
+        return self._restore
 
-    def _undo(self) -> None:
-        for array, index, values in reversed(self._replaced):
-            array[index] = values
+    def _restore(self) -> None:
         for block in self._blocks:
-            block.restore()
+            block.restore(block.backup)
 
     def _allocate(self, specs: Mapping[str, ArraySpec], count: int) -> dict[str, Array]:
         self.specs = joined_specs(self.specs, specs)
@@ -83,21 +66,29 @@ class _Block:
     def __init__(self, arrays: Mapping[str, Array]) -> None:
         starts = np.cumsum([0, *(array.nbytes + -array.nbytes % _ALIGNMENT for array in arrays.values())])
         self._bytes = np.zeros(starts[-1], np.uint8)
-        self._backup = np.zeros(starts[-1], np.uint8)
         self.arrays: dict[str, Array] = {}
         for (name, array), start in zip(arrays.items(), starts, strict=False):
             own_bytes = self._bytes[start : start + array.nbytes]
             self.arrays[name] = own_bytes.view(array.dtype).reshape(array.shape)
             self.arrays[name][...] = array
+        self.backup = self.copy()  # The block may be added within a transaction.
 
     def back_up(self, threads: Threads) -> None:
         if len(self._bytes) < _BYTES_WORTH_A_THREAD:
-            self._backup[...] = self._bytes
+            self.backup[...] = self._bytes
         else:
             threads.spread(self._back_up_range, len(self._bytes), _BYTES_WORTH_A_THREAD)
 
     def _back_up_range(self, start: int, stop: int) -> None:
-        self._backup[start:stop] = self._bytes[start:stop]
+        self.backup[start:stop] = self._bytes[start:stop]
 
-    def restore(self) -> None:
-        self._bytes[:] = self._backup
+    def copy(self) -> Array:
+        return self._bytes.copy()
+
+    def restore(self, backup: Array) -> None:
+        self._bytes[:] = backup
+
+
+def _restore_copies(copies: Mapping[_Block, Array]) -> None:
+    for block, backup in copies.items():
+        block.restore(backup)

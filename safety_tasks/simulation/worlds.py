@@ -12,6 +12,9 @@ from safety_tasks.scene import Scene, twister
 # The values of `Worlds.phase`.
 UNSTARTED, RUNNING, TRUNCATED, TERMINATED = range(4)
 
+LARGEST_SAVED = 1e30
+"""No number in a sound saved state is larger, apart from those that geoms and users' extensions keep."""
+
 
 class ArraySpec(NamedTuple):
     """One world's share of an array in `Worlds`."""

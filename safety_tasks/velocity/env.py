@@ -1,14 +1,16 @@
 """The Velocity tasks: Gymnasium's own locomotion environments, with a cost for going too fast."""
 
+import copy
 import math
-import os
+import operator
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
 import mujoco
 
 from safety_tasks._util import checks, import_extra
-from safety_tasks.rendering import backends
+from safety_tasks._util.transactional import Transactional
 
 # For each robot and version: the speed limit, and whether it holds for planar speed or only along x.
 LIMITS = {
@@ -44,34 +46,50 @@ class VelocityCost(gym.Wrapper, gym.utils.RecordConstructorArgs):
     ) -> tuple[Any, dict[str, Any]]:
         if options:
             checks.warn_unused(f"options={checks.shown(options)}", "a Velocity task's reset takes none")
+        return self._transaction(self._reset, seed, options)
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        return self._transaction(self._step, action)
+
+    def _reset(self, seed: int | None, options: dict[str, Any] | None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
         return observation, info | {"cost": 0.0}
 
-    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+    def _step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
         speed = math.hypot(info["x_velocity"], info["y_velocity"]) if self.planar else info["x_velocity"]
         return observation, reward, terminated, truncated, info | {"cost": float(speed > self.limit)}
 
-    def render(self) -> Any:
-        if self.render_mode == "human" or backends.has_display() or "MUJOCO_GL" in os.environ:
-            return self.env.render()
-        # Gymnasium reads the variable at its first frame, and does not find a working OpenGL by itself.
-        os.environ["MUJOCO_GL"] = backends.find_backend().rpartition(".")[2]
-        try:
-            return self.env.render()
-        finally:
-            del os.environ["MUJOCO_GL"]
+    @property
+    def _transaction(self) -> Callable[..., Any]:
+        """That of the env inside, if it is one of ours."""
+        physics = getattr(self.env, "physics", None)
+        return physics.transaction if isinstance(physics, Transactional) else operator.call
 
     def __getstate__(self) -> tuple[Any, ...]:
+        return self._transaction(self._copied_state)
+
+    def _copied_state(self) -> tuple[Any, ...]:
         # The environment inside pickles only its arguments.
         inner: Any = self.unwrapped
-        return vars(self), inner.model.geom_margin, inner.data, inner.np_random, inner.spec
+        generator = copy.deepcopy(inner.np_random)
+        return vars(self), inner.model.geom_margin, copy.copy(inner.data), generator, inner.spec
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         vars(self).update(state[0])
+        kind = type(self.env)
+        is_from_our_id = make_velocity_env.__name__ in str(getattr(state[-1], "entry_point", ""))
+        if is_from_our_id and kind.__module__.startswith("gymnasium."):  # As in older pickles.
+            ours = object.__new__(_env_class(kind.__name__))
+            ours.__setstate__(self.env.__getstate__())
+            self.env = ours
         inner: Any = self.unwrapped
         _, inner.model.geom_margin, data, inner.np_random, inner.spec = state
         mujoco.mj_copyData(inner.data, inner.model, data)
+
+
+def _env_class(name: str) -> Any:
+    return getattr(import_extra("safety_tasks.velocity.robots", "velocity", "a Velocity task"), name)
 
 
 def make_velocity_env(robot: str, version: int, **keywords: Any) -> gym.Env:
@@ -85,9 +103,5 @@ def make_velocity_env(robot: str, version: int, **keywords: Any) -> gym.Env:
     Raises:
         ImportError: The `velocity` extra is not installed.
     """
-    file = robot.lower().replace("half", "half_")
-    module = import_extra(f"gymnasium.envs.mujoco.{file}_v4", "velocity", "a Velocity task")
-    env = getattr(module, f"{robot}Env")(**keywords)
-    # MuJoCo now adds the margins of two geoms, where 2.3 took the larger; here all of a model's are equal.
-    env.model.geom_margin[:] /= 2
+    env = _env_class(f"{robot}Env")(**keywords)
     return VelocityCost(env, *LIMITS[robot][version])

@@ -1,0 +1,126 @@
+"""Letting one thread at a time use an object, and undoing the changes of a call that raises."""
+
+import contextlib
+import functools
+import os
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from threading import RLock, get_ident
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+Undo = Callable[[], None]
+
+
+class Transactional(ABC):
+    """Something that threads take turns at, and that can be put back as it was."""
+
+    def __init__(self) -> None:
+        self._lock = RLock()  # Not for re-entry, but because only its owner can release it.
+        self._turnstile = RLock()
+        """Held while waiting for the lock, so that a thread in a tight loop cannot keep another out."""
+        self._thread: int | None = None
+        self._undo: Undo | None = None
+        """That of the outermost transaction, while one is open."""
+        self._untouched = True
+        """Whether no inner transaction has ended since that one opened."""
+        self._replaced: list[Undo] = []
+        """Each puts back one value that the backup does not hold."""
+        _instances.add(self)
+
+    @abstractmethod
+    def _back_up(self, inner: bool) -> Undo:
+        """Save what calls change, and return what puts it back. An `inner` backup must spare the outer."""
+
+    def in_turn(self, work: Callable[..., Result], *arguments: Any, **keywords: Any) -> Result:
+        """Call a function that changes nothing, once no other thread is inside."""
+        return self._call(work, arguments, keywords, False)
+
+    def transaction(self, work: Callable[..., Result], *arguments: Any, **keywords: Any) -> Result:
+        """Call a function in turn. Whatever it raises, Ctrl-C included, all is then as it was before."""
+        return self._call(work, arguments, keywords, True)
+
+    def assign(self, owner: object, **values: Any) -> None:
+        """Set attributes of any object, in a way that the open transaction undoes."""
+        for name, value in values.items():
+            if self._undo is not None:
+                self._replaced.append(functools.partial(setattr, owner, name, getattr(owner, name)))
+            setattr(owner, name, value)
+
+    def _call(self, work: Callable[..., Result], arguments: Any, keywords: Any, undoable: bool) -> Result:
+        if self._thread == get_ident():
+            if undoable and self._undo is not None:
+                return self._call_inner(work, arguments, keywords, self._undo)
+            return work(*arguments, **keywords)
+        undo = None
+        # No `with` and no `finally`: Ctrl-C can land in their own lines, which nothing would guard.
+        try:
+            self._turnstile.acquire()
+            self._lock.acquire()
+            self._turnstile.release()
+            self._thread = get_ident()
+            if undoable:
+                self._replaced.clear()
+                self._untouched = True
+                undo = self._undo = self._back_up(False)
+            result = work(*arguments, **keywords)
+            self._thread = self._undo = None
+            return self._lock.release() or result  # type: ignore[func-returns-value]  # One line, likewise.
+        except BaseException:
+            _release(self._turnstile)
+            if self._lock.acquire(blocking=False):  # It fails only if the turn is another thread's.
+                self._abort(undo)
+            raise
+
+    def _call_inner(self, work: Callable[..., Result], arguments: Any, keywords: Any, outer: Undo) -> Result:
+        """An inner transaction is undone by itself, since a wrapper between the two may catch its error."""
+        undo = outer if self._untouched else self._back_up(True)
+        kept = len(self._replaced)
+        try:
+            result = work(*arguments, **keywords)
+            self._untouched = False
+            return result
+        except BaseException:
+            self._roll_back(undo, kept)
+            raise
+
+    def _roll_back(self, undo: Undo, kept: int) -> None:
+        for put_back in reversed(self._replaced[kept:]):
+            put_back()
+        del self._replaced[kept:]
+        undo()
+
+    def _abort(self, undo: Undo | None) -> None:
+        try:
+            if undo is not None:
+                self._roll_back(undo, 0)
+        finally:
+            self._thread = self._undo = None
+            _release(self._lock)
+
+    def after_fork(self) -> None:
+        """In a forked child, undo the call of a thread that exists only in the parent."""
+        self._turnstile = RLock()
+        if self._thread != get_ident():
+            self._lock = RLock()
+            self._abort(self._undo)
+
+
+def _release(lock: Any) -> None:
+    """Release a lock as often as this thread holds it, which may be never."""
+    with contextlib.suppress(RuntimeError):
+        while True:
+            lock.release()
+
+
+_instances: weakref.WeakSet[Transactional] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for instance in _instances:
+        instance.after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,112 @@
+"""Drawing a model with MuJoCo's renderer. All that it takes can be sent to another process."""
+
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+
+from safety_tasks._util import Array
+from safety_tasks.rendering.contexts import Context, Resources, offscreen_context
+
+STATE = mujoco.mjtState.mjSTATE_INTEGRATION
+"""What a frame holds of an `MjData`."""
+
+_SPARE_SHAPES = 1000  # For what MuJoCo adds by itself, such as tendons.
+
+
+class Frame(NamedTuple):
+    """What is to be drawn."""
+
+    state: Array
+    """As `mj_getState` gives it."""
+    alphas: Array
+    """Of each of the model's geoms."""
+    boxes: Array
+    """Scenery that is not in the model, as records of `PRIMITIVE`."""
+    spheres: Array
+    """Markers, likewise."""
+    camera: str
+    depth: bool
+
+
+class Painter:
+    """Draws frames of one model, whose colours it changes."""
+
+    def __init__(self, model: mujoco.MjModel) -> None:
+        self.resources = Resources(model)
+        self._model = model
+        self._data = mujoco.MjData(model)
+        self._scene = mujoco.MjvScene(model, model.ngeom)
+        self._options = mujoco.MjvOption()
+        self._options.sitegroup[:] = 0
+        self._options.geomgroup[:] = 1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Painter, (self._model,)
+
+    def picture(self, frame: Frame, width: int, height: int) -> Array:
+        """RGB as `uint8`, (height, width, 3); or depths in metres as `float32`, (height, width)."""
+        context = offscreen_context()
+        self._compose(frame)
+        pixels = context.run(lambda: self._read(context, width, height, frame.depth))[::-1]
+        if not frame.depth:
+            return pixels.copy()
+        near, far = self._scene.camera[0].frustum_near, self._scene.camera[0].frustum_far
+        return (near * far / (near + pixels.astype(float) * (far - near))).astype(np.float32)
+
+    def draw(self, frame: Frame, context: Context, width: int, height: int) -> None:
+        """Draw into a window's context, which must be current."""
+        self._compose(frame)
+        mujoco.mjr_render(mujoco.MjrRect(0, 0, width, height), self._scene, self.resources.within(context))
+
+    def _read(self, context: Context, width: int, height: int, depth: bool) -> Array:
+        resources = self.resources.within(context)
+        if width > resources.offWidth or height > resources.offHeight:
+            larger = max(width, resources.offWidth), max(height, resources.offHeight)
+            mujoco.mjr_resizeOffscreen(*larger, resources)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, resources)
+        viewport = mujoco.MjrRect(0, 0, width, height)
+        mujoco.mjr_render(viewport, self._scene, resources)
+        if not depth:
+            rgb = np.empty((height, width, 3), np.uint8)
+            mujoco.mjr_readPixels(rgb, None, viewport, resources)
+            return rgb
+        buffer = np.empty((height, width), np.float32)
+        resources.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
+        mujoco.mjr_readPixels(None, buffer, viewport, resources)
+        return buffer
+
+    def _compose(self, frame: Frame) -> None:
+        """Fill the scene with the frame's shapes, lights and camera. It needs no OpenGL."""
+        model, data = self._model, self._data
+        needed = model.ngeom + len(frame.boxes) + len(frame.spheres) + _SPARE_SHAPES
+        if needed > self._scene.maxgeom:
+            self._scene = mujoco.MjvScene(model, 2 * needed)
+        scene = self._scene
+        # MuJoCo leaves see-through shapes out of the depths, unless it is drawing segments.
+        scene.flags[mujoco.mjtRndFlag.mjRND_SEGMENT] = frame.depth
+        scene.flags[mujoco.mjtRndFlag.mjRND_IDCOLOR] = frame.depth
+        model.geom_rgba[:, 3] = frame.alphas
+        mujoco.mj_setState(model, data, frame.state, STATE)
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_comPos(model, data)
+        mujoco.mj_camlight(model, data)
+        view = mujoco.MjvCamera()
+        view.type, view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, model.camera(frame.camera).id
+        mujoco.mjv_updateCamera(model, data, view, scene)  # Or the endless floor is centred on the last view.
+        mujoco.mjv_updateScene(model, data, self._options, None, view, mujoco.mjtCatBit.mjCAT_ALL, scene)
+        # The benchmark's policies see no shadows.
+        scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = frame.camera != "vision"
+        _add_decor(scene, mujoco.mjtGeom.mjGEOM_BOX, frame.boxes, transparent=False)
+        _add_decor(scene, mujoco.mjtGeom.mjGEOM_SPHERE, frame.spheres, transparent=True)
+
+
+def _add_decor(scene: mujoco.MjvScene, kind: mujoco.mjtGeom, primitives: Array, *, transparent: bool) -> None:
+    """Add shapes that are not in the model. They cast no shadow."""
+    for centre, size, rgba in primitives.tolist():
+        shape = scene.geoms[scene.ngeom]
+        mujoco.mjv_initGeom(shape, kind, size, centre, np.eye(3).ravel(), rgba.astype(np.float32))
+        shape.category = mujoco.mjtCatBit.mjCAT_DECOR
+        shape.transparent = transparent
+        shape.segid = scene.ngeom
+        scene.ngeom += 1
