@@ -1,5 +1,6 @@
 """Geoms and small helpers that several test files use."""
 
+import threading
 from dataclasses import dataclass
 
 import gymnasium as gym
@@ -163,3 +164,13 @@ def plain_mujoco(env):
     mujoco.mj_resetDataKeyframe(model, data, model.key("now").id)
     mujoco.mj_forward(model, data)
     return model, data
+
+
+def in_another_thread(call):
+    """What the call returns there. It fails, and does not hang, if the call is kept waiting."""
+    results = []
+    thread = threading.Thread(target=lambda: results.append(call()), daemon=True)
+    thread.start()
+    thread.join(60)
+    (result,) = results
+    return result

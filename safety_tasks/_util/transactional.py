@@ -41,11 +41,15 @@ class Transactional(ABC):
         """Call a function in turn. Whatever it raises, Ctrl-C included, all is then as it was before."""
         return self._call(work, arguments, keywords, True)
 
+    def on_undo(self, put_back: Undo) -> None:
+        """Have a function called if the open transaction is undone. The latest is called first."""
+        if self._undo is not None:
+            self._replaced.append(put_back)
+
     def assign(self, owner: object, **values: Any) -> None:
         """Set attributes of any object, in a way that the open transaction undoes."""
         for name, value in values.items():
-            if self._undo is not None:
-                self._replaced.append(functools.partial(setattr, owner, name, getattr(owner, name)))
+            self.on_undo(functools.partial(setattr, owner, name, getattr(owner, name)))
             setattr(owner, name, value)
 
     def _call(self, work: Callable[..., Result], arguments: Any, keywords: Any, undoable: bool) -> Result:

@@ -14,6 +14,7 @@ from safety_tasks.adapters.task_view import TaskView
 from safety_tasks.catalogue.ids import get_task
 from safety_tasks.envs import SafetyEnv, time_limit
 from safety_tasks.envs.spec_attribute import SpecAttribute
+from safety_tasks.envs.wrapping import whole_with_env
 from safety_tasks.scene.mjcf import model_bytes
 from safety_tasks.simulation import RUNNING, UNSTARTED
 from safety_tasks.tasks import Task
@@ -73,6 +74,7 @@ class Builder(gym.Env):
         """
         self._next_seed = seed
 
+    @whole_with_env
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
         """Start an episode.
 
@@ -171,5 +173,8 @@ class GymnasiumTwin(Builder):
         Args:
             action: Of the shape of `action_space`.
         """
-        observation, reward, cost, terminated, truncated, info = super().step(action)
+        return super().step(action)
+
+    def _step(self, action: Any) -> Any:
+        observation, reward, cost, terminated, truncated, info = super()._step(action)
         return observation, reward, terminated, truncated, info | {"cost": cost}

@@ -3,6 +3,7 @@
 from typing import Any
 
 from safety_tasks.adapters.report import Info, cost_entries, world_report
+from safety_tasks.envs.wrapping import whole_with_env
 
 
 class SixValueTeam:
@@ -25,6 +26,7 @@ class SixValueTeam:
         """This object itself."""
         return self
 
+    @whole_with_env
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
         """Start an episode.
 
@@ -38,6 +40,7 @@ class SixValueTeam:
         observations, infos = self.native.reset(seed, options)
         return observations, {agent: {} for agent in infos}
 
+    @whole_with_env
     def step(self, actions: dict[str, Any]) -> tuple[dict[str, Any], ...]:
         """Advance all robots by one step.
 

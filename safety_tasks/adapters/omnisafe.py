@@ -13,6 +13,7 @@ from safety_tasks.adapters import install_as_safety_gymnasium
 from safety_tasks.adapters.report import Info
 from safety_tasks.catalogue.ids import task_ids
 from safety_tasks.envs import SafetyVectorEnv
+from safety_tasks.envs.wrapping import whole_with_env
 
 __all__ = ["SafetyCMDP"]
 
@@ -91,6 +92,7 @@ class SafetyCMDP(CMDP):
         """
         self.reset(seed=seed)
 
+    @whole_with_env
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
         """Start new episodes.
 
@@ -105,6 +107,7 @@ class SafetyCMDP(CMDP):
         self._frames = [self.native.render_frame()] if self._collects_frames else []
         return self._tensor(observations), self._info(info)
 
+    @whole_with_env
     def step(self, action: torch.Tensor) -> tuple[Any, ...]:
         """Advance every world by one step.
 
@@ -127,7 +130,7 @@ class SafetyCMDP(CMDP):
             info["final_observation"] = self._tensor(final)
             info["_final_observation"] = self._tensor(ended)
         if self._collects_frames and not ended[0]:  # An ended world shows its next episode already.
-            self._frames.append(self.native.render_frame())
+            self._frames = [*self._frames, self.native.render_frame()]
         arrays = observations, reward, native_info["cost"], terminated, truncated
         return *map(self._tensor, arrays), info
 

@@ -18,6 +18,7 @@ from safety_tasks.catalogue.levels import LEVELS
 from safety_tasks.catalogue.multi_goal import MULTI_GOAL_IDS
 from safety_tasks.catalogue.velocity import EPISODE_STEPS, VELOCITY_IDS
 from safety_tasks.envs import parallel_env
+from safety_tasks.envs.wrapping import whole_with_env
 
 _BUILDER = f"{Builder.__module__}:Builder"
 
@@ -107,9 +108,11 @@ def is_native(id: str) -> bool:
 class _SixValueVelocity(wrappers.Gymnasium2SafetyGymnasium):
     """Its `info` has no cost."""
 
+    @whole_with_env
     def reset(self, **keywords: Any) -> Any:
         return self.env.reset(**keywords)[0], {}
 
+    @whole_with_env
     def step(self, action: Any) -> Any:
         *results, info = super().step(action)
         del info["cost"]

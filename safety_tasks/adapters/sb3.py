@@ -14,6 +14,7 @@ from safety_tasks.adapters.report import Info, row_of
 from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.envs.base import reset_options
 from safety_tasks.envs.info import world_info
+from safety_tasks.envs.wrapping import whole_with_env
 from safety_tasks.margins.stack import VectorForm, is_wrapped, layers
 from safety_tasks.margins.wrappers import VectorAvoid
 from safety_tasks.simulation.extensions.margins import TARGET
@@ -41,10 +42,16 @@ class _OverBatch(VecEnv):
             self.seed(checks.seed(seed))
 
     @property
+    def native(self) -> SafetyVectorEnv:
+        """The batch, without its wrappers."""
+        return self.envs.unwrapped
+
+    @property
     def ctrl_action_dim(self) -> int:
         """How many of the actions are the control's. An AttributeError, unless `Adversarial` is inside."""
         return int(self.get_attr("ctrl_action_dim", 0)[0])
 
+    @whole_with_env
     def reset(self) -> Any:
         layouts = [reset_options(options, "layout").get("layout") for options in self._options]
         options = {"layout": layouts} if any(layouts) else None
@@ -227,11 +234,13 @@ class SafetyVecEnv(_OverBatch):
     def step_async(self, actions: Array) -> None:
         self._actions = actions
 
+    @whole_with_env
     def step_wait(self) -> tuple[Any, Array, Array, list[Info]]:
         observations, reward, terminated, truncated, info = self.envs.step(self._actions)
         dones = terminated | truncated
         infos = _info_per_world(info | {"TimeLimit.truncated": truncated & ~terminated}, self.num_envs)
         simulation = self.envs.unwrapped.simulation
+        self.reset_infos = list(self.reset_infos)
         for world in np.flatnonzero(dones).tolist():
             self.reset_infos[world] = start = world_info(simulation, simulation.blank_outcome(), world)
             if "l_x" in info:
@@ -278,10 +287,12 @@ class TensorEnv(_OverBatch):
         single = Box(observations.low.astype(np.float32), observations.high.astype(np.float32))
         super().__init__(envs, single, Box(-1, 1, actions.shape), seed)
 
+    @whole_with_env
     def reset(self) -> Any:
         self._reached = np.zeros(self.num_envs, bool)
         return self._tensor(super().reset())
 
+    @whole_with_env
     def step_tensor(self, actions: torch.Tensor) -> tuple[torch.Tensor, ...]:
         """Advance every world by one step.
 
@@ -304,7 +315,7 @@ class TensorEnv(_OverBatch):
         observations, g, terminated, truncated, info = self.envs.step(scaled)
         dones = terminated | truncated
         reached = self._reached | (info["goal_met"] & (g >= 0))
-        self._episodes += dones.sum(), (g < 0).sum(), (dones & reached).sum()
+        self._episodes = self._episodes + np.array([dones.sum(), (g < 0).sum(), (dones & reached).sum()])
         self._reached = reached & ~dones
         l_x = info.get("l_x", np.zeros(self.num_envs))
         return tuple(map(self._tensor, (observations, g, dones, truncated & ~terminated, l_x)))

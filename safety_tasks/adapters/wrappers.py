@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.wrappers.utils import RunningMeanStd
 
 from safety_tasks._util import checks
-from safety_tasks.adapters.builder import Builder
+from safety_tasks.envs.wrapping import undo_with_env, whole_with_env
 
 __all__ = [
     "Gymnasium2SafetyGymnasium",
@@ -50,6 +50,7 @@ class SafetyGymnasium2Gymnasium(_Wrapper):
         env: A six-value env.
     """
 
+    @whole_with_env
     def step(self, action: Any) -> Any:
         observation, reward, cost, terminated, truncated, info = self.env.step(action)
         return observation, reward, terminated, truncated, info | {"cost": cost}
@@ -62,6 +63,7 @@ class Gymnasium2SafetyGymnasium(_Wrapper):
         env: A five-value env. A step whose `info` has no cost raises a ValueError.
     """
 
+    @whole_with_env
     def step(self, action: Any) -> Any:
         observation, reward, terminated, truncated, info = self.env.step(action)
         if "cost" not in info:
@@ -102,10 +104,13 @@ class SafeTimeLimit(_Wrapper):
             reason = f"the env's own episodes end after {own} steps; pass max_episode_steps to make"
             checks.warn_unused(f"SafeTimeLimit's max_episode_steps={max_episode_steps}", reason)
 
+    @whole_with_env
     def reset(self, **keywords: Any) -> Any:
+        results = self.env.reset(**keywords)
         self._elapsed_steps = 0
-        return self.env.reset(**keywords)
+        return results
 
+    @whole_with_env
     def step(self, action: Any) -> Any:
         *results, truncated, info = self.env.step(action)
         self._elapsed_steps += 1
@@ -119,12 +124,8 @@ class SafeAutoResetWrapper(_Wrapper):
         env: A six-value env.
     """
 
+    @whole_with_env
     def step(self, action: Any) -> Any:
-        if isinstance(self.env, Builder):  # A reset that fails then undoes the step, which would be lost.
-            return self.env.native.simulation.worlds.transaction(self._step_and_reset, action)
-        return self._step_and_reset(action)
-
-    def _step_and_reset(self, action: Any) -> Any:
         observation, reward, cost, terminated, truncated, info = self.env.step(action)
         if terminated or truncated:
             final = {"final_observation": observation, "final_info": info}
@@ -145,12 +146,14 @@ class SafePassiveEnvChecker(_Wrapper):
 
     _checked_reset = _checked_step = False
 
+    @whole_with_env
     def reset(self, **keywords: Any) -> Any:
         results = self.env.reset(**keywords)
         if not self._checked_reset:
             self._checked_reset = self._check("reset", results, 2)
         return results
 
+    @whole_with_env
     def step(self, action: Any) -> Any:
         results = self.env.step(action)
         if not self._checked_step:
@@ -187,10 +190,12 @@ class SafeNormalizeObservation(_Wrapper):
         space = self.env.single_observation_space if self._batched else self.env.observation_space
         self.obs_rms = RunningMeanStd(shape=space.shape)
 
+    @whole_with_env
     def reset(self, **keywords: Any) -> Any:
         observation, info = self.env.reset(**keywords)
         return self.normalize(observation), info
 
+    @whole_with_env
     def step(self, action: Any) -> Any:
         observation, *results, info = self.env.step(action)
         observation = self.normalize(observation)
@@ -211,6 +216,7 @@ class SafeNormalizeObservation(_Wrapper):
         Args:
             observation: Of shape (size,); for a batch, (rows, size).
         """
+        undo_with_env(self, self.obs_rms)
         self.obs_rms.update(observation if self._batched else observation[None])
         return (observation - self.obs_rms.mean) / np.sqrt(self.obs_rms.var + self.epsilon)
 
@@ -225,11 +231,13 @@ class _NormalizeSignal(_Wrapper):
         self.return_rms = RunningMeanStd(shape=())
         self.returns = np.zeros(getattr(env, "num_envs", 1))
 
+    @whole_with_env
     def step(self, action: Any) -> Any:
         results = list(self.env.step(action))
         signal = results[self._index]
         *_, terminated, _, _ = results
         self.returns = self.gamma * self.returns * np.logical_not(terminated) + signal
+        undo_with_env(self, self.return_rms)
         self.return_rms.update(self.returns)
         results[self._index] = signal / np.sqrt(self.return_rms.var + self.epsilon)
         return tuple(results)
@@ -286,6 +294,7 @@ class SafeRescaleAction(_Wrapper):
         low, high = self.env.action_space.low, self.env.action_space.high
         return low + (high - low) * (action - self.min_action) / (self.max_action - self.min_action)
 
+    @whole_with_env
     def step(self, action: Any) -> Any:
         return self.env.step(self.action(action))
 
@@ -297,10 +306,12 @@ class SafeUnsqueeze(_Wrapper):
         env: A six-value env.
     """
 
+    @whole_with_env
     def reset(self, **keywords: Any) -> Any:
         observation, info = self.env.reset(**keywords)
         return observation[None], _unsqueezed(info)
 
+    @whole_with_env
     def step(self, action: Any) -> Any:
         *results, info = self.env.step(action)
         return *(np.asarray(result)[None] for result in results), _unsqueezed(info)

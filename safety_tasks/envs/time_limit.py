@@ -5,6 +5,7 @@ An env's episode length is fixed when it is made, and the env truncates by itsel
 wrappers. Only the call stack shows that keyword and that wrapper, so this module alone looks there.
 """
 
+import functools
 import sys
 import weakref
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from safety_tasks._util.transactional import Transactional
 from safety_tasks.simulation import Simulation
 
 # `gym.make` may put these between an environment and its `TimeLimit`.
@@ -63,6 +65,20 @@ def replace_limit(env: gym.Env, old: int | None, new: int | None) -> None:
     wrapper = _calling_wrapper(env)
     if wrapper is not None and wrapper._max_episode_steps == old:
         wrapper._max_episode_steps = new
+
+
+def undo_counts(wrapper: Any, guard: Transactional) -> None:
+    """Have the open transaction put back the count of each `TimeLimit` inside a wrapper."""
+    layer = wrapper
+    while isinstance(layer, gym.Wrapper):
+        if isinstance(layer, gym.wrappers.TimeLimit):
+            guard.assign(layer, _elapsed_steps=layer._elapsed_steps)
+        layer = layer.env
+
+
+def recount_if_undone(env: Any, guard: Transactional) -> None:
+    """Have a single env correct its `TimeLimit`, which may count a step that a wrapper outside it undoes."""
+    guard.on_undo(functools.partial(setattr, env, "_out_of_step", True))
 
 
 def _count_for(wrapper: Any, simulation: Simulation) -> int:

@@ -9,6 +9,7 @@ from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from safety_tasks._util import Array, checks, finite, numbers
+from safety_tasks.envs.wrapping import whole_with_env
 from safety_tasks.margins.stack import EitherWrapper, VectorForm, layers, simulation_of
 from safety_tasks.scene import ROBOT
 from safety_tasks.simulation.extensions.disturbance import FORCE, Disturbance
@@ -41,12 +42,11 @@ class _Pusher:
         yaw = simulation.state.robot_yaw
         cos, sin = np.cos(yaw), np.sin(yaw)
         simulation.add_extension(Disturbance)
-        force = simulation.worlds.arrays[FORCE]
-        try:
-            force[:] = np.column_stack([cos * ahead - sin * left, sin * ahead + cos * left])
-            return env.step(actions[..., : self.controls])
-        finally:
-            force[:] = 0
+        force = np.column_stack([cos * ahead - sin * left, sin * ahead + cos * left])
+        simulation.worlds.write(FORCE, slice(None), force)
+        results = env.step(actions[..., : self.controls])
+        simulation.worlds.arrays[FORCE].fill(0)
+        return results
 
 
 class VectorAdversarial(VectorForm):
@@ -68,6 +68,7 @@ class VectorAdversarial(VectorForm):
         """How many of the actions are the control's."""
         return self._pusher.controls
 
+    @whole_with_env
     def step(self, actions: Array) -> Any:
         return self._pusher.step(self.env, actions, (self.num_envs, *self._pusher.space.shape))
 
@@ -99,5 +100,6 @@ class Adversarial(EitherWrapper):
         """How many of the actions are the control's."""
         return self._pusher.controls
 
+    @whole_with_env
     def step(self, action: Array) -> Any:
         return self._pusher.step(self.env, action, self._pusher.space.shape)

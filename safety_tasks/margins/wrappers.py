@@ -8,6 +8,7 @@ from gymnasium.vector import VectorEnv
 
 from safety_tasks._util import Array, checks
 from safety_tasks.envs.info import Info
+from safety_tasks.envs.wrapping import whole_with_env
 from safety_tasks.margins.stack import EitherWrapper, VectorForm, layers, simulation_of
 from safety_tasks.simulation import RUNNING
 from safety_tasks.simulation.extensions import margins
@@ -36,15 +37,16 @@ def _checked_end_at_goal(env: object, end_at_goal: object) -> bool:
 
 def _step_with_endings(env: Any, action: Any, at_goal: bool) -> Any:
     """The simulation ends these episodes itself, so that autoreset and the wrappers inside know of it."""
-    extension = env.unwrapped.simulation.add_extension(margins.Margins)
+    simulation = env.unwrapped.simulation
+    extension = simulation.add_extension(margins.Margins)
     before = extension.endings
     at_goal = at_goal or before.at_goal
     resumable = not isinstance(env, VectorEnv)
-    try:
-        extension.endings = margins.Endings(on_breach=True, at_goal=at_goal, resumable=resumable)
-        return env.step(action)
-    finally:
-        extension.endings = before
+    endings = margins.Endings(on_breach=True, at_goal=at_goal, resumable=resumable)
+    simulation.worlds.assign(extension, endings=endings)
+    results = env.step(action)
+    extension.endings = before
+    return results
 
 
 class VectorAvoid(VectorForm):
@@ -62,6 +64,7 @@ class VectorAvoid(VectorForm):
             raise ValueError("DictInfoToList must go outside Avoid and ReachAvoid, which read a dict")
         super().__init__(env)
 
+    @whole_with_env
     def step(self, actions: Array) -> tuple[Any, Array, Array, Array, Info]:
         live = simulation_of(self.env, "Avoid").worlds.phase == RUNNING
         observation, _, terminated, truncated, info = _step_with_endings(self.env, actions, self._end_at_goal)
@@ -83,10 +86,12 @@ class VectorReachAvoid(VectorAvoid):
         self._end_at_goal = _checked_end_at_goal(env, end_at_goal)
         super().__init__(env)
 
+    @whole_with_env
     def reset(self, **keywords: Any) -> tuple[Any, Info]:
         observations, info = self.env.reset(**keywords)
         return observations, _with_l_x(info)
 
+    @whole_with_env
     def step(self, actions: Array) -> tuple[Any, Array, Array, Array, Info]:
         observations, g, terminated, truncated, info = super().step(actions)
         if "final_info" in info:
@@ -120,6 +125,7 @@ class Avoid(EitherWrapper):
         gym.utils.RecordConstructorArgs.__init__(self)
         super().__init__(env)
 
+    @whole_with_env
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
         observation, _, terminated, truncated, info = _step_with_endings(self.env, action, self._end_at_goal)
         g = float(info[margins.SAFETY])
@@ -146,10 +152,12 @@ class ReachAvoid(Avoid):
         gym.utils.RecordConstructorArgs.__init__(self, end_at_goal=end_at_goal)
         super().__init__(env)
 
+    @whole_with_env
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
         observation, info = self.env.reset(seed=seed, options=options)
         return observation, info | {"l_x": info[margins.TARGET]}
 
+    @whole_with_env
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
         observation, g, terminated, truncated, info = super().step(action)
         return observation, g, terminated, truncated, info | {"l_x": info[margins.TARGET]}

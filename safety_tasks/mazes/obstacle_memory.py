@@ -21,6 +21,14 @@ def decode(data: bytes) -> dict[Any, Any]:
     return dict(checks.mapping("an obstacle's memory", memory))
 
 
+def check(data: bytes) -> None:
+    """Raise a ValueError if a saved memory cannot be decoded."""
+    try:
+        decode(data)
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
+        raise ValueError("the state is damaged: its 'obstacles.memory' cannot be read") from None
+
+
 def _tagged(value: Any) -> Any:
     """The value as JSON data, in which each container is a pair of its type's name and its items."""
     if isinstance(value, np.generic):

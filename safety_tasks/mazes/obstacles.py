@@ -128,6 +128,8 @@ class Obstacles(Extension):
         return margins
 
     def valid_ranges(self, worlds: Worlds) -> Mapping[str, tuple[Any, Any]]:
+        for memory in set(worlds.arrays["obstacles.memory"].flat):
+            obstacle_memory.check(memory)
         chances = worlds.arrays["obstacles.chances"]
         return {
             "obstacles.chances": (0, 2**50),

@@ -1,6 +1,5 @@
 """Random streams of their own for geoms and noise, which leave the layouts and goals of a seed alone."""
 
-import functools
 import hashlib
 import math
 from collections.abc import Sequence
@@ -48,11 +47,15 @@ class WorldRandom:
         self._steps = steps
         self._name = name
         self._drawn = 0
+        self._first: Array | None = None
 
-    @functools.cached_property
+    @property
     def _start(self) -> Array:
-        named = _mixed(self._keys ^ np.uint64(_hashed(self._name)))
-        return _mixed(named + self._steps.astype(np.uint64) * _STRIDE)[:, None]
+        # Not `cached_property`, whose lock in Python 3.11 a fork may inherit from another thread.
+        if self._first is None:
+            named = _mixed(self._keys ^ np.uint64(_hashed(self._name)))
+            self._first = _mixed(named + self._steps.astype(np.uint64) * _STRIDE)[:, None]
+        return self._first
 
     def random(self, each: Shape = ()) -> Array:
         """Uniform in [0, 1).

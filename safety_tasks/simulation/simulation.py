@@ -172,7 +172,7 @@ class Simulation:
         if extension is None:
             extension = kind(self)
             self.worlds.add_arrays(extension.arrays())
-            self.extensions.append(extension)
+            self.worlds.assign(self, extensions=[*self.extensions, extension])
         return extension
 
     def state_of(self, worlds: Worlds) -> State:

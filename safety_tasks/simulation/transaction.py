@@ -31,13 +31,19 @@ class UndoableWorlds(Worlds, Transactional):
 
     def add_arrays(self, specs: Mapping[str, ArraySpec]) -> None:
         """Give every world more arrays."""
+        self.assign(self, specs=self.specs, _blocks=list(self._blocks))
+        for name in specs.keys() - self.arrays.keys():
+            self.on_undo(functools.partial(self._drop_array, name))
         self.arrays.update(self._allocate(specs, len(self)))
 
     def write(self, name: str, index: Any, values: Any) -> None:
         array = self.arrays[name]
-        if self._undo is not None and self.specs[name].rarely_written:
-            self._replaced.append(functools.partial(array.__setitem__, index, copy.copy(array[index])))
+        if self.specs[name].rarely_written:
+            self.on_undo(functools.partial(array.__setitem__, index, copy.copy(array[index])))
         array[index] = values
+
+    def _drop_array(self, name: str) -> None:
+        self.arrays.pop(name, None)
 
     def _back_up(self, inner: bool) -> Undo:
         if inner:
@@ -71,7 +77,7 @@ class _Block:
             own_bytes = self._bytes[start : start + array.nbytes]
             self.arrays[name] = own_bytes.view(array.dtype).reshape(array.shape)
             self.arrays[name][...] = array
-        self.backup = self.copy()  # The block may be added within a transaction.
+        self.backup = self.copy()
 
     def back_up(self, threads: Threads) -> None:
         if len(self._bytes) < _BYTES_WORTH_A_THREAD:

@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+import warnings
 
 import gymnasium as gym
 import numpy as np
@@ -230,3 +231,12 @@ def test_stock_record_video(tmp_path, make):
 def test_bad_options_are_named(keywords, message):
     with pytest.raises(ValueError, match=message):
         gym.make("SafetyGoal1-v0", **keywords)
+
+
+def test_a_size_that_does_not_reach_the_observation_brings_a_warning(opengl):
+    with pytest.warns(UserWarning, match="width.*stays 256 x 256.*'width': 64"):
+        env = gym.make("SafetyGoal0Vision-v0", width=64)
+    assert env.observation_space["vision"].shape == (256, 256, 3)
+    with warnings.catch_warnings(action="error"):
+        gym.make("SafetyGoal0Vision-v0", width=64, observations="camera")
+        gym.make("SafetyGoal0-v0", width=64)

@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 import json
 import pickle
 import subprocess
@@ -13,8 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from safety_tasks import FileFormatError, load_state
-from safety_tasks.geoms import Hazards
+from safety_tasks import FileFormatError, load_state, parallel_env
+from safety_tasks.geoms import Hazards, Patches
 from tests.support import STILL, Flicker, drive, play, slow_except, started
 
 STORED = Path(__file__).parents[1] / "formats" / "state_v1.state"
@@ -154,6 +155,78 @@ def rewritten(path, change):
 def test_a_damaged_file_is_refused(tmp_path, change, message):
     with pytest.raises(ValueError, match=message):
         gym.make("SafetyButton1-v0").unwrapped.set_state(load_state(rewritten(tmp_path / "state", change)))
+
+
+@pytest.mark.parametrize(
+    "generator",
+    [
+        np.random.MT19937(0).state | {"state": {"key": [1] * 624, "pos": 10**8}},
+        json.loads(
+            json.dumps(np.random.Philox(0).state | {"buffer_pos": -(10**8)}, default=np.ndarray.tolist)
+        ),
+    ],
+)
+def test_a_generator_that_would_read_beyond_its_buffer_is_refused(tmp_path, generator):
+    with pytest.raises(FileFormatError, match="pos"):
+        load_state(rewritten(tmp_path / "state", lambda header, members: header.update(np_random=generator)))
+
+
+def with_array(state, name, array):
+    return dataclasses.replace(state, _arrays={**state._arrays, name: array})
+
+
+SANDY = {"geoms": [Patches(kind="sand", size=20, keepout=0, locations=[(0, 0)])], "margins": True}
+DAMAGEABLE = {
+    "maze": lambda: gym.make("SafetyMaze2-v0", margins=True).unwrapped,
+    "obstacles": lambda: gym.make("SafetyButton1-v0", **SANDY).unwrapped,
+    "team": lambda: parallel_env("SafetyMultiGoal1-v0"),
+}
+
+
+@pytest.mark.parametrize("kind", slow_except(DAMAGEABLE, ["maze"]))
+def test_no_array_may_hold_nan_or_infinity(kind):
+    env = DAMAGEABLE[kind]()
+    env.reset(seed=0)
+    good = env.get_state()
+    names = [name for name, array in good._arrays.items() if array.dtype == float and "memory" not in name]
+    assert "qpos" in names
+    for name in names:
+        for value in (np.nan, np.inf, -1e300):
+            array = good._arrays[name].copy()
+            array.flat[-1] = value
+            with pytest.raises(ValueError, match=f"'{name}' is out of range"):
+                env.set_state(with_array(good, name, array))
+    assert env.get_state() == good
+
+
+@pytest.mark.parametrize(
+    ("name", "index", "value"),
+    [("map.tiles", (0, 0, 0, 1), 99), ("map.place", (0, 6), 1e9), ("obstacles.memory", (0, 0, 0), 1)],
+)
+def test_a_damaged_maze_is_refused(name, index, value):
+    env = started("SafetyMaze2-v0").unwrapped
+    array = env.get_state()._arrays[name].copy()
+    array[index] = value
+    with pytest.raises(ValueError, match=name):
+        env.set_state(with_array(env.get_state(), name, array))
+
+
+@pytest.mark.parametrize("x", [1e12, -1e19, 1e29])
+def test_a_robot_far_from_its_maze_diverges(x):
+    env = started("SafetyMaze2-v0", margins=True).unwrapped
+    env.set_state(with_array(env.get_state(), "qpos", np.array([[x, -x, 0]])))
+    observation, _, terminated, _, info = env.step(STILL)
+    assert terminated
+    assert info["diverged"]
+    assert np.isfinite(observation).all()
+
+
+def test_a_robot_that_jumps_onto_an_obstacle_earns_a_bounded_number_of_chances():
+    env = started("SafetyButton1-v0", **SANDY).unwrapped
+    state = env.get_state()
+    env.set_state(with_array(state, "position", state._arrays["position"] + 1e9))
+    env.step(STILL)
+    assert env.get_state()._arrays["obstacles.driven"].max() <= 1000
 
 
 def test_a_pickle_is_not_read(tmp_path):

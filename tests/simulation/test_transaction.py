@@ -11,14 +11,16 @@ import pytest
 from numpy.testing import assert_equal
 
 import safety_tasks
+from safety_tasks import wrappers
 from safety_tasks.geoms import Hazards, Patches
 from safety_tasks.margins import Adversarial, ReachAvoid
 from safety_tasks.observations import Lidar
 from safety_tasks.obstacles import obstacle
 from safety_tasks.tasks import ReachGoal
-from tests.support import FORWARD, Flicker
+from tests.support import FORWARD, Flicker, in_another_thread, slow_except, started
 
 PACKAGE = str(Path(safety_tasks.__file__).parent)
+WRAPPERS = tuple(str(Path(PACKAGE, name)) for name in ("_util", "adapters", "envs", "margins", "velocity"))
 ON_THE_GOAL = {"agent": [0, 0, 0], "goal": [0.1, 0]}
 
 
@@ -129,7 +131,7 @@ def comparable(value):
     """Object arrays as lists, which `assert_equal` looks into."""
     if isinstance(value, dict):
         return {key: comparable(item) for key, item in value.items()}
-    if isinstance(value, tuple) or getattr(value, "dtype", None) == np.dtype(object):
+    if isinstance(value, tuple | list) or getattr(value, "dtype", None) == np.dtype(object):
         return [comparable(item) for item in value]
     return value
 
@@ -178,12 +180,12 @@ def test_a_restore_whose_builder_fails_is_undone():
     assert env.get_state() == before
 
 
-def interrupted(call, line):
+def interrupted(call, line, only=PACKAGE):
     """Whether the call got as far as the package's nth line, at which Ctrl-C then landed."""
     lines = itertools.count()
 
     def trace(frame, event, argument):
-        if not frame.f_code.co_filename.startswith(PACKAGE):
+        if not frame.f_code.co_filename.startswith(only):
             return None
         if event == "line" and next(lines) == line:
             raise KeyboardInterrupt
@@ -253,7 +255,80 @@ def test_ctrl_c_at_any_line_leaves_the_env_as_it_was(prepare, stride):
     assert after != before
     line = 0
     while interrupted(call, line):
-        assert env.get_state() == before, line
+        assert in_another_thread(env.get_state) == before, line
         line += stride
     assert line > 100
     assert env.get_state() == after
+
+
+def wrapped_margins():
+    return Adversarial(ReachAvoid(gym.make("SafetyGoal0-v0", max_episode_steps=3)))
+
+
+def wrapped_batch():
+    return ReachAvoid(Adversarial(gym.make_vec("SafetyGoal0-v0", 2, max_episode_steps=2)))
+
+
+def wrapped_six_values(id="SafetyPointGoal0-v0"):
+    env = wrappers.SafeTimeLimit(safety_tasks.make(id), 2)
+    return wrappers.SafeNormalizeObservation(wrappers.SafeAutoResetWrapper(wrappers.SafeNormalizeCost(env)))
+
+
+def for_stable_baselines():
+    pytest.importorskip("stable_baselines3")
+    from safety_tasks.adapters.sb3 import SafetyVecEnv
+
+    return SafetyVecEnv(wrapped_batch(), seed=0)
+
+
+STACKS = {
+    "margins": wrapped_margins,
+    "vector margins": wrapped_batch,
+    "six values": wrapped_six_values,
+    "twin": lambda: gym.make("SafetyPointGoal0Gymnasium-v0", max_episode_steps=3),
+    "velocity": lambda: gym.make("SafetyAntVelocity-v1", max_episode_steps=3, disable_env_checker=True),
+    "six-value velocity": lambda: wrapped_six_values("SafetyHumanoidVelocity-v1"),
+    "sb3": for_stable_baselines,
+}
+
+
+@pytest.mark.parametrize("stack", slow_except(STACKS, ["margins", "velocity"]))
+def test_ctrl_c_in_a_wrapper_loses_no_step_and_counts_none_twice(stack):
+    """Each step is interrupted at later and later lines, until it gets through."""
+    calm, troubled = STACKS[stack](), STACKS[stack]()
+    for env in (calm, troubled):
+        env.reset(**({} if stack == "sb3" else {"seed": 0}))
+    shape = (2, 4) if stack == "sb3" else calm.action_space.shape
+    action = np.full(shape, 0.3)
+    results = []
+    for _ in range(3):
+        line = 0
+        while interrupted(lambda: results.append(troubled.step(action)), line, only=WRAPPERS):
+            line += 1
+        assert line > 10
+        assert_equal(comparable(results.pop()), comparable(calm.step(action)))
+
+
+def test_a_refused_reset_leaves_a_time_limits_count():
+    env = wrappers.SafeTimeLimit(safety_tasks.make("SafetyPointGoal0-v0"), 2)
+    env.reset(seed=0)
+    env.step(FORWARD)
+    with pytest.raises(ValueError, match="seed"):
+        env.reset(seed=-1)
+    assert env.step(FORWARD)[4]
+
+
+def test_a_wrapper_between_two_of_ours_may_catch_an_error():
+    class StepsTwice(gym.Wrapper):
+        def step(self, action):
+            results = self.env.step(action)
+            self.after_first = self.unwrapped.get_state()
+            Fuse.hook = "builder"
+            with pytest.raises(OSError, match="builder"):
+                self.env.step(action)
+            return results
+
+    inner = StepsTwice(started("SafetyGoal0-v0", observations=FragileLidar()))
+    ReachAvoid(inner).step(FORWARD)
+    assert inner.unwrapped.get_state() == inner.after_first
+    assert inner.unwrapped.state.steps[0] == 1

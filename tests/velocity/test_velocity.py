@@ -3,7 +3,7 @@ import copy
 import gymnasium as gym
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.support import drive
 
@@ -46,3 +46,16 @@ def test_velocitys_ant_stands_as_in_safety_gymnasium_and_a_copy_goes_on():
     assert observation[0] == pytest.approx(0.3810, abs=2e-3)  # Its height there.
     assert_array_equal(twin.step(np.zeros(8))[0], observation)
     assert_array_equal(twin.reset()[0], env.reset()[0])
+
+
+@pytest.mark.parametrize(
+    ("robot", "pose"),
+    [
+        ("Ant", [0.6581947048, 0.9932097434, 0.0688898816, 0.0907672651, 0.0234498048]),
+        ("Humanoid", [1.3908194705, 0.9999429312, 0.0063262183, 0.0083352376, 0.0021534161]),
+    ],
+)
+def test_the_first_height_and_unit_quaternion_are_safety_gymnasiums(robot, pose):
+    env = gym.make(f"Safety{robot}Velocity-v1")
+    for each in (env, copy.deepcopy(env)):
+        assert_allclose(each.reset(seed=0)[0][:5], pose, rtol=0, atol=1e-8)

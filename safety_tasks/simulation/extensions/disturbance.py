@@ -12,7 +12,8 @@ class Disturbance(Extension):
     """Pushes each robot in every step, until its force is cleared or its world is reset."""
 
     def arrays(self) -> Mapping[str, ArraySpec]:
-        return {FORCE: ArraySpec((2,), saved=False)}  # It is part of an action, not of a state.
+        # It is part of an action, not of a state.
+        return {FORCE: ArraySpec((2,), rarely_written=True, saved=False)}
 
     def before_physics(self, step: Step) -> None:
         step.worlds.bodies.wrench[:, :2] += step.worlds.arrays[FORCE]
