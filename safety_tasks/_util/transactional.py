@@ -13,6 +13,22 @@ Result = TypeVar("Result")
 Undo = Callable[[], None]
 
 
+class _Transaction:
+    """What it takes to undo the outermost call."""
+
+    __slots__ = ("inner_has_ended", "log", "restore")
+
+    def __init__(self, restore: Undo) -> None:
+        self.restore = restore
+        self.log: list[Undo] = []
+        """Each puts back something that the backup does not hold."""
+        self.inner_has_ended = False
+
+    def undo_log(self, kept: int = 0) -> None:
+        while len(self.log) > kept:
+            self.log.pop()()
+
+
 class Transactional(ABC):
     """Something that threads take turns at, and that can be put back as it was."""
 
@@ -21,12 +37,7 @@ class Transactional(ABC):
         self._turnstile = RLock()
         """Held while waiting for the lock, so that a thread in a tight loop cannot keep another out."""
         self._thread: int | None = None
-        self._undo: Undo | None = None
-        """That of the outermost transaction, while one is open."""
-        self._untouched = True
-        """Whether no inner transaction has ended since that one opened."""
-        self._replaced: list[Undo] = []
-        """Each puts back one value that the backup does not hold."""
+        self._open: _Transaction | None = None
         _instances.add(self)
 
     @abstractmethod
@@ -43,8 +54,8 @@ class Transactional(ABC):
 
     def on_undo(self, put_back: Undo) -> None:
         """Have a function called if the open transaction is undone. The latest is called first."""
-        if self._undo is not None:
-            self._replaced.append(put_back)
+        if self._open is not None:
+            self._open.log.append(put_back)
 
     def assign(self, owner: object, **values: Any) -> None:
         """Set attributes of any object, in a way that the open transaction undoes."""
@@ -54,10 +65,10 @@ class Transactional(ABC):
 
     def _call(self, work: Callable[..., Result], arguments: Any, keywords: Any, undoable: bool) -> Result:
         if self._thread == get_ident():
-            if undoable and self._undo is not None:
-                return self._call_inner(work, arguments, keywords, self._undo)
+            if undoable and self._open is not None:
+                return self._call_inner(work, arguments, keywords, self._open)
             return work(*arguments, **keywords)
-        undo = None
+        opened = None
         # No `with` and no `finally`: Ctrl-C can land in their own lines, which nothing would guard.
         try:
             self._turnstile.acquire()
@@ -65,42 +76,39 @@ class Transactional(ABC):
             self._turnstile.release()
             self._thread = get_ident()
             if undoable:
-                self._replaced.clear()
-                self._untouched = True
-                undo = self._undo = self._back_up(False)
+                opened = self._open = _Transaction(self._back_up(False))
             result = work(*arguments, **keywords)
-            self._thread = self._undo = None
-            return self._lock.release() or result  # type: ignore[func-returns-value]  # One line, likewise.
+            self._thread = self._open = None
+            # In one line, so that no line is left after the release.
+            return self._lock.release() or result  # type: ignore[func-returns-value]
         except BaseException:
             _release(self._turnstile)
             if self._lock.acquire(blocking=False):  # It fails only if the turn is another thread's.
-                self._abort(undo)
+                self._abort(opened)
             raise
 
-    def _call_inner(self, work: Callable[..., Result], arguments: Any, keywords: Any, outer: Undo) -> Result:
+    def _call_inner(
+        self, work: Callable[..., Result], arguments: Any, keywords: Any, outer: _Transaction
+    ) -> Result:
         """An inner transaction is undone by itself, since a wrapper between the two may catch its error."""
-        undo = outer if self._untouched else self._back_up(True)
-        kept = len(self._replaced)
+        restore = self._back_up(True) if outer.inner_has_ended else outer.restore
+        kept = len(outer.log)
         try:
             result = work(*arguments, **keywords)
-            self._untouched = False
+            outer.inner_has_ended = True
             return result
         except BaseException:
-            self._roll_back(undo, kept)
+            outer.undo_log(kept)
+            restore()
             raise
 
-    def _roll_back(self, undo: Undo, kept: int) -> None:
-        for put_back in reversed(self._replaced[kept:]):
-            put_back()
-        del self._replaced[kept:]
-        undo()
-
-    def _abort(self, undo: Undo | None) -> None:
+    def _abort(self, opened: _Transaction | None) -> None:
         try:
-            if undo is not None:
-                self._roll_back(undo, 0)
+            if opened is not None:
+                opened.undo_log()
+                opened.restore()
         finally:
-            self._thread = self._undo = None
+            self._thread = self._open = None
             _release(self._lock)
 
     def after_fork(self) -> None:
@@ -108,7 +116,7 @@ class Transactional(ABC):
         self._turnstile = RLock()
         if self._thread != get_ident():
             self._lock = RLock()
-            self._abort(self._undo)
+            self._abort(self._open)
 
 
 def _release(lock: Any) -> None:
