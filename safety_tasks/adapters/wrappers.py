@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.wrappers.utils import RunningMeanStd
 
 from safety_tasks._util import checks
+from safety_tasks.adapters.builder import Builder
 from safety_tasks.envs.wrapping import undo_with_env, whole_with_env
 
 __all__ = [
