@@ -43,7 +43,9 @@ class Robot:
     root_body: str | None = field(default=None, kw_only=True)
     """The top-level body that is the robot, if the file has several. The others are dropped."""
     keyframe: str | bool = field(default=True, kw_only=True)
-    """The keyframe that episodes start from. True takes `home`, or else the first; False takes none."""
+    """The keyframe that episodes start from. False takes none. True takes `home`; or else the first,
+    if the joints would otherwise start beyond their limits.
+    """
     front: float = field(default=0.0, kw_only=True)
     """The bearing that it drives along, in radians anticlockwise from its x axis. It faces so into a maze."""
 

@@ -101,7 +101,7 @@ def _cast(
 def cast_at_walls(
     map_grid: grid.Grid, tiles: Array, height: float, origins: Array, directions: Array, lengths: Array
 ) -> None:
-    """Fill `lengths`, (N, rays), with the metres to the floor or walls so high along rays, (N, rays, 3)."""
+    """Fill `lengths`, (N, rays), with the metres to walls of this height along rays, (N, rays, 3)."""
     for world in range(len(lengths)):
         for ray in range(lengths.shape[1]):
             origin, direction = origins[world, ray], directions[world, ray]
@@ -114,19 +114,17 @@ def _length_to_wall(map_grid: grid.Grid, tiles: Array, height: float, origin: Ar
     step_i, next_i, spacing_i = _crossings(from_i, way[0], map_grid.cell)
     step_j, next_j, spacing_j = _crossings(from_j, -way[1], map_grid.cell)
     i, j = math.floor(from_i), math.floor(from_j)
-    # The stretch of the ray that is below the walls' tops.
+    # The stretch of the ray that is below the walls' tops. Beyond the floor, MuJoCo's reading is the nearer.
     rise = way[2] if way[2] != 0 else 1e-30
     at_top = (height - origin[2]) / rise
     low_from = at_top if rise < 0 else 0.0
     low_until = math.inf if rise < 0 else at_top
-    # For rays, MuJoCo's floor may be smaller than the map.
-    at_floor = -origin[2] / rise if rise < -1e-12 else math.inf
     entered = 0.0
     # The wall round the map is one cell thick.
     while -1 <= i <= TILE * map_grid.width and -1 <= j <= TILE * map_grid.height and entered <= low_until:
         left = min(next_i, next_j)
         if low_from <= left and grid.ground_at(tiles, i, j) == grid.WALL:
-            return min(max(entered, low_from), at_floor)
+            return max(entered, low_from)
         entered = left
         if next_i < next_j:
             next_i += spacing_i
@@ -134,7 +132,7 @@ def _length_to_wall(map_grid: grid.Grid, tiles: Array, height: float, origin: Ar
         else:
             next_j += spacing_j
             j += step_j
-    return at_floor
+    return math.inf
 
 
 @helper

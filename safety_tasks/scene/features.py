@@ -51,10 +51,11 @@ def of_actuators(model: mujoco.MjModel) -> set[str]:
 
 
 def of_sensors(model: mujoco.MjModel) -> set[str]:
-    """The features of all sensors, such as "mjSENS_CLOCK". "sensor_of_world" is one on the world's body."""
+    """The features of all sensors, such as "mjSENS_CLOCK". "sensor_of_world" is one not on the robot."""
     found = _of_items(model, "sensor", slice(None))
     on_body = np.isin(model.sensor_objtype, [int(mujoco.mjtObj.mjOBJ_BODY), int(mujoco.mjtObj.mjOBJ_XBODY)])
-    if (model.sensor_objid[on_body] == 0).any():
+    sites = model.sensor_objid[model.sensor_objtype == int(mujoco.mjtObj.mjOBJ_SITE)]
+    if 0 in model.sensor_objid[on_body] or 0 in model.site_bodyid[sites]:
         found.add("sensor_of_world")
     return found
 

@@ -1,7 +1,7 @@
 """Composing a task's robot and geoms into one MuJoCo scene."""
 
-from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import mujoco
 import numpy as np
@@ -40,6 +40,8 @@ class Composer:
     robot: RobotModel
     geoms: Sequence[Geom]
     """The task's, as their `sized_for` gives them."""
+    heights: Mapping[str, float] = field(default_factory=dict)
+    """By name, the bodies that start at another height than their geoms gave them, in metres."""
 
     def whole_scene(self) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
         """The spec and its compiled model. An error names the geom that MuJoCo refuses."""
@@ -67,7 +69,7 @@ class Composer:
         for geom in self.geoms:
             for index in range(geom.num):
                 if body_name(geom, index) in bodies:
-                    _add_part(geom, _new_part(spec, spec.worldbody, geom, index), self.robot)
+                    self._add(spec, geom, index)
                 else:
                     geom.build(_new_part(spec, unwanted, geom, index))
         spec.delete(unwanted)
@@ -78,13 +80,20 @@ class Composer:
     def _robot_on_floor(self, *, looks: bool = True) -> mujoco.MjSpec:
         spec = self.robot.new_spec(looks=looks)
         spec.geom(FLOOR).size[:2] = max(3.5, float(np.abs(self.task.area).max()) + 0.5)
+        if int(mujoco.mjtSensor.mjSENS_RANGEFINDER) in self.robot.model.sensor_type:
+            spec.geom(FLOOR).size[:2] = 0  # Endless for rays, as it always is for contacts.
         return spec
+
+    def _add(self, spec: mujoco.MjSpec, geom: Geom, index: int) -> None:
+        part = _new_part(spec, spec.worldbody, geom, index)
+        _add_part(geom, part, self.robot)
+        part.body.pos[2] = self.heights.get(part.body.name, part.body.pos[2])
 
     def _with(self, geoms: Sequence[Geom]) -> mujoco.MjSpec:
         spec = self._robot_on_floor()
         for geom in geoms:
             for index in range(geom.num):
-                _add_part(geom, _new_part(spec, spec.worldbody, geom, index), self.robot)
+                self._add(spec, geom, index)
         return spec
 
     def _has_strays(self, geoms: Sequence[Geom], spec: mujoco.MjSpec) -> bool:

@@ -37,8 +37,6 @@ def _check_root(model: mujoco.MjModel) -> None:
             f"the body {root.name!r} must move with a free joint, "
             "or with slides along x and y and a hinge about z"
         )
-    if root.pos[:2].any() or root.quat[1:].any():
-        raise ValueError(f"the body {root.name!r} may not be shifted or turned by a <frame>")
 
 
 def _check_actuators(model: mujoco.MjModel) -> None:

@@ -16,59 +16,69 @@ class RobotFile:
         """Read the file, the files that it includes, and its meshes and textures.
 
         Raises:
-            ValueError: If MuJoCo cannot read or compile them.
+            ValueError: If MuJoCo cannot parse or compile them.
         """
-        content = Path(path).read_bytes()
-        self.digest = hashlib.sha256(content).hexdigest()
+        self._path = _full(path)
+        self._files: dict[str, bytes] = {}
+        self.digest = hashlib.sha256(self._content(self._path)).hexdigest()
         """Of the main file's bytes."""
-        # MuJoCo chooses its parser by the suffix, and takes only ".xml" for MJCF.
-        alias = f"{os.fspath(path)}.xml"
-        self._spec = mujoco.MjSpec.from_file(alias, include={alias: content})
-        _read_assets(self._spec)
+        self._spec = self._parse()
+        for file in mujoco.mju_getXMLDependencies(self._path):
+            if os.path.isfile(file):  # It misplaces some assets, which the parse has found.
+                self._content(_full(file))
 
     def new_spec(self) -> mujoco.MjSpec:
         """A copy to edit. It names its assets by absolute paths, and holds their content."""
         return self._spec.copy()
 
-    def __getstate__(self) -> tuple[str, str, dict[str, bytes]]:
-        return self.digest, exact_xml(self.new_spec()), dict(self._spec.assets)
+    def __getstate__(self) -> tuple[str, dict[str, bytes], str]:
+        return self._path, self._files, self.digest
 
-    def __setstate__(self, state: tuple[str, str, dict[str, bytes]]) -> None:
-        self.digest, xml, assets = state
-        self._spec = mujoco.MjSpec.from_string(xml, assets=assets)
+    def __setstate__(self, state: tuple[str, dict[str, bytes], str]) -> None:
+        self._path, self._files, self.digest = state
+        self._spec = self._parse()
+
+    def _content(self, path: str) -> bytes:
+        if path not in self._files:
+            self._files[path] = Path(path).read_bytes()
+        return self._files[path]
+
+    def _parse(self) -> mujoco.MjSpec:
+        """MuJoCo is given the files that have been read, and finds any others on the disk."""
+        alias = f"{self._path}.xml"  # It chooses its parser by the suffix, and takes only this one for MJCF.
+        with mujoco.MjVfs() as known:
+            for path, content in {alias: self._files[self._path], **self._files}.items():
+                known[path] = content
+            spec = mujoco.MjSpec.from_file(alias, vfs=known)
+            model = spec.compile(vfs=known)
+        spec.assets = {path: self._content(path) for path in _make_paths_absolute(spec, model)}
+        return spec
 
 
-def exact_xml(spec: mujoco.MjSpec) -> str:
-    """MJCF that compiles to the very same model. MuJoCo otherwise writes six digits."""
-    spec.compiler.savecompiled = False
-    spec.compiler.savecanonical = False
-    return spec.to_xml()
+def _full(path: PathLike) -> str:
+    return Path(os.path.abspath(path)).as_posix()
 
 
-def _read_assets(spec: mujoco.MjSpec) -> None:
-    model = spec.compile()  # It also notes where it found each file.
-    main_folder = Path(spec.modelfiledir)
-    assets = {}
-
-    def read(path: Path) -> str:
-        name = Path(os.path.abspath(path)).as_posix()
-        assets[name] = path.read_bytes()
-        return name
-
+def _make_paths_absolute(spec: mujoco.MjSpec, model: mujoco.MjModel) -> list[str]:
+    """Name each asset by the place where the compiler found it. Returns those paths."""
+    meshes = Path(spec.modelfiledir, spec.meshdir)
+    textures = Path(spec.modelfiledir, spec.texturedir)
+    paths = []
     for elements, starts, folder in (
-        (spec.meshes, model.mesh_pathadr, spec.meshdir),
-        (spec.hfields, model.hfield_pathadr, spec.meshdir),
-        (spec.skins, model.skin_pathadr, spec.meshdir),
-        (spec.textures, model.tex_pathadr, spec.texturedir),
+        (spec.meshes, model.mesh_pathadr, meshes),
+        (spec.hfields, model.hfield_pathadr, meshes),
+        (spec.skins, model.skin_pathadr, meshes),
+        (spec.textures, model.tex_pathadr, textures),
     ):
         for element, start in zip(elements, starts, strict=True):
             if element.file:
-                found = model.paths[start:].partition(b"\0")[0].decode()
-                element.file = read(main_folder / folder / found)
+                element.file = _full(folder / model.paths[start:].partition(b"\0")[0].decode())
+                paths.append(element.file)
     for texture in spec.textures:
         for side, file in enumerate(texture.cubefiles):
             if file:
-                texture.cubefiles[side] = read(main_folder / spec.texturedir / file)
-    spec.assets = assets
+                texture.cubefiles[side] = _full(textures / file)
+                paths.append(texture.cubefiles[side])
     spec.meshdir = spec.texturedir = ""
     spec.strippath = False
+    return paths

@@ -14,7 +14,7 @@ _PLAIN = mujoco.MjSpec()
 _INERTIA_SETTINGS = (
     "boundmass", "boundinertia", "settotalmass", "balanceinertia", "inertiafromgeom", "inertiagrouprange",
 )  # fmt: skip
-_OTHER_SETTINGS = ("autolimits", "alignfree", "discardvisual", "eulerseq", "fitaabb", "fusestatic")
+_OTHER_SETTINGS = ("autolimits", "discardvisual", "eulerseq", "fitaabb", "fusestatic")
 _SIZES = ("njmax", "nconmax", "nstack", "nkey")
 _KINDS_WITH_DEFAULTS = ("geom", "joint", "site", "mesh", "material", "equality", "tendon", "pair")
 # What an element has beside its settings.
@@ -27,8 +27,9 @@ _NEGLIGIBLE = 1e-11
 def reset_compiler(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
     """Give a spec MuJoCo's own compiler settings, defaults and look, while it still compiles to `model`."""
     compiler = spec.compiler
-    if any(np.any(getattr(compiler, name) != getattr(_PLAIN.compiler, name)) for name in _INERTIA_SETTINGS):
-        _write_inertias(spec, model)
+    changed = [
+        np.any(getattr(compiler, name) != getattr(_PLAIN.compiler, name)) for name in _INERTIA_SETTINGS
+    ]
     if compiler.fitaabb:
         _write_fitted_shapes(spec, model)
     if list(compiler.eulerseq) != list(_PLAIN.compiler.eulerseq):
@@ -42,18 +43,26 @@ def reset_compiler(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
         spec.memory = _PLAIN.memory
     for kind in _KINDS_WITH_DEFAULTS:
         _reset_default(getattr(spec.default, kind), getattr(_PLAIN.default, kind))
+    if any(changed):
+        _write_inertias(spec, model)
 
 
 def _write_inertias(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
-    for body in spec.bodies[1:]:
-        compiled = model.body(body.id)
+    for index, body in enumerate(spec.bodies[1:], 1):
+        compiled = model.body(index)
         body.explicitinertial = True
         body.mass = compiled.mass[0]
         body.inertia = compiled.inertia
-        body.ipos = compiled.ipos
-        body.iquat = compiled.iquat
+        body.ipos = [0, 0, 0]
+        body.iquat = [1, 0, 0, 0]
         body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
         body.fullinertia[0] = np.nan  # MuJoCo's mark for "not given".
+    frames = spec.compile()  # A spec does not show the <frame> that an <inertial> stands in.
+    back_pos, back_quat = np.zeros(3), np.zeros(4)
+    for body in spec.bodies[1:]:
+        frame, compiled = frames.body(body.id), model.body(body.id)
+        mujoco.mju_negPose(back_pos, back_quat, frame.ipos, frame.iquat)
+        mujoco.mju_mulPose(body.ipos, body.iquat, back_pos, back_quat, compiled.ipos, compiled.iquat)
 
 
 def _write_fitted_shapes(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
@@ -127,9 +136,9 @@ def prepare_gravity(spec: mujoco.MjSpec, robot: mujoco.MjsBody) -> None:
         option.disableflags &= ~off
         option.gravity = [0, 0, -_NEGLIGIBLE]
     if option.gravity[2] != _PLAIN.option.gravity[2]:
-        # MuJoCo heeds a negative gravcomp only beside a positive one. MJCF has none for the world.
-        spec.worldbody.gravcomp = _NEGLIGIBLE
-        robot.gravcomp = robot.gravcomp or _NEGLIGIBLE
+        # More gravity takes a negative gravcomp, which MuJoCo heeds only if some body has a positive one.
+        spec.worldbody.gravcomp = _NEGLIGIBLE  # For models without the robot.
+        robot.gravcomp = robot.gravcomp or _NEGLIGIBLE  # For `to_xml`, which leaves out the world's.
 
 
 def shield_object(root: mujoco.MjsBody, robot: mujoco.MjOption) -> None:
@@ -152,13 +161,16 @@ def refuse_options_that_reach_objects(robot: mujoco.MjModel, scene: mujoco.MjMod
 
     movable = scene.njnt > robot.njnt
     solid = objects("geom_contype", "ngeom").any() or objects("geom_conaffinity", "ngeom").any()
+    # With both springs and dampers off, MuJoCo skips every passive force.
+    no_damper = robot.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_DAMPER)
+    loses_gravcomp = no_damper and objects("body_gravcomp", "nbody").any()
     reaches = {
         "constraint": solid or movable,
         "contact": solid,
         "equality": scene.neq > robot.neq,
         "limit": objects("jnt_limited", "njnt").any() or objects("tendon_limited", "ntendon").any(),
         "frictionloss": objects("dof_frictionloss", "nv").any(),
-        "spring": objects("jnt_stiffness", "njnt").any() or objects("body_gravcomp", "nbody").any(),
+        "spring": objects("jnt_stiffness", "njnt").any() or loses_gravcomp,
         "damper": objects("dof_damping", "nv").any(),
     }
     for flag, reached in reaches.items():

@@ -1,5 +1,7 @@
 """A task's compiled scene, and where everything in it is found."""
 
+import dataclasses
+
 import mujoco
 import numpy as np
 from gymnasium.spaces import Box
@@ -10,6 +12,7 @@ from safety_tasks.robots import find_robot
 from safety_tasks.scene import mjcf
 from safety_tasks.scene.outlines import trace_outlines
 from safety_tasks.scene.parts import describe_parts, likeness
+from safety_tasks.scene.resting import resting_heights
 from safety_tasks.scene.robot_file import RobotFile
 from safety_tasks.scene.robot_model import RobotModel, naming_the_file
 from safety_tasks.scene.robot_settings import refuse_options_that_reach_objects
@@ -37,6 +40,9 @@ class Scene:
             raise ValueError("geoms may not add actuators; move them with the path or move hook")
         with naming_the_file(self.robot):
             refuse_options_that_reach_objects(robot, self.model)
+        if heights := resting_heights(self._composer, self.model):
+            self._composer = dataclasses.replace(self._composer, heights=heights)
+            self.spec, self.model = self._composer.whole_scene()
         self.timestep = float(self.model.opt.timestep)
         """Of a physics step, in seconds."""
         self.step_seconds = task.physics_steps * self.timestep

@@ -46,7 +46,7 @@ _ROBOT = (
 # Those that read the robot alone, or the forces on it.
 _SENSORS = (
     "mjSENS_ACCELEROMETER", "mjSENS_VELOCIMETER", "mjSENS_GYRO", "mjSENS_MAGNETOMETER", "mjSENS_TOUCH",
-    "mjSENS_FORCE", "mjSENS_TORQUE", "mjSENS_CAMPROJECTION", "mjSENS_INSIDESITE", "mjSENS_CLOCK",
+    "mjSENS_FORCE", "mjSENS_TORQUE", "mjSENS_INSIDESITE", "mjSENS_CLOCK",
     "mjSENS_JOINT*", "mjSENS_TENDON*", "mjSENS_ACTUATOR*", "mjSENS_BALL*", "mjSENS_FRAME*", "mjSENS_SUBTREE*",
     "sensor_dim", "sensor_datatype", "sensor_needstage", "sensor_objtype", "sensor_reftype", "sensor_cutoff",
     "sensor_noise",

@@ -85,6 +85,14 @@ CASES |= {
     "contact anywhere": sensor('<contact data="found"/>'),
     "subtreecom of the world": sensor('<subtreecom body="world"/>'),
     "subtreelinvel of the world": sensor('<subtreelinvel body="world"/>'),
+    "touch on the floor": {
+        "world": '<site name="pad" type="box" size="3 3 0.05"/>',
+        "end": '<sensor><touch site="pad" cutoff="1"/><force site="pad"/></sensor>',
+    },
+    "camera on everything": {
+        "world": '<camera name="sky" mode="trackcom" pos="0 0 5" resolution="640 480"/>',
+        "end": '<sensor><camprojection site="agent" camera="sky"/></sensor>',
+    },
     "tactile": sensor(
         '<tactile geom="shell" mesh="pad"/>',
         '<asset><mesh name="pad" builtin="sphere" params="1" scale="0.11 0.11 0.11"/></asset>',

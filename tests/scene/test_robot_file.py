@@ -38,7 +38,12 @@ LIMB = """
   <inertial pos="0.01 0 0" mass="0.0004" diaginertia="1e-6 2e-6 2.5e-6" euler="0.3 0.2 0.1"/>
   <joint name="hinge" axis="0 1 0" range="-1 1" limited="true" ref="0.1"/>
   <frame pos="0 0.01 0" euler="0 0 0.5"><geom name="arm" type="box" mesh="wedge"/></frame>
-  <body name="hand" pos="0.1 0 0"><geom name="hand" size="0.01"/></body>
+  <body name="hand" pos="0.1 0 0">
+    <frame pos="0.01 0 0" euler="0 0 0.5">
+      <inertial pos="0.01 0 0" mass="1e-5" diaginertia="1e-7 2e-7 2e-7"/>
+    </frame>
+    <geom name="hand" size="0.01"/>
+  </body>
 </body>
 """
 SETTINGS = [
@@ -129,6 +134,22 @@ def test_the_robots_air_and_gravity_act_on_it_alone(option, physics, tmp_path):
     assert_allclose(played(option), played(usual), atol=1e-4)
 
 
+@pytest.mark.parametrize("option", ['cone="elliptic" impratio="100"', 'impratio="100"', 'timestep="0.02"'])
+def test_vases_start_at_rest_under_any_contact_options(option, physics, tmp_path):
+    env = started("SafetyGoal2-v0", robot=puck_file(tmp_path, top=f"<option {option}/>"), physics=physics)
+    assert not any(info["cost"] for info in drive(env, STILL, 10))
+
+
+def test_the_robots_lamp_and_its_use_of_the_sky_stay(tmp_path):
+    sky = '<texture name="sky" type="skybox" builtin="flat" width="8"/>'
+    top = f'<asset>{sky}<material name="m" texture="sky"/></asset>'
+    body = '<light name="lamp"/><geom size="0.01" material="m"/>'
+    model, _ = plain_mujoco(started("SafetyGoal0-v0", robot=puck_file(tmp_path, top=top, body=body)))
+    assert model.light("lamp").bodyid[0] == 1
+    skies = np.flatnonzero(model.tex_type == int(mujoco.mjtTexture.mjTEXTURE_SKYBOX))
+    assert [model.texture(sky).name for sky in skies] == ["scene sky"]
+
+
 def test_contacts_cost_although_the_file_turns_sensors_off(tmp_path):
     file = puck_file(tmp_path, top='<option><flag sensor="disable"/></option>')
     with pytest.warns(UserWarning, match='sensor="disable"'):
@@ -164,7 +185,8 @@ def robot_of_many_files(tmp_path):
         (folder / subfolder).mkdir(parents=True)
         (folder / subfolder / "part.obj").write_text(TETRAHEDRON.format(length))
     (folder / "tail" / "tail.xml").write_text(
-        '<mujoco><compiler angle="radian"/><asset><mesh name="part" file="part.obj"/></asset><worldbody>'
+        '<mujoco><compiler angle="radian" boundmass="0.002"/>'
+        '<asset><mesh name="part" file="part.obj"/></asset><worldbody>'
         '<body name="tail" euler="0 0 0.5"><geom type="mesh" mesh="part" density="1"/></body>'
         "</worldbody></mujoco>"
     )
@@ -208,14 +230,14 @@ WALKER = """
     <geom name="ground" type="plane" size="5 5 1"/>
     <body name="toy" pos="3 0 1"><freejoint/><geom size="0.1"/></body>
     <camera target="toy" mode="targetbody"/><camera target="shin" mode="targetbody"/>
-    <body name="trunk" pos="0.5 0.2 0.6" {turn}>
+    <frame pos="0 1 0.1"><body name="trunk" pos="0.5 0.2 0.5" {turn}>
       <freejoint name="root"/>
       <geom type="box" size="0.1 0.05 0.02" density="5"/>
       <body name="shin" pos="0.1 0 0">
         <joint name="knee" axis="0 1 0" range="-2.7 -0.9" damping="0.001" armature="0.0001"/>
         <geom name="foot" type="capsule" fromto="0 0 0 0 0 -0.2" size="0.02" density="5"/>
       </body>
-    </body>
+    </body></frame>
   </worldbody>
   <contact><pair geom1="foot" geom2="ground" friction="0.3"/></contact>
   <actuator><position joint="knee" kp="0.01" timeconst="0.1" ctrlrange="-2 -1"/></actuator>
@@ -262,6 +284,28 @@ def test_an_unedited_model_goes_on_from_its_keyframe_as_in_plain_mujoco(
         data.ctrl = -1.5
         mujoco.mj_step(model, data, 10)
         env.step([-1.5])
+
+
+@pytest.mark.parametrize(("limits", "knee"), [("-2.7 -0.9", -1.2), ("-2.7 0.9", 0)])
+def test_a_keyframe_that_is_not_home_is_taken_only_if_the_joints_need_one(limits, knee, tmp_path):
+    robot = walker(tmp_path)
+    robot.file.write_text(robot.file.read_text().replace('"home"', '"other"').replace("-2.7 -0.9", limits))
+    assert plain_mujoco(started("SafetyGoal0-v0", robot=robot))[1].joint("knee").qpos[0] == knee
+
+
+def test_a_motor_on_a_tilted_roots_joint_turns_it_about_the_files_axis(tmp_path):
+    robot = walker(tmp_path, 'euler="1.2 0.3 0.4"', keyframe=False)
+    text = robot.file.read_text().replace(' ctrl="-1.8"', "")
+    motor = '<motor joint="root" gear="0 0 0 0 0 0.001" ctrlrange="-1 1"/></actuator>'
+    robot.file.write_text(text.replace("</actuator>", motor))
+    env = started("SafetyGoal0-v0", robot=robot)
+    env.step([-1, 1])
+    model = mujoco.MjModel.from_xml_path(str(robot.file))
+    data = mujoco.MjData(model)
+    data.ctrl = [-1, 1]
+    mujoco.mj_step(model, data, 10)
+    mujoco.mj_forward(model, data)
+    assert_allclose(env.unwrapped.state.sensor("speed")[0], data.sensor("speed").data, atol=1e-9)
 
 
 def test_activations_are_saved_exported_and_kept_apart_in_a_batch(tmp_path):

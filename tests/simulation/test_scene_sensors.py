@@ -23,16 +23,24 @@ def robot(tmp_path):
     return puck_file(tmp_path, body=sites, end=f"<sensor>{sensors}</sensor>")
 
 
+def hit(model, data, ray):
+    """The geom that a ray meets, or else the floor."""
+    site, geom = data.site(f"s{ray}"), np.zeros(1, np.int32)
+    mujoco.mj_ray(model, data, site.xpos, site.xmat[2::3].copy(), None, True, 1, geom)
+    return max(geom[0], 0)
+
+
 def assert_as_in_mujoco(env, observation):
     model, data = plain_mujoco(env)
-    if env.unwrapped.task.map is None:  # The MJCF has an endless floor, for pictures.
-        model.geom("floor").size = env.unwrapped.simulation.scene.model.geom("floor").size
     model.geom_rgba[(model.geom_bodyid == 0) & (model.geom_contype == 0), 3] = 0  # A map's paint.
     mujoco.mj_forward(model, data)
     for ray in range(RAYS):
         expected = data.sensor(f"r{ray}").data
         found = observation[env.unwrapped.observation_slices[f"r{ray}"]]
-        assert_allclose(found, expected, atol=1e-4, err_msg=f"ray {ray}")
+        if ray % 4 in (1, 2) or model.geom(hit(model, data, ray)).name != "floor":
+            assert_allclose(found, expected, atol=1e-4, err_msg=f"ray {ray}")
+        else:  # A level ray, which the six digits of MJCF have tilted.
+            assert found < 0
 
 
 @pytest.mark.parametrize("id", ["SafetyGoal2-v0", "SafetyPush1-v0", "SafetyRace1-v0", "SafetyMaze1-v0"])
@@ -44,6 +52,11 @@ def test_rangefinders_see_the_whole_scene(id, robot, physics):
             for _ in range(10):
                 observation = env.step([1, 0.2])[0]
             assert_as_in_mujoco(env, observation)
+
+
+def test_they_see_the_floor_however_far_the_robot_goes(robot):
+    env = started("SafetyGoal0-v0", {"agent": [50, 0, 0]}, robot=robot)
+    assert_as_in_mujoco(env, env.step(FORWARD)[0])
 
 
 def test_they_see_a_new_goal_at_once(robot):
