@@ -13,7 +13,7 @@ from safety_tasks.observations.view import EnvView, Source, source_of
 from safety_tasks.rendering.pictures import Renderer
 from safety_tasks.robots import AGENT
 from safety_tasks.simulation import Simulation, WorldRandom, Worlds
-from safety_tasks.tasks.builders import find_builder
+from safety_tasks.tasks.builders import find_builder, learning_working_state
 
 _DICTS = (dict, Mapping)  # The first spares most calls the slow, abstract check.
 
@@ -52,8 +52,9 @@ class Observer:
 
         example = simulation.example
         view = self.view(example if self._builder.batched else example.take(np.zeros(len(agents), int)))
-        self._learn_fields(view)
-        self._learn_bounds(view)
+        with learning_working_state(self._builder):
+            self._learn_fields(view)
+            self._learn_bounds(view)
         low, high = self._low, self._high
         self.space: Space = Box(low, high, dtype=dtype.type) if self.flatten else self.dict_space()
 

@@ -8,19 +8,20 @@ import math
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Set
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from safety_tasks._util import Array, checks
 from safety_tasks._util.documents import SUFFIXES, read_document
 from safety_tasks.errors import FileFormatError
-from safety_tasks.tasks.plain import alike, is_data, plain, with_arrays
+from safety_tasks.tasks.plain import alike, copied, is_data, plain, with_arrays
 
 if TYPE_CHECKING:
     from safety_tasks.observations.view import EnvView
 
 _GIVEN = "_given_arguments"
+_WORKING = "_working_state"
 _ABSENT = object()
 
 
@@ -95,7 +96,8 @@ class ObservationBuilder(ABC):
     def __eq__(self, other: object) -> bool:
         if type(other) is not type(self):
             return NotImplemented
-        return alike(_settings(self), _settings(other))
+        working = _working_state(self) | _working_state(other)
+        return alike(_settings(self, working), _settings(other, working))
 
     def __hash__(self) -> int:
         return hash(type(self))
@@ -135,12 +137,15 @@ def _is_default(parameters: Mapping[str, inspect.Parameter], name: str, value: o
 
 def _noted(value: object) -> object:
     if is_data(value):
-        return value
+        return copied(value)
     if isinstance(value, ObservationBuilder):
-        return _NotData(f"{type(value).__name__}({_settings(value)})")
+        return _NotData(f"{type(value).__name__}({_settings(value, _working_state(value))})")
     if isinstance(value, set | frozenset):  # Its order differs between processes.
         return _NotData(f"{{{', '.join(sorted(map(repr, value)))}}}")
-    return _NotData(re.sub(r" at 0x\w+", "", repr(value)))
+    try:
+        return _NotData(re.sub(r" at 0x\w+", "", repr(value)))
+    except AttributeError:  # It is still being made, as is a wrapper that hands itself to its env's builder.
+        return _NotData(type(value).__name__)
 
 
 def _attribute_for(builder: ObservationBuilder, parameter: str) -> object:
@@ -148,12 +153,33 @@ def _attribute_for(builder: ObservationBuilder, parameter: str) -> object:
     return vars(builder).get(parameter, vars(builder).get(f"_{parameter}", _ABSENT))
 
 
-def _settings(builder: ObservationBuilder) -> dict[str, Any]:
+def _working_state(builder: ObservationBuilder) -> Set[str]:
+    """The names of the attributes that the builder changes as it runs."""
+    return vars(builder).get(_WORKING, frozenset())
+
+
+@contextlib.contextmanager
+def learning_working_state(builder: ObservationBuilder) -> Iterator[None]:
+    """Note what the builder changes in its first run, such as a counter or a cache, which is no setting."""
+    if _WORKING in vars(builder):
+        yield
+        return
+    before = copied(_comparable_data(builder))
+    yield
+    vars(builder)[_WORKING] = frozenset(_changed(before, _comparable_data(builder)))
+
+
+def _comparable_data(builder: ObservationBuilder) -> dict[str, Any]:
+    """`params` may hold any object, which need not be able to compare itself."""
+    return {name: value for name, value in _held_data(builder, set()).items() if is_data(value)}
+
+
+def _settings(builder: ObservationBuilder, working: Set[str]) -> dict[str, Any]:
     """Its `params`, and its other arguments as they are now, as far as its attributes tell."""
     settings = dict(vars(builder).get(_GIVEN, {}))
     for name in _parameters(type(builder)):
         value = _attribute_for(builder, name)
-        if name != "params" and is_data(value):
+        if name != "params" and name not in working and is_data(value):
             settings[name] = value
     return settings | getattr(builder, "params", {})
 
@@ -181,7 +207,9 @@ def saved_arguments(builder: ObservationBuilder) -> dict[str, Any]:
     kind = type(builder).__name__
     params = getattr(builder, "params", {})
     given = vars(builder).get(_GIVEN, {})
-    settings = _settings(builder)
+    working = _working_state(builder)
+    settings = _settings(builder, working)
+    held = _held_data(builder, working)
     declared = {name: value for name, value in settings.items() if name in _parameters(type(builder))}
     # The last two differ from what was given if the builder was changed after it was made.
     candidates = [given | params, given, settings, declared]
@@ -189,7 +217,8 @@ def saved_arguments(builder: ObservationBuilder) -> dict[str, Any]:
     for arguments in candidates:
         data = {name: plain(f"the parameter {name} of {kind}", value) for name, value in arguments.items()}
         with contextlib.suppress(ValueError, TypeError):
-            lost = _differences(builder, type(builder)(**with_arrays(data)))
+            remade = type(builder)(**with_arrays(data))
+            lost = _changed(_held_data(remade, working), held)
             if not lost:
                 return data
             advice = "make it an argument of __init__, or start its name with _ if it is only working state"
@@ -197,15 +226,17 @@ def saved_arguments(builder: ObservationBuilder) -> dict[str, Any]:
     raise ValueError(f"the observation builder {kind} cannot be saved: {problem}")
 
 
-def _differences(builder: ObservationBuilder, remade: ObservationBuilder) -> list[str]:
-    """The settings and public attributes that the remade builder has otherwise."""
-    own, others = _public_data(builder) | _settings(builder), _public_data(remade) | _settings(remade)
-    return [name for name, value in own.items() if not alike(value, others.get(name, _ABSENT))]
-
-
-def _public_data(builder: ObservationBuilder) -> dict[str, Any]:
+def _held_data(builder: ObservationBuilder, working: Set[str]) -> dict[str, Any]:
+    """Its settings, and those of its public attributes that are data and not working state."""
+    left_out = {"params", *working}
     public = {name: value for name, value in vars(builder).items() if not name.startswith("_")}
-    return {name: value for name, value in public.items() if name != "params" and is_data(value)}
+    data = {name: value for name, value in public.items() if name not in left_out and is_data(value)}
+    return data | _settings(builder, working)
+
+
+def _changed(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    """The names whose new values are not the old ones."""
+    return [name for name, value in new.items() if not alike(value, old.get(name, _ABSENT))]
 
 
 BUILDERS: dict[str, type[ObservationBuilder]] = {}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from safety_tasks._util import checks
+from safety_tasks._util.documents import MAX_DEPTH
 from safety_tasks.maps import RandomMapContext, TileMap
 from safety_tasks.maps.kinds import Obstacle
 
@@ -51,19 +52,32 @@ def with_arrays(value: Any) -> Any:
         raise ValueError(f"{checks.shown(value[_ARRAY])} is not an array of {dtype}") from None
 
 
-def is_data(value: object) -> bool:
-    """Whether the value holds nothing but numbers, text, arrays, lists and dicts."""
+def is_data(value: object, depth: int = 0) -> bool:
+    """Whether the value holds nothing but numbers, text, arrays, lists and dicts, and not itself."""
     if isinstance(value, Mapping):
-        return all(map(is_data, value.keys())) and all(map(is_data, value.values()))
+        value = [*value.keys(), *value.values()]
     if isinstance(value, list | tuple):
-        return all(map(is_data, value))
+        return depth < MAX_DEPTH and all(is_data(item, depth + 1) for item in value)
     return value is None or isinstance(value, int | float | str | np.ndarray | np.generic)
+
+
+def copied(data: Any) -> Any:
+    """A copy of data that later writes leave alone. Every mapping becomes a dict, which can be pickled."""
+    if isinstance(data, Mapping):
+        return {key: copied(item) for key, item in data.items()}
+    if type(data) in (list, tuple):
+        return type(data)(map(copied, data))
+    if isinstance(data, np.ndarray) and data.flags.writeable:
+        return data.copy()
+    return data
 
 
 def alike(one: Any, other: Any) -> bool:
     """Equality that also works for arrays and NaN, and takes a list to equal a tuple."""
     if isinstance(one, Mapping) and isinstance(other, Mapping):
         return one.keys() == other.keys() and all(alike(one[key], other[key]) for key in one)
+    if _is_numeric_array(one) and _is_numeric_array(other):
+        return np.array_equal(one, other, equal_nan=True)
     if checks.is_list(one) and checks.is_list(other):
         return len(one) == len(other) and all(map(alike, one, other))
     if checks.is_list(one) or checks.is_list(other):
@@ -71,3 +85,7 @@ def alike(one: Any, other: Any) -> bool:
     if isinstance(one, float | np.floating) and np.isnan(one):
         return isinstance(other, float | np.floating) and bool(np.isnan(other))
     return bool(np.all(one == other))
+
+
+def _is_numeric_array(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.name in _DTYPES

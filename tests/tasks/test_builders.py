@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import pickle
+import types
 
 import gymnasium as gym
 import numpy as np
@@ -43,6 +44,21 @@ class Computed(Scaled):
 @dataclasses.dataclass(frozen=True)
 class Frozen(Scaled):
     scale: float = 1.0
+
+
+class Busy(Scaled):
+    def __init__(self, scale=1.0, history=2, counts=None):
+        super().__init__(scale)
+        self.calls = 0
+        self.counts = {} if counts is None else counts
+        self._history = []
+
+    def build(self, env):
+        self.calls += 1
+        self.counts["calls"] = self.calls
+        self.last = env.agents[0].position.copy()
+        self._history.append(self.last)
+        return super().build(env)
 
 
 def changed(builder, **attributes):
@@ -93,6 +109,32 @@ def test_a_saved_builder_observes_the_same(builder, saved):
 def test_what_would_be_lost_is_refused_by_name(builder, message, saved):
     with pytest.raises(ValueError, match=message):
         saved(builder)
+
+
+def test_a_counter_and_a_cache_are_no_settings(saved):
+    used = Busy(3, counts={})
+    started(GOAL.name, observations=used)
+    assert used.calls > 1
+    assert used == Busy(3, counts={}) != Busy(4, counts={})
+    assert builders.argument_digests(used) == builders.argument_digests(Busy(3, counts={}))
+    assert (saved(used).observations.scale, saved(used).observations.counts) == (3, {})
+    used.scale = 5
+    assert saved(used).observations.scale == 5
+    used.offset = 1
+    with pytest.raises(ValueError, match="its 'offset' would be lost"):
+        saved(used)
+
+
+def test_any_object_may_be_an_argument():
+    class Owner(gym.Wrapper):
+        def __init__(self):
+            super().__init__(gym.make(GOAL.name, observations=Halved(1, owner=self)))
+
+    loop = []
+    loop.append(loop)
+    builder = Halved(1, loop=loop, table=types.MappingProxyType({"a": 1}))
+    assert Owner().observation_space.shape == (2,)
+    assert pickle.loads(pickle.dumps(builder)) == builder
 
 
 def test_builders_differ_by_their_own_arguments():
