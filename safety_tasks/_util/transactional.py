@@ -16,13 +16,14 @@ Undo = Callable[[], None]
 class _Transaction:
     """What it takes to undo the outermost call."""
 
-    __slots__ = ("inner_has_ended", "log", "restore")
+    __slots__ = ("has_changes", "log", "restore")
 
     def __init__(self, restore: Undo) -> None:
         self.restore = restore
         self.log: list[Undo] = []
         """Each puts back something that the backup does not hold."""
-        self.inner_has_ended = False
+        self.has_changes = False
+        """Until it has, an inner transaction needs no backup of its own."""
 
     def undo_log(self, kept: int = 0) -> None:
         while len(self.log) > kept:
@@ -51,6 +52,11 @@ class Transactional(ABC):
     def transaction(self, work: Callable[..., Result], *arguments: Any, **keywords: Any) -> Result:
         """Call a function in turn. Whatever it raises, Ctrl-C included, all is then as it was before."""
         return self._call(work, arguments, keywords, True)
+
+    def note_change(self) -> None:
+        """Say that the open transaction is about to change things, and may then call a user's code."""
+        if self._open is not None:
+            self._open.has_changes = True
 
     def on_undo(self, put_back: Undo) -> None:
         """Have a function called if the open transaction is undone. The latest is called first."""
@@ -90,12 +96,12 @@ class Transactional(ABC):
     def _call_inner(
         self, work: Callable[..., Result], arguments: Any, keywords: Any, outer: _Transaction
     ) -> Result:
-        """An inner transaction is undone by itself, since a wrapper between the two may catch its error."""
-        restore = self._back_up(True) if outer.inner_has_ended else outer.restore
+        """An inner transaction is undone by itself, since a wrapper or a hook may catch its error."""
+        restore = self._back_up(True) if outer.has_changes else outer.restore
         kept = len(outer.log)
         try:
             result = work(*arguments, **keywords)
-            outer.inner_has_ended = True
+            outer.has_changes = True
             return result
         except BaseException:
             outer.undo_log(kept)

@@ -111,6 +111,7 @@ def restore(simulation: Simulation, state: SavedState, ids: Array) -> np.random.
         if not ((low <= worlds.arrays[name]) & (worlds.arrays[name] <= high)).all():
             key = _SAVED_AS.get(name, name)
             raise ValueError(f"the state from {state.task_name} is damaged: its {key!r} is out of range")
+    simulation.worlds.note_change()
     simulation.worlds.put(ids, worlds)
     return None if state._generator is None else revived_generator(state._generator)
 

@@ -97,6 +97,7 @@ class Simulation:
             actions: (N, actions).
             live: Which worlds take the step, (N,).
         """
+        self.worlds.note_change()
         outcome = self.blank_outcome()
         step = Step(self.worlds, self._state_for_costs, actions, live, live.copy(), outcome, self.costs.names)
 
@@ -133,6 +134,7 @@ class Simulation:
         Raises:
             LayoutError: If the geoms do not fit.
         """
+        self.worlds.note_change()
         layout = layout or self._nothing_given
         fresh = self._seeded_worlds(ids, seeds)
         state = self.state_of(fresh)

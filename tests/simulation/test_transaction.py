@@ -332,3 +332,24 @@ def test_a_wrapper_between_two_of_ours_may_catch_an_error():
     ReachAvoid(inner).step(FORWARD)
     assert inner.unwrapped.get_state() == inner.after_first
     assert inner.unwrapped.state.steps[0] == 1
+
+
+@pytest.mark.parametrize("call", ["step", "reset", "set_state"])
+def test_a_hook_that_catches_the_error_of_its_own_call_loses_nothing(call):
+    class CallsBack(Lidar):
+        def build(self, view):
+            if envs:
+                with pytest.raises(TypeError, match="get_state"):
+                    envs.pop().set_state(None)
+            return super().build(view)
+
+    envs = []
+    calm = started("SafetyGoal0-v0").unwrapped
+    troubled = started("SafetyGoal0-v0", observations=CallsBack()).unwrapped
+    other = started("SafetyGoal0-v0", seed=1).unwrapped.get_state()
+    arguments = {"step": [FORWARD], "reset": [], "set_state": [other]}[call]
+    envs.append(troubled)
+    for env in (calm, troubled):
+        getattr(env, call)(*arguments)
+    assert not envs
+    assert troubled.get_state() == calm.get_state()
