@@ -17,6 +17,7 @@ PathLike = str | os.PathLike[str]
 _SCRATCH_PREFIX = ".safety-tasks-"
 _SCRATCH_STEM = re.compile(rf"{re.escape(_SCRATCH_PREFIX)}[0-9a-f]{{16}}")
 _NO_ROOM = (errno.ENOSPC, errno.EFBIG)
+_NO_LOCKS = (errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
 _REPLACE_ATTEMPTS = 20
 _CROWDED = 1000
 
@@ -31,13 +32,23 @@ def locked(file: Path, wait_seconds: float = 0) -> Iterator[None]:
     Raises:
         filelock.Timeout: Another process or thread still holds it after `wait_seconds`.
     """
-    with filelock.FileLock(file, timeout=wait_seconds):
+    with _acquired(file, wait_seconds):
         try:
             yield
         finally:
             # While it is held, so that it is not yet another's. On Windows this fails, and filelock does it.
             with contextlib.suppress(OSError):
                 file.unlink()
+
+
+def _acquired(file: Path, wait_seconds: float) -> filelock.AcquireReturnProxy:
+    """Some network file systems have no locks. There, a second file's mere existence is the lock."""
+    try:
+        return filelock.FileLock(file).acquire(wait_seconds)
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
+    return filelock.SoftFileLock(f"{file}.soft").acquire(wait_seconds)
 
 
 @contextlib.contextmanager
@@ -118,7 +129,7 @@ def _delete_abandoned(folder: Path) -> None:
             continue
         lock = folder / f"{stem[0]}.lock"
         with contextlib.suppress(OSError), locked(lock):  # It may be in use, or be another user's.
-            if name != lock.name:
+            if not name.startswith(lock.name):
                 _delete(folder / name)
 
 

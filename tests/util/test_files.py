@@ -82,3 +82,12 @@ def test_a_scratch_folder_goes_with_all_in_it(tmp_path):
     with scratch_path(tmp_path) as folder:
         (folder / "inner").mkdir(parents=True)
     assert names(tmp_path) == []
+
+
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_file_system_without_locks_is_written_to(code, tmp_path, monkeypatch):
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", Mock(side_effect=OSError(code, "No locks")))
+    with written_whole(tmp_path / "first") as scratch:
+        scratch.write_text("one")
+        write(tmp_path / "second", "two")
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"first": "one", "second": "two"}
