@@ -7,8 +7,9 @@ import sys
 import threading
 import traceback
 from collections.abc import Iterator
+from pathlib import Path
 
-from safety_tasks._util.users_code import causes, files_passed
+from safety_tasks._util.users_code import PACKAGE, causes, files_passed
 from safety_tasks.errors import FileFormatError
 from safety_tasks.evaluation.importing import is_users_file
 
@@ -50,6 +51,8 @@ def sigterm_as_exception() -> Iterator[None]:
 def discard_unwritable_output() -> None:
     """Python flushes both streams when it exits. If that fails, it complains and changes the exit status."""
     for stream in (sys.stdout, sys.stderr):
+        if stream is None:  # It was closed before Python started.
+            continue
         try:
             stream.flush()
         except OSError:
@@ -62,11 +65,15 @@ def show_users_traceback(error: BaseException) -> bool:
     for cause in reversed(list(causes(error))):
         files = files_passed(cause)
         if from_a_file:  # Our checks of a file's values also run inside the user's classes.
-            files = files[-1:]
+            files = [file for file in files if _is_ours(file) or is_users_file(file)][-1:]
         if isinstance(cause, SyntaxError) or any(map(is_users_file, files)):
             traceback.print_exception(cause if _is_hidden(cause, error) else error)
             return True
     return False
+
+
+def _is_ours(file: str) -> bool:
+    return Path(file).resolve().is_relative_to(PACKAGE)
 
 
 def _is_hidden(cause: BaseException, error: BaseException) -> bool:

@@ -31,6 +31,8 @@ class Faulty(Hazards):
         super().__post_init__()
         if self.stage == "made":
             bug()
+        if self.stage == "parsed":
+            __import__("json").loads("the bug")
 
     def compute_cost(self, state):
         return bug()
@@ -67,6 +69,15 @@ def errors_with_geom(capsys, fields, *arguments):
 @pytest.mark.parametrize("stage", ["made", "played"])
 def test_a_bug_in_a_geom_shows_its_line(capsys, stage):
     assert THE_BUG in errors_with_geom(capsys, f"stage: {stage}", "run")
+
+
+def test_a_bug_that_a_library_reports_shows_the_users_line(capsys):
+    assert 'loads("the bug")' in errors_with_geom(capsys, "stage: parsed", "run")
+
+
+def test_a_closed_stderr_is_no_failure(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", None)
+    assert main(["list"]) == 0
 
 
 def test_a_bad_value_for_a_users_geom_is_one_line(capsys):
