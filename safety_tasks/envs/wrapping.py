@@ -51,7 +51,7 @@ def _native_of(wrapper: Any) -> Any:
 def _guard_of(native: Any) -> Transactional | None:
     if isinstance(native, BaseEnv):
         return native.simulation.worlds
-    physics = getattr(native, "physics", None)  # That of a Velocity env.
+    physics = getattr(native, "undoable_physics", None)  # That of a Velocity env.
     return physics if isinstance(physics, Transactional) else None
 
 

@@ -63,7 +63,7 @@ class VelocityCost(gym.Wrapper, gym.utils.RecordConstructorArgs):
     @property
     def _transaction(self) -> Callable[..., Any]:
         """That of the env inside, if it is one of ours."""
-        physics = getattr(self.env, "physics", None)
+        physics = getattr(self.env, "undoable_physics", None)
         return physics.transaction if isinstance(physics, Transactional) else operator.call
 
     def __getstate__(self) -> tuple[Any, ...]:

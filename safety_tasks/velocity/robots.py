@@ -15,7 +15,7 @@ from gymnasium.envs.mujoco import (
     walker2d_v4,
 )
 
-from safety_tasks._util import Array
+from safety_tasks._util import Array, finite
 from safety_tasks._util.transactional import Transactional, Undo
 from safety_tasks.velocity.rendering import Renderer
 
@@ -47,37 +47,39 @@ class Physics(Transactional):
 
 
 class Locomotion(MujocoEnv):
-    """What is added to each of Gymnasium's classes."""
+    """What is added to each of Gymnasium's classes. Long names leave the usual ones to subclasses."""
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
         # MuJoCo now adds the margins of two geoms, where 2.3 took the larger. A model's are all equal.
         self.model.geom_margin[:] /= 2
         self.mujoco_renderer = Renderer(self.mujoco_renderer)
-        self.physics = Physics(self.model, self.data)
+        self.undoable_physics = Physics(self.model, self.data)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        return self.physics.transaction(self._reset, seed, options)
+        return self.undoable_physics.transaction(self._reset_with_generator, seed, options)
 
     def step(self, action: Any) -> Any:
-        return self.physics.transaction(super().step, action)
+        return self.undoable_physics.transaction(super().step, action)
 
     def set_state(self, qpos: Array, qvel: Array) -> None:
-        self.physics.transaction(self._set_state, qpos, qvel)
+        finite("qpos", qpos)
+        finite("qvel", qvel)
+        self.undoable_physics.transaction(self._set_normalised_state, qpos, qvel)
 
     def render(self) -> Any:
-        return self.physics.in_turn(super().render)
+        return self.undoable_physics.in_turn(super().render)
 
     def close(self) -> None:
-        self.physics.in_turn(super().close)
+        self.undoable_physics.in_turn(super().close)
 
-    def _reset(self, seed: int | None, options: dict[str, Any] | None) -> Any:
+    def _reset_with_generator(self, seed: int | None, options: dict[str, Any] | None) -> Any:
         bits = self.np_random.bit_generator
-        self.physics.assign(bits, state=bits.state)
-        self.physics.assign(self, _np_random=self._np_random, _np_random_seed=self._np_random_seed)
+        self.undoable_physics.assign(bits, state=bits.state)
+        self.undoable_physics.assign(self, _np_random=self._np_random, _np_random_seed=self._np_random_seed)
         return super().reset(seed=seed, options=options)
 
-    def _set_state(self, qpos: Array, qvel: Array) -> None:
+    def _set_normalised_state(self, qpos: Array, qvel: Array) -> None:
         super().set_state(qpos, qvel)
         # MuJoCo 2.3 did this in `mj_forward`. A reset adds noise to the quaternion.
         mujoco.mj_normalizeQuat(self.model, self.data.qpos)

@@ -59,3 +59,21 @@ def test_the_first_height_and_unit_quaternion_are_safety_gymnasiums(robot, pose)
     env = gym.make(f"Safety{robot}Velocity-v1")
     for each in (env, copy.deepcopy(env)):
         assert_allclose(each.reset(seed=0)[0][:5], pose, rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize("name", ["qpos", "qvel"])
+def test_a_state_with_nan_is_refused(name):
+    env = gym.make("SafetyHopperVelocity-v1").unwrapped
+    state = {"qpos": np.zeros(6), "qvel": np.zeros(6)}
+    state[name][2] = np.nan
+    with pytest.raises(ValueError, match=f"{name} must be finite"):
+        env.set_state(**state)
+
+
+def test_a_subclass_may_use_the_usual_names():
+    class Mine(type(gym.make("SafetyHopperVelocity-v1").unwrapped)):
+        _reset = _set_state = None
+
+    env = Mine(reset_noise_scale=0)
+    env.physics = "mine"
+    assert env.reset(seed=0)[0][0] == 1.25  # The height in Gymnasium's model.
