@@ -120,7 +120,8 @@ class _OverBatch(VecEnv):
         """Call a method for each world, and return a list of the results.
 
         `reset`, `render`, `get_state`, `set_state` and any method with a `world` parameter, such as `to_xml`,
-        act on each world as on a single env. Any other is called once, for the whole batch.
+        act on each world as on a single env. `get_wrapper_attr` is `get_attr`. Any other is called once,
+        for the whole batch.
 
         Args:
             method_name: It is looked up from the outermost wrapper inwards.
@@ -133,6 +134,8 @@ class _OverBatch(VecEnv):
             IndexError: If there is no such world.
         """
         worlds = self._worlds(indices)
+        if method_name == "get_wrapper_attr":
+            return self.get_attr(keywords["name"] if "name" in keywords else arguments[0], worlds)
         method = getattr(self._owner(method_name), method_name)
         if method_name == "render":
             frames = self.get_images()
@@ -147,7 +150,7 @@ class _OverBatch(VecEnv):
             return [row_of(observations, world) for world in worlds]
         if _lacks_world(method, arguments, keywords):
             return [method(*arguments, **keywords, world=world) for world in worlds]
-        self._require_all(method_name, indices)
+        self._require_all(method_name, worlds)
         return [method(*arguments, **keywords)] * self.num_envs
 
     def env_is_wrapped(self, wrapper_class: type, indices: Indices = None) -> list[bool]:

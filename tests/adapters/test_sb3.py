@@ -98,6 +98,7 @@ def test_methods_answer_for_each_world_as_over_single_envs(indices):
     (saved,) = theirs.env_method("get_state", indices=1)
     calls = [(name, {}) for name in ("to_xml", "render", "render_frame", "get_state")]
     calls += [("reset", {"seed": 7}), ("set_state", {"state": saved})]
+    calls += [("get_wrapper_attr", {"name": "layout"})]
     for name, given in calls:
         results = [envs.env_method(name, indices=indices, **given) for envs in (ours, theirs)]
         np.testing.assert_equal(*results)
@@ -116,6 +117,7 @@ def test_a_wrappers_array_has_an_entry_for_each_world():
         envs.get_attr("task", 3)
     with pytest.raises(ValueError, match="close applies to all or none"):
         envs.env_method("close", indices=0)
+    assert envs.env_method("close", indices=iter(range(3))) == [None] * 3
 
 
 @pytest.mark.parametrize(
