@@ -1,7 +1,7 @@
 """Looking through a stack of wrappers."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import gymnasium as gym
@@ -38,6 +38,16 @@ def simulation_of(env: object, wrapper: str) -> Simulation:
     raise TypeError(f"{wrapper} takes a navigation task from gymnasium.make or make_vec, got {given}")
 
 
+def _in_either_form(single: Callable[..., Any], vector: Callable[..., Any]) -> Callable[..., Any]:
+    """A subclass that names its base, as in `Avoid.step(self, action)`, gets what `super()` would give."""
+
+    @functools.wraps(single)
+    def method(self: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        return (vector if isinstance(self, VectorForm) else single)(self, *arguments, **keywords)
+
+    return method
+
+
 class EitherWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
     """A wrapper whose constructor gives its vector form for a vector env.
 
@@ -45,6 +55,12 @@ class EitherWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
     """
 
     _vector_form: type["VectorForm"]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "_vector_form" in vars(cls):
+            for name in vars(cls).keys() & {"__init__", "reset", "step"}:
+                setattr(cls, name, _in_either_form(vars(cls)[name], getattr(cls._vector_form, name)))
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Any:
         envs = (each for each in (*arguments, *keywords.values()) if isinstance(each, gym.Env | VectorEnv))
@@ -58,7 +74,7 @@ class EitherWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         if isinstance(env, VectorEnv):
             raise TypeError(
                 f"to wrap a vector env, the subclass {type(self).__name__} must be given that env as an "
-                "argument, and call its base class through super()"
+                "argument"
             )
         super().__init__(env)
 

@@ -140,13 +140,32 @@ def test_the_contract_check_takes_a_subclass_round_a_vector_env():
     assert check_margin_contract(Shifted(0, gym.make_vec("SafetyGoal0-v0", 50)), steps=2).steps == 100
 
 
-def test_a_subclass_that_names_its_base_class_is_told_to_use_super():
-    class Named(Avoid):
+@pytest.mark.parametrize("base", [Avoid, ReachAvoid, Adversarial])
+def test_a_subclass_may_name_its_base_class(base):
+    class Named(base):
         def __init__(self, env):
-            Avoid.__init__(self, env)
+            base.__init__(self, env)
 
-    with pytest.raises(TypeError, match=r"Named must .* super\(\)"):
-        Named(gym.make_vec(GOAL1, 2))
+        def reset(self, **keywords):
+            return base.reset(self, **keywords)
+
+        def step(self, action):
+            observation, reward, *others = base.step(self, action)
+            return observation, reward + 100, *others
+
+    envs, plain = Named(gym.make_vec(GOAL1, 2)), base(gym.make_vec(GOAL1, 2))
+    assert data_equivalence(envs.reset(seed=0), plain.reset(seed=0))
+    actions = np.ones(plain.action_space.shape)
+    np.testing.assert_array_equal(envs.step(actions)[1], plain.step(actions)[1] + 100)
+
+
+def test_a_subclass_that_makes_its_own_vector_env_is_refused():
+    class Maker(Avoid):
+        def __init__(self):
+            super().__init__(gym.make_vec(GOAL1, 2))
+
+    with pytest.raises(TypeError, match="Maker must be given that env"):
+        Maker()
 
 
 def test_gymnasiums_own_vector_envs_take_the_wrapper_for_each_env():
