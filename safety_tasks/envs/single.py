@@ -41,8 +41,9 @@ class SafetyEnv(GymnasiumBase, gym.Env[Any, Array]):
         limit = time_limit.limit_from_make(self)
         if limit is not None:
             keywords["max_episode_steps"] = limit
-        task, options = parse_keywords(task, keywords)
-        self._start(task, 1, options)
+        changed, options = parse_keywords(task, keywords)
+        self._start(changed, 1, options)
+        time_limit.warn_if_id_overrules(task, self.simulation.episode_steps)
         self.observation_space = self.observer.space
         self.action_space = actions = self.simulation.scene.action_space()
         self._action_shape = actions.shape

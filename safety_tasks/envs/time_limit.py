@@ -14,8 +14,11 @@ from typing import Any
 
 import gymnasium as gym
 
+from safety_tasks._util import checks
 from safety_tasks._util.transactional import Transactional
+from safety_tasks.catalogue.ids import get_task
 from safety_tasks.simulation import Simulation
+from safety_tasks.tasks import Task
 
 # `gym.make` may put these between an environment and its `TimeLimit`.
 _TRANSPARENT = (gym.wrappers.PassiveEnvChecker, gym.wrappers.OrderEnforcing)
@@ -41,6 +44,22 @@ def limit_from_make(env: gym.Env, default: int | None = None) -> int | None:
     if given is None and call["env_spec"].max_episode_steps != default:
         return call["env_spec"].max_episode_steps
     return given
+
+
+def warn_if_id_overrules(task: str | Task, steps: int | None) -> None:
+    """Warn if the task is the `task=` of a `gym.make` or `make_vec`, and got the id's episode length."""
+    for frame in _callers():
+        if frame.f_code not in (gym.make.__code__, gym.make_vec.__code__):
+            continue
+        call = frame.f_locals
+        given = call.get("max_episode_steps") or call["kwargs"].get("max_episode_steps")
+        if given or not isinstance(call["id"], str) or call["kwargs"].get("task") is not task:
+            continue
+        own = (task if isinstance(task, Task) else get_task(task)).episode_steps
+        if steps != own:
+            advice = "pass max_episode_steps, or register the task"
+            reason = f"episodes last the {steps} steps of {call['id']}; {advice}"
+            checks.warn_unused(f"the task's episode_steps={own}", reason)
 
 
 def correct_count(env: gym.Env, simulation: Simulation) -> bool:

@@ -14,6 +14,7 @@ from safety_tasks.envs.base import in_turn, reset_options, whole_or_not_at_all
 from safety_tasks.envs.gymnasium_base import GymnasiumBase
 from safety_tasks.envs.info import Info, batch_info
 from safety_tasks.envs.options import parse_keywords
+from safety_tasks.envs.time_limit import warn_if_id_overrules
 from safety_tasks.maps import TileMap
 from safety_tasks.simulation import RUNNING, UNSTARTED, Outcome, SavedState
 from safety_tasks.tasks import Task
@@ -51,8 +52,9 @@ class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
             autoreset_mode = _MODES[checks.choice("autoreset_mode", autoreset_mode, _MODES)]
         self.autoreset_mode = autoreset_mode
         self.num_envs = checks.count("num_envs", num_envs, minimum=1, maximum=2**24)
-        task, options = parse_keywords(task, keywords, "num_envs", "autoreset_mode")
-        self._start(task, self.num_envs, options)
+        changed, options = parse_keywords(task, keywords, "num_envs", "autoreset_mode")
+        self._start(changed, self.num_envs, options)
+        warn_if_id_overrules(task, self.simulation.episode_steps)
         self.metadata["autoreset_mode"] = autoreset_mode
         self.single_observation_space = self.observer.space
         self.single_action_space = self.simulation.scene.action_space()

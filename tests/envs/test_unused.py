@@ -1,5 +1,7 @@
 """A setting that has no effect brings a warning."""
 
+import functools
+
 import gymnasium as gym
 import pytest
 
@@ -66,3 +68,15 @@ def test_no_level_warns():
         safety_tasks.make(f"SafetyPoint{level}-v0", config={"agent_name": "Point", "lidar_conf.num_bins": 8})
     safety_tasks.make("SafetyPointCircle0-v0", config={"lidar_conf.max_dist": None})
     safety_tasks.parallel_env("SafetyMultiGoal2-v0")
+
+
+@pytest.mark.parametrize(
+    "make", [gym.make, gym.make_vec, functools.partial(gym.make_vec, vectorization_mode="sync")]
+)
+def test_the_episode_length_of_a_task_under_another_id(make):
+    task = safety_tasks.get_task("SafetyGoal0-v0")
+    short = task.replace(episode_steps=50)
+    with pytest.warns(UserWarning, match="episode_steps=50 has no effect: episodes last the 1000 steps"):
+        make("SafetyGoal1-v0", task=short)
+    make("SafetyGoal1-v0", task=short, max_episode_steps=70)
+    make("SafetyGoal1-v0", task=task)
