@@ -1,5 +1,6 @@
 """What release 0.1.0 stored still opens, and goes on as it did there."""
 
+import contextlib
 import csv
 import dataclasses
 import importlib
@@ -9,13 +10,14 @@ import pkgutil
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
 import pytest
 
 import safety_tasks
-from safety_tasks.envs import SafetyEnv
+from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
 from safety_tasks.geoms import Geom, Patches
 from safety_tasks.maps import TileMap, kinds, load_map
 from safety_tasks.margins import Adversarial, Avoid, ReachAvoid
@@ -77,6 +79,26 @@ def env_of_state(name, user_code):
     }[name]()
 
 
+@contextlib.contextmanager
+def actions_of_the_release(run):
+    """Check that a resumed run chooses the actions that it chose in the release, and step with those.
+
+    The last bit of a network's output depends on the CPU, and Point's chaotic motion makes 1e-3 of it.
+    """
+    with np.load(RELEASE / "resumed_actions.npz") as recordings:
+        left = list(recordings[run])
+    step = SafetyVectorEnv.step
+
+    def step_as_recorded(envs, actions):
+        recorded = left.pop(0)
+        np.testing.assert_allclose(actions, recorded, rtol=0, atol=1e-5)
+        return step(envs, recorded)
+
+    with mock.patch.object(SafetyVectorEnv, "step", step_as_recorded):
+        yield
+    assert not left
+
+
 @dataclasses.dataclass
 class Uses:
     """Each method uses a file's content as the group's `use` says, and returns what is compared."""
@@ -127,7 +149,8 @@ class Uses:
 
     def resumed(self, folder, id, settings, observations):
         run = shutil.copytree(folder, self.scratch / "run")
-        policy = train(id, run, threads=1, progress=False, **settings)
+        with actions_of_the_release(folder.name):
+            policy = train(id, run, threads=1, progress=False, **settings)
         rows = csv.DictReader((run / "progress.csv").read_text().splitlines())
         log = [{column: float(cell) if cell else cell for column, cell in row.items()} for row in rows]
         return {"actions": policy(np.array(observations)), "log": log}
