@@ -14,8 +14,8 @@ AGENT = "agent"
 OTHERS = "others"
 """The name of the geom that stands for the other robots of a team."""
 
-MJCF_SUFFIXES = (".xml", ".mjcf")
-"""A robot given as text is a path if it ends in one of these, and otherwise a name."""
+MJCF_SUFFIXES = (".xml",)
+"""MuJoCo's own suffix for a model. Programs may rely on this value, so `is_mjcf_path` adds the others."""
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the assets inside the package; a checkout keeps them beside it.
@@ -87,6 +87,11 @@ ROBOTS = {
 """The built-in robots, by name."""
 
 
+def is_mjcf_path(text: str) -> bool:
+    """Whether a robot given as text is a path, not a name: it ends in `.xml` or `.mjcf`, in any case."""
+    return text.lower().endswith((*MJCF_SUFFIXES, ".mjcf"))
+
+
 def checked_robot(robot: object) -> str | Robot:
     """A robot in the form that a `Task` keeps.
 
@@ -99,7 +104,7 @@ def checked_robot(robot: object) -> str | Robot:
     Raises:
         ValueError: There is no such robot or file.
     """
-    if isinstance(robot, os.PathLike) or (isinstance(robot, str) and robot.lower().endswith(MJCF_SUFFIXES)):
+    if isinstance(robot, os.PathLike) or (isinstance(robot, str) and is_mjcf_path(robot)):
         robot = Robot(robot)
     if isinstance(robot, Robot):
         return robot.name if robot == ROBOTS.get(robot.name) else robot

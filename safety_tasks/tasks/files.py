@@ -15,7 +15,7 @@ from safety_tasks.errors import FileFormatError
 from safety_tasks.geoms.base import MAX_OBJECTS, Geom
 from safety_tasks.geoms.derived import RECORD, derived_fields
 from safety_tasks.maps.files import as_map
-from safety_tasks.robots import MJCF_SUFFIXES, Robot, checked_robot
+from safety_tasks.robots import Robot, checked_robot, is_mjcf_path
 from safety_tasks.tasks.builders import ObservationBuilder, builder_name, find_builder, saved_arguments
 from safety_tasks.tasks.fingerprint import described
 from safety_tasks.tasks.objectives import Objective
@@ -160,7 +160,7 @@ def _spelt_as_in(base: Task, geom: Geom) -> Geom:
 
 def _robot(entry: object, folder: Path) -> str | Robot:
     """A name, a file, or a `file` with the other fields. The file is found from the task file's folder."""
-    if isinstance(entry, str) and not entry.lower().endswith(MJCF_SUFFIXES):
+    if isinstance(entry, str) and not is_mjcf_path(entry):
         return checked_robot(entry)
     entry = {"file": entry} if isinstance(entry, str) else checks.mapping("it", entry)
     given = checks.keywords("Robot field", entry, _init_fields(Robot))
