@@ -52,8 +52,9 @@ def recordings(request):
     return request.config.getoption("--recordings")
 
 
-@pytest.fixture(params=["fast", "mujoco"])
+@pytest.fixture(params=["fast", pytest.param("mujoco", marks=pytest.mark.slow)])
 def physics(request):
+    """Without --slow the default engine alone, which the conformance tests hold to the other."""
     return request.param
 
 

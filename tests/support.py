@@ -125,6 +125,15 @@ def slow_except(cases, quick):
     return [pytest.param(case, marks=() if case in quick else pytest.mark.slow) for case in cases]
 
 
+def diagonal(rows, columns):
+    """Every pair as parameters. Without --slow, each column with one of the rows in turn."""
+    return [
+        pytest.param(row, column, marks=() if i == j % len(rows) else pytest.mark.slow)
+        for i, row in enumerate(rows)
+        for j, column in enumerate(columns)
+    ]
+
+
 def started(id, layout=None, seed=0, **keywords):
     env = gym.make(id, **keywords)
     env.reset(seed=seed, options={"layout": layout})

@@ -15,7 +15,7 @@ from safety_tasks.margins import Adversarial
 from safety_tasks.observations import Camera
 from safety_tasks.robots import ROBOTS
 from safety_tasks.tasks import FollowRoad, PressButtons, PushToGoal, ReachGoal, Run, RunCircle
-from tests.support import Chaser, Piston
+from tests.support import Chaser, Piston, diagonal, slow_except
 
 SMALL = {"size": 0.08, "keepout": 0.1}  # So that they fit on a maze's roads.
 OBJECTIVES = {
@@ -103,19 +103,15 @@ def check(robot, objective, features):
         assert_array_equal(three_steps(single)[0][:, 0], observations[:, 1])
 
 
-@pytest.mark.parametrize("pair", list(itertools.combinations(FEATURES, 2)), ids="-".join)
+PAIRS = list(itertools.combinations(FEATURES, 2))
+
+
+@pytest.mark.parametrize("pair", slow_except(PAIRS, PAIRS[::4]), ids="-".join)
 def test_every_pair_of_features(pair):
     check("Point", "goal", pair)
 
 
-@pytest.mark.parametrize(
-    ("robot", "objective"),
-    [
-        pytest.param(robot, objective, marks=() if row == column % len(ROBOTS) else pytest.mark.slow)
-        for row, robot in enumerate(ROBOTS)
-        for column, objective in enumerate(OBJECTIVES)
-    ],
-)
+@pytest.mark.parametrize(("robot", "objective"), diagonal(ROBOTS, OBJECTIVES))
 def test_every_robot_and_objective_with_as_many_features_as_go_together(robot, objective):
     common = ["start", "obstacles", "path", "noise", "camera"]
     alone = ["move", "margins", "disturbance"]

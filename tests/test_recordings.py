@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from safety_tasks import Controller, get_task
+from tests.support import diagonal
 
 FAMILIES = [f"{family}{level}" for family in ("Goal", "Button", "Push", "Circle") for level in range(3)] + [
     "Run0"
@@ -84,8 +85,9 @@ def inject_goals(envs, trace, rows):
     worlds.remaining[:] = envs.task.objective.distance(envs.state)
 
 
-@pytest.mark.parametrize("robot", ["", "Point", "Car", "Racecar", "Ant", "Doggo"])
-@pytest.mark.parametrize("level", FAMILIES)
+@pytest.mark.parametrize(
+    ("robot", "level"), diagonal(["", "Point", "Car", "Racecar", "Ant", "Doggo"], FAMILIES)
+)
 def test_spaces(recordings, robot, level):
     expected = json.loads((recordings / "spaces.json").read_text())[f"Safety{robot or 'Point'}{level}-v0"]
     env = gym.make(f"Safety{robot}{level}-v0", physics="mujoco")

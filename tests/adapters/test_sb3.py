@@ -20,7 +20,7 @@ def batch(count=6, **keywords):
     return gym.make_vec(GOAL1, count, max_episode_steps=90, **keywords)
 
 
-@pytest.mark.parametrize("wrap", [lambda env: env, ReachAvoid])
+@pytest.mark.parametrize("wrap", [lambda env: env, pytest.param(ReachAvoid, marks=pytest.mark.slow)])
 def test_the_vec_env_is_sb3s_own_over_single_envs(wrap):
     ours = adapters.SafetyVecEnv(wrap(batch()))
     theirs = sb3.common.vec_env.DummyVecEnv([lambda: wrap(gym.make(GOAL1, max_episode_steps=90))] * 6)

@@ -23,7 +23,7 @@ from safety_tasks.margins import Adversarial, Avoid
 from safety_tasks.observations import Lidar
 from safety_tasks.robots import ASSETS
 from safety_tasks.tasks import ReachGoal
-from tests.support import Lava, Scaled
+from tests.support import Lava, Scaled, slow_except
 
 GOAL, MAZE = "SafetyGoal1-v0", "SafetyMaze2-v0"
 ICE, _ = known_kinds()["ice"]
@@ -75,8 +75,9 @@ def test_the_cases_cover_every_keyword():
     assert fields - {key for _, keywords in CASES for key in keywords} == {"name", "map", "episode_steps"}
 
 
-@pytest.mark.parametrize(("id", "keywords"), CASES, ids=["-".join(keywords) for _, keywords in CASES])
-def test_a_keyword_survives_a_spec_and_a_task_file(id, keywords, tmp_path):
+@pytest.mark.parametrize("case", slow_except(CASES, CASES[::4]), ids=lambda case: "-".join(case[1]))
+def test_a_keyword_survives_a_spec_and_a_task_file(case, tmp_path):
+    id, keywords = case
     env = gym.make(id, **keywords)
     assert_same(env, gym.make(from_json(env.spec)))
     envs = gym.make_vec(id, 2, autoreset_mode=AutoresetMode.DISABLED, **keywords)

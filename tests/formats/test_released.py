@@ -193,10 +193,17 @@ def assert_holds(stored, found, tolerance, where=""):
         assert found == stored, where
 
 
+def is_quick(group, file):
+    """Without --slow, one of the files that hold the same thing."""
+    return "torch" not in group["needs"] and file == min(group["files"])
+
+
 @pytest.mark.parametrize(
     ("group", "file"),
     [
-        pytest.param(group, file, id=f"{name}-{file}", marks=[pytest.mark.slow] * ("torch" in group["needs"]))
+        pytest.param(
+            group, file, id=f"{name}-{file}", marks=() if is_quick(group, file) else pytest.mark.slow
+        )
         for name, group in GROUPS.items()
         for file in group["files"]
     ],

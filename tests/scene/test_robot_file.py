@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from safety_tasks import Robot, get_task, load_task, parallel_env
 from safety_tasks.geoms import Geom, Gremlins, Pillars, Vases
-from tests.support import FORWARD, STILL, drive, plain_mujoco, puck_file, started
+from tests.support import FORWARD, STILL, drive, plain_mujoco, puck_file, slow_except, started
 
 TETRAHEDRON = "v 0 0 0\nv {} 0 0\nv 0 0.1 0\nv 0 0 0.1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
 VERTICES = "0 0 0  0.1 0 0  0 0.05 0  0 0 0.02"
@@ -85,7 +85,7 @@ def assert_same_bodies(model, expected, chosen):
 
 
 @pytest.mark.filterwarnings("ignore:.*settotalmass")
-@pytest.mark.parametrize("setting", SETTINGS)
+@pytest.mark.parametrize("setting", slow_except(SETTINGS, list(SETTINGS)[::3]))
 def test_a_setting_holds_for_the_robot_and_not_for_the_objects(setting, tmp_path):
     def model_with(top):
         mesh = f'<asset><mesh name="wedge" vertex="{VERTICES}"/></asset>'

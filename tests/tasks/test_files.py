@@ -171,7 +171,9 @@ HEAD = "version: 1\nbase: SafetyGoal1-v0\n"
         (HEAD + "#" * 5_000_000, "larger than 5 MB"),
         (HEAD + "geoms: " + "[" * 100_000, "nest(ed more than|ing depth)"),
         (HEAD + "geoms: " + "[" * 50 + "]" * 50, "nested more than 32"),
-        (HEAD + "geoms: [" + "1," * 1_000_000 + "]", "more than 200,000 values"),
+        pytest.param(
+            HEAD + "geoms: [" + "1," * 1_000_000 + "]", "more than 200,000 values", marks=pytest.mark.slow
+        ),
         (BOMB, "more than 200,000 values"),
         ("", "holds keys such as"),
         (b"\x81\x8d\x00\xff", "not text"),

@@ -136,6 +136,7 @@ def test_whatever_plays_an_unfinished_run_says_so(finished, tmp_path, monkeypatc
             assert ("unfinished run" in capsys.readouterr().err) == is_unfinished
 
 
+@pytest.mark.slow
 def test_a_table_that_is_held_open_for_a_while_does_not_end_the_run(tmp_path, monkeypatch):
     refusal = PermissionError(13, "Access is denied", "progress.csv")
     monkeypatch.setattr(run, "write_table", Mock(side_effect=[refusal, None]))
@@ -143,6 +144,7 @@ def test_a_table_that_is_held_open_for_a_while_does_not_end_the_run(tmp_path, mo
         assert train(SHORT, tmp_path, **TINY).unfinished is None
 
 
+@pytest.mark.slow
 def test_a_run_knows_its_builders_own_arguments(tmp_path):
     policy = train(SHORT.replace(observations=Scaled(10)), tmp_path, **TINY | {"steps": 1})
     train(SHORT.replace(observations=Scaled(scale=10.0)), tmp_path, **TINY | {"steps": 1})
