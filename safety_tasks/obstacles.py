@@ -1,12 +1,7 @@
 """Obstacle plug-ins: what happens to a robot that drives over ice, sand or a kind of your own."""
 
-from safety_tasks.maps.kinds import (
-    Obstacle,
-    ObstacleFactory,
-    get_obstacle_weight,
-    obstacle,
-    set_obstacle_weight,
-)
+from safety_tasks.maps.factory import Obstacle, ObstacleFactory
+from safety_tasks.maps.kinds import get_obstacle_weight, obstacle, set_obstacle_weight
 from safety_tasks.mazes.built_in_obstacles import broken_road_behavior, ice_behavior, sand_behavior
 from safety_tasks.mazes.step_context import ObstacleEnv, StepContext
 

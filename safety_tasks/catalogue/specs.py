@@ -14,7 +14,8 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from safety_tasks.geoms import Geom
-from safety_tasks.maps.kinds import ObstacleFactory, kind_name
+from safety_tasks.maps.factory import ObstacleFactory
+from safety_tasks.maps.kinds import kind_name
 from safety_tasks.robots import Robot
 from safety_tasks.tasks import Objective, Task, files
 from safety_tasks.tasks.builders import ObservationBuilder, find_builder, names_a_file

@@ -8,7 +8,8 @@ import numpy as np
 
 from safety_tasks._util import Array, PathLike, checks
 from safety_tasks.maps.context import RandomMapContext, as_context
-from safety_tasks.maps.kinds import TRAFFIC_LIGHT, pool_weights
+from safety_tasks.maps.factory import TRAFFIC_LIGHT
+from safety_tasks.maps.kinds import pool_weights
 from safety_tasks.maps.roads import draw_roads
 from safety_tasks.maps.tile_map import TileMap, sound_map
 from safety_tasks.maps.tiles import EAST, EXIT_BITS, GENERAL_MASKS, MASK_NAMES, NORTH, SOUTH, WEST

@@ -1,154 +1,38 @@
 """The kinds of obstacle that this process knows, and their weights."""
 
-import colorsys
-import difflib
 import functools
-import json
 import numbers
-import re
-import uuid
 import warnings
-import zlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from safety_tasks._util import checks
-from safety_tasks.maps import streams
 
-TRAFFIC_LIGHT = "traffic_light"
+# Stored pickles look for Obstacle and ObstacleFactory in this module.
+from safety_tasks.maps.factory import (
+    FEATURES,
+    SETTINGS,
+    TRAFFIC_LIGHT,
+    Behavior,
+    Color,
+    Obstacle,
+    ObstacleFactory,
+    checked_color,
+    checked_params,
+    checked_settings,
+    key_of,
+    keywords_of,
+    refuse_misspelling,
+)
 
-Behavior = Callable[[Any, Any], bool | None]
-Color = tuple[int, int, int]
-
-# PGTG's feature bits, which its map files may give in place of a name.
-_FEATURES = {TRAFFIC_LIGHT: 16, "ice": 16384, "sand": 32768, "broken_road": 65536}
 _BUILT_IN_PLUG_INS = {"ice", "sand", "broken_road"}
 _CATEGORY = "RANDOM_OBSTACLE"
-# An extra keyword that PGTG lets every kind have, and never charges.
-_ACT_PENALTY = "act_penalty"
 
 
 class UnknownObstacleError(ValueError, KeyError):
     """PGTG raises KeyError for a name that it does not know."""
 
     __str__ = ValueError.__str__
-
-
-@dataclass(eq=False, repr=False)
-class ObstacleFactory:
-    """A kind of obstacle. Call it for an instance with other settings, to pass in `obstacles=`."""
-
-    name: str
-    """As it was given to `obstacle`."""
-    function: Behavior | None
-    """None for the traffic light, which the simulation runs itself."""
-    act_probability: float
-    """The chance that the function runs, for each cell's length driven on the obstacle."""
-    obstacle_weight: float
-    """How often random maps get this kind, relative to the others, unless that is set otherwise."""
-    observe: bool | None
-    """Whether a map has a lidar for it. None gives it one if it can occur there."""
-    color: Color
-    """Red, green and blue, each from 0 to 255."""
-    _token: str = field(default_factory=lambda: uuid.uuid4().hex)
-    """Tells this definition from another of the same name, across processes."""
-    params: Mapping[str, Any] = field(default_factory=dict)
-    """The decorator's extra keywords: defaults for `ctx.params`, which an instance may override."""
-
-    @property
-    def key(self) -> str:
-        """The name in lower case and with underscores, as cost terms and observations have it."""
-        return key_of(self.name)
-
-    @property
-    def observation_feature(self) -> int:
-        """A bit that stands for the kind, also as a key of `obs_feature_weights`."""
-        return _FEATURES.setdefault(self.key, 1 << max(_FEATURES.values()).bit_length())
-
-    @property
-    def rng(self) -> np.random.Generator:
-        """The kind's stream: inside its function `ctx.rng`; elsewhere, that of the world last reset."""
-        return streams.current(self.key)
-
-    def __call__(
-        self,
-        *,
-        act_probability: float | None = None,
-        obstacle_weight: float | None = None,
-        observe: bool | None = None,
-        **params: Any,
-    ) -> "Obstacle":
-        """An instance of this kind, for one environment. None leaves a setting as the kind has it.
-
-        Args:
-            act_probability: From 0 to 1.
-            obstacle_weight: At least 0.
-            observe: Whether a map has a lidar for it.
-            **params: Other values for the extra keywords that the decorator was given.
-
-        Raises:
-            TypeError: A setting has the wrong type, or the kind has none of that name.
-            ValueError: A setting is out of range, or a traffic light is given an `act_probability`.
-        """
-        return Obstacle(self, act_probability, obstacle_weight, observe, params)
-
-    def __repr__(self) -> str:
-        return f"<obstacle kind {self.name!r}>"
-
-    def __deepcopy__(self, memo: object) -> "ObstacleFactory":
-        return self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        from safety_tasks.maps.pickling import reduce_factory
-
-        return reduce_factory(self)
-
-
-@dataclass(frozen=True)
-class Obstacle:
-    """A kind with settings for one environment. None leaves a setting to the kind."""
-
-    kind: ObstacleFactory
-    """The factory that made it."""
-    act_probability: float | None = None
-    """The chance that the function runs, for each cell's length driven on the obstacle."""
-    obstacle_weight: float | None = None
-    """How often random maps get this kind, relative to the others."""
-    observe: bool | None = None
-    """Whether a map has a lidar for it."""
-    params: Mapping[str, Any] | None = field(default=None, hash=False)
-    """Other values for the extra keywords that the decorator was given."""
-
-    def __post_init__(self) -> None:
-        params = self.params or {}
-        valid = _keywords_of(self.kind)
-        for key in params:
-            if key not in valid:
-                raise TypeError(checks.unknown(f"keyword of {self.name!r}", key, valid))
-        checks.settle(self, **_checked_settings(self.name, self._given()))
-        checks.settle(self, params=_checked_params(self.name, params) or None)
-        if self.kind.key == TRAFFIC_LIGHT and self.act_probability is not None:
-            raise ValueError("a traffic light always charges on red: it takes no act_probability")
-
-    @property
-    def name(self) -> str:
-        """The kind's name."""
-        return self.kind.name
-
-    @property
-    def observation_feature(self) -> int:
-        """The bit that stands for the kind."""
-        return self.kind.observation_feature
-
-    def settings(self) -> dict[str, Any]:
-        """The kind's key under `"kind"`, and the settings that are not None, as a task file has them."""
-        return {"kind": self.kind.key, **self._given(), **(self.params or {})}
-
-    def _given(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in _SETTINGS if getattr(self, key) is not None}
 
 
 _kinds: dict[str, ObstacleFactory] = {}
@@ -197,13 +81,13 @@ def obstacle(
     if key_of(name) == TRAFFIC_LIGHT:
         raise ValueError(f"the name {name!r} is taken by the traffic light, which is not a plug-in")
     given = {"act_probability": act_probability, "obstacle_weight": obstacle_weight}
-    settings = _checked_settings(name, given)
+    settings = checked_settings(name, given)
     seen = None if observe is None else checks.flag(f"observe of {name!r}", observe)
-    rgb = _color(name, color)
+    rgb = checked_color(name, color)
     checks.choice(f"category of {name!r}", category, [_CATEGORY])
     feature = None if observation_feature is None else _free_feature(name, observation_feature)
-    _refuse_misspelling(name, params)
-    defaults = _checked_params(name, params)
+    refuse_misspelling(name, params)
+    defaults = checked_params(name, params)
 
     def register(function: Behavior) -> ObstacleFactory:
         if not callable(function):
@@ -212,7 +96,7 @@ def obstacle(
         functools.update_wrapper(factory, function, ("__module__", "__name__", "__qualname__", "__doc__"), ())
         del factory.__wrapped__  # type: ignore[attr-defined]
         if feature is not None:
-            _FEATURES[factory.key] = feature
+            FEATURES[factory.key] = feature
         return add_kind(factory)
 
     return register
@@ -222,7 +106,7 @@ def add_kind(factory: ObstacleFactory) -> ObstacleFactory:
     """Make a kind known by its key, in place of any other of that key, and return it."""
     _kinds[factory.key] = factory
     _weights[factory.key] = factory.obstacle_weight
-    _FEATURES[factory.key] = factory.observation_feature
+    FEATURES[factory.key] = factory.observation_feature
     return factory
 
 
@@ -280,11 +164,6 @@ def get_obstacle_weight(name: str) -> float:
     return _present_weights()[kind_name(name, "")]
 
 
-def key_of(name: str) -> str:
-    """A kind's name in lower case, with underscores for spaces."""
-    return re.sub(r"\s+", "_", name.strip().lower())
-
-
 class SuspendedWeight(float):
     """The weight of a kind that is not drawn for now. Observations and saved states keep room for it."""
 
@@ -306,7 +185,7 @@ def kind_name(key: object, where: str) -> str:
         found = [key_of(key)] if key_of(key) in _kinds else []
         found += [name for name in _kinds if checks.folded(name) == checks.folded(key)]
     elif isinstance(key, numbers.Integral) and not isinstance(key, bool):
-        found = [name for name in _kinds if _FEATURES[name] == key]
+        found = [name for name in _kinds if FEATURES[name] == key]
     else:
         raise TypeError(
             f"{start}an obstacle kind must be a name, got {checks.shown(key)}; valid: {', '.join(_kinds)}"
@@ -324,7 +203,7 @@ def file_name(name: str) -> str:
 
 def kind_color(name: str) -> Color:
     """A kind's colour. For one that this process does not know, it follows from the name."""
-    return _kinds[name].color if name in _kinds else _color(name, None)
+    return _kinds[name].color if name in _kinds else checked_color(name, None)
 
 
 def pool_weights(obs_feature_weights: Mapping[Any, float] | None) -> dict[str, float]:
@@ -345,63 +224,17 @@ def as_obstacle(value: object, where: str) -> Obstacle:
     entry = value if isinstance(value, Mapping) else {"kind": value}
     named = next((value for key, value in entry.items() if checks.folded(str(key)) == "kind"), None)
     if named is None:  # A misspelt key is the likelier mistake, and the more useful to name.
-        checks.keywords(f"key of {where}", entry, ["kind", *_SETTINGS])
+        checks.keywords(f"key of {where}", entry, ["kind", *SETTINGS])
     factory = _kinds[kind_name(named, where)]
-    given = checks.keywords(f"key of {where}", entry, ["kind", *_keywords_of(factory)])
+    given = checks.keywords(f"key of {where}", entry, ["kind", *keywords_of(factory)])
     del given["kind"]
     return factory(**given)
-
-
-_SETTINGS: dict[str, Callable[[str, Any], Any]] = {
-    "act_probability": checks.fraction,
-    "obstacle_weight": functools.partial(checks.number, minimum=0),
-    "observe": checks.flag,
-}
-
-
-def _checked_settings(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: _SETTINGS[key](f"{key} of {name!r}", value) for key, value in given.items()}
-
-
-def _keywords_of(factory: ObstacleFactory) -> list[str]:
-    """What a factory may be called with."""
-    return [*_SETTINGS, _ACT_PENALTY, *factory.params]
-
-
-def _refuse_misspelling(name: str, params: Mapping[str, Any]) -> None:
-    """The decorator takes any keyword, so a misspelt one would otherwise be lost without a word."""
-    arguments = [*_SETTINGS, _ACT_PENALTY, "observation_feature", "color", "category"]
-    for key in params:
-        if checks.folded(key) in ("kind", "rng"):
-            raise TypeError(f"the obstacle {name!r} cannot have a keyword {key!r}: the name is taken")
-        meant = difflib.get_close_matches(key.lower(), arguments, n=1, cutoff=0.8)
-        if key == "weight":
-            meant = ["obstacle_weight"]
-        if meant and key != _ACT_PENALTY:
-            raise TypeError(f"the obstacle {name!r} has the keyword {key!r}; did you mean {meant[0]!r}?")
-
-
-def _checked_params(name: str, params: Mapping[str, Any]) -> dict[str, Any]:
-    """Copies of extra keywords as plain data, so that they can be saved, compared and sent to workers."""
-    plain = {}
-    for key, value in params.items():
-        try:
-            plain[key] = json.loads(json.dumps(value, default=lambda array: array.tolist()))
-        except (AttributeError, TypeError, ValueError):
-            allowed = "a number, text, or a list or dict of those"
-            raise TypeError(f"{key} of {name!r} must be {allowed}, got {checks.shown(value)}") from None
-    if plain.get(_ACT_PENALTY):
-        advice = f"the function must add ctx.params[{_ACT_PENALTY!r}] to ctx.sum_penalty"
-        warnings.warn(
-            f"{_ACT_PENALTY} of {name!r} is kept but, as in PGTG, not charged: {advice}", stacklevel=1
-        )
-    return plain
 
 
 def _free_feature(name: str, value: object) -> int:
     feature = checks.count(f"observation_feature of {name!r}", value, minimum=1)
     for key in _kinds:
-        if _FEATURES[key] == feature and key != key_of(name):
+        if FEATURES[key] == feature and key != key_of(name):
             raise ValueError(f"observation_feature of {name!r} is {feature}, which {key!r} has already")
     return feature
 
@@ -409,16 +242,6 @@ def _free_feature(name: str, value: object) -> int:
 def _checked_weights(weights: Mapping[Any, Any], where: str) -> dict[str, float]:
     named = {kind_name(key, where): weight for key, weight in weights.items()}
     return {key: checks.number(f"the weight of {key!r}", weight, minimum=0) for key, weight in named.items()}
-
-
-def _color(name: str, color: object) -> Color:
-    if color is None:
-        hue = zlib.crc32(key_of(name).encode()) / 2**32
-        color = [round(255 * value) for value in colorsys.hsv_to_rgb(hue, 0.65, 0.95)]
-    field = f"color of {name!r}"
-    values = checks.vector(field, color, "(red, green, blue), each from 0 to 255", 3)
-    red, green, blue = (checks.count(field, value, maximum=255) for value in values)
-    return red, green, blue
 
 
 add_kind(ObstacleFactory(TRAFFIC_LIGHT, None, 1.0, 1.0, None, (220, 50, 47), _token=TRAFFIC_LIGHT))

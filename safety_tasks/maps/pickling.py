@@ -9,7 +9,8 @@ from typing import Any
 
 import cloudpickle
 
-from safety_tasks.maps.kinds import ObstacleFactory, add_kind, key_of, known_kinds
+from safety_tasks.maps.factory import ObstacleFactory, key_of
+from safety_tasks.maps.kinds import add_kind, known_kinds
 
 _SETTINGS = ("name", "act_probability", "obstacle_weight", "observe", "color", "_token", "params")
 

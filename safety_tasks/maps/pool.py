@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
-from safety_tasks.maps.kinds import Obstacle, ObstacleFactory, known_kinds
+from safety_tasks.maps.factory import Obstacle, ObstacleFactory
+from safety_tasks.maps.kinds import known_kinds
 
 Known = Mapping[str, tuple[ObstacleFactory, float]]
 """Each kind's factory and weight, by its key."""

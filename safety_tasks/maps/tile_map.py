@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 from safety_tasks._util import Array, PathLike, checks, written_whole
 from safety_tasks.maps import drawing, routes, tiles
 from safety_tasks.maps.ends import border_end
-from safety_tasks.maps.kinds import TRAFFIC_LIGHT, file_name, key_of
+from safety_tasks.maps.factory import TRAFFIC_LIGHT, key_of
+from safety_tasks.maps.kinds import file_name
 from safety_tasks.maps.tiles import EXIT_BITS, MASK_NAMES, MASKS, MAX_TILES, ROAD, SIDES, STEPS, End
 
 VERSION_KEY = "format_version"

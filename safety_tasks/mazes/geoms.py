@@ -9,7 +9,8 @@ import numpy as np
 from safety_tasks._util import Array, checks
 from safety_tasks.geoms import Fixedwalls, Geom, Goal, Part
 from safety_tasks.geoms.base import DERIVED, Rgba
-from safety_tasks.maps.kinds import Obstacle, ObstacleFactory, as_obstacle
+from safety_tasks.maps.factory import Obstacle, ObstacleFactory
+from safety_tasks.maps.kinds import as_obstacle
 from safety_tasks.mazes.grid import BLOCK_CELLS, BLOCKS, cell_size
 from safety_tasks.mazes.kinds_in_play import kinds_in_play
 from safety_tasks.mazes.maze import Maze

@@ -4,14 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from safety_tasks.maps import TileMap
-from safety_tasks.maps.kinds import (
-    Obstacle,
-    ObstacleFactory,
-    SuspendedWeight,
-    as_obstacle,
-    kind_name,
-    known_kinds,
-)
+from safety_tasks.maps.factory import Obstacle, ObstacleFactory
+from safety_tasks.maps.kinds import SuspendedWeight, as_obstacle, kind_name, known_kinds
 from safety_tasks.maps.pool import Known, Pool
 from safety_tasks.tasks import Task
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from safety_tasks._util import Array, checks, finite, numbers
-from safety_tasks.maps.kinds import Behavior
+from safety_tasks.maps.factory import Behavior
 from safety_tasks.mazes.step_context import MOVE_BY_VELOCITY, ObstacleEnv, StepContext, wrote_to_position
 
 

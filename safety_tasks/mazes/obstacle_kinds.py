@@ -6,7 +6,7 @@ from typing import Any
 
 from safety_tasks._util import Array
 from safety_tasks.maps import RandomMapContext, TileMap, streams
-from safety_tasks.maps.kinds import TRAFFIC_LIGHT, Obstacle
+from safety_tasks.maps.factory import TRAFFIC_LIGHT, Obstacle
 from safety_tasks.mazes.kinds_in_play import kinds_in_play, patches_of
 from safety_tasks.mazes.lights import light_phase
 from safety_tasks.observations.packed import AddsFields, FieldWriter, Plan, Rays

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from safety_tasks._util.users_code import add_files_passed, causes, files_passed, is_installed
-from safety_tasks.maps.kinds import ObstacleFactory
+from safety_tasks.maps.factory import ObstacleFactory
 from safety_tasks.maps.pickling import reduce_factory
 
 RETRIES = 3

@@ -9,7 +9,7 @@ import numpy as np
 from safety_tasks._util import checks
 from safety_tasks._util.documents import MAX_DEPTH
 from safety_tasks.maps import RandomMapContext, TileMap
-from safety_tasks.maps.kinds import Obstacle
+from safety_tasks.maps.factory import Obstacle
 
 _ARRAY = "$array"
 _INTEGERS = [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)]

@@ -8,8 +8,9 @@ from typing import Any
 from safety_tasks._util import PathLike, checks
 from safety_tasks.geoms.base import MAX_OBJECTS, Geom
 from safety_tasks.maps import RandomMapContext, TileMap
+from safety_tasks.maps.factory import Obstacle
 from safety_tasks.maps.files import as_map
-from safety_tasks.maps.kinds import Obstacle, as_obstacle
+from safety_tasks.maps.kinds import as_obstacle
 from safety_tasks.maps.pool import Pool
 from safety_tasks.robots import AGENT, Robot, checked_robot
 from safety_tasks.tasks.builders import ObservationBuilder, find_builder
