@@ -11,12 +11,12 @@ import inspect
 import os
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, serialize
+from numba.core import caching, event, serialize
 from numba.core.compiler_lock import global_compiler_lock
 
 from safety_tasks._util.files import written_whole
@@ -62,6 +62,25 @@ def over_range(function: Any, *arguments: object) -> Callable[[int, int], Any]:
         return function.compile(tuple(numba.typeof(argument) for argument in (*arguments, 0, 0)))
 
     return lambda start, stop: compiled()(*arguments, start, stop)
+
+
+@contextlib.contextmanager
+def announcing_compilation(message: str) -> Iterator[None]:
+    """Within it, show a message on a terminal if a kernel has to be compiled rather than loaded."""
+    with event.install_listener("numba:compile", _Announcer(message)):
+        yield
+
+
+class _Announcer(event.Listener):
+    def __init__(self, message: str) -> None:
+        self._messages = [message]
+
+    def on_start(self, compilation: event.Event) -> None:
+        if self._messages and sys.stderr is not None and sys.stderr.isatty():
+            print(self._messages.pop(), file=sys.stderr, flush=True)
+
+    def on_end(self, compilation: event.Event) -> None:
+        pass
 
 
 def _digest(data: bytes) -> str:

@@ -8,9 +8,9 @@ from safety_tasks._util import Array, Threads, over_range
 from safety_tasks.physics import free_motion, solo_motion, triage
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.physics.plain import PlainEngine
-from safety_tasks.physics.reduced_model import ReducedModel, run_models
+from safety_tasks.physics.reduced_model import DirectModel, run_models
 from safety_tasks.physics.transfer import DIVERGED, STEPPED, WENT_TOO_FAR
-from safety_tasks.scene import Scene
+from safety_tasks.scene import ROBOT, Scene
 
 _MOST_REDUCED_MODELS = 48  # Each holds memory.
 
@@ -24,24 +24,25 @@ class FastEngine(PlainEngine):
         self._recorder = solo_motion.Recorder(scene)
         self._plan = triage.Plan.blank(count, len(scene.slots))
         self._kinematic = np.flatnonzero(scene.slots.driven & ~scene.parts.free & scene.simulated)
-        """The solids that are wherever their path says."""
+        """The solids that are wherever their `path` or `move` says."""
         self._bodies: Bodies | None = None
         self._trajectories: solo_motion.Trajectories | None = None
         compile_model = functools.partial(_reduced_model, scene, count)
         self._reduced_model = functools.lru_cache(_MOST_REDUCED_MODELS)(compile_model)
+        if self._robot is None:  # Then every step needs a reduced model, so try its solver now.
+            _ = self._reduced_model((int(scene.parts.kind[ROBOT]),)).solver
 
     @classmethod
     def understands(cls, scene: Scene) -> bool:
-        """Whether the scene is rigid bodies that meet by contact alone, and none is steered by the state."""
-        steered = scene.slots.mask(scene.with_hook("move")) & scene.simulated
-        return not (scene.inseparable or steered.any())
+        """Whether the scene is rigid bodies that meet by contact alone."""
+        return not scene.inseparable
 
     def step(self, bodies: Bodies, moving: Array) -> Array:
         trajectories = self._recorder.covering(bodies.steps, moving)
         if bodies is not self._bodies or trajectories is not self._trajectories:
             self._bind_kernels(bodies, trajectories)
         if len(self._kinematic):
-            self._plan.travel[:, self._kinematic] = self._kinematic_travel(bodies.steps * moving)
+            self._plan.travel[:, self._kinematic] = self._kinematic_travel(bodies, moving)
         self._plan.moving[:] = moving
         self.threads.spread(self._step_without_mujoco, len(moving), align=free_motion.LANES)
         ids = self._plan.needs_mujoco.nonzero()[0]
@@ -71,12 +72,19 @@ class FastEngine(PlainEngine):
         self._trajectories = trajectories
         self._bodies = bodies
 
-    def _kinematic_travel(self, steps: Array) -> Array:
-        physics_steps = self.scene.task.physics_steps
-        offsets = self.scene.path_offsets(steps[:, None] * physics_steps + np.arange(physics_steps + 1))
-        places = offsets[:, :, self.scene.parts.path[self._kinematic], :2]
+    def _kinematic_travel(self, bodies: Bodies, moving: Array) -> Array:
+        """How far each gets from its `position`: it jumps to its anchor, and follows its path from there."""
+        jumps = bodies.anchor[:, self._kinematic, :2] - bodies.position[:, self._kinematic, :2]
+        travel = np.hypot(jumps[..., 0], jumps[..., 1])
+        paths = self.scene.parts.path[self._kinematic]
+        on_path = paths >= 0
+        if on_path.any():
+            physics_steps = self.scene.task.physics_steps
+            ticks = (bodies.steps * moving)[:, None] * physics_steps + np.arange(physics_steps + 1)
+            shifts = jumps[:, None, on_path] + self.scene.path_offsets(ticks)[:, :, paths[on_path], :2]
+            travel[:, on_path] = np.hypot(shifts[..., 0], shifts[..., 1]).max(axis=1)
         # Never quite 0, since one that only rises or sinks can still push a resting body.
-        return np.linalg.norm(places - places[:, :1], axis=-1).max(axis=1) + 1e-9
+        return travel + 1e-9
 
     def _step_without_mujoco(self, start: int, stop: int) -> None:
         """Make the plan for a range of worlds, and advance those that move freely."""
@@ -111,9 +119,9 @@ class FastEngine(PlainEngine):
         return status
 
 
-def _reduced_model(scene: Scene, count: int, kinds: tuple[int, ...]) -> ReducedModel:
+def _reduced_model(scene: Scene, count: int, kinds: tuple[int, ...]) -> DirectModel:
     """A model with bodies of these kinds. It takes the first slots of each, whichever world asks."""
     slots = np.zeros(len(scene.slots), bool)
     for kind in set(kinds):
         slots[np.flatnonzero(scene.parts.kind == kind)[: kinds.count(kind)]] = True
-    return ReducedModel(scene, slots, count)
+    return DirectModel(scene, slots, count)

@@ -21,11 +21,15 @@ Matrix = tuple[Triple, Triple, Triple]
 LANES = 64
 """Predictions are kept in blocks of so many worlds, one quantity after another, so that loops use SIMD."""
 
-_QUANTITIES = ("x", "y", "yaw", "cos", "sin", "vx", "vy", "spin", "travel", "first_ctrl", "second_ctrl")
+_QUANTITIES = (
+    "x", "y", "yaw", "cos", "sin", "vx", "vy", "spin", "travel",
+    "first_ctrl", "second_ctrl", "force_x", "force_y", "torque",
+)  # fmt: skip
 _BLOCK = np.dtype((np.record, [(name, float, LANES) for name in _QUANTITIES]))
 _FASTEST_TURN = 0.05  # Radians in a physics step. Beyond it the series for sine and cosine lose digits.
-# Beyond these, in m/s and in metres or radians, MuJoCo may call it divergence.
+# Beyond these, in m/s, m/s² and metres or radians, MuJoCo may call it divergence.
 _FASTEST_SPEED = 1e3
+_HARDEST_ACCELERATION = 1e6
 _FARTHEST = 1e9
 _SENSORS = ["mjSENS_ACCELEROMETER", "mjSENS_VELOCIMETER", "mjSENS_GYRO", "mjSENS_MAGNETOMETER"]
 _UNDERSTOOD = (
@@ -55,6 +59,10 @@ class PlanarRobot(NamedTuple):
     reach: float
     mass_offset: tuple[float, float]
     """Its mass times its centre of mass."""
+    push_point: tuple[float, float]
+    """Where an applied force acts."""
+    strongest_push: float
+    """The sum of the components of a wrench that is surely harmless."""
     damping: Triple
     inverse_inertia: Matrix
     inverse_damped_inertia: Matrix
@@ -83,6 +91,8 @@ def find_planar_robot(scene: Scene) -> PlanarRobot | None:
         physics_steps=scene.task.physics_steps,
         reach=float(scene.solids.reach[ROBOT]),
         mass_offset=(float(inertia[1, 2]), float(-inertia[0, 2])),
+        push_point=_tuples(model.body_ipos[1, :2]),
+        strongest_push=float(_HARDEST_ACCELERATION / np.abs(np.linalg.inv(inertia)).max()),
         damping=_tuples(model.dof_damping),
         inverse_inertia=_tuples(np.linalg.inv(inertia)),
         inverse_damped_inertia=_tuples(np.linalg.inv(inertia + scene.timestep * np.diag(model.dof_damping))),
@@ -128,6 +138,7 @@ def _agrees_with_mujoco(robot: PlanarRobot, scene: Scene, model: mujoco.MjModel)
     bodies.qpos[:, :3], bodies.qvel[:, :3] = rng.uniform(-3, 3, (2, count, 3))
     low, high = model.actuator_ctrlrange.T
     bodies.ctrl[:] = rng.uniform(low, high, (count, 2)) * np.geomspace(0.01, 1, count)[:, None]
+    bodies.wrench[::2] = rng.normal(0, 0.1, (count // 2, 6)) * model.body_mass[1]
     bodies.rotation[:, 0, 0] = np.cos(bodies.qpos[:, 2])
     bodies.rotation[:, 1, 0] = np.sin(bodies.qpos[:, 2])
     expected = []
@@ -136,6 +147,7 @@ def _agrees_with_mujoco(robot: PlanarRobot, scene: Scene, model: mujoco.MjModel)
         data.qpos = bodies.qpos[world, :3]
         data.qvel = bodies.qvel[world, :3]
         data.ctrl = bodies.ctrl[world]
+        data.xfrc_applied[1] = bodies.wrench[world]
         mujoco.mj_step(model, data, robot.physics_steps)
         mujoco.mj_forward(model, data)
         expected.append(np.concatenate([data.qpos, data.qvel, data.sensordata]))
@@ -159,8 +171,18 @@ def _force(actuator: Actuator, control: float, velocity: Triple) -> float:
 
 
 @helper
-def _acceleration(robot: PlanarRobot, inverse: Matrix, velocity: Triple, ctrl: tuple[float, float]) -> Triple:
-    """The velocity and the result are in the robot's frame; `inverse` is that of its inertia."""
+def _own_push(robot: PlanarRobot, block: np.record, i: int, cos: float, sin: float) -> Triple:
+    """The wrench applied in lane i, as forces on the robot's own x, y and yaw."""
+    ahead = cos * block.force_x[i] + sin * block.force_y[i]
+    left = cos * block.force_y[i] - sin * block.force_x[i]
+    return ahead, left, block.torque[i] + robot.push_point[0] * left - robot.push_point[1] * ahead
+
+
+@helper
+def _acceleration(
+    robot: PlanarRobot, inverse: Matrix, velocity: Triple, ctrl: tuple[float, float], push: Triple
+) -> Triple:
+    """The velocity, the push and the result are in the robot's frame; `inverse` is that of its inertia."""
     vx, vy, spin = velocity
     a, b = robot.actuators
     force_a = _force(a, ctrl[0], velocity)
@@ -171,21 +193,25 @@ def _acceleration(robot: PlanarRobot, inverse: Matrix, velocity: Triple, ctrl: t
         a.moment[1] * force_a + b.moment[1] * force_b - robot.damping[1] * vy + spin * spin * offset_y,
         a.moment[2] * force_a + b.moment[2] * force_b - robot.damping[2] * spin,
     )
+    force = force[0] + push[0], force[1] + push[1], force[2] + push[2]
     return _dot(inverse[0], force), _dot(inverse[1], force), _dot(inverse[2], force)
 
 
 @helper
-def _load(bodies: Bodies, world: int, block: np.record, i: int) -> None:
+def _load(bodies: Bodies, robot: PlanarRobot, world: int, block: np.record, i: int) -> None:
     """Copy a world's robot into lane i of a block."""
-    qpos, qvel = bodies.qpos, bodies.qvel
+    qpos, qvel, wrench = bodies.qpos, bodies.qvel, bodies.wrench
     block.x[i], block.y[i], block.yaw[i] = qpos[world, 0], qpos[world, 1], qpos[world, 2]
     block.vx[i], block.vy[i], block.spin[i] = qvel[world, 0], qvel[world, 1], qvel[world, 2]
     block.cos[i], block.sin[i] = bodies.rotation[world, 0, 0], bodies.rotation[world, 1, 0]
     block.first_ctrl[i], block.second_ctrl[i] = bodies.ctrl[world, 0], bodies.ctrl[world, 1]
+    block.force_x[i], block.force_y[i], block.torque[i] = wrench[world, 0], wrench[world, 1], wrench[world, 5]
     predictable = abs(qvel[world, 0]) + abs(qvel[world, 1]) < _FASTEST_SPEED
     predictable &= abs(qpos[world, 0]) + abs(qpos[world, 1]) + abs(qpos[world, 2]) < _FARTHEST
+    push = 0.0
     for axis in range(6):
-        predictable &= bodies.wrench[world, axis] == 0
+        push += abs(wrench[world, axis])
+    predictable &= push < robot.strongest_push
     block.travel[i] = 1e-12 if predictable else math.inf  # Even a parked robot counts as moving.
 
 
@@ -198,7 +224,8 @@ def _euler_step(robot: PlanarRobot, block: np.record, lanes: int) -> None:
         vx, vy, spin = block.vx[i], block.vy[i], block.spin[i]
         own_velocity = c * vx + s * vy, c * vy - s * vx, spin
         ctrl = block.first_ctrl[i], block.second_ctrl[i]
-        ax, ay, angular = _acceleration(robot, robot.inverse_damped_inertia, own_velocity, ctrl)
+        push = _own_push(robot, block, i, c, s)
+        ax, ay, angular = _acceleration(robot, robot.inverse_damped_inertia, own_velocity, ctrl, push)
         block.vx[i] = vx = vx + h * (c * ax - s * ay)
         block.vy[i] = vy = vy + h * (s * ax + c * ay)
         block.spin[i] = spin = spin + h * angular
@@ -225,7 +252,7 @@ def predict(bodies: Bodies, robot: PlanarRobot, predictions: Array, start: int, 
         block = predictions[first // LANES]
         lanes = min(LANES, stop - first)
         for i in range(lanes):
-            _load(bodies, first + i, block, i)
+            _load(bodies, robot, first + i, block, i)
         for _ in range(robot.physics_steps):
             _euler_step(robot, block, lanes)
 
@@ -248,7 +275,8 @@ def accept(
         c, s = set_planar_pose(bodies, world)
         own_velocity = c * vx + s * vy, c * vy - s * vx, spin
         ctrl = block.first_ctrl[i], block.second_ctrl[i]
-        ax, ay, angular = _acceleration(robot, robot.inverse_inertia, own_velocity, ctrl)
+        push = _own_push(robot, block, i, c, s)
+        ax, ay, angular = _acceleration(robot, robot.inverse_inertia, own_velocity, ctrl, push)
         qacc[world, 0], qacc[world, 1], qacc[world, 2] = c * ax - s * ay, s * ax + c * ay, angular
         accelerometer = ax, ay, robot.gravity
         velocimeter = own_velocity[0], own_velocity[1], 0.0

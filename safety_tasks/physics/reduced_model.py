@@ -1,6 +1,7 @@
 """A MuJoCo model of some of a scene's objects, through which worlds pass in batches."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 
 import mujoco
 import mujoco.batch
@@ -9,14 +10,17 @@ import numpy as np
 from safety_tasks._util import Array, Threads
 from safety_tasks.physics import transfer
 from safety_tasks.physics.batch import Batches, share_size
+from safety_tasks.physics.direct import DirectSolver, find_direct_solver
 from safety_tasks.physics.engine import Bodies
-from safety_tasks.physics.transfer import DIVERGED, Addresses, Columns, Rollout
+from safety_tasks.physics.transfer import DIVERGED, LEFT_TO_MUJOCO, Addresses, Columns, Rollout
 from safety_tasks.physics.triage import Plan
 from safety_tasks.scene import Scene, joint_spans, mjcf
 
 _STATE = mujoco.mjtState
 _CONTROLLED = int(_STATE.mjSTATE_MOCAP_POS)
 _RECORDED = sum(int(getattr(_STATE, f"mjSTATE_{name}")) for name in ("QPOS", "QVEL", "ACT", "WARMSTART"))
+
+_Fill = Callable[[Bodies, Rollout], None]
 
 
 class ReducedModel:
@@ -41,6 +45,11 @@ class ReducedModel:
 
     def run(self, bodies: Bodies, ids: Array, physics_steps: int, plan: Plan | None, offsets: Array) -> Array:
         """Advance a share of the worlds, and return the status of each. Several threads may do so at once."""
+        return self._run(self._simulate, bodies, ids, physics_steps, plan, offsets)
+
+    def _run(
+        self, fill: _Fill, bodies: Bodies, ids: Array, physics_steps: int, plan: Plan | None, offsets: Array
+    ) -> Array:
         parts = self._scene.parts
         addresses = self._addresses
         rollout = self._new_rollout(bodies, ids, physics_steps + 1, offsets)
@@ -48,7 +57,7 @@ class ReducedModel:
             rollout.slots[:] = self._slots
         else:
             transfer.assign_slots(plan.nearby, parts.kind, addresses.first_of_kind, rollout)
-        self._simulate(bodies, rollout)
+        fill(bodies, rollout)
         if plan is not None:
             sphere = self._scene.solids.sphere
             transfer.check_travel(bodies.qpos, plan.allowed_travel, sphere, parts, addresses, rollout)
@@ -56,16 +65,11 @@ class ReducedModel:
         return rollout.status
 
     def _new_rollout(self, bodies: Bodies, ids: Array, records: int, path_offsets: Array) -> Rollout:
-        model = self._model
-        return Rollout(
-            worlds=ids,
+        return Rollout.blank(self._model, ids, records)._replace(
             times=bodies.steps[ids] * self._scene.step_seconds,
             slots=np.empty((len(ids), len(self._slots)), np.int64),
             path_offsets=path_offsets,
-            mocap_pos=np.empty((len(ids), records if self._has_paths else 0, 3 * model.nmocap)),
-            states=np.empty((len(ids), records, model.nq + 2 * model.nv + model.na)),
-            sensors=np.empty((len(ids), records, model.nsensordata)),
-            status=np.zeros(len(ids), np.int8),
+            mocap_pos=np.empty((len(ids), records if self._has_paths else 0, 3 * self._model.nmocap)),
         )
 
     def _simulate(self, bodies: Bodies, rollout: Rollout) -> None:
@@ -83,6 +87,32 @@ class ReducedModel:
         if np.count_nonzero(batch.warning[:count]):
             rollout.status[batch.warning[:count].reshape(count, -1).any(axis=1)] = DIVERGED
         self._batches.give_back(batch)
+
+
+class DirectModel(ReducedModel):
+    """A reduced model that gives MuJoCo only the worlds that the direct solver leaves."""
+
+    @functools.cached_property
+    def solver(self) -> DirectSolver | None:
+        """None if it cannot do what MuJoCo does with this model. The first use compiles it and tries it."""
+        return find_direct_solver(self._model, self._columns)
+
+    def run(self, bodies: Bodies, ids: Array, physics_steps: int, plan: Plan | None, offsets: Array) -> Array:
+        status = np.full(len(ids), LEFT_TO_MUJOCO, np.int8)
+        # At a reset things stand exactly on the floor, so only MuJoCo's own rounding says what touches it.
+        rows = bodies.steps[ids].nonzero()[0]
+        if len(rows) and self.solver is not None:
+            status[rows] = self._run(self._solve, bodies, ids[rows], physics_steps, plan, offsets[rows])
+        rows = (status == LEFT_TO_MUJOCO).nonzero()[0]
+        if len(rows):
+            status[rows] = super().run(bodies, ids[rows], physics_steps, plan, offsets[rows])
+        return status
+
+    def _solve(self, bodies: Bodies, rollout: Rollout) -> None:
+        assert self.solver is not None
+        states = np.zeros((len(rollout.worlds), self.solver.state_size))
+        transfer.gather(bodies, self._scene.parts, self._addresses, self._columns, rollout, states)
+        self.solver.roll_out(states, rollout)
 
 
 def run_models(

@@ -70,6 +70,7 @@ class Recorder:
     def _record(self, horizon: int) -> None:
         scene = self._scene
         parts = scene.parts
+        steered = scene.slots.mask(scene.with_hook("move"))
         table = np.zeros(0, _STEP)
         rows: dict[tuple[int, bytes], tuple[int, int]] = {}
         movables: Array = np.zeros(len(self._slots), _MOVABLE)
@@ -77,6 +78,8 @@ class Recorder:
             movable.slot = slot
             movable.qpos, movable.qvel = parts.qpos[slot, 0], parts.qvel[slot, 0]
             movable.tethered = scene.slots.driven[slot]
+            if steered[slot]:  # Where it goes depends on the world.
+                continue
             if not movable.tethered:
                 path = np.zeros((_SETTLING_STEPS * scene.task.physics_steps, 0))
             elif self._tethered_count <= _MOST_TETHERED:

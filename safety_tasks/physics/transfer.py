@@ -3,12 +3,15 @@
 import math
 from typing import NamedTuple
 
+import mujoco
+import numpy as np
+
 from safety_tasks._util import Array, helper, kernel
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.scene import ROBOT, Parts
 from safety_tasks.scene.sensors import write_rotation
 
-STEPPED, DIVERGED, WENT_TOO_FAR = range(3)
+STEPPED, DIVERGED, WENT_TOO_FAR, LEFT_TO_MUJOCO = range(4)
 """The status of a world after a reduced model's step."""
 
 
@@ -59,6 +62,21 @@ class Rollout(NamedTuple):
     sensors: Array
     """Before each physics step, (rows, records, readings)."""
     status: Array
+
+    @classmethod
+    def blank(cls, model: mujoco.MjModel, worlds: Array, records: int) -> "Rollout":
+        """Room for the results of the worlds with these indices, with no slots and no paths."""
+        count = len(worlds)
+        return cls(
+            worlds=worlds,
+            times=np.zeros(count),
+            slots=np.empty((count, 0), np.int64),
+            path_offsets=np.empty((count, 0, 0, 3)),
+            mocap_pos=np.empty((count, 0, 3 * model.nmocap)),
+            states=np.empty((count, records, model.nq + 2 * model.nv + model.na)),
+            sensors=np.empty((count, records, model.nsensordata)),
+            status=np.zeros(count, np.int8),
+        )
 
 
 @helper

@@ -5,21 +5,21 @@ import numpy as np
 import pytest
 
 from safety_tasks.geoms import Vases
-from safety_tasks.physics.reduced_model import ReducedModel
+from safety_tasks.physics.reduced_model import DirectModel
 from safety_tasks.physics.transfer import WENT_TOO_FAR
 from tests.support import STILL, drive, started
 
 
 def test_bodies_that_go_further_than_allowed_are_stepped_again(monkeypatch):
     statuses = []
-    run = ReducedModel.run
+    run = DirectModel.run
 
     def spy(*arguments, **keywords):
         status = run(*arguments, **keywords)
         statuses.extend(status)
         return status
 
-    monkeypatch.setattr(ReducedModel, "run", spy)
+    monkeypatch.setattr(DirectModel, "run", spy)
     # The overlap throws the vases apart, into neighbours that were well clear of them.
     layout = {"agent": [-1, -1], "vases": [[0, 0, 0], [0.02, 0, 0], [0.24, 0, 0], [-0.22, 0, 0]]}
     drive(started("SafetyGoal1-v0", layout, geoms=[Vases(num=4)]), STILL, 3)

@@ -1,0 +1,48 @@
+"""Rotations and bounds, for `in_lanes` functions. Quaternions are w, x, y, z."""
+
+from typing import Any
+
+import numpy as np
+
+from safety_tasks._util import Array
+from safety_tasks._util.lanes import where
+
+
+def length(vector: Array) -> Any:
+    """Its Euclidean norm."""
+    return np.sqrt(vector @ vector)
+
+
+def mirrored(matrix: Array) -> Array:
+    """The symmetric matrix with this lower triangle. The rest is then never computed."""
+    return np.where(np.tri(len(matrix), dtype=bool), matrix, matrix.T)
+
+
+def clipped(value: Any, bounds: Array) -> Any:
+    """The value, brought within the lower and the upper bound."""
+    low, high = bounds
+    return where(value < low, low, where(value > high, high, value))
+
+
+def quaternion_about(axis: Array, angle: Any) -> Array:
+    """The turn by an angle in radians about a unit vector."""
+    half = angle * 0.5
+    return np.array([np.cos(half), *(axis * np.sin(half))])
+
+
+def quaternion_product(first: Array, second: Array) -> Array:
+    """The first turn, and then the second in the frame that the first has turned."""
+    vector = first[0] * second[1:] + second[0] * first[1:] + np.cross(first[1:], second[1:])
+    return np.array([first[0] * second[0] - first[1:] @ second[1:], *vector])
+
+
+def rotation_of(quaternion: Array) -> Array:
+    """The matrix of a quaternion of any length."""
+    w, x, y, z = quaternion
+    scale = 2 / (quaternion @ quaternion)
+    change = [
+        [-(y * y + z * z), x * y - w * z, x * z + w * y],
+        [x * y + w * z, -(x * x + z * z), y * z - w * x],
+        [x * z - w * y, y * z + w * x, -(x * x + y * y)],
+    ]
+    return np.eye(3) + scale * np.array(change)

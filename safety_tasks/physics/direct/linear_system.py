@@ -1,0 +1,65 @@
+"""Symmetric, positive definite systems of 3 x 3 blocks, of which the lower triangle is kept."""
+
+from typing import Any
+
+import numpy as np
+
+from safety_tasks._util import Array, helper
+from safety_tasks._util.lanes import in_lanes
+from safety_tasks.physics.direct.algebra import mirrored
+
+
+@in_lanes
+def _copy(target: Any, source: Any) -> None:
+    target.matrix = source.matrix
+    target.vector = source.vector
+
+
+@helper
+def copy_system(target: Array, source: Array) -> None:
+    """Make one system equal to another."""
+    for i in range(len(source)):
+        for j in range(i + 1):
+            _copy(target[i, j], source[i, j])
+
+
+@in_lanes
+def _invert(pivot: Any) -> None:
+    """Invert its matrix, and multiply its vector by the result."""
+    x, y, z = mirrored(pivot.matrix)
+    cofactors = mirrored(np.array([np.cross(y, z), np.cross(z, x), np.cross(x, y)]))
+    pivot.matrix = inverse = cofactors * (1 / (x @ cofactors[0]))
+    pivot.vector = inverse @ pivot.vector
+
+
+@in_lanes
+def _start_row(factor: Any, below: Any, diagonal: Any, pivot: Any) -> None:
+    entry = below.matrix
+    factor.matrix = ratio = entry @ pivot.matrix
+    diagonal.matrix = mirrored(diagonal.matrix - ratio @ entry.T)
+    diagonal.vector -= entry @ pivot.vector
+
+
+@in_lanes
+def _eliminate(block: Any, factor: Any, below: Any) -> None:
+    block.matrix -= factor.matrix @ below.matrix.T
+
+
+@in_lanes
+def _substitute(diagonal: Any, factor: Any, solved: Any) -> None:
+    diagonal.vector -= solved.vector @ factor.matrix
+
+
+@helper
+def solve_system(system: Array) -> None:
+    """Solve by Gaussian elimination, in place. The solution is left in the diagonal blocks' vectors."""
+    size = len(system)
+    for k in range(size):
+        _invert(system[k, k])
+        for i in range(k + 1, size):
+            _start_row(system[k, i], system[i, k], system[i, i], system[k, k])
+            for j in range(k + 1, i):
+                _eliminate(system[i, j], system[k, i], system[j, k])
+    for k in range(size - 1, 0, -1):
+        for i in range(k):
+            _substitute(system[i, i], system[i, k], system[k, k])

@@ -1,0 +1,144 @@
+"""MuJoCo's convex problem for the accelerations, solved exactly.
+
+The accelerations a minimise a sum of terms (J a - t)' W (J a - t). For a body, W is its inertia and t what
+the forces on it call for. For a constraint, t is MuJoCo's reference acceleration. A contact is the ten edges
+of a friction pyramid, of which only those count that would fall short of their target: its active set.
+
+So guess the active set, solve the linear system, and repeat until the solution has the set that was guessed.
+That is Newton's method, as in MuJoCo, with whole steps.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from safety_tasks._util import Array, helper
+from safety_tasks._util.lanes import in_lanes, local_copy, where
+from safety_tasks.physics.direct.algebra import mirrored
+from safety_tasks.physics.direct.data import Data, dofs_of, each, give_up_flagged
+from safety_tasks.physics.direct.linear_system import copy_system, solve_system
+from safety_tasks.physics.direct.model import Model
+
+_MOST_ITERATIONS = 20  # Whole steps can go round in a circle. Three or four are usual.
+
+
+@in_lanes
+def _weigh(columns: Any, term: Any) -> None:
+    weighted = term.weight * columns.value
+    weighted[:, 0] += columns.value[:, 1:] @ term.coupling
+    weighted[:, 1:] += term.coupling * columns.value[:, :1]
+    columns.value = weighted
+
+
+@in_lanes
+def _add_product(block: Any, weighted: Any, columns: Any) -> None:
+    block.matrix += weighted.value @ columns.value.T
+
+
+@in_lanes
+def _add_square(block: Any, weighted: Any, columns: Any, term: Any) -> None:
+    block.matrix = mirrored(block.matrix + weighted.value @ columns.value.T)
+    block.vector += weighted.value @ term.target
+
+
+@helper
+def add_terms(model: Model, data: Data, system: Array, start: int, stop: int) -> None:
+    """Add J' W J of these terms to the lower triangle of a system, and J' W t to its right-hand side."""
+    for index in range(start, stop):
+        term, columns, links = data.terms[index], data.columns[index], data.term_index[index].links
+        for i in range(links.size):
+            weighted = local_copy(columns[i])
+            _weigh(weighted, term)
+            row = model.links[links.start + i].triple
+            for j in range(i):
+                _add_product(system[row, model.links[links.start + j].triple], weighted, columns[j])
+            _add_square(system[row, row], weighted, columns[i], term)
+
+
+@in_lanes
+def _start_residual(residual: Any, term: Any) -> None:
+    residual.value = -term.target
+
+
+@in_lanes
+def _add_to_residual(residual: Any, columns: Any, triple: Any) -> None:
+    residual.value += each(triple, "qacc") @ columns.value
+
+
+@in_lanes
+def _choose_edges(changed: Any, term: Any, group: Any, residual: Any) -> Any:
+    """Make the edges active that fall short. Each is the normal's row, plus or minus one of the others.
+
+    The term's weights become what must be added to the system.
+    """
+    normal, *slips = residual.value
+    weights = [where(friction > 0, term.edge_weight, 0) for friction in group.friction]
+    plus = [where(slip < -normal, weight, 0) for slip, weight in zip(slips, weights, strict=True)]
+    minus = [where(normal < slip, weight, 0) for slip, weight in zip(slips, weights, strict=True)]
+    changes = np.array([plus, minus]) - term.edges
+    term.edges = [plus, minus]
+    both = changes[0] + changes[1]
+    term.weight = [both.sum(), *both]
+    term.coupling = changes[0] - changes[1]
+    differs = np.bitwise_or.reduce([change != 0 for change in changes.flat])
+    changed.value = where(differs, 1, changed.value)
+    return differs
+
+
+@in_lanes
+def _is_unsettled(term: Any, unsettled: Any) -> Any:
+    return (term.edge_weight > 0) & (unsettled.value > 0)
+
+
+@in_lanes
+def _fill(number: Any, value: Any) -> None:
+    number.value = value
+
+
+@helper
+def _update_active_set(model: Model, data: Data, start: int, stop: int, from_rest: bool) -> bool:
+    """Bring the system's edges up to the present accelerations. Returns whether they changed in any lane."""
+    changed = data.flags[0]
+    unsettled = local_copy(changed)
+    _fill(changed, 0.0)
+    any_changed = False
+    for index in range(start, stop):
+        term = data.terms[index]
+        if not _is_unsettled(term, unsettled):
+            continue
+        residual = local_copy(data.residual[0])
+        _start_residual(residual, term)
+        links = data.term_index[index].links
+        for i in range(0 if from_rest else links.size):
+            triple = data.triples[model.links[links.start + i].triple]
+            _add_to_residual(residual, data.columns[index, i], triple)
+        if _choose_edges(changed, term, model.contact_groups[data.term_index[index].group], residual):
+            add_terms(model, data, data.system, index, index + 1)
+            any_changed = True
+    return any_changed
+
+
+@in_lanes
+def _accept(triple: Any, block: Any) -> None:
+    for dof, solution in zip(dofs_of(triple), block.vector, strict=True):
+        dof.qacc = solution + 0.0  # The sign of a zero may depend on the other lanes' contacts.
+
+
+@helper
+def solve(model: Model, data: Data, start: int, stop: int) -> None:
+    """Find each dof's `qacc`. The first guess is zero: contacts chatter, so the last result is a worse one.
+
+    The terms from `start` to `stop` are the contacts; `data.system` has the others. A lane that has settled
+    gets the same bits again while the others go on.
+    """
+    unsettled = data.flags[0]
+    for iteration in range(_MOST_ITERATIONS):
+        if iteration < 2:  # The first look is at the guess, which settles nothing.
+            _fill(unsettled, 1.0)
+        if not _update_active_set(model, data, start, stop, iteration == 0) and iteration > 0:
+            return
+        copy_system(data.factors, data.system)
+        solve_system(data.factors)
+        for i in range(len(data.triples)):
+            _accept(data.triples[i], data.factors[i, i])
+    give_up_flagged(data)
