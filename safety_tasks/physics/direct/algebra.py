@@ -18,6 +18,11 @@ def mirrored(matrix: Array) -> Array:
     return np.where(np.tri(len(matrix), dtype=bool), matrix, matrix.T)
 
 
+def minimum(first: Any, second: Any) -> Any:
+    """The lesser of two numbers."""
+    return where(first < second, first, second)
+
+
 def clipped(value: Any, bounds: Array) -> Any:
     """The value, brought within the lower and the upper bound."""
     low, high = bounds

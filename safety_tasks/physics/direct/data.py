@@ -44,6 +44,7 @@ TERM = record(
     # Of a contact.
     distance=lanes(),
     edge_weight=lanes(),
+    least_residual=lanes(),  # How near an edge is to the point at which it starts to count.
     edges=lanes(2, 5),  # The weights with which its edges are in the system.
 )
 """A body, a tether or a contact, as a term of the sum of squares in `newton.py`."""

@@ -8,18 +8,22 @@ So guess the active set, solve the linear system, and repeat until the solution 
 That is Newton's method, as in MuJoCo, with whole steps.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from safety_tasks._util import Array, helper
 from safety_tasks._util.lanes import in_lanes, local_copy, where
-from safety_tasks.physics.direct.algebra import mirrored
+from safety_tasks.physics.direct.algebra import minimum, mirrored
 from safety_tasks.physics.direct.data import Data, dofs_of, each, give_up_flagged
 from safety_tasks.physics.direct.linear_system import copy_system, solve_system
 from safety_tasks.physics.direct.model import Model
 
 _MOST_ITERATIONS = 20  # Whole steps can go round in a circle. Three or four are usual.
+# With an edge so few m/s² from switching, MuJoCo may take a wrong active set for good enough. Its result is
+# then up to 2e-6 from the solution after a step, and only MuJoCo can say where.
+_NEAR_TIE = 4e-5
 
 
 @in_lanes
@@ -77,6 +81,7 @@ def _choose_edges(changed: Any, term: Any, group: Any, residual: Any) -> Any:
     minus = [where(normal < slip, weight, 0) for slip, weight in zip(slips, weights, strict=True)]
     changes = np.array([plus, minus]) - term.edges
     term.edges = [plus, minus]
+    term.least_residual = functools.reduce(minimum, [abs(abs(slip) - abs(normal)) for slip in slips])
     both = changes[0] + changes[1]
     term.weight = [both.sum(), *both]
     term.coupling = changes[0] - changes[1]
@@ -124,6 +129,11 @@ def _accept(triple: Any, block: Any) -> None:
         dof.qacc = solution + 0.0  # The sign of a zero may depend on the other lanes' contacts.
 
 
+@in_lanes
+def _flag_near_tie(flag: Any, term: Any) -> None:
+    flag.value = where((term.edge_weight > 0) & (term.least_residual < _NEAR_TIE), 1, flag.value)
+
+
 @helper
 def solve(model: Model, data: Data, start: int, stop: int) -> None:
     """Find each dof's `qacc`. The first guess is zero: contacts chatter, so the last result is a worse one.
@@ -136,9 +146,11 @@ def solve(model: Model, data: Data, start: int, stop: int) -> None:
         if iteration < 2:  # The first look is at the guess, which settles nothing.
             _fill(unsettled, 1.0)
         if not _update_active_set(model, data, start, stop, iteration == 0) and iteration > 0:
-            return
+            break
         copy_system(data.factors, data.system)
         solve_system(data.factors)
         for i in range(len(data.triples)):
             _accept(data.triples[i], data.factors[i, i])
+    for index in range(start, stop):
+        _flag_near_tie(unsettled, data.terms[index])
     give_up_flagged(data)
