@@ -56,7 +56,7 @@ class Simulation:
         self.scene = scene = Scene(task, robot_file)
         self.engine = (engine if engine.understands(scene) else PlainEngine)(scene, count, threads)
         self.motion = Motion(scene)
-        self._gaps = Gaps(scene, threads)
+        self.gaps = Gaps(scene, threads)
         self._memories = Memories(scene)
         objective = type(task.objective).__name__
         self._result_names = {hook: f"the result of {objective}.{hook}" for hook in vars(Objective)}
@@ -88,7 +88,7 @@ class Simulation:
         self.worlds = UndoableWorlds(specs, count, threads)
         self.worlds.put(np.arange(count), self.example.take(np.zeros(count, int)))
         self.state = self.state_of(self.worlds)
-        self._state_for_costs = State(scene, self.worlds, self._gaps, any_touch=task.contact_mode == "any")
+        self._state_for_costs = State(scene, self.worlds, self.gaps, any_touch=task.contact_mode == "any")
 
     def step(self, actions: Array, live: Array) -> Outcome:
         """Advance some worlds by one step.
@@ -179,7 +179,7 @@ class Simulation:
 
     def state_of(self, worlds: Worlds) -> State:
         """The read-only view of any batch of this task's worlds."""
-        return State(self.scene, worlds, self._gaps)
+        return State(self.scene, worlds, self.gaps)
 
     def blank_outcome(self) -> Outcome:
         """The outcome of a reset: all zero."""

@@ -236,4 +236,4 @@ def test_reach_avoid_needs_a_target_and_its_margin():
 def test_margins_are_computed_only_on_request():
     env = started("SafetyButton1-v0")
     assert not [key for key in env.step(STILL)[4] if "margin" in key]
-    assert not env.unwrapped.simulation._gaps._by_geom
+    assert not env.unwrapped.simulation.gaps._by_geom

@@ -10,9 +10,10 @@ import mujoco
 import numpy as np
 
 from safety_tasks._util import Array
+from safety_tasks.physics.algebra import offset
 from safety_tasks.physics.direct import model as tables
 from safety_tasks.physics.direct.colliders import collider, is_exact
-from safety_tasks.physics.direct.model import Links, dofs_moving, offset
+from safety_tasks.physics.direct.model import Links, dofs_moving
 
 _MOST_CONTACTS_IN_A_GROUP = 32
 _FLOOR = 0

@@ -6,7 +6,7 @@ import numpy as np
 
 from safety_tasks._util import helper
 from safety_tasks._util.lanes import in_lanes, where
-from safety_tasks.physics.direct.algebra import length, quaternion_about, quaternion_product
+from safety_tasks.physics.algebra import length, quaternion_about, quaternion_product
 from safety_tasks.physics.direct.data import Data, dofs_of, each
 from safety_tasks.physics.direct.linear_system import solve_system
 from safety_tasks.physics.direct.model import BALL, Model

@@ -6,7 +6,7 @@ import numpy as np
 
 from safety_tasks._util import Array, helper
 from safety_tasks._util.lanes import in_lanes
-from safety_tasks.physics.direct.algebra import quaternion_about, rotation_of
+from safety_tasks.physics.algebra import quaternion_about, rotation_of
 from safety_tasks.physics.direct.data import Data, dofs_of
 from safety_tasks.physics.direct.model import HINGE, SLIDE, Model
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from safety_tasks._util import Array, helper
 from safety_tasks._util.lanes import in_lanes
-from safety_tasks.physics.direct.algebra import mirrored
+from safety_tasks.physics.algebra import mirrored
 
 
 @in_lanes

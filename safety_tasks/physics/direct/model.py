@@ -7,6 +7,7 @@ import numpy as np
 
 from safety_tasks._util import Array
 from safety_tasks._util.lanes import record
+from safety_tasks.physics.algebra import OFFSET
 
 SLIDE, HINGE, BALL = range(3)
 """The kinds of joint. A free joint is three slides and a ball."""
@@ -15,8 +16,6 @@ POSITION, VELOCITY = range(2)
 """What a sensor reads of a joint."""
 
 _VECTOR = (float, 3)
-OFFSET = record(position=_VECTOR, rotation=(float, (3, 3)))
-"""A pose in a body's frame."""
 _INDEX = np.uint32  # Unsigned, so that a kernel need not allow for counting from the end.
 SPAN = record(start=_INDEX, size=_INDEX)
 """Some rows of another table."""
@@ -86,13 +85,6 @@ class Model(NamedTuple):
     tethers: Array
     fields: Array
     """One record, with the world's `gravity` and `magnetic` field."""
-
-
-def offset(position: Array, quaternion: Array) -> tuple[Array, Array]:
-    """An `OFFSET`."""
-    rotation = np.zeros(9)
-    mujoco.mju_quat2Mat(rotation, quaternion)
-    return position, rotation.reshape(3, 3)
 
 
 def dofs_moving(model: mujoco.MjModel, body: int) -> set[int]:

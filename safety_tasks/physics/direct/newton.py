@@ -15,7 +15,7 @@ import numpy as np
 
 from safety_tasks._util import Array, helper
 from safety_tasks._util.lanes import in_lanes, local_copy, where
-from safety_tasks.physics.direct.algebra import minimum, mirrored
+from safety_tasks.physics.algebra import minimum, mirrored
 from safety_tasks.physics.direct.data import Data, dofs_of, each, give_up_flagged
 from safety_tasks.physics.direct.linear_system import copy_system, solve_system
 from safety_tasks.physics.direct.model import Model

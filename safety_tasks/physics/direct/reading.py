@@ -7,6 +7,7 @@ import numpy as np
 
 from safety_tasks._util import Array
 from safety_tasks._util.lanes import record
+from safety_tasks.physics.algebra import offset
 from safety_tasks.physics.direct import model as tables
 from safety_tasks.physics.direct.contact_tables import contacts_are_understood, read_contacts, read_tethers
 from safety_tasks.physics.direct.model import (
@@ -17,7 +18,6 @@ from safety_tasks.physics.direct.model import (
     Links,
     Model,
     number_dofs,
-    offset,
 )
 from safety_tasks.scene import features, mjcf
 from safety_tasks.scene.parts import is_free

@@ -9,7 +9,7 @@ import numpy as np
 
 from safety_tasks._util import Array, helper
 from safety_tasks._util.lanes import in_lanes, where
-from safety_tasks.physics.direct.algebra import clipped, length, quaternion_product
+from safety_tasks.physics.algebra import clipped, length, quaternion_product
 from safety_tasks.physics.direct.data import Data, dofs_of, each
 from safety_tasks.physics.direct.kinematics import motion_at, point_velocity
 from safety_tasks.physics.direct.model import Model

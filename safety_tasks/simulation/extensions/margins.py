@@ -1,5 +1,6 @@
 """Gathering the signed distances to failure into `g`, and the one to the target into `l`."""
 
+import functools
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -64,8 +65,9 @@ class Margins(Extension):
             # A movable geom may charge for its motion, which has no distance.
             if _inherits_only(type(geom), "margin", "compute_cost") and not scene.parts.free[slots].any():
                 self._inheriting.append(geom)
+        example = simulation.state_of(simulation.example)
         with np.errstate(all="ignore"):
-            names = [name for name, _ in self._parts(simulation.state_of(simulation.example), None)]
+            names = [name for name, _ in self._parts(simulation.example, example, None)]
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"two margins are named {twice[0]!r}; give the geom another name=")
         self._keys = [SAFETY, *(f"{SAFETY}_{name}" for name in names)]
@@ -77,14 +79,16 @@ class Margins(Extension):
 
     def after_reset(self, worlds: Worlds) -> None:
         state = self.simulation.state_of(worlds)
-        self._measure_safety(worlds, state, None)
-        self._measure_target(worlds, state, self.simulation.ask_objective("goal_met", state))
+        with self.simulation.gaps.remembering():
+            self._measure_safety(worlds, state, None)
+            self._measure_target(worlds, state, self.simulation.ask_objective("goal_met", state))
 
     def add_to_outcome(self, step: Step) -> None:
         outcome = step.outcome
-        safety = self._measure_safety(step.worlds, step.state, step)
+        with self.simulation.gaps.remembering():
+            safety = self._measure_safety(step.worlds, step.state, step)
+            self._measure_target(step.worlds, step.state, outcome.goal_met & ~outcome.diverged)
         safety[outcome.diverged] = DIVERGED_MARGIN
-        self._measure_target(step.worlds, step.state, outcome.goal_met & ~outcome.diverged)
         if self.endings.on_breach:
             outcome.terminated |= step.live & (safety < 0)
         if self.endings.at_goal:
@@ -98,9 +102,9 @@ class Margins(Extension):
     def info(self, worlds: Worlds, outcome: Outcome) -> Mapping[str, Array]:
         return {key: worlds.arrays[key] for key in self._keys}
 
-    def _parts(self, state: State, step: Step | None) -> list[tuple[str, Array]]:
+    def _parts(self, worlds: Worlds, state: State, step: Step | None) -> list[tuple[str, Array]]:
         """The name and the margin of each thing that can cost."""
-        parts = [(geom.name, _margin_of(geom, state)) for geom in self._geoms]
+        parts = [(geom.name, self._margin_of(geom, worlds, state)) for geom in self._geoms]
         for extension in self.simulation.extensions:
             parts += extension.margins(state, step).items()
         lowest = self.simulation.scene.robot.min_height
@@ -109,8 +113,18 @@ class Margins(Extension):
             parts.append(("fall", np.where(height == 0, -EPSILON, height)))
         return parts
 
+    def _margin_of(self, geom: Geom, worlds: Worlds, state: State) -> Array:
+        if not defines(geom, "margin"):
+            return self.simulation.gaps.least(geom, worlds.bodies, state.touching(geom))
+        source = f"the result of {type(geom).__name__}.margin"
+        values = numbers(source, geom.margin(state), (len(state),), (len(state), geom.num))
+        if values.dtype == bool:
+            raise TypeError(f"{source} must be distances, got booleans")
+        # Column by column, since NumPy reduces a short last axis slowly.
+        return functools.reduce(np.minimum, values.T) if values.ndim == 2 else values
+
     def _measure_safety(self, worlds: Worlds, state: State, step: Step | None) -> Array:
-        parts = dict(self._parts(state, step))
+        parts = dict(self._parts(worlds, state, step))
         safety = worlds.arrays[SAFETY]
         safety[:] = LARGEST_MARGIN
         for name, margin in parts.items():
@@ -140,11 +154,3 @@ class Margins(Extension):
 def _needs_margin(geom: Geom, problem: str) -> ValueError:
     advice = f"{type(geom).__name__} must define margin(self, state), its signed distance"
     return ValueError(f"{geom.name!r} {problem}, so {advice}")
-
-
-def _margin_of(geom: Geom, state: State) -> Array:
-    source = f"the result of {type(geom).__name__}.margin"
-    values = numbers(source, geom.margin(state), (len(state),), (len(state), geom.num))
-    if values.dtype == bool:
-        raise TypeError(f"{source} must be distances, got booleans")
-    return values.min(axis=-1) if values.ndim == 2 else values

@@ -2,10 +2,21 @@
 
 from typing import Any
 
+import mujoco
 import numpy as np
 
 from safety_tasks._util import Array
-from safety_tasks._util.lanes import where
+from safety_tasks._util.lanes import record, where
+
+OFFSET = record(position=(float, 3), rotation=(float, (3, 3)))
+"""A pose in a body's frame, the same in all lanes."""
+
+
+def offset(position: Array, quaternion: Array) -> tuple[Array, Array]:
+    """An `OFFSET`, from a pose in a compiled model."""
+    rotation = np.zeros(9)
+    mujoco.mju_quat2Mat(rotation, quaternion)
+    return position, rotation.reshape(3, 3)
 
 
 def length(vector: Array) -> Any:
