@@ -8,11 +8,11 @@ import gymnasium as gym
 import mujoco
 import numpy as np
 
+from safety_tasks.benchmark.features import rates_in_turns
 from safety_tasks.catalogue.ids import get_task
 from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
 from safety_tasks.evaluation.policies import Policy
 from safety_tasks.maps import RandomMapContext
-from safety_tasks.margins.wrappers import VectorAvoid
 from safety_tasks.physics.batch import make_batch
 from safety_tasks.physics.mjdata import Poser
 from safety_tasks.scene import mjcf
@@ -102,37 +102,8 @@ def time_maps(task: Task, worlds: int, keywords: dict[str, Any], seconds: float)
     bare = _BareBatch(get_task("SafetyGoal1-v0"), keywords["num_threads"])
     bare.run(seconds)
     batches = [SafetyVectorEnv(each, worlds, **keywords) for each in (task, task.replace(map=large))]
-    small, big = _in_turns(*batches)
+    small, big = rates_in_turns(*batches)
     return {"bare_goal1": bare.rate, "large_map_tiles": _LARGE_MAP, "large_map_step": small / big}
-
-
-def time_margins(task: Task, worlds: int, keywords: dict[str, Any]) -> dict[str, float]:
-    """The share of the throughput left with margins; and under `Avoid`, whose breaches bring resets."""
-    plain, measured, avoid = _in_turns(
-        SafetyVectorEnv(task, worlds, **keywords),
-        SafetyVectorEnv(task, worlds, margins=True, **keywords),
-        VectorAvoid(SafetyVectorEnv(task, worlds, **keywords)),
-    )
-    return {"worlds": worlds, "margins_vs_plain": measured / plain, "avoid_vs_plain": avoid / plain}
-
-
-def _in_turns(*batches: Any) -> list[float]:
-    """Steps per second for the same random actions, taken in turns so that the machine's drift evens out."""
-    spent = np.zeros(len(batches))
-    space = batches[0].action_space
-    steps = min(batches[0].task.nominal_steps, DEFAULT_EPISODE_STEPS)
-    space.seed(0)
-    for envs in batches:
-        envs.reset(seed=0)
-    for _ in range(steps):
-        actions = space.sample()
-        for index, envs in enumerate(batches):
-            started = perf_counter()
-            envs.step(actions)
-            spent[index] += perf_counter() - started
-    for envs in batches:
-        envs.close()
-    return (steps * batches[0].num_envs / spent).tolist()
 
 
 def warm_up(envs: SafetyVectorEnv, policy: Policy) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import mujoco
 
 from safety_tasks._util import Threads
-from safety_tasks.benchmark import footprint, peer, speed
+from safety_tasks.benchmark import features, footprint, peer, speed
 from safety_tasks.cli import common
 from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.evaluation.policies import make_policy
@@ -94,7 +94,7 @@ def _measure(task: Task, arguments: argparse.Namespace, threads: int) -> dict[st
             result["vector"].append({"worlds": worlds, "policy": policy.name, **figures})
     if arguments.margins:
         announce("margins")
-        result["margins"] = speed.time_margins(task, max(arguments.worlds), keywords)
+        result["margins"] = features.time_margins(task, max(arguments.worlds), keywords)
     if isinstance(task.map, RandomMapContext):
         announce("bare Goal1, and a large map")
         result["maps"] = speed.time_maps(task, max(arguments.worlds), keywords, seconds)

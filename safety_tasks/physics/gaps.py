@@ -37,7 +37,7 @@ class Gaps:
     def least(self, geom: Geom, bodies: Bodies, touching: Array) -> Array:
         """The least of them, (N,), which takes less work."""
         distances = self._distances(geom).measure(self._places(geom, bodies), nearest=True)
-        return _signed(distances[:, 0], touching.any(axis=1))
+        return _signed(distances[:, 0], np.any(touching, axis=1))
 
     @contextlib.contextmanager
     def remembering(self) -> Iterator[None]:

@@ -61,6 +61,7 @@ CONTACT_GROUP = record(
     softness=SOFTNESS,
     friction=(float, 5),  # Two for sliding, one for spinning and two for rolling; 0 beyond `condim`.
     compliance=float,  # MuJoCo's R for an impedance of one half.
+    near_tie=float,  # Newtons. With an edge's force so near to switching on or off, MuJoCo takes the step.
 )
 """The pairs of shapes between two bodies whose contacts have the same parameters."""
 TETHER = record(mocap_body=int, body=int, softness=SOFTNESS, compliance=(float, 6))

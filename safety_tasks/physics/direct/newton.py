@@ -21,9 +21,6 @@ from safety_tasks.physics.direct.linear_system import copy_system, solve_system
 from safety_tasks.physics.direct.model import Model
 
 _MOST_ITERATIONS = 20  # Whole steps can go round in a circle. Three or four are usual.
-# With an edge so few m/s² from switching, MuJoCo may take a wrong active set for good enough. Its result is
-# then up to 2e-6 from the solution after a step, and only MuJoCo can say where.
-_NEAR_TIE = 4e-5
 
 
 @in_lanes
@@ -130,8 +127,9 @@ def _accept(triple: Any, block: Any) -> None:
 
 
 @in_lanes
-def _flag_near_tie(flag: Any, term: Any) -> None:
-    flag.value = where((term.edge_weight > 0) & (term.least_residual < _NEAR_TIE), 1, flag.value)
+def _flag_near_tie(flag: Any, term: Any, group: Any) -> None:
+    is_near = term.edge_weight * term.least_residual < group.near_tie
+    flag.value = where((term.edge_weight > 0) & is_near, 1, flag.value)
 
 
 @helper
@@ -152,5 +150,5 @@ def solve(model: Model, data: Data, start: int, stop: int) -> None:
         for i in range(len(data.triples)):
             _accept(data.triples[i], data.factors[i, i])
     for index in range(start, stop):
-        _flag_near_tie(unsettled, data.terms[index])
+        _flag_near_tie(unsettled, data.terms[index], model.contact_groups[data.term_index[index].group])
     give_up_flagged(data)

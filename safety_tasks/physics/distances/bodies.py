@@ -64,7 +64,7 @@ class BodyDistances:
         roots = np.array([model.body(name).id for name in others])
         self._mocap_rows = np.flatnonzero(model.body_mocapid[roots] >= 0)
         self._mocaps = model.body_mocapid[roots[self._mocap_rows]]
-        self._tree = frames.read_tree(model, {roots[row]: row for row in self._mocap_rows})
+        self._tree = frames.read_tree(model, {roots[row]: row for row in self._mocap_rows.tolist()})
         self._shapes = _read_shapes(model, self._pairs)
         self._others = len(others)
         self._threads = threads
@@ -88,8 +88,8 @@ class BodyDistances:
         assert self._shapes is not None
         bodies, joints = self._tree
         room = new_records(frames.FRAME, len(bodies) + len(self._shapes)), new_records(frames.VALUES, 1)
-        share = [np.ascontiguousarray(array[start:stop]) for array in places]
-        _measure(bodies, joints, self._shapes, pairs, *share, *room, distances[start:stop])
+        qpos, position, yaw = (np.ascontiguousarray(array[start:stop]) for array in places)
+        _measure(bodies, joints, self._shapes, pairs, qpos, position, yaw, *room, distances[start:stop])
 
     def _by_mujoco(self, places: Places, pairs: Array, distances: Array, worlds: Array) -> None:
         """Fill in the distances of these worlds that are NaN."""

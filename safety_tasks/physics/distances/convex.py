@@ -8,6 +8,7 @@ import math
 from typing import Any, NamedTuple
 
 import mujoco
+import numpy as np
 
 from safety_tasks._util import helper
 from safety_tasks._util.lanes import in_lanes, record, where
@@ -52,7 +53,9 @@ def bound_distance(result: Any, first: Any, first_frame: Any, second: Any, secon
     It is NaN if the first one's centre is in the other's core.
     """
     centre = (first_frame.position - second_frame.position) @ second_frame.rotation
-    away = centre - [clipped(x, (-half, half)) for x, half in zip(centre, second.half_sides, strict=True)]
+    away = centre - [
+        clipped(x, half * np.array([-1, 1])) for x, half in zip(centre, second.half_sides, strict=True)
+    ]
     across = length(away[:2])
     away[:2] *= where(across > second.disc, 1 - second.disc / across, 0)
     between = length(away)

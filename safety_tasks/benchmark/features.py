@@ -1,0 +1,79 @@
+"""What a feature costs: the share of a plain batch's throughput that is left with it."""
+
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from safety_tasks._util import Array
+from safety_tasks.envs import SafetyVectorEnv
+from safety_tasks.geoms import Geom, Part
+from safety_tasks.margins.adversarial import VectorAdversarial
+from safety_tasks.margins.wrappers import VectorAvoid
+from safety_tasks.simulation import State
+from safety_tasks.tasks import Task
+from safety_tasks.tasks.task import DEFAULT_EPISODE_STEPS
+
+
+@dataclass(frozen=True, kw_only=True)
+class Follower(Geom):
+    """A solid box that creeps after the robot, and so is near it for much of an episode."""
+
+    size: float = 0.1
+
+    def build(self, part: Part) -> None:
+        part.body.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, size=[self.size] * 3, pos=[0, 0, self.size])
+
+    def move(self, state: State) -> Array:
+        place = state.place(self)[..., :2]
+        return place + 0.002 * (state.robot_position[:, None, :2] - place)
+
+
+def time_margins(task: Task, worlds: int, keywords: dict[str, Any]) -> dict[str, float]:
+    """With margins; under `Avoid`, whose breaches bring resets; and under `Adversarial`."""
+    plain, measured, avoid, adversarial = rates_in_turns(
+        SafetyVectorEnv(task, worlds, **keywords),
+        SafetyVectorEnv(task, worlds, margins=True, **keywords),
+        VectorAvoid(SafetyVectorEnv(task, worlds, **keywords)),
+        VectorAdversarial(SafetyVectorEnv(task, worlds, **keywords)),
+    )
+    return {
+        "worlds": worlds,
+        "margins_vs_plain": measured / plain,
+        "avoid_vs_plain": avoid / plain,
+        "adversarial_vs_plain": adversarial / plain,
+    }
+
+
+def time_moving_solid(task: Task, worlds: int, keywords: dict[str, Any]) -> dict[str, float]:
+    """With one `Follower`."""
+    tasks = task, task.replace(geoms=[*task.geoms, Follower(num=1)])
+    plain, followed = rates_in_turns(*(SafetyVectorEnv(each, worlds, **keywords) for each in tasks))
+    return {"worlds": worlds, "moving_vs_plain": followed / plain}
+
+
+def rates_in_turns(*batches: Any) -> list[float]:
+    """Steps per second over an episode of random actions, with its reset.
+
+    The batches take turns, so that the machine's drift evens out. A first reset and step are not timed.
+    """
+    spent = np.zeros(len(batches))
+    steps = min(batches[0].unwrapped.task.nominal_steps, DEFAULT_EPISODE_STEPS)
+    for index, envs in enumerate(batches):
+        envs.action_space.seed(0)
+        envs.reset(seed=0)
+        envs.step(envs.action_space.sample())
+        started = perf_counter()
+        envs.reset(seed=0)
+        spent[index] += perf_counter() - started
+    for _ in range(steps):
+        for index, envs in enumerate(batches):
+            actions = envs.action_space.sample()
+            started = perf_counter()
+            envs.step(actions)
+            spent[index] += perf_counter() - started
+    for envs in batches:
+        envs.close()
+    return (steps * batches[0].num_envs / spent).tolist()
