@@ -26,7 +26,7 @@ class Observer:
         renderer: Takes the pictures that the builder asks for.
         dtype: Of the observations.
         flatten: Whether they are flat or a dict. None leaves it to the builder.
-        agents: The robots' names. With several, the simulation's rows are one world as each of them sees it.
+        agents: The robots' names. With several, each world has a row for each of them.
 
     Attributes:
         size: The length of a flat observation.
@@ -158,10 +158,11 @@ class Observer:
     def _live_view(self, row: int | None) -> EnvView:
         """A view that follows the simulation: of one world, of one agent of a team, or for None of all."""
         if row not in self._views:
-            if row is None or len(self.agents) > 1:
-                self._views[row] = self.view(self._worlds, own=row or 0)
+            if row is None:
+                self._views[row] = self.view(self._worlds)
             else:
-                self._views[row] = self.view(self._worlds.part(row))
+                own = row % len(self.agents)
+                self._views[row] = self.view(self._worlds.part(row - own, len(self.agents)), own)
         return self._views[row]
 
 

@@ -100,9 +100,9 @@ class Worlds:
         """A copy of the worlds with these indices."""
         return Worlds({name: array.take(ids, axis=0) for name, array in self.arrays.items()})
 
-    def part(self, world: int) -> "Worlds":
-        """A live view of one world."""
-        return Worlds({name: array[world : world + 1] for name, array in self.arrays.items()})
+    def part(self, world: int, count: int = 1) -> "Worlds":
+        """A live view of one world, or of so many from it on."""
+        return Worlds({name: array[world : world + count] for name, array in self.arrays.items()})
 
     def put(self, ids: Array, worlds: "Worlds") -> None:
         """Copy other worlds over those with these indices."""
