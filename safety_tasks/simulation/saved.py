@@ -121,6 +121,24 @@ def checked_arrays(state: SavedState, task_name: str, fingerprint: str, count: i
     return state._arrays
 
 
+def grouped(state: SavedState, size: int) -> SavedState:
+    """A state of teams' rows as one of their worlds: every array gains a second axis, of so many agents."""
+    count = len(state) // size
+    arrays = {key: array.reshape(count, size, *array.shape[1:]) for key, array in state._arrays.items()}
+    return replace(state, _arrays=arrays)
+
+
+def ungrouped(state: SavedState) -> tuple[SavedState, int]:
+    """A state of teams as one of rows, and how many make a world. One that is not `grouped` is one world."""
+    phase = state._arrays["phase"]
+    if phase.ndim == 1:
+        return state, len(phase)
+    if any(array.shape[:2] != phase.shape for array in state._arrays.values()):
+        raise ValueError(f"the state from {state.task_name} is damaged: its arrays differ in their agents")
+    arrays = {key: array.reshape(phase.size, *array.shape[2:]) for key, array in state._arrays.items()}
+    return replace(state, _arrays=arrays), phase.shape[1]
+
+
 def _names_by_key(simulation: Simulation) -> dict[str, str]:
     return {_SAVED_AS.get(name, name): name for name, spec in simulation.worlds.specs.items() if spec.saved}
 
