@@ -13,7 +13,7 @@ from safety_tasks.catalogue.ids import register_catalogue as _register_catalogue
 from safety_tasks.catalogue.velocity import register_velocity_ids as _register_velocity_ids
 from safety_tasks.checkers import check_geom, check_observation_builder
 from safety_tasks.controller import Controller
-from safety_tasks.envs import parallel_env
+from safety_tasks.envs import parallel_env, parallel_env_vec
 from safety_tasks.errors import FileFormatError, LayoutError, NoOpenGLError, ObstacleError
 from safety_tasks.evaluation import Evaluation, evaluate
 from safety_tasks.robots import Robot
@@ -55,6 +55,7 @@ __all__ = [
     "observations",
     "obstacles",
     "parallel_env",
+    "parallel_env_vec",
     "register",
     "register_task",
     "task_ids",

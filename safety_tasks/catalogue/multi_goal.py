@@ -8,7 +8,8 @@ from safety_tasks._util import checks
 from safety_tasks.catalogue.ids import get_task, with_robot
 from safety_tasks.robots import OTHERS, ROBOTS, find_robot
 from safety_tasks.tasks import Task
-from safety_tasks.teams.geoms import OTHER_GOALS, OtherGoals, Others
+from safety_tasks.teams.geoms import OtherGoals, Others
+from safety_tasks.teams.rows import GOAL, OTHER_GOALS
 
 MULTI_GOAL_IDS = {f"Safety{robot}MultiGoal{level}-v0": level for robot in ("", *ROBOTS) for level in range(3)}
 
@@ -32,9 +33,20 @@ def team_task(task: Task, level: int, count: int) -> Task:
     return task.replace(geoms=[goal, others, their_goals, *rest], area=half_width, name=name)
 
 
+def check_team(task: Task, count: int) -> None:
+    """Raise ValueError unless the task, as keywords left it, is still one for `count` robots."""
+    if task.layout is not None:
+        raise ValueError("with several robots, give the layout to reset()")
+    for name, num in ((GOAL, 1), (OTHERS, count - 1), (OTHER_GOALS, count - 1)):
+        if task.geom(name).num != num:
+            raise ValueError(
+                f"with num_agents={count}, {name!r} must have num={num}, got {task.geom(name).num}"
+            )
+
+
 def with_others_fitted(changed: Task, original: Task) -> Task:
     """Give the other robots and their goals the keepouts and the size that keywords gave the first's."""
-    goal = changed.geom("goal")
+    goal = changed.geom(GOAL)
     fits: dict[str, dict[str, Any]] = {
         OTHERS: {"keepout": changed.robot_keepout},
         OTHER_GOALS: {"size": goal.size, "keepout": goal.keepout},

@@ -2,8 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, TypeVar, cast
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -17,7 +17,7 @@ from safety_tasks.physics import ENGINES, Engine
 from safety_tasks.rendering.shot import RENDER_MODES
 from safety_tasks.robots import AGENT
 from safety_tasks.scene.robot_file import RobotFile
-from safety_tasks.simulation import Extension, Simulation, saved
+from safety_tasks.simulation import Simulation, saved
 from safety_tasks.simulation.extensions.margins import Margins
 from safety_tasks.simulation.extensions.noise import ActionNoise
 from safety_tasks.tasks import Task
@@ -71,9 +71,6 @@ class BaseEnv:
     render_mode: str | None
     _np_random: np.random.Generator | None = None
 
-    _own_engine: ClassVar[type[Engine] | None] = None
-    _own_extensions: ClassVar[Sequence[type[Extension]]] = ()
-
     @property
     def task(self) -> Task:
         """The task, as the keywords of `make` left it."""
@@ -103,7 +100,7 @@ class BaseEnv:
         saved.restore(self.simulation, recipe.state, np.arange(len(recipe.state)))
 
     def _start(self, task: Task, count: int, options: Options, agents: tuple[str, ...] = ()) -> None:
-        """Make `count` worlds; or one world, with a row for each of several `agents`."""
+        """Make `count` rows. Each is a world; or, with several `agents`, one agent of a world."""
         self._compile(task, count, options, agents)
         self.render_mode = options.render_mode
         fps = round(1 / self.simulation.scene.step_seconds)
@@ -122,18 +119,19 @@ class BaseEnv:
         self._run_options = options
         shot = options.shot()
         episode_steps = options.episode_steps(task)
-        engine = ENGINES[checks.choice("physics", options.physics, ENGINES)]
-        extensions = list(self._own_extensions)
-        if task.action_noise:
-            extensions.insert(0, ActionNoise)
+        engine = self._engine_named(options.physics)
+        extensions = [ActionNoise] if task.action_noise else []
         threads = Threads(options.num_threads)
-        self.simulation = Simulation(task, count, self._own_engine or engine, threads, extensions, robot_file)
+        self.simulation = Simulation(task, count, engine, threads, extensions, robot_file)
         self.simulation.episode_steps = episode_steps
         if options.margins:
             self.simulation.add_extension(Margins)
         agents = agents or (AGENT,)
         self.observer = Observer(self.simulation, options.dtype, options.flatten, agents)
         self.display = Display(self.simulation, self.observer, shot)
+
+    def _engine_named(self, physics: str) -> type[Engine]:
+        return ENGINES[checks.choice("physics", physics, ENGINES)]
 
     def _started(self, world: object, wanted: str) -> int:
         """The checked index of a world that has been reset."""

@@ -1,52 +1,37 @@
 """Several robots in one world, as a PettingZoo parallel environment."""
 
 import copy
+import functools
 from typing import Any
 
 import numpy as np
 from gymnasium.error import ResetNeeded
-from gymnasium.spaces import Space
+from gymnasium.spaces import Box, Space
 
 from safety_tasks._util import Array, checks, finite, numbers
-from safety_tasks.catalogue.multi_goal import multi_goal_level, team_task, with_others_fitted
-from safety_tasks.envs.base import BaseEnv, in_turn, reset_options, whole_or_not_at_all
+from safety_tasks.envs.base import in_turn, reset_options, whole_or_not_at_all
 from safety_tasks.envs.info import world_info
-from safety_tasks.envs.options import parse_keywords
-from safety_tasks.robots import AGENT
-from safety_tasks.simulation import RUNNING, Outcome, saved
-from safety_tasks.teams.engine import TeamEngine
-from safety_tasks.teams.team import Team
+from safety_tasks.envs.team_base import TeamBase
+from safety_tasks.simulation import RUNNING, Outcome, SavedState
 
 try:
     from pettingzoo import ParallelEnv
 except ImportError:
     raise ImportError("several robots need the 'multi' extra: in a clone, pip install '.[multi]'") from None
 
+_ONLY_WORLD = np.zeros(1, np.int64)
 
-class SafetyParallelEnv(BaseEnv, ParallelEnv):
-    """What `safety_tasks.parallel_env` returns. An agent's cost is `infos[agent]["cost"]`.
 
+class SafetyParallelEnv(TeamBase, ParallelEnv):
+    """What `safety_tasks.parallel_env` returns: a batch of one world, with dicts by agent.
+
+    An agent's cost is `infos[agent]["cost"]`.
     If `reset`, `step` or `set_state` raises, for any reason, the env is as it was before the call.
     """
 
-    _own_engine = TeamEngine
-    _own_extensions = (Team,)
-
     def __init__(self, id: str, num_agents: int = 2, **keywords: Any) -> None:
-        count = checks.count("num_agents", num_agents, 2, 100)
-        task, level = multi_goal_level(id, keywords.pop("robot", None))
-        original = team_task(task, level, count)
-        task, options = parse_keywords(original, keywords, "num_agents")
-        task = with_others_fitted(task, original)
-        if task.layout is not None:
-            raise ValueError("with several robots, give the layout to reset()")
-        if options.margins:
-            raise ValueError("margins are for one robot in a world, not for several")
-        self.possible_agents = agents = [f"{AGENT}_{row}" for row in range(count)]
-        self._start(task, count, options, tuple(agents))
-        self.metadata["name"] = task.name
-        self.cost_names = list(self.simulation.costs.names)
-        self.observation_slices = dict(self.observer.slices)
+        self._start_teams(id, 1, num_agents, keywords)
+        agents = self.possible_agents
         self.observation_spaces = {agent: copy.deepcopy(self.observer.space) for agent in agents}
         self.action_spaces = {agent: self.simulation.scene.action_space() for agent in agents}
 
@@ -84,7 +69,7 @@ class SafetyParallelEnv(BaseEnv, ParallelEnv):
         layout = reset_options(options, "layout", "options").get("layout")
         if seed is None and not self.simulation.worlds.started(0):
             seed = int(np.random.default_rng().integers(2**63))
-        self._team.reset(None if seed is None else checks.seed(seed), {} if layout is None else layout)
+        self._team.reset(_ONLY_WORLD, [None if seed is None else checks.seed(seed)], layout)
         self._show_to_human()
         rows = self._running()
         return self._observe(rows), self._infos(self.simulation.blank_outcome(), rows)
@@ -122,6 +107,20 @@ class SafetyParallelEnv(BaseEnv, ParallelEnv):
         return self._observe(rows), rewards, terminations, truncations, self._infos(outcome, rows)
 
     @in_turn
+    def state(self) -> Array:
+        """All that is in the world, for a central critic, (size,). `state_slices` names the fields.
+
+        Raises:
+            ResetNeeded: Before the first reset.
+        """
+        return self._central_state()[0]
+
+    @functools.cached_property
+    def state_space(self) -> Box:
+        """Of what `state` returns."""
+        return self._world_state_space()
+
+    @in_turn
     def render(self) -> Array | None:
         """The world as `agent_0` finds it: it is red with a green goal; the others and theirs are blue."""
         if self.render_mode in (None, "human"):
@@ -138,15 +137,14 @@ class SafetyParallelEnv(BaseEnv, ParallelEnv):
     @in_turn
     def layout(self) -> dict[str, Any]:
         """As a single env's, with a pose for each agent under `agent` and under `goal`."""
-        self._started(0, "reading the layout")
-        return self._team.layout()
+        return self._layout_of(0)
 
     @whole_or_not_at_all
-    def set_state(self, state: saved.SavedState) -> dict[str, Any]:
+    def set_state(self, state: SavedState) -> dict[str, Any]:
         """Go on from a saved state.
 
         Args:
-            state: Of the same task and number of agents.
+            state: Of the same task and number of agents: from such an env, or one world of a batch.
 
         Returns:
             Its observations, by agent.
@@ -154,15 +152,8 @@ class SafetyParallelEnv(BaseEnv, ParallelEnv):
         Raises:
             ValueError: If the state is of another task or team, or is damaged.
         """
-        count = self.simulation.count
-        if isinstance(state, saved.SavedState) and len(state) != count:
-            raise ValueError(f"the state from {state.task_name} is of {len(state)} agents, not {count}")
-        saved.restore(self.simulation, state, np.arange(count))
+        self._restore(state, _ONLY_WORLD)
         return self._observe(self._running())
-
-    @property
-    def _team(self) -> Team:
-        return self.simulation.add_extension(Team)
 
     def _running(self) -> dict[str, int]:
         """The row of each agent whose episode still runs."""

@@ -1,135 +1,145 @@
-"""The engine that joins a team's rows into one MuJoCo model, steps it, and splits them again."""
+"""The engines for teams. They keep the contract of `physics/engine.py`, with two differences.
 
-import mujoco
+A world's rows move together, and diverge together. And `refresh`, which a reset or a new goal calls on any
+rows, takes each robot to be alone; `refresh_teams` does not.
+"""
+
+import functools
+
 import numpy as np
 
 from safety_tasks._util import Array, Threads
-from safety_tasks.physics import Bodies, PlainEngine
-from safety_tasks.physics.batch import keep_log_out_of_files
-from safety_tasks.physics.mjdata import Poser
-from safety_tasks.robots import AGENT, OTHERS
-from safety_tasks.scene import ROBOT, Scene, mjcf
-from safety_tasks.scene.robot_model import FLOOR, redirect_to_floor
+from safety_tasks.physics import Bodies, Engine, FastEngine, PlainEngine
+from safety_tasks.robots import OTHERS
+from safety_tasks.scene import Scene
+from safety_tasks.teams.islands import Islands
+from safety_tasks.teams.joint_model import JointModel, run_groups
+from safety_tasks.teams.rows import rows_of, share_objects, shared_slots, show_others, team_size, whole_teams
+
+_MOST_JOINT_MODELS = 32  # Each holds memory.
+_OUTPUTS = (
+    "qpos",
+    "qvel",
+    "qacc",
+    "act",
+    "position",
+    "velocity",
+    "rotation",
+    "sensors",
+    "touching",
+    "touched",
+)
 
 
-def others_of(count: int) -> Array:
-    """For each robot, the rows of the others in order, (count, count - 1)."""
-    return np.array([np.delete(np.arange(count), row) for row in range(count)])
-
-
-def _team_model(scene: Scene, prefixes: list[str]) -> mujoco.MjModel:
-    """The scene, and one more robot for each prefix."""
-    spec = scene.spec.copy()
-    for name in scene.slots.body_names[scene.slots[OTHERS]]:
-        for likeness in spec.body(name).geoms:
-            likeness.rgba[3] = 0  # Rangefinders skip it, and see the real robot.
-    for prefix in prefixes:
-        robot = scene.robot_model.new_spec()
-        robot.option = spec.option
-        spec.attach(robot, prefix=prefix, frame=spec.worldbody.add_frame())
-        redirect_to_floor(spec, {prefix + FLOOR})
-        spec.delete(spec.geom(prefix + FLOOR))
-    return mjcf.compile_scene(spec)
-
-
-class TeamEngine(PlainEngine):
-    """Its `count` rows are one world. So a robot that is not `moving` is still there, with no controls."""
+class TeamEngine(Engine):
+    """`physics="mujoco"`: one model of all the robots and all that is solid or movable, on `mujoco.batch`."""
 
     def __init__(self, scene: Scene, count: int, threads: Threads) -> None:
-        if steered := scene.with_hook("move"):
-            raise ValueError(f"{steered[0].name!r} has a move hook, which cannot follow several robots")
         super().__init__(scene, count, threads)
-        keep_log_out_of_files()
-        self._others = others_of(count)
-        self._poser = Poser(scene)
-        prefixes = ["", *(f"{AGENT} {row}/" for row in range(1, count))]
-        self._model = _team_model(scene, prefixes[1:])
-        self._data = mujoco.MjData(self._model)
-        self._robots = np.array([self._model.body(prefix + scene.robot_model.root).id for prefix in prefixes])
-        self._qpos = self._columns(scene.parts.qpos[ROBOT, 1], scene.model.nq)
-        self._qvel = self._columns(scene.parts.qvel[ROBOT, 1], scene.model.nv)
-        readings = scene.sensors.raw_size
-        self._sensors = self._columns(readings, scene.model.nsensordata)[:, :readings]
-        self._bodies = np.tile(scene.parts.body, (count, 1))
-        """The top-level body that each robot finds in each of its slots."""
-        self._bodies[:, ROBOT] = self._robots
-        self._bodies[:, scene.slots[OTHERS]] = self._robots[self._others]
-        self._movable = scene.parts.free.copy()
-        self._movable[ROBOT] = self._movable[scene.slots[OTHERS]] = True
+        self._size = team_size(scene)
+        self._alone = self._engine_for_one_robot()(scene, count, threads)
+        self._joint_model = functools.lru_cache(_MOST_JOINT_MODELS)(functools.partial(_joint_model, scene))
 
     def step(self, bodies: Bodies, moving: Array) -> Array:
-        task = self.scene.task
-        data = self._data
-        first_tick = int(bodies.steps.max()) * task.physics_steps
-        self._join(bodies, moving)
-        touched = np.zeros_like(bodies.touched)
-        for substep in range(task.physics_steps):
-            self._poser.place_mocaps(data, bodies.anchor[0], first_tick + substep)
-            mujoco.mj_step(self._model, data)
-            if substep and task.contact_mode == "any":
-                touched |= self._contacts()
-        mujoco.mj_forward(self._model, data)
-        if data.warning.number.any() or not np.isfinite(data.qacc).all():
-            return moving.copy()
-        self._split(bodies)
-        bodies.touched[:] |= touched
-        return np.zeros(len(moving), bool)
+        worlds = moving[:: self._size].nonzero()[0]
+        diverged = self._advance(bodies, worlds, self.scene.task.physics_steps)
+        self._show_others(bodies, worlds[~diverged[worlds]])
+        return diverged.repeat(self._size)
 
     def refresh(self, bodies: Bodies, ids: Array) -> None:
-        if len(bodies.steps) < self.count:  # Rows that are being laid out, each without its team.
-            super().refresh(bodies, ids)
-            return
-        self._join(bodies, np.ones(self.count, bool))
-        tick = bodies.steps.max() * self.scene.task.physics_steps
-        self._poser.place_mocaps(self._data, bodies.anchor[0], tick)
-        mujoco.mj_forward(self._model, self._data)
-        refreshed = Bodies(*(array.copy() for array in bodies))
-        self._split(refreshed)
-        for array, values in zip(bodies, refreshed, strict=True):
-            array[ids] = values[ids]
+        self._alone.refresh(bodies, ids)
 
-    def _columns(self, own: int, width: int) -> Array:
-        """Where each robot's row of this width lies in the joint model: its `own` entries, then shared."""
-        starts = [0, *(width + own * np.arange(self.count - 1))]
-        return np.array([[*range(start, start + own), *range(own, width)] for start in starts])
+    def refresh_teams(self, bodies: Bodies) -> None:
+        """As `refresh`, with the robots of each world together. `bodies` has all the rows of some worlds."""
+        worlds = np.arange(len(bodies.steps) // self._size)
+        self._advance(bodies, worlds, physics_steps=0)
+        self._show_others(bodies, worlds)
 
-    def _join(self, bodies: Bodies, controlled: Array) -> None:
-        data = self._data
-        mujoco.mj_resetData(self._model, data)
-        data.qpos[self._qpos] = bodies.qpos
-        data.qvel[self._qvel] = bodies.qvel
-        data.qacc_warmstart[self._qvel] = bodies.qacc
-        data.time = bodies.steps.max() * self.scene.step_seconds
-        data.act = bodies.act.ravel()
-        data.ctrl = (bodies.ctrl * controlled[:, None]).ravel()
-        data.xfrc_applied[self._robots] = bodies.wrench
+    def release(self) -> None:
+        self._alone.release()
+        self._joint_model.cache_clear()
 
-    def _split(self, bodies: Bodies) -> None:
-        data = self._data
-        parts = self.scene.parts
-        others = self.scene.slots[OTHERS]
-        bodies.qpos[:] = data.qpos[self._qpos]
-        bodies.qvel[:] = data.qvel[self._qvel]
-        bodies.qacc[:] = data.qacc[self._qvel]
-        bodies.act[:] = data.act.reshape(bodies.act.shape)
-        bodies.sensors[:] = data.sensordata[self._sensors]
-        bodies.rotation[:] = data.xmat[self._robots].reshape(-1, 3, 3)
-        bodies.position[:, self._movable] = data.xpos[self._bodies[:, self._movable]]
-        bodies.velocity[:, parts.free] = bodies.qvel[:, parts.qvel[parts.free, :1] + np.arange(3)]
-        bodies.velocity[:, ROBOT, :2] = bodies.qvel[:, :2]
-        bodies.velocity[:, others] = bodies.velocity[self._others, ROBOT]
-        yaws = np.arctan2(bodies.rotation[:, 1, 0], bodies.rotation[:, 0, 0])
-        bodies.anchor[:, others] = np.column_stack([bodies.position[:, ROBOT, :2], yaws])[self._others]
-        bodies.touching[:] = bodies.touched[:] = self._contacts()
+    def _engine_for_one_robot(self) -> type[Engine]:
+        return PlainEngine
 
-    def _contacts(self) -> Array:
-        """Which of its slots each robot touches, (count, slots)."""
-        model = self._model
-        contact = self._data.contact
-        bodies = model.geom_bodyid[contact.geom]
-        of_flex = contact.geom < 0
-        bodies[of_flex] = model.flex_vertbodyid[model.flex_vertadr[contact.flex[of_flex]]]
-        first, second = model.body_rootid[bodies].reshape(-1, 2).T
-        meet = np.zeros((model.nbody, model.nbody), bool)
-        meet[first, second] = meet[second, first] = first != second
-        return meet[self._robots[:, None], self._bodies]
+    def _advance(self, bodies: Bodies, worlds: Array, physics_steps: int) -> Array:
+        """Advance the worlds with these indices, or refresh them. Returns which of all have diverged."""
+        jobs = [(self._joint_model(self._size, True), rows_of(worlds, self._size).reshape(-1, self._size))]
+        return run_groups(jobs, bodies, bodies, physics_steps, self.threads)[:: self._size]
+
+    def _show_others(self, bodies: Bodies, worlds: Array) -> None:
+        show_others(bodies, self._size, self.scene.slots[OTHERS].start, worlds)
+
+
+class FastTeamEngine(TeamEngine):
+    """`physics="fast"`: each robot steps as if alone. Those that may have met then step again, together."""
+
+    def __init__(self, scene: Scene, count: int, threads: Threads) -> None:
+        super().__init__(scene, count, threads)
+        self._islands = Islands(scene)
+        self._backup = Bodies.blank(scene, count)
+
+    def _engine_for_one_robot(self) -> type[Engine]:
+        return FastEngine if _takes_apart(self.scene) else PlainEngine
+
+    def _advance(self, bodies: Bodies, worlds: Array, physics_steps: int) -> Array:
+        if not isinstance(self._alone, FastEngine):
+            return super()._advance(bodies, worlds, physics_steps)
+        islands = self._islands
+        before = self._back_up(bodies)
+        diverged = self._advance_alone(bodies, worlds, physics_steps)
+
+        # Robots that step together may go further than they did alone, and so reach another island.
+        labels, travel = islands.start(len(diverged) // self._size)
+        unsettled = worlds
+        while len(unsettled := islands.grow(before, bodies, unsettled, labels, travel)):
+            groups = islands.groups(unsettled, labels)
+            jobs = [(self._joint_model(rows.shape[1], movables), rows) for movables, rows in groups]
+            diverged |= run_groups(jobs, before, bodies, physics_steps, self.threads)
+
+        if len(islands.movables):
+            owners = islands.owners(worlds, labels)
+            share_objects(bodies, self.scene.parts, self._size, worlds, islands.movables, owners)
+        if not np.count_nonzero(diverged):
+            return diverged[:: self._size]
+        diverged = whole_teams(diverged, self._size)
+        if physics_steps:  # A reset has no other way to set the robots' rotations.
+            self._put_back(before, bodies, np.flatnonzero(diverged))
+        return diverged[:: self._size]
+
+    def _advance_alone(self, bodies: Bodies, worlds: Array, physics_steps: int) -> Array:
+        """Returns which rows have diverged."""
+        moving = np.zeros(len(bodies.steps), bool)
+        moving.reshape(-1, self._size)[worlds] = True
+        if physics_steps:
+            return self._alone.step(bodies, moving)
+        self._alone.refresh(bodies, np.flatnonzero(moving))
+        return np.zeros(len(moving), bool)
+
+    def _back_up(self, bodies: Bodies) -> Bodies:
+        """The bodies as they are now, until the next call."""
+        copies = {name: getattr(self._backup, name)[: len(bodies.steps)] for name in _OUTPUTS}
+        for name, copy in copies.items():
+            copy[...] = getattr(bodies, name)
+        return bodies._replace(**copies)
+
+    def _put_back(self, before: Bodies, bodies: Bodies, rows: Array) -> None:
+        for name in _OUTPUTS:
+            getattr(bodies, name)[rows] = getattr(before, name)[rows]
+
+
+TEAM_ENGINES: dict[str, type[TeamEngine]] = {"fast": FastTeamEngine, "mujoco": TeamEngine}
+"""By the name that `physics=` takes."""
+
+
+def _takes_apart(scene: Scene) -> bool:
+    """Whether the objects matter by contact alone, and are the same ones for every robot."""
+    own_solids = (scene.simulated & ~shared_slots(scene))[1:]
+    return FastEngine.understands(scene) and not scene.inseparable and not own_solids.any()
+
+
+def _joint_model(scene: Scene, robots: int, with_movables: bool) -> JointModel:
+    slots = scene.simulated
+    if not with_movables:  # They take most of MuJoCo's time, even at rest.
+        slots[1:] &= ~scene.parts.free[1:]
+    return JointModel(scene, robots, slots)

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import mujoco
+import numpy as np
 
 from safety_tasks._util import Array
 from safety_tasks.geoms import Geom, Goal, Part
-from safety_tasks.simulation import State
-
-OTHER_GOALS = "other_goals"
+from safety_tasks.physics.gaps import EPSILON
+from safety_tasks.simulation import Extension, State
+from safety_tasks.tasks import Task
+from safety_tasks.teams.gaps import GAP, RobotGaps
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +40,15 @@ class Others(Geom):
 
     def compute_cost(self, state: State) -> dict[str, Array]:
         return {"contact_other": self.cost * state.touching(self).sum(axis=-1)}
+
+    def margin(self, state: State) -> Array:
+        gap = state.array(GAP)
+        return np.where(
+            state.touching(self).any(axis=-1), np.minimum(gap, -EPSILON), np.maximum(gap, EPSILON)
+        )
+
+    def extensions(self, task: Task) -> Sequence[type[Extension]]:
+        return [RobotGaps]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,70 +1,130 @@
-"""Keeping a team's rows agreed on where everything is."""
+"""The extension that makes one world of a team's rows."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from safety_tasks._util import checks
-from safety_tasks.robots import AGENT, OTHERS
-from safety_tasks.simulation import Extension, Simulation, Step, WorldRandom, parse_layout, read_layout
-from safety_tasks.teams.engine import others_of
-from safety_tasks.teams.geoms import OTHER_GOALS
+from safety_tasks._util import Array
+from safety_tasks.geoms.base import can_cost
+from safety_tasks.robots import OTHERS
+from safety_tasks.simulation import Extension, Simulation, Step, Worlds
+from safety_tasks.simulation.extensions.margins import Margins
+from safety_tasks.teams.engine import TeamEngine
+from safety_tasks.teams.gaps import RobotGaps
+from safety_tasks.teams.layouts import RowPlacement, draws_only_its_goal, reset_rows
+from safety_tasks.teams.motion import TeamMotion
+from safety_tasks.teams.rows import (
+    GOAL,
+    OTHER_GOALS,
+    others_of,
+    rows_of,
+    share_objects,
+    shared_slots,
+    take_rows,
+    team_size,
+    whole_teams,
+)
 
-_GOAL = "goal"
-# What each robot has one of, and the geom in which it finds those of the others.
-_OWN_AND_OTHERS = ((AGENT, OTHERS), (_GOAL, OTHER_GOALS))
-_FIRST = np.zeros(1, np.int64)
+_NO_ROWS = np.zeros(0, np.int64)
 
 
 class Team(Extension):
-    """A team's layout has a pose for each robot under `agent`, and under `goal`."""
+    """It is added by `add_extension`, to follow those of the geoms. The engine must be a `TeamEngine`."""
 
     def __init__(self, simulation: Simulation) -> None:
         super().__init__(simulation)
-        self._others = others_of(simulation.count)
+        assert isinstance(simulation.engine, TeamEngine)
+        self._engine = simulation.engine
+        self._scene = scene = simulation.scene
+        self._size = team_size(scene)
+        self._others = others_of(self._size)
+        self._goals_move = bool(scene.slots.driven[scene.slots[GOAL]].any())
+        self._shared_bodies = np.flatnonzero(shared_slots(scene) & (scene.parts.solid | scene.parts.free))
+        simulation.motion = self._motion = TeamMotion(scene)
+        simulation.placement = RowPlacement(simulation.placement)
+        # These last for one step.
+        self._halted = _NO_ROWS
+        self._halted_controls = np.zeros(0)
+
+    def reset(self, worlds: Array, seeds: Sequence[int | None] = (), layout: object = None) -> None:
+        """Start new episodes.
+
+        Args:
+            worlds: Their indices.
+            seeds: One for each of them, or none. A world without one goes on with its stream.
+            layout: What all of them must obey, with a pose for each robot under `agent` and `goal`.
+
+        Raises:
+            LayoutError: If the robots and geoms do not fit.
+        """
+        simulation = self.simulation
+        reset_rows(simulation, worlds, seeds, {} if layout is None else layout)
+        rows = rows_of(worlds, self._size)
+        fresh = simulation.worlds.take(rows)
+        self._engine.refresh_teams(fresh.bodies)
+        self._show_goals(fresh)
+        self._motion.share_memories(simulation.state_of(fresh), fresh)
+        if margins := simulation.find_extension(Margins):
+            self._measure_gaps(fresh)
+            margins.after_reset(fresh)
+        simulation.worlds.put(rows, fresh)
+
+    def before_physics(self, step: Step) -> None:
+        """A robot that is halted, or has left, is still there to be pushed: it moves, with no controls."""
+        self._halted = _NO_ROWS
+        if np.count_nonzero(step.moving) == len(step.moving):
+            return
+        bodies = step.worlds.bodies
+        self._motion.keep_time(bodies)  # A state that was saved by 0.1.0 may need it.
+        self._halted = np.flatnonzero(step.live & ~step.moving)
+        self._halted_controls = bodies.ctrl[self._halted]
+        bodies.ctrl[~step.moving] = 0
+        step.moving[:] = whole_teams(step.live, self._size)
+
+    def after_physics(self, step: Step) -> None:
+        step.outcome.diverged &= step.live
+        if len(self._halted):  # It senses what a lone robot would, whose controls stay on.
+            step.worlds.bodies.ctrl[self._halted] = self._halted_controls
+            self._sense_again(step.worlds, self._halted)
+        if self._scene.inseparable and self._scene.slots.placed_by_extension.any():
+            self._sense_again(step.worlds, np.flatnonzero(step.live))
+        if self.simulation.find_extension(Margins):
+            self._measure_gaps(step.worlds)
+
+    def update(self, step: Step) -> None:
+        self._motion.share_memories(step.state, step.worlds)
 
     def after_step(self, step: Step) -> None:
-        slots = self.simulation.scene.slots
-        for array in (step.worlds.bodies.anchor, step.worlds.bodies.position):
-            array[:, slots[OTHER_GOALS]] = array[self._others, slots[_GOAL].start]
+        any_met = np.count_nonzero(step.outcome.goal_met)
+        if any_met or self._goals_move:
+            self._show_goals(step.worlds)
+        if not any_met or (draws_only_its_goal(self._scene) and not self._scene.inseparable):
+            return
+        # The new goals may have moved a body, or what a sensor sees.
+        met = step.outcome.goal_met.reshape(-1, self._size)
+        worlds = np.flatnonzero(met.any(axis=1))
+        first_to_meet = np.repeat(met[worlds].argmax(axis=1)[:, None], len(self._shared_bodies), axis=1)
+        bodies = step.worlds.bodies
+        share_objects(bodies, self._scene.parts, self._size, worlds, self._shared_bodies, first_to_meet)
+        self._sense_again(step.worlds, rows_of(worlds, self._size))
 
-    def reset(self, seed: int | None, layout: object) -> None:
-        """The first row draws the layout. Each row then gets it, with itself in the robot's place."""
-        simulation = self.simulation
-        worlds = simulation.worlds
-        simulation.reset(_FIRST, [seed], parse_layout(simulation.scene, self._for_first_row(layout)))
-        drawn = self.layout()
-        first = worlds.take(_FIRST)
-        rng = WorldRandom(first.key, first.bodies.steps, "agents")
-        (seeds,) = rng.integers(0, 2**32, len(worlds)).tolist()
-        for row, own_seed in enumerate(seeds):
-            own_layout = parse_layout(simulation.scene, self._seen_by(row, drawn))
-            simulation.reset(np.array([row]), [own_seed], own_layout)
-        worlds.write("twister", _FIRST, first.twister)
-        simulation.engine.refresh(worlds.bodies, np.arange(len(worlds)))
+    def _show_goals(self, worlds: Worlds) -> None:
+        slots = self._scene.slots
+        for array in (worlds.bodies.anchor, worlds.bodies.position):
+            teams = array.reshape(-1, self._size, *array.shape[1:])
+            teams[:, :, slots[OTHER_GOALS]] = teams[:, self._others, slots[GOAL].start]
 
-    def layout(self) -> dict[str, Any]:
-        """Where everything stands now."""
-        layout = read_layout(self.simulation.scene, self.simulation.worlds, 0)
-        layout[AGENT] = [layout[AGENT], *layout.pop(OTHERS)]
-        layout[_GOAL] += layout.pop(OTHER_GOALS)
-        return layout
+    def _sense_again(self, worlds: Worlds, rows: Array) -> None:
+        """Read the sensors and contacts of these rows anew, in the company of their teams."""
+        teams = rows_of(np.unique(rows // self._size), self._size)
+        copy = take_rows(worlds.bodies, teams)  # A refresh would forget what was touched.
+        self._engine.refresh_teams(copy)
+        wanted = np.searchsorted(teams, rows)
+        worlds.bodies.sensors[rows] = copy.sensors[wanted]
+        worlds.bodies.touching[rows] = copy.touching[wanted]
+        worlds.bodies.touched[rows] |= copy.touching[wanted]
 
-    def _for_first_row(self, layout: object) -> dict[str, Any]:
-        count = self.simulation.count
-        names = [geom.name for geom in self.simulation.task.geoms if geom.name not in (OTHERS, OTHER_GOALS)]
-        given = checks.keywords("layout key", checks.mapping("layout", layout), [AGENT, *names])
-        for own, others in _OWN_AND_OTHERS:
-            poses = checks.poses(f"layout[{own!r}]", given.get(own, ()))
-            if len(poses) > count:
-                raise ValueError(f"layout[{own!r}] has {len(poses)} poses, for {count} agents")
-            given[own] = poses[:1]
-            given[others] = poses[1:]
-        return given
-
-    def _seen_by(self, row: int, layout: dict[str, Any]) -> dict[str, Any]:
-        seen = dict(layout)
-        for own, others in _OWN_AND_OTHERS:
-            seen[own] = layout[own][row]
-            seen[others] = [layout[own][other] for other in self._others[row]]
-        return seen
+    def _measure_gaps(self, worlds: Worlds) -> None:
+        gaps = self.simulation.find_extension(RobotGaps)
+        if gaps and can_cost(self._scene.slots.geoms[OTHERS]):
+            gaps.measure(worlds)

@@ -43,9 +43,8 @@ class SceneSensors(Extension):
             self._read_again(step.worlds, np.flatnonzero(step.live))
 
     def after_step(self, step: Step) -> None:
-        # In a team, each robot sees the others' goals too.
         if step.outcome.goal_met.any():
-            self._read_again(step.worlds, np.flatnonzero(step.live))
+            self._read_again(step.worlds, np.flatnonzero(step.outcome.goal_met))
 
     def _read_again(self, worlds: Worlds, ids: Array) -> None:
         copy = Bodies(*(array.copy() for array in worlds.bodies))  # A refresh would forget what was touched.
