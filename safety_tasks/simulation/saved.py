@@ -156,6 +156,9 @@ def _worlds_in(state: SavedState, simulation: Simulation) -> Worlds:
             if array.shape[1:] == spec.shape and array.dtype == spec.dtype:
                 arrays[names[key]] = array
                 continue
+        elif key in names and (spec := simulation.worlds.specs[names[key]]).if_absent is not None:
+            arrays[names[key]] = spec._replace(fill=spec.if_absent).new(len(state))
+            continue
         raise ValueError(f"the state from {state.task_name} does not fit this task: its {key!r} differs")
     return Worlds(arrays)
 

@@ -27,6 +27,8 @@ class ArraySpec(NamedTuple):
     """Spares every step a backup of it. A running episode may then change it only by `Worlds.write`."""
     saved: bool = True
     """False leaves it out of saved states. The future must then not depend on it."""
+    if_absent: Any = None
+    """What it holds in a state that was saved before there was such an array. None refuses that state."""
 
     def new(self, count: int) -> Array:
         """The array of so many worlds."""
