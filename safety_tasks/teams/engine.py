@@ -36,13 +36,21 @@ class TeamEngine(Engine):
 
     def __init__(self, scene: Scene, count: int, threads: Threads) -> None:
         super().__init__(scene, count, threads)
+        self.kept_whole = np.zeros(count, bool)
+        """Input: the rows of the worlds that must have MuJoCo's very bits, and so take no shortcut."""
         self._size = team_size(scene)
         self._alone = self._engine_for_one_robot()(scene, count, threads)
         self._joint_model = functools.lru_cache(_MOST_JOINT_MODELS)(functools.partial(_joint_model, scene))
 
     def step(self, bodies: Bodies, moving: Array) -> Array:
         worlds = moving[:: self._size].nonzero()[0]
-        diverged = self._advance(bodies, worlds, self.scene.task.physics_steps)
+        physics_steps = self.scene.task.physics_steps
+        if np.count_nonzero(self.kept_whole):
+            whole = self.kept_whole[self._size * worlds]
+            diverged = self._advance_whole(bodies, worlds[whole], physics_steps)
+            diverged |= self._advance(bodies, worlds[~whole], physics_steps)
+        else:
+            diverged = self._advance(bodies, worlds, physics_steps)
         self._show_others(bodies, worlds[~diverged[worlds]])
         return diverged.repeat(self._size)
 
@@ -64,6 +72,9 @@ class TeamEngine(Engine):
 
     def _advance(self, bodies: Bodies, worlds: Array, physics_steps: int) -> Array:
         """Advance the worlds with these indices, or refresh them. Returns which of all have diverged."""
+        return self._advance_whole(bodies, worlds, physics_steps)
+
+    def _advance_whole(self, bodies: Bodies, worlds: Array, physics_steps: int) -> Array:
         jobs = [(self._joint_model(self._size, True), rows_of(worlds, self._size).reshape(-1, self._size))]
         return run_groups(jobs, bodies, bodies, physics_steps, self.threads)[:: self._size]
 
@@ -84,7 +95,7 @@ class FastTeamEngine(TeamEngine):
 
     def _advance(self, bodies: Bodies, worlds: Array, physics_steps: int) -> Array:
         if not isinstance(self._alone, FastEngine):
-            return super()._advance(bodies, worlds, physics_steps)
+            return self._advance_whole(bodies, worlds, physics_steps)
         islands = self._islands
         before = self._back_up(bodies)
         diverged = self._advance_alone(bodies, worlds, physics_steps)

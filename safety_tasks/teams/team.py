@@ -1,13 +1,13 @@
 """The extension that makes one world of a team's rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from safety_tasks._util import Array
 from safety_tasks.geoms.base import can_cost
 from safety_tasks.robots import OTHERS
-from safety_tasks.simulation import Extension, Simulation, Step, Worlds
+from safety_tasks.simulation import ArraySpec, Extension, Simulation, Step, Worlds
 from safety_tasks.simulation.extensions.margins import Margins
 from safety_tasks.teams.engine import TeamEngine
 from safety_tasks.teams.gaps import RobotGaps
@@ -25,6 +25,7 @@ from safety_tasks.teams.rows import (
     whole_teams,
 )
 
+_KEPT_WHOLE = "team.kept_whole"
 _NO_ROWS = np.zeros(0, np.int64)
 
 
@@ -45,6 +46,11 @@ class Team(Extension):
         # These last for one step.
         self._halted = _NO_ROWS
         self._halted_controls = np.zeros(0)
+
+    def arrays(self) -> Mapping[str, ArraySpec]:
+        # Release 0.1.0 took no shortcuts. An episode that it saved goes on so, since motion is chaotic:
+        # a change in the last bit would show within 20 steps.
+        return {_KEPT_WHOLE: ArraySpec(dtype=bool, rarely_written=True, if_absent=True)}
 
     def reset(self, worlds: Array, seeds: Sequence[int | None] = (), layout: object = None) -> None:
         """Start new episodes.
@@ -71,6 +77,7 @@ class Team(Extension):
 
     def before_physics(self, step: Step) -> None:
         """A robot that is halted, or has left, is still there to be pushed: it moves, with no controls."""
+        self._engine.kept_whole = step.worlds.arrays[_KEPT_WHOLE]
         self._halted = _NO_ROWS
         if np.count_nonzero(step.moving) == len(step.moving):
             return
