@@ -23,15 +23,17 @@ class _Pusher:
     def __init__(self, env: Any, acceleration: float) -> None:
         scene = simulation_of(env, "Adversarial").scene
         controls = env.single_action_space if isinstance(env, VectorEnv) else env.action_space
-        if not isinstance(controls, Box) or len(controls.shape) != 1:
+        agents = env.unwrapped.single_action_space.shape[:-1] if isinstance(env, VectorEnv) else ()
+        if not isinstance(controls, Box) or not controls.shape or controls.shape[:-1] != agents:
             raise TypeError(f"Adversarial needs actions that are a flat Box, got {controls}")
         if any(isinstance(layer, Adversarial | VectorAdversarial) for layer in layers(env)):
             raise ValueError("this env has an Adversarial wrapper already")
-        self.controls = controls.shape[0]
+        self.controls = controls.shape[-1]
         mass = float(scene.model.body_subtreemass[scene.parts.body[ROBOT]])
         self._force = mass * checks.positive("acceleration", acceleration)
-        low = np.append(controls.low, [-1, -1]).astype(controls.dtype)
-        high = np.append(controls.high, [1, 1]).astype(controls.dtype)
+        ones = np.ones((*agents, 2))
+        low = np.append(controls.low, -ones, axis=-1).astype(controls.dtype)
+        high = np.append(controls.high, ones, axis=-1).astype(controls.dtype)
         self.space = Box(low, high, dtype=low.dtype.type)
 
     def step(self, env: Any, actions: Any, shape: tuple[int, ...]) -> Any:

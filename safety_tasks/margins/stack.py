@@ -9,6 +9,7 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 
 from safety_tasks._util import checks
 from safety_tasks.envs.gymnasium_base import GymnasiumBase
+from safety_tasks.envs.parallel_vector import SafetyParallelVectorEnv
 from safety_tasks.simulation import Simulation
 
 
@@ -27,7 +28,7 @@ def layers(env: Any) -> Iterator[Any]:
 def simulation_of(env: object, wrapper: str) -> Simulation:
     """The simulation inside a single or a native vector env. `wrapper` is who asks, for messages."""
     inner = getattr(env, "unwrapped", env)
-    if isinstance(inner, GymnasiumBase):
+    if isinstance(inner, GymnasiumBase | SafetyParallelVectorEnv):
         return inner.simulation
     if isinstance(inner, gym.vector.SyncVectorEnv | gym.vector.AsyncVectorEnv):
         raise TypeError(
@@ -35,7 +36,9 @@ def simulation_of(env: object, wrapper: str) -> Simulation:
             f"to wrap each of its envs, pass wrappers=[{wrapper}] to gym.make_vec"
         )
     given = checks.shown(inner)
-    raise TypeError(f"{wrapper} takes a navigation task from gymnasium.make or make_vec, got {given}")
+    raise TypeError(
+        f"{wrapper} takes a navigation task from gymnasium.make, make_vec or parallel_env_vec, got {given}"
+    )
 
 
 def _in_either_form(single: Callable[..., Any], vector: Callable[..., Any]) -> Callable[..., Any]:

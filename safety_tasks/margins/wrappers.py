@@ -68,7 +68,7 @@ class VectorAvoid(VectorForm):
     def step(self, actions: Array) -> tuple[Any, Array, Array, Array, Info]:
         live = simulation_of(self.env, "Avoid").worlds.phase == RUNNING
         observation, _, terminated, truncated, info = _step_with_endings(self.env, actions, self._end_at_goal)
-        g = np.where(live, info[margins.SAFETY], 0.0)
+        g = np.where(live.reshape(terminated.shape), info[margins.SAFETY], 0.0)
         return observation, g, terminated, truncated & ~terminated, info
 
 

@@ -16,4 +16,5 @@ class Disturbance(Extension):
         return {FORCE: ArraySpec((2,), rarely_written=True, saved=False)}
 
     def before_physics(self, step: Step) -> None:
-        step.worlds.bodies.wrench[:, :2] += step.worlds.arrays[FORCE]
+        # The robot of an agent that has left its team still moves, but its action is ignored.
+        step.worlds.bodies.wrench[:, :2] += step.worlds.arrays[FORCE] * step.live[:, None]
