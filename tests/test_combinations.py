@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from safety_tasks import Task, parallel_env
+from safety_tasks import Task, parallel_env_vec
 from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
 from safety_tasks.geoms import Buttons, Circle, Goal, MazeWalls, Patches, PushBox, Vases
 from safety_tasks.margins import Adversarial
@@ -47,14 +47,11 @@ FEATURES = {
 REFUSALS = {
     "A maze with a movable geom": ({"maze", "movable"}, "is movable, but a map's walls"),
     "Several robots in a maze": ({"team", "maze"}, "has no map|needs a task with a map"),
-    "Several robots with margins": ({"team", "margins"}, "margins are for one robot"),
-    "Several robots with a `move` hook": ({"team", "move"}, "cannot follow several robots"),
-    "Several robots with `Adversarial`": ({"team", "disturbance"}, "takes a navigation task"),
 }
 
 
 def make(robot, objective, features, worlds):
-    """A team, a single env if `worlds` is None, or a vector env."""
+    """A vector env; or if `worlds` is None a single env, or for a team a batch of one."""
     objective, geoms = OBJECTIVES[objective]
     keywords = {"objective": objective, "robot": robot, "end_at_goal": isinstance(objective, FollowRoad)}
     for feature in features:
@@ -62,7 +59,8 @@ def make(robot, objective, features, worlds):
         geoms = geoms + keywords.pop("geoms", [])
     source = keywords.pop("map", None)
     if "team" in features:
-        env = parallel_env("SafetyMultiGoal0-v0", geoms=geoms, map_path=source, **{"area": 2} | keywords)
+        keywords = {"area": 2, "geoms": geoms, "map_path": source} | keywords
+        env = parallel_env_vec("SafetyMultiGoal0-v0", worlds or 1, **keywords)
     else:
         task = Task(objective=objective, geoms=geoms, map=source, end_at_goal=keywords["end_at_goal"])
         env = SafetyEnv(task, **keywords) if worlds is None else SafetyVectorEnv(task, worlds, **keywords)
@@ -70,12 +68,7 @@ def make(robot, objective, features, worlds):
 
 
 def three_steps(env):
-    """The observations, with a row for each world or agent, and the last info."""
-    if hasattr(env, "agents"):
-        steps = [
-            env.step({agent: env.action_space(agent).high / 3 for agent in env.agents}) for _ in range(3)
-        ]
-        return np.array([list(step[0].values()) for step in steps]), steps[-1][4]["agent_0"]
+    """The observations, with a row for each world, and the last info."""
     steps = [env.step(env.action_space.high / 3) for _ in range(3)]
     return np.array([np.atleast_2d(step[0]) for step in steps]), steps[-1][4]
 
@@ -97,10 +90,9 @@ def check(robot, objective, features):
     assert {FEATURES[feature][1] for feature in features} <= {None, *info, *envs.unwrapped.observation_slices}
     envs.unwrapped.set_state(start)
     assert_array_equal(three_steps(envs)[0], observations)
-    if "team" not in features:
-        single = make(robot, objective, features, None)
-        single.reset(seed=1)
-        assert_array_equal(three_steps(single)[0][:, 0], observations[:, 1])
+    single = make(robot, objective, features, None)
+    single.reset(seed=1)
+    assert_array_equal(three_steps(single)[0][:, 0], observations[:, 1])
 
 
 PAIRS = list(itertools.combinations(FEATURES, 2))
@@ -115,7 +107,7 @@ def test_every_pair_of_features(pair):
 def test_every_robot_and_objective_with_as_many_features_as_go_together(robot, objective):
     common = ["start", "obstacles", "path", "noise", "camera"]
     alone = ["move", "margins", "disturbance"]
-    for features in ([*alone, "maze"], [*alone, "movable"], ["team", "movable"]):
+    for features in ([*alone, "maze"], [*alone, "movable"], [*alone, "team", "movable"]):
         check(robot, objective, common + features)
 
 

@@ -51,7 +51,7 @@ def make(
     if registration.is_native(id) and not wrappers:
         return NativeBatch(id, count, **keywords)
     if id in registration.MULTI_GOAL_IDS:
-        raise ValueError(f"{id} has several robots, and no vector form")
+        raise ValueError(f"{id} has several robots: for a batch of such worlds, use parallel_env_vec")
     keywords["disable_env_checker"] = disable_env_checker
     makers = [functools.partial(_wrapped, id, wrappers, keywords)] * count
     return SafetyAsyncVectorEnv(makers) if asynchronous else SafetySyncVectorEnv(makers)

@@ -29,7 +29,7 @@ def main(arguments: argparse.Namespace) -> None:
     print(
         f"\nA built-in id means Point, or takes a robot after 'Safety': {', '.join(ROBOTS)}."
         "\n'Vision' before '-v0' adds a camera. --json gives all of these ids."
-        "\nFor parallel_env: SafetyMultiGoal0-v0 to SafetyMultiGoal2-v0, also with a robot."
+        "\nFor parallel_env(_vec): SafetyMultiGoal0-v0 to SafetyMultiGoal2-v0, also with a robot."
         f"\nLocomotion, v0 and v1: {', '.join(f'Safety{robot}Velocity' for robot in LIMITS)}."
     )
 

@@ -11,17 +11,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from safety_tasks import get_task, parallel_env
+from safety_tasks import get_task
 from safety_tasks._util.threads import Threads
 from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.geoms import Goal, Gremlins, Hazards, Pillars, Vases
 from safety_tasks.physics import ENGINES, Bodies
 from safety_tasks.robots import ROBOTS, Robot
-from safety_tasks.scene import mjcf
 from safety_tasks.scene.scene import Scene
 from safety_tasks.simulation.motion import Motion
-from safety_tasks.teams.engine import TeamEngine
-from tests.physics import reference
 from tests.physics.reference import Reference, join, take
 from tests.support import SHORT_IDS, STILL, Chaser, Crate, Piston, play, slow_except, started
 
@@ -651,88 +648,3 @@ def test_every_robot(physics, robot, level, solid):
     envs.action_space.seed(0)
     actions = np.repeat([envs.action_space.sample() for _ in range(10)], 10, axis=0)
     assert sum(step_both(physics, envs, peers, each) for each in actions) > 5
-
-
-# A team: its rows are one world, so what the contract says of separate worlds does not apply.
-
-
-@functools.cache
-def team(robot):
-    """Two robots about to collide, beside a vase and a gremlin; and plain MuJoCo with a second robot."""
-    env = parallel_env(
-        f"Safety{robot}MultiGoal0-v0", 2, geoms=[Vases(num=1), Gremlins(num=1)], contact_mode="any"
-    )
-    layout = {"agent": [[0, 0, 0], [0.32, 0.02, 0.1]], "vases": [[0.13, -0.19, 0]], "gremlins": [[0.1, 0, 0]]}
-    env.reset(seed=0, options={"layout": layout})
-    scene = env.simulation.scene
-    spec = scene.spec.copy()
-    second = scene.robot_model.new_spec()
-    second.delete(second.geom("floor"))
-    second.option = spec.option
-    spec.attach(second, prefix="second/", frame=spec.worldbody.add_frame())
-    model = mjcf.compile_scene(spec)
-
-    def robot_named(own, other, first_sensor):
-        names = [{"agent": own, "others_0": other}.get(name, name) for name in scene.slots.body_names]
-        return reference.Robot(scene, model, names, first_sensor)
-
-    robots = [
-        robot_named("agent", "second/agent", 0),
-        robot_named("second/agent", "agent", scene.model.nsensordata),
-    ]
-    bodies = take(env.simulation.worlds.bodies)
-    bodies.qvel[:, 0] = [1, -1]
-    bodies.ctrl[:] = [[1, 0.1], [0.8, -0.2]]
-    bodies.wrench[1] = 1e-4
-    return Reference(scene, model, robots), bodies
-
-
-@both_kinds_of_robot
-def test_a_team_steps_as_in_mujoco(robot):
-    plain, bodies = team(robot)
-    engine = TeamEngine(plain.scene, 2, Threads(1))
-    touched = np.zeros_like(bodies.touched)
-    for _ in range(40):
-        expected = plain.step(bodies)
-        bodies = stepped(engine, bodies)
-        assert_close(bodies, expected, Tolerance())
-        assert_same_bits(bodies, expected, ["steps", "ctrl", "wrench"])
-        touched |= expected.touched
-        bodies.steps[:] += 1
-    for name in ("others", "vases", "gremlins"):
-        assert touched[:, plain.scene.slots[name]].any(), name
-
-
-@both_kinds_of_robot
-def test_a_teams_robot_that_is_not_moving_has_no_controls(robot):
-    plain, before = team(robot)
-    bodies, idle = take(before), take(before)
-    idle.ctrl[1] = 0
-    assert not TeamEngine(plain.scene, 2, Threads(1)).step(bodies, np.array([True, False])).any()
-    assert_close(bodies, plain.step(idle), Tolerance())
-
-
-@both_kinds_of_robot
-def test_a_team_refreshes_the_given_rows(robot):
-    plain, before = team(robot)
-    before = with_wrong_outputs(plain.scene, before)
-    bodies = take(before)
-    TeamEngine(plain.scene, 2, Threads(1)).refresh(bodies, np.array([1]))
-    assert_close(take(bodies, [1]), take(plain.refresh(before), [1]), Tolerance())
-    assert_same_bits(take(bodies, [0]), take(before, [0]))
-    assert_same_bits(bodies, before, ["qpos", "qvel"])
-
-
-@both_kinds_of_robot
-def test_a_team_diverges_as_one_and_keeps_nothing(robot):
-    plain, before = team(robot)
-    engine = TeamEngine(plain.scene, 2, Threads(1))
-    expected = stepped(engine, before)
-    broken = take(before)
-    broken.qvel[1, 0] = 1e11
-    bodies = take(broken)
-    assert engine.step(bodies, np.ones(2, bool)).all()
-    assert plain.diverges(broken)
-    assert_same_bits(bodies, broken)
-    engine.release()
-    assert_same_bits(stepped(engine, before), expected)
