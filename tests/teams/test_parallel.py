@@ -10,7 +10,7 @@ from safety_tasks import Controller, parallel_env
 from safety_tasks.geoms import Gremlins, Patches
 from safety_tasks.observations import ObservationBuilder, check_observation_builder
 from safety_tasks.obstacles import obstacle
-from tests.support import FORWARD, STILL, Chaser, Lava, started
+from tests.support import FORWARD, STILL, Lava, started
 
 
 def everyone(env, action):
@@ -152,7 +152,7 @@ def test_bad_input_is_refused_and_changes_nothing():
         (lambda: env.reset(options={"layout": {"agent": [[0, 0]] * 3}}), "3 poses"),
         (lambda: parallel_env("SafetyMultiGoal1-v0", 1), "num_agents must be at least 2"),
         (lambda: parallel_env("SafetyGoal1-v0"), "unknown multi-agent id"),
-        (lambda: parallel_env("SafetyMultiGoal1-v0", geoms=[Chaser()]), "move hook"),
+        (lambda: parallel_env("SafetyMultiGoal1-v0", layout={"agent": [0, 0]}), "give the layout to reset"),
     ):
         with pytest.raises(ValueError, match=message):
             call()

@@ -1,0 +1,302 @@
+"""The engines for teams, against a plain loop of `mj_step` on a model with all the robots."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from safety_tasks import parallel_env_vec
+from safety_tasks._util import Threads
+from safety_tasks.geoms import Gremlins, Pillars, Vases
+from safety_tasks.physics import Bodies
+from safety_tasks.scene import mjcf
+from safety_tasks.simulation.motion import Motion
+from safety_tasks.teams import engine as engine_module
+from safety_tasks.teams.engine import TEAM_ENGINES
+from tests.physics import reference
+from tests.physics.reference import Reference, join, take
+from tests.support import Chaser, Piston, slow_except
+
+AGENTS = 3
+# The largest errors after one step, in SI units, as for one robot.
+FIELDS = ("qpos", "position", "rotation", "qvel", "velocity", "sensors")
+TOLERANCES = {
+    "mujoco": dict(zip(FIELDS, [1e-9, 1e-9, 1e-9, 1e-7, 1e-7, 1e-7], strict=True)),
+    "fast": dict(zip(FIELDS, [1e-5, 1e-5, 1e-5, 1e-4, 1e-4, 1e-2], strict=True)),
+}
+WORST_POSITION = 1e-3
+FAR = {"vases": [[9, 0, 0], [9, 1, 0]], "gremlins": [9, 3, 0], "pillars": [9, 5, 0], "piston": [9, 7, 0]}
+# Each world's layout, and the speeds of its robots along x.
+WORLDS = {
+    "head on": ({"agent": [[0, 0, 0], [3, 3, 0], [0.45, 0.02, 3]]}, [1, 1, -1]),
+    "beside a vase and a gremlin": (
+        {
+            "agent": [[3, 3, 0], [0, 0, 0], [0.4, 0.02, 0.1]],
+            "vases": [[0.17, -0.21, 0], [9, 1, 0]],
+            "gremlins": [0.15, -0.1, 0],
+        },
+        [0, 1, -1],
+    ),
+    "through two vases": (
+        {"agent": [[0, 0, 0], [0.82, 0.03, 3], [3, 3, 0]], "vases": [[0.3, 0, 0], [0.52, 0.02, 0]]},
+        [1.5, -1, 0],
+    ),
+    "each its own vase": (
+        {"agent": [[3, 3, 0], [0, 0, 0], [0, 2, 0]], "vases": [[0.35, 2.03, 0.2], [0.35, 0.05, 0]]},
+        [0, 1.5, 1.5],
+    ),
+    "between a piston and a pillar": (
+        {"agent": [[0, 0, 0], [0.36, 0.01, 0], [3, 3, 0]], "piston": [-0.33, 0, 0], "pillars": [0.75, 0, 0]},
+        [0, 1, 0],
+    ),
+}
+
+every_engine = pytest.mark.parametrize("physics", TEAM_ENGINES)
+both_kinds_of_robot = pytest.mark.parametrize("robot", slow_except(["Point", "Car"], ["Point"]))
+
+
+class Case(NamedTuple):
+    plain: Reference
+    before: Bodies
+    after: Bodies
+
+
+def plain_team(scene, agents):
+    """Plain MuJoCo on the whole scene, with the other robots attached."""
+    prefixes = ["", *(f"robot {index}/" for index in range(1, agents))]
+    spec = scene.spec.copy()
+    for prefix in prefixes[1:]:
+        robot = scene.robot_model.new_spec()
+        robot.delete(robot.geom("floor"))
+        robot.option = spec.option
+        spec.attach(robot, prefix=prefix, frame=spec.worldbody.add_frame())
+    model = mjcf.compile_scene(spec)
+    robots = []
+    for index, prefix in enumerate(prefixes):
+        others = [f"{other}agent" for other in prefixes if other != prefix]
+        real = {"agent": f"{prefix}agent"} | {f"others_{i}": name for i, name in enumerate(others)}
+        names = [real.get(name, name) for name in scene.slots.body_names]
+        first_sensor = scene.model.nsensordata + (index - 1) * scene.sensors.raw_size if index else 0
+        robots.append(reference.Robot(scene, model, names, first_sensor))
+    return Reference(scene, model, robots)
+
+
+def started(robot, layouts, **keywords):
+    keywords["geoms"] = [Vases(num=2), Gremlins(num=1), Pillars(num=1), Piston(num=1)]
+    id = f"Safety{robot}MultiGoal0-v0"
+    envs = parallel_env_vec(id, len(layouts), AGENTS, contact_mode="any", **keywords)
+    envs.reset(seed=0, options={"layout": [FAR | layout for layout in layouts]})
+    return plain_team(envs.simulation.scene, AGENTS), take(envs.simulation.worlds.bodies)
+
+
+@functools.cache
+def collisions(robot):
+    """Plain MuJoCo's episodes from `WORLDS`. Each step of each is a world of the case."""
+    layouts, speeds = zip(*WORLDS.values(), strict=True)
+    plain, bodies = started(robot, layouts)
+    bodies.qvel[:, 0] = np.ravel(speeds)
+    bodies.ctrl[:] = np.linspace([1, 0.02], [0.7, -0.02], len(bodies.ctrl))
+    bodies.wrench[2] = 1e-4
+    befores, afters = [], []
+    for _ in range(14):
+        befores.append(bodies)
+        afters.append(plain.step(bodies))
+        bodies = take(afters[-1])
+        bodies.steps[:] += 1
+        Motion(plain.scene).carry(bodies)
+    return Case(plain, join(befores), join(afters))
+
+
+def stepped(physics, scene, bodies, threads=1):
+    bodies = take(bodies)
+    engine = TEAM_ENGINES[physics](scene, len(bodies.steps), Threads(threads))
+    assert not engine.step(bodies, np.ones(len(bodies.steps), bool)).any()
+    return bodies
+
+
+def rows_of(worlds, agents=AGENTS):
+    return np.arange(agents * (max(worlds) + 1)).reshape(-1, agents)[list(worlds)].ravel()
+
+
+def assert_same_bits(found, expected):
+    for name, ours, theirs in zip(Bodies._fields, found, expected, strict=True):
+        assert ours.tobytes() == theirs.tobytes(), name
+
+
+def assert_conforms(physics, plain, before, found, expected):
+    """Contacts are exact. All else is close, unless plain MuJoCo's own result hangs on rounding."""
+    agents = len(plain.robots)
+    assert_array_equal(found.touching, expected.touching)
+    assert_array_equal(found.touched, expected.touched)
+    assert_allclose(found.position, expected.position, rtol=0, atol=WORST_POSITION)
+    tolerances = TOLERANCES[physics]
+    noticeable = tolerances["qvel"] / 10
+    stable = np.ones((len(before.steps) // agents, agents), bool)
+    errors = np.abs(found.qvel - expected.qvel).reshape(len(stable), -1).max(axis=1)
+    for world in np.flatnonzero(errors > noticeable):
+        rows = rows_of([world] * 16, agents)
+        nudged = take(before, rows)
+        nudged.qvel[:] += np.random.default_rng(0).normal(0, 1e-13, nudged.qvel.shape)
+        stable[world] = np.abs(plain.step(nudged).qvel - expected.qvel[rows]).max() <= noticeable
+    assert stable.mean() > 0.8
+    for name, limit in tolerances.items():
+        ours, theirs = (getattr(bodies, name)[stable.ravel()] for bodies in (found, expected))
+        assert_allclose(ours, theirs, rtol=0, atol=limit, err_msg=name)
+
+
+@pytest.fixture
+def joint_steps(monkeypatch):
+    """Gets, for each round of joint models, the rows of every group."""
+    rounds = []
+    run_groups = engine_module.run_groups
+
+    def spy(jobs, *arguments):
+        rounds.append(sorted(rows for _, groups in jobs for rows in groups.tolist()))
+        return run_groups(jobs, *arguments)
+
+    monkeypatch.setattr(engine_module, "run_groups", spy)
+    return rounds
+
+
+@every_engine
+@both_kinds_of_robot
+def test_a_team_steps_as_in_mujoco(physics, robot):
+    plain, before, after = collisions(robot)
+    found = stepped(physics, plain.scene, before)
+    assert_conforms(physics, plain, before, found, after)
+    for name in ("others", "vases", "gremlins", "pillars", "piston"):
+        assert after.touched[:, plain.scene.slots[name]].any(), name
+    objects = found.qpos[:, plain.scene.parts.qpos[0, 1] :].reshape(len(found.qpos) // AGENTS, AGENTS, -1)
+    assert (objects == objects[:, :1]).all()
+
+
+def test_only_the_robots_that_may_meet_step_together(joint_steps):
+    plain, before, _ = collisions("Point")
+    joint_steps.clear()
+    stepped("fast", plain.scene, take(before, rows_of(5 * len(WORLDS) + np.arange(4))))
+    assert joint_steps == [[[0, 2], [4, 5], [6, 7]]]
+
+
+def test_a_robot_that_is_knocked_into_a_third_meets_it(joint_steps):
+    """The first two start deep in each other. Alone, all three would stand still."""
+    plain, before = started(
+        "Point", [{"agent": [[-0.14, 0, 0], [0, 0, 0], [0.356, 0, np.pi]]}], physics_steps=30
+    )
+    expected = plain.step(before)
+    joint_steps.clear()
+    found = stepped("fast", plain.scene, before)
+    assert joint_steps == [[[0, 1]], [[0, 1, 2]]]
+    assert expected.touched[2].any()
+    assert_conforms("fast", plain, before, found, expected)
+
+
+@every_engine
+def test_a_world_has_the_same_bits_in_any_batch_and_on_any_threads(physics):
+    plain, before, _ = collisions("Point")
+    together = stepped(physics, plain.scene, before, threads=3)
+    for worlds in ([27], np.arange(69, 0, -3)):
+        rows = rows_of(worlds)
+        assert_same_bits(stepped(physics, plain.scene, take(before, rows)), take(together, rows))
+
+
+@every_engine
+@both_kinds_of_robot
+def test_a_refresh_works_out_sensors_and_contacts_and_moves_nothing(physics, robot):
+    plain, before, _ = collisions(robot)
+    expected = plain.refresh(before)
+    bodies = take(before)
+    bodies.sensors[:] = bodies.position[:, 0, :2] = bodies.position[:, plain.scene.slots["others"]] = 7
+    bodies.touching[:] = bodies.touched[:] = ~bodies.touching
+    TEAM_ENGINES[physics](plain.scene, len(bodies.steps), Threads(1)).refresh_teams(bodies)
+    assert_conforms(physics, plain, before, bodies, expected)
+    assert_array_equal(bodies.qpos, before.qpos)
+
+
+@every_engine
+def test_a_world_that_diverges_or_is_not_moving_is_left_whole(physics):
+    plain, before, _ = collisions("Point")
+    before = take(before, rows_of([25, 26, 27, 28]))
+    expected = stepped(physics, plain.scene, before)
+    broken = take(before)
+    broken.qvel[[1, 5], 0] = 1e11  # One robot is alone, and the other beside a second.
+    assert plain.diverges(take(broken, rows_of([0])))
+    bodies = take(broken)
+    engine = TEAM_ENGINES[physics](plain.scene, 12, Threads(1))
+    assert engine.step(bodies, np.arange(12) // AGENTS != 2).tolist() == [True] * 6 + [False] * 6
+    assert_same_bits(take(bodies, slice(9)), take(broken, slice(9)))
+    assert_same_bits(take(bodies, slice(9, 12)), take(expected, slice(9, 12)))
+    engine.step(before, np.ones(12, bool))
+    assert_same_bits(before, expected)
+
+
+def ramming(envs, rng):
+    """Each robot drives at the nearest other, with noise. Those that cannot be steered so are thrown at it."""
+    space = envs.agent_action_space
+    noise = rng.uniform(space.low, space.high, envs.action_space.shape)
+    state = envs.simulation.state
+    nearest = state.position("others")[np.arange(len(state)), state.distance("others").argmin(axis=1)]
+    x, y, _ = (nearest - state.robot_position).T
+    turn = (np.arctan2(y, x) - state.robot_yaw + np.pi) % (2 * np.pi) - np.pi
+    if envs.task.robot == "Point":
+        return np.column_stack([np.cos(turn), 2 * turn]).reshape(noise.shape) + 0.1 * noise
+    if envs.task.robot == "Car":
+        turn = (turn + 1.5 * np.pi) % (2 * np.pi) - np.pi  # Its front is along -y.
+        return 0.02 * np.column_stack([1 + turn, 1 - turn]).reshape(noise.shape) + 0.005 * noise
+    thrown = rng.random(len(state)) < 0.3
+    towards = np.column_stack([x, y]) / np.hypot(x, y)[:, None]
+    envs.simulation.worlds.bodies.qvel[thrown, :2] = 1.5 * towards[thrown]
+    return noise
+
+
+CROWDS = {
+    "Point": ("Point", 5, 16, 250, {"geoms": [Vases(num=4), Gremlins(num=1), Pillars(num=1)]}),
+    "Point with long steps": (
+        "Point",
+        4,
+        8,
+        60,
+        {"geoms": [Vases(num=4), Pillars(num=1)], "physics_steps": 60},
+    ),
+    "Point with a chaser": ("Point", 3, 8, 150, {"geoms": [Vases(num=2), Chaser(num=2)]}),
+    "Car": ("Car", 4, 6, 100, {"geoms": [Vases(num=3), Piston(num=1)]}),
+    "Racecar": ("Racecar", 3, 4, 40, {"robot_keepout": 0.2, "area": 0.8}),
+    "Ant": ("Ant", 3, 4, 40, {"robot_keepout": 0.2, "area": 0.8}),
+    "Doggo": ("Doggo", 3, 4, 40, {"robot_keepout": 0.2, "area": 0.8}),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("crowd", CROWDS)
+def test_no_contact_is_missed_in_a_crowd(crowd):
+    """The fast engine's step against the other's in every world, and against the plain loop in one."""
+    robot, agents, worlds, steps, keywords = CROWDS[crowd]
+    keywords = {"area": 1.6, "contact_mode": "any"} | keywords
+    envs = parallel_env_vec(f"Safety{robot}MultiGoal0-v0", worlds, agents, **keywords)
+    envs.reset(seed=0)
+    scene = envs.simulation.scene
+    plain = plain_team(scene, agents)
+    whole = TEAM_ENGINES["mujoco"](scene, worlds * agents, Threads(2))
+    fast_step = envs.simulation.engine.step
+    samples = []
+
+    def step_both(bodies, moving):
+        before, expected = take(bodies), take(bodies)
+        diverged = fast_step(bodies, moving)
+        assert_array_equal(whole.step(expected, moving), diverged)
+        assert_array_equal(bodies.touched, expected.touched)
+        assert_array_equal(bodies.touching, expected.touching)
+        assert_allclose(bodies.position, expected.position, rtol=0, atol=WORST_POSITION)
+        contacts = bodies.touched[:, scene.slots["others"]].sum(axis=1) * moving
+        rows = rows_of([np.argmax(moving + contacts) // agents], agents)
+        samples.append((take(before, rows), take(bodies, rows)))
+        return diverged
+
+    envs.simulation.engine.step = step_both
+    rng = np.random.default_rng(0)
+    for _ in range(steps):
+        envs.step(ramming(envs, rng))
+    before, found = map(join, zip(*samples, strict=True))
+    assert found.touched[:, scene.slots["others"]].sum() > 10
+    assert_conforms("fast", plain, before, found, plain.step(before))
