@@ -9,6 +9,7 @@ from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from safety_tasks._util import Array, checks, finite, numbers
+from safety_tasks.envs.parallel_vector import SafetyParallelVectorEnv
 from safety_tasks.envs.wrapping import whole_with_env
 from safety_tasks.margins.stack import EitherWrapper, VectorForm, layers, simulation_of
 from safety_tasks.scene import ROBOT
@@ -23,7 +24,7 @@ class _Pusher:
     def __init__(self, env: Any, acceleration: float) -> None:
         scene = simulation_of(env, "Adversarial").scene
         controls = env.single_action_space if isinstance(env, VectorEnv) else env.action_space
-        agents = env.unwrapped.single_action_space.shape[:-1] if isinstance(env, VectorEnv) else ()
+        agents = (env.unwrapped.num_agents,) if isinstance(env.unwrapped, SafetyParallelVectorEnv) else ()
         if not isinstance(controls, Box) or not controls.shape or controls.shape[:-1] != agents:
             raise TypeError(f"Adversarial needs actions that are a flat Box, got {controls}")
         if any(isinstance(layer, Adversarial | VectorAdversarial) for layer in layers(env)):

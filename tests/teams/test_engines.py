@@ -182,7 +182,7 @@ def test_only_the_robots_that_may_meet_step_together(joint_steps):
 def test_a_robot_that_is_knocked_into_a_third_meets_it(joint_steps):
     """The first two start deep in each other. Alone, all three would stand still."""
     plain, before = started(
-        "Point", [{"agent": [[-0.14, 0, 0], [0, 0, 0], [0.356, 0, np.pi]]}], physics_steps=30
+        "Point", [{"agent": [[-0.14, 0, 0], [0, 0, 0], [0.36, 0, np.pi + 0.32]]}], physics_steps=30
     )
     expected = plain.step(before)
     joint_steps.clear()
@@ -232,7 +232,7 @@ def test_a_world_that_diverges_or_is_not_moving_is_left_whole(physics):
 
 
 def ramming(envs, rng):
-    """Each robot drives at the nearest other, with noise. Those that cannot be steered so are thrown at it."""
+    """Point and Car drive at the nearest other robot, with noise. The rest are thrown at it."""
     space = envs.agent_action_space
     noise = rng.uniform(space.low, space.high, envs.action_space.shape)
     state = envs.simulation.state
