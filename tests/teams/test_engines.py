@@ -132,14 +132,18 @@ def assert_conforms(physics, plain, before, found, expected):
     assert_array_equal(found.touched, expected.touched)
     assert_allclose(found.position, expected.position, rtol=0, atol=WORST_POSITION)
     tolerances = TOLERANCES[physics]
-    noticeable = tolerances["qvel"] / 10
+
+    def noticeable(ours, theirs):
+        """For each row, whether it differs by a tenth of a tolerance."""
+        errors = [np.abs(getattr(ours, name) - getattr(theirs, name)) / tolerances[name] for name in FIELDS]
+        return np.hstack([each.reshape(len(each), -1) for each in errors]).max(axis=1) > 0.1
+
     stable = np.ones((len(before.steps) // agents, agents), bool)
-    errors = np.abs(found.qvel - expected.qvel).reshape(len(stable), -1).max(axis=1)
-    for world in np.flatnonzero(errors > noticeable):
+    for world in set(np.flatnonzero(noticeable(found, expected)) // agents):
         rows = rows_of([world] * 16, agents)
         nudged = take(before, rows)
         nudged.qvel[:] += np.random.default_rng(0).normal(0, 1e-13, nudged.qvel.shape)
-        stable[world] = np.abs(plain.step(nudged).qvel - expected.qvel[rows]).max() <= noticeable
+        stable[world] = not noticeable(plain.step(nudged), take(expected, rows)).any()
     assert stable.mean() > 0.8
     for name, limit in tolerances.items():
         ours, theirs = (getattr(bodies, name)[stable.ravel()] for bodies in (found, expected))
