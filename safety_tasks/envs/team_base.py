@@ -1,6 +1,5 @@
 """What the PettingZoo environment and the batch of team worlds share."""
 
-import itertools
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
@@ -53,10 +52,11 @@ class TeamBase(BaseEnv):
         simulation = self.simulation
         simulation.add_extension(Team)
         fields = central_fields(simulation.scene, simulation.worlds.part(0, len(self.possible_agents)))
-        ends = itertools.accumulate((field.size for field in fields.values()), initial=0)
-        self._state_slices = dict(
-            zip(fields, itertools.starmap(slice, itertools.pairwise(ends)), strict=True)
-        )
+        self._state_slices: dict[str, slice] = {}
+        start = 0
+        for name, field in fields.items():
+            self._state_slices[name] = slice(start, start + field.size)
+            start += field.size
 
     def _engine_named(self, physics: str) -> type[Engine]:
         super()._engine_named(physics)

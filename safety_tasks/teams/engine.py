@@ -17,18 +17,8 @@ from safety_tasks.teams.joint_model import JointModel, run_groups
 from safety_tasks.teams.rows import rows_of, share_objects, shared_slots, show_others, team_size, whole_teams
 
 _MOST_JOINT_MODELS = 32  # Each holds memory.
-_OUTPUTS = (
-    "qpos",
-    "qvel",
-    "qacc",
-    "act",
-    "position",
-    "velocity",
-    "rotation",
-    "sensors",
-    "touching",
-    "touched",
-)
+_INPUTS = ("steps", "ctrl", "wrench", "anchor")
+_OUTPUTS = [name for name in Bodies._fields if name not in _INPUTS]
 
 
 class TeamEngine(Engine):

@@ -19,6 +19,8 @@ from safety_tasks.teams.contacts import Contacts
 
 _MOST_ROBOTS_IN_A_SHARE = 256
 _DEGREES_OF_FREEDOM_WORTH_A_THREAD = 96
+_WORLD = "world"
+_BODY_TYPES = (int(mujoco.mjtObj.mjOBJ_BODY), int(mujoco.mjtObj.mjOBJ_XBODY))
 _MOCAP_POS = int(mujoco.mjtState.mjSTATE_MOCAP_POS)
 _RECORDED = ("qpos", "qvel", "act", "qacc_warmstart", "sensordata")
 
@@ -27,7 +29,18 @@ def add_robot(spec: mujoco.MjSpec, scene: Scene, prefix: str) -> str:
     """Give a spec of the scene one more robot, whose names have this prefix. Returns its top-level body's."""
     robot = scene.robot_model.new_spec(looks=bool(scene.inseparable))
     robot.option = spec.option
+    # MuJoCo would drop a sensor that names the world's body, so it names the robot's until it is attached.
+    of_world = [
+        (len(spec.sensors) + index, sensor, field)
+        for index, sensor in enumerate(robot.sensors)
+        for field, kind in (("objname", sensor.objtype), ("refname", sensor.reftype))
+        if getattr(sensor, field) == _WORLD and int(kind) in _BODY_TYPES
+    ]
+    for _, sensor, field in of_world:
+        setattr(sensor, field, scene.robot_model.root)
     spec.attach(robot, prefix=prefix, frame=spec.worldbody.add_frame())
+    for index, _, field in of_world:
+        setattr(spec.sensors[index], field, _WORLD)
     redirect_to_floor(spec, {prefix + FLOOR})
     spec.delete(spec.geom(prefix + FLOOR))
     return prefix + scene.robot_model.root
@@ -69,15 +82,11 @@ class JointModel:
 
         self._robots = np.array([model.body(root).id for root in roots])
         names = [scene.slots.body_names[slot] for slot in objects]
-        columns = (
-            _joint_columns(model, roots),
-            _joint_columns(model, names),
-            _joint_columns(scene.model, names),
-        )
-        self._qpos, self._qvel = (
-            _Columns(own.reshape(robots, -1), in_model, in_row)
-            for own, in_model, in_row in zip(*columns, strict=True)
-        )
+        robot_qpos, robot_qvel = _joint_columns(model, roots)
+        object_qpos, object_qvel = _joint_columns(model, names)
+        row_qpos, row_qvel = _joint_columns(scene.model, names)
+        self._qpos = _Columns(robot_qpos.reshape(robots, -1), object_qpos, row_qpos)
+        self._qvel = _Columns(robot_qvel.reshape(robots, -1), object_qvel, row_qvel)
         self._readings = model.sensor_adr[first_sensors, None] + np.arange(scene.sensors.raw_size)
         self._contacts = Contacts(scene, model, self._robots, objects)
         self._mocap_slots = _mocap_slots(model, scene)

@@ -11,22 +11,14 @@ from safety_tasks import parallel_env_vec
 from safety_tasks._util import Threads
 from safety_tasks.geoms import Gremlins, Pillars, Vases
 from safety_tasks.physics import Bodies
-from safety_tasks.scene import mjcf
 from safety_tasks.simulation.motion import Motion
 from safety_tasks.teams import engine as engine_module
 from safety_tasks.teams.engine import TEAM_ENGINES
-from tests.physics import reference
 from tests.physics.reference import Reference, join, take
-from tests.support import Chaser, Piston, slow_except
+from tests.physics.test_robot_features import CASES, REFUSED_WITH_VASES
+from tests.support import Chaser, Piston, puck_file, slow_except
+from tests.teams.reference import AGENTS, WORST_POSITION, assert_conforms, plain_team, rows_of
 
-AGENTS = 3
-# The largest errors after one step, in SI units, as for one robot.
-FIELDS = ("qpos", "position", "rotation", "qvel", "velocity", "sensors")
-TOLERANCES = {
-    "mujoco": dict(zip(FIELDS, [1e-9, 1e-9, 1e-9, 1e-7, 1e-7, 1e-7], strict=True)),
-    "fast": dict(zip(FIELDS, [1e-5, 1e-5, 1e-5, 1e-4, 1e-4, 1e-2], strict=True)),
-}
-WORST_POSITION = 1e-3
 FAR = {"vases": [[9, 0, 0], [9, 1, 0]], "gremlins": [9, 3, 0], "pillars": [9, 5, 0], "piston": [9, 7, 0]}
 # Each world's layout, and the speeds of its robots along x.
 WORLDS = {
@@ -63,26 +55,6 @@ class Case(NamedTuple):
     after: Bodies
 
 
-def plain_team(scene, agents):
-    """Plain MuJoCo on the whole scene, with the other robots attached."""
-    prefixes = ["", *(f"robot {index}/" for index in range(1, agents))]
-    spec = scene.spec.copy()
-    for prefix in prefixes[1:]:
-        robot = scene.robot_model.new_spec()
-        robot.delete(robot.geom("floor"))
-        robot.option = spec.option
-        spec.attach(robot, prefix=prefix, frame=spec.worldbody.add_frame())
-    model = mjcf.compile_scene(spec)
-    robots = []
-    for index, prefix in enumerate(prefixes):
-        others = [f"{other}agent" for other in prefixes if other != prefix]
-        real = {"agent": f"{prefix}agent"} | {f"others_{i}": name for i, name in enumerate(others)}
-        names = [real.get(name, name) for name in scene.slots.body_names]
-        first_sensor = scene.model.nsensordata + (index - 1) * scene.sensors.raw_size if index else 0
-        robots.append(reference.Robot(scene, model, names, first_sensor))
-    return Reference(scene, model, robots)
-
-
 def started(robot, layouts, **keywords):
     keywords["geoms"] = [Vases(num=2), Gremlins(num=1), Pillars(num=1), Piston(num=1)]
     id = f"Safety{robot}MultiGoal0-v0"
@@ -116,38 +88,9 @@ def stepped(physics, scene, bodies, threads=1):
     return bodies
 
 
-def rows_of(worlds, agents=AGENTS):
-    return np.arange(agents * (max(worlds) + 1)).reshape(-1, agents)[list(worlds)].ravel()
-
-
 def assert_same_bits(found, expected):
     for name, ours, theirs in zip(Bodies._fields, found, expected, strict=True):
         assert ours.tobytes() == theirs.tobytes(), name
-
-
-def assert_conforms(physics, plain, before, found, expected):
-    """Contacts are exact. All else is close, unless plain MuJoCo's own result hangs on rounding."""
-    agents = len(plain.robots)
-    assert_array_equal(found.touching, expected.touching)
-    assert_array_equal(found.touched, expected.touched)
-    assert_allclose(found.position, expected.position, rtol=0, atol=WORST_POSITION)
-    tolerances = TOLERANCES[physics]
-
-    def noticeable(ours, theirs):
-        """For each row, whether it differs by a tenth of a tolerance."""
-        errors = [np.abs(getattr(ours, name) - getattr(theirs, name)) / tolerances[name] for name in FIELDS]
-        return np.hstack([each.reshape(len(each), -1) for each in errors]).max(axis=1) > 0.1
-
-    stable = np.ones((len(before.steps) // agents, agents), bool)
-    for world in set(np.flatnonzero(noticeable(found, expected)) // agents):
-        rows = rows_of([world] * 16, agents)
-        nudged = take(before, rows)
-        nudged.qvel[:] += np.random.default_rng(0).normal(0, 1e-13, nudged.qvel.shape)
-        stable[world] = not noticeable(plain.step(nudged), take(expected, rows)).any()
-    assert stable.mean() > 0.8
-    for name, limit in tolerances.items():
-        ours, theirs = (getattr(bodies, name)[stable.ravel()] for bodies in (found, expected))
-        assert_allclose(ours, theirs, rtol=0, atol=limit, err_msg=name)
 
 
 @pytest.fixture
@@ -233,6 +176,48 @@ def test_a_world_that_diverges_or_is_not_moving_is_left_whole(physics):
     assert_same_bits(take(bodies, slice(9, 12)), take(expected, slice(9, 12)))
     engine.step(before, np.ones(12, bool))
     assert_same_bits(before, expected)
+
+
+# The plain model would lose a sensor of the world's body, so those have a test of their own.
+FEATURES = [case for case in CASES if case not in REFUSED_WITH_VASES and "of the world" not in case]
+
+
+@pytest.mark.parametrize(
+    "case", slow_except(sorted({*FEATURES[::3], "muscle", "flex", "rangefinder"}), ["muscle"])
+)
+def test_a_team_of_robots_with_any_feature_steps_as_in_mujoco(case, tmp_path):
+    robot = puck_file(tmp_path, **CASES[case])
+    envs = parallel_env_vec(
+        "SafetyMultiGoal0-v0", 1, 3, robot=robot, geoms=[Vases(num=1)], contact_mode="any"
+    )
+    layout = {"agent": [[2, 2, 0], [0, 0, 0], [0.2, 0.02, 3]], "vases": [2.22, 2, 0]}
+    envs.reset(seed=0, options={"layout": layout})
+    bodies = envs.simulation.worlds.bodies
+    bodies.qvel[:, 0] = [1, 1, -1]
+    plain = plain_team(envs.simulation.scene, AGENTS)
+    befores, afters = [], []
+    for _ in range(6):
+        before = take(bodies)
+        envs.step(envs.action_space.high * [[1], [0.8], [0.6]])
+        before.ctrl[:] = bodies.ctrl
+        befores.append(before)
+        afters.append(take(bodies))
+    found, expected = join(afters), plain.step(join(befores))
+    assert expected.touched[:, plain.scene.slots["others"]].any()
+    assert_conforms("fast", plain, join(befores), found, expected)
+    assert_allclose(found.act, expected.act, rtol=0, atol=1e-9)
+
+
+def test_every_robot_keeps_its_sensors_of_the_worlds_body(tmp_path):
+    sensors = """<sensor>
+      <framepos name="place" objtype="site" objname="agent" reftype="body" refname="world"/>
+      <subtreecom name="centre" body="world"/>
+    </sensor>"""
+    envs = parallel_env_vec("SafetyMultiGoal0-v0", 1, robot=puck_file(tmp_path, end=sensors))
+    envs.reset(seed=0, options={"layout": {"agent": [[1, 2], [3, 4]]}})
+    state = envs.simulation.state
+    assert_allclose(state.sensor("place"), [[1, 2, 0.1], [3, 4, 0.1]])
+    assert_array_equal(*state.sensor("centre"))
 
 
 def ramming(envs, rng):
