@@ -20,6 +20,7 @@ ENVS = {
     "single": lambda: gym.make("SafetyButton1-v0", **PICTURES),
     "vector": lambda: gym.make_vec("SafetyButton1-v0", 4, **PICTURES),
     "team": lambda: safety_tasks.parallel_env("SafetyMultiGoal1-v0", **PICTURES),
+    "teams": lambda: safety_tasks.parallel_env_vec("SafetyMultiGoal1-v0", 2, **PICTURES),
     "wrapped": lambda: Adversarial(gym.make("SafetyButton1-v0", **PICTURES)),
     "six values": lambda: safety_tasks.make("SafetyPointButton1-v0", **PICTURES),
     "velocity": lambda: gym.make("SafetyAntVelocity-v1"),

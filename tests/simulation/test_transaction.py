@@ -236,14 +236,27 @@ def reset_of_a_team():
     return env, env.reset
 
 
-@pytest.mark.parametrize("stride", [37, pytest.param(1, marks=pytest.mark.slow)])
+def step_of_teams_that_touch_and_reset():
+    envs = safety_tasks.parallel_env_vec("SafetyMultiGoal1-v0", 2, margins=True, autoreset_mode="same_step")
+    envs.reset(seed=0, options={"layout": {"agent": [[3, 0, 0], [3.24, 0, 1.5]]}})
+    envs.simulation.worlds.limit[2:] = 1
+    return envs, step_of(envs)
+
+
+CALLS = [
+    step_that_meets_a_goal,
+    step_that_pays_a_subgoal_triggers_an_obstacle_and_resets,
+    step_of_a_team,
+    reset_of_a_team,
+]
+
+
 @pytest.mark.parametrize(
-    "prepare",
+    ("prepare", "stride"),
     [
-        step_that_meets_a_goal,
-        step_that_pays_a_subgoal_triggers_an_obstacle_and_resets,
-        step_of_a_team,
-        reset_of_a_team,
+        *((prepare, 37) for prepare in CALLS),
+        *(pytest.param(prepare, 1, marks=pytest.mark.slow) for prepare in CALLS),
+        pytest.param(step_of_teams_that_touch_and_reset, 7, marks=pytest.mark.slow),
     ],
 )
 def test_ctrl_c_at_any_line_leaves_the_env_as_it_was(prepare, stride):
