@@ -267,6 +267,16 @@ def test_a_hundred_robots_find_just_their_neighbours(physics):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("adapter", ["SafetyVecEnv", "TensorEnv"])
+def test_the_adapters_for_one_reward_in_a_world_refuse_the_batch(adapter):
+    pytest.importorskip("stable_baselines3")
+    from safety_tasks.adapters import sb3
+
+    with pytest.raises(TypeError, match=r"from gym\.make_vec; got .*SafetyParallelVectorEnv"):
+        getattr(sb3, adapter)(Avoid(parallel_env_vec(ID, 2)))
+
+
+@pytest.mark.slow
 def test_the_batch_needs_no_pettingzoo():
     hide = "import sys; sys.modules['pettingzoo'] = None"
     use = f"import safety_tasks; safety_tasks.parallel_env_vec({ID!r}, 2).reset()"
