@@ -95,14 +95,7 @@ def restore(simulation: Simulation, state: SavedState, ids: Array) -> np.random.
     Returns:
         The `np_random` that was saved with it, if any.
     """
-    task = simulation.task
-    if not isinstance(state, SavedState):
-        raise TypeError(f"state must come from get_state(), got {checks.shown(state)}")
-    if state._fingerprint != simulation.fingerprint:
-        variant = " with other geoms or options" if state.task_name == task.name else ""
-        raise ValueError(f"the state is of another task: from {state.task_name}{variant}, not {task.name}")
-    if len(state) not in (1, len(ids)):
-        raise ValueError(f"the state holds {len(state)} worlds, not 1 or {len(ids)}; pick with state[i]")
+    checked_arrays(state, simulation.task.name, simulation.fingerprint, len(ids))
     worlds = _worlds_in(state, simulation)
     ranges = _valid_ranges(worlds)
     for extension in simulation.extensions:
@@ -114,6 +107,36 @@ def restore(simulation: Simulation, state: SavedState, ids: Array) -> np.random.
     simulation.worlds.note_change()
     simulation.worlds.put(ids, worlds)
     return None if state._generator is None else revived_generator(state._generator)
+
+
+def checked_arrays(state: SavedState, task_name: str, fingerprint: str, count: int) -> Mapping[str, Array]:
+    """The arrays of a state, if it is of this task, and holds `count` worlds or one."""
+    if not isinstance(state, SavedState):
+        raise TypeError(f"state must come from get_state(), got {checks.shown(state)}")
+    if state._fingerprint != fingerprint:
+        variant = " with other geoms or options" if state.task_name == task_name else ""
+        raise ValueError(f"the state is of another task: from {state.task_name}{variant}, not {task_name}")
+    if len(state) not in (1, count):
+        raise ValueError(f"the state holds {len(state)} worlds, not 1 or {count}; pick with state[i]")
+    return state._arrays
+
+
+def grouped(state: SavedState, size: int) -> SavedState:
+    """A state of teams' rows as one of their worlds: every array gains a second axis, of so many agents."""
+    count = len(state) // size
+    arrays = {key: array.reshape(count, size, *array.shape[1:]) for key, array in state._arrays.items()}
+    return replace(state, _arrays=arrays)
+
+
+def ungrouped(state: SavedState) -> tuple[SavedState, int]:
+    """A state of teams as one of rows, and how many make a world. One that is not `grouped` is one world."""
+    phase = state._arrays["phase"]
+    if phase.ndim == 1:
+        return state, len(phase)
+    if any(array.shape[:2] != phase.shape for array in state._arrays.values()):
+        raise ValueError(f"the state from {state.task_name} is damaged: its arrays differ in their agents")
+    arrays = {key: array.reshape(phase.size, *array.shape[2:]) for key, array in state._arrays.items()}
+    return replace(state, _arrays=arrays), phase.shape[1]
 
 
 def _names_by_key(simulation: Simulation) -> dict[str, str]:
@@ -133,6 +156,9 @@ def _worlds_in(state: SavedState, simulation: Simulation) -> Worlds:
             if array.shape[1:] == spec.shape and array.dtype == spec.dtype:
                 arrays[names[key]] = array
                 continue
+        elif key in names and (spec := simulation.worlds.specs[names[key]]).if_absent is not None:
+            arrays[names[key]] = spec._replace(fill=spec.if_absent).new(len(state))
+            continue
         raise ValueError(f"the state from {state.task_name} does not fit this task: its {key!r} differs")
     return Worlds(arrays)
 

@@ -27,6 +27,8 @@ class ArraySpec(NamedTuple):
     """Spares every step a backup of it. A running episode may then change it only by `Worlds.write`."""
     saved: bool = True
     """False leaves it out of saved states. The future must then not depend on it."""
+    if_absent: Any = None
+    """What it holds in a state that was saved before there was such an array. None refuses that state."""
 
     def new(self, count: int) -> Array:
         """The array of so many worlds."""
@@ -100,9 +102,9 @@ class Worlds:
         """A copy of the worlds with these indices."""
         return Worlds({name: array.take(ids, axis=0) for name, array in self.arrays.items()})
 
-    def part(self, world: int) -> "Worlds":
-        """A live view of one world."""
-        return Worlds({name: array[world : world + 1] for name, array in self.arrays.items()})
+    def part(self, world: int, count: int = 1) -> "Worlds":
+        """A live view of one world, or of so many from it on."""
+        return Worlds({name: array[world : world + count] for name, array in self.arrays.items()})
 
     def put(self, ids: Array, worlds: "Worlds") -> None:
         """Copy other worlds over those with these indices."""
