@@ -20,13 +20,17 @@ class Poser:
         self._mocap_slots = np.array([owners[scene.model.body(body).name] for body in mocaps], np.int64)
         """The slot that each mocap body is, or pulls."""
 
+    def mocap_poses(self, anchor: Array, ticks: Array) -> tuple[Array, Array]:
+        """The mocap bodies' positions and quaternions in N worlds, after their numbers of physics steps."""
+        parts = self._scene.parts
+        position = anchor.copy()
+        position[..., 2] = parts.height
+        position[:, parts.path >= 0] += self._scene.path_offsets(ticks)
+        return position[:, self._mocap_slots], yaw_quaternion(anchor[:, self._mocap_slots, 2])
+
     def place_mocaps(self, data: mujoco.MjData, anchor: Array, tick: int) -> None:
         """Put the mocap bodies where they are after `tick` physics steps. `anchor` is one world's."""
-        parts = self._scene.parts
-        position = np.column_stack([anchor[:, :2], parts.height])
-        position[parts.path >= 0] += self._scene.path_offsets(np.array([tick]))[0]
-        data.mocap_pos = position[self._mocap_slots]
-        data.mocap_quat = yaw_quaternion(anchor[self._mocap_slots, 2])
+        (data.mocap_pos,), (data.mocap_quat,) = self.mocap_poses(anchor[None], np.array([tick]))
 
     def pose(self, model: mujoco.MjModel, data: mujoco.MjData, bodies: Bodies, world: int) -> None:
         """Put one world into the data, and run its kinematics."""
