@@ -105,3 +105,17 @@ class WorldRandom:
         if high <= low:
             raise ValueError(f"high must be above low, got low={low} and high={high}")
         return low + (self.random(each) * (high - low)).astype(np.int64)
+
+
+class RandomColumns(WorldRandom):
+    """Draws only some columns of the rows of `size` numbers that a `WorldRandom` would."""
+
+    def __init__(self, keys: Array, steps: Array, name: str, columns: slice, size: int) -> None:
+        super().__init__(keys, steps, name)
+        self._drawn = columns.start
+        self._skipped = size - (columns.stop - columns.start)
+
+    def random(self, each: Shape = ()) -> Array:
+        values = super().random(each)
+        self._drawn += self._skipped
+        return values
