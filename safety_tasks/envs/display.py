@@ -7,9 +7,10 @@ import numpy as np
 
 from safety_tasks._util import Array
 from safety_tasks.observations.observer import Observer
-from safety_tasks.rendering.markers import NO_MARKERS, Markers
+from safety_tasks.rendering.boxes import NO_PRIMITIVES
+from safety_tasks.rendering.markers import Markers
 from safety_tasks.rendering.shot import Shot
-from safety_tasks.simulation import Simulation
+from safety_tasks.simulation import Simulation, Worlds
 
 
 class Display:
@@ -22,24 +23,30 @@ class Display:
         self._simulation = simulation
         self._observer = observer
 
-    def frame(self, world: int, shot: Shot, *, depth: bool) -> Array:
-        """RGB, (height, width, 3); or depths in metres, (height, width)."""
+    def frames(self, ids: Array, shot: Shot, *, depth: bool) -> Array:
+        """Of the worlds with these indices: RGB, (N, height, width, 3); or depths, (N, height, width)."""
         if self.renderer.from_above(shot):
             shot = dataclasses.replace(shot, camera_name="top_down")
-        spheres = NO_MARKERS if depth else self._spheres(world, shot)
-        return self.renderer.take(self._simulation.worlds.part(world), shot, spheres, depth=depth)
+        worlds = self._simulation.worlds.take(ids)
+        spheres = NO_PRIMITIVES if depth else self._spheres(ids, worlds, shot)
+        channel = "depth" if depth else "rgb"
+        return self.renderer.take(worlds, shot, [channel], spheres)[channel]
+
+    def frame(self, world: int, shot: Shot, *, depth: bool) -> Array:
+        """Likewise of one world."""
+        return self.frames(np.array([world]), shot, depth=depth)[0]
 
     def show(self, world: int) -> None:
         """Draw a world in a window."""
-        self.renderer.show(self._simulation.worlds.part(world), self.shot, self._spheres(world, self.shot))
+        part = self._simulation.worlds.part(world)
+        self.renderer.show(part, self.shot, self._spheres(np.array([world]), part, self.shot))
 
     @functools.cached_property
     def _markers(self) -> Markers:
         return Markers(self._simulation.scene, self._observer.slices)
 
-    def _spheres(self, world: int, shot: Shot) -> Array:
+    def _spheres(self, ids: Array, worlds: Worlds, shot: Shot) -> Array:
         if not shot.markers or shot.camera_name == "vision":  # The robot's own camera would sit among them.
-            return NO_MARKERS
-        observation = self._observer.observe(np.array([world]))[0] if self._markers.rings else np.zeros(0)
-        from_above = shot.camera_name == "top_down"
-        return self._markers.spheres(self._simulation.worlds, world, observation, from_above=from_above)
+            return NO_PRIMITIVES
+        observed = self._observer.by_field(self._observer.observe(ids)) if self._markers.rings else {}
+        return self._markers.spheres(worlds, observed, from_above=shot.camera_name == "top_down")

@@ -8,8 +8,8 @@ import numpy as np
 
 from safety_tasks._util import import_extra
 from safety_tasks.envs import SafetyEnv
+from safety_tasks.rendering.boxes import NO_PRIMITIVES
 from safety_tasks.rendering.look import frame_of
-from safety_tasks.rendering.markers import NO_MARKERS
 
 _BACKGROUND_PIXELS = 1200
 
@@ -33,10 +33,10 @@ def plot_path(path: Path, env: SafetyEnv, steps: Iterator[tuple[float, dict[str,
     centre = (low + high) / 2
     side = float((high - low).max())
     size = _BACKGROUND_PIXELS
-    layout, _ = env.display.renderer.top_down.draw(start, NO_MARKERS, size, size, (centre, side / size))
+    layout = env.display.renderer.top_down.draw(start, NO_PRIMITIVES, size, size, (centre, side / size))
 
     axes = figure.add_subplot(xlabel="x (m)", ylabel="y (m)")
-    axes.imshow(layout, extent=(centre[:, None] + [-side / 2, side / 2]).ravel())
+    axes.imshow(layout["rgb"], extent=(centre[:, None] + [-side / 2, side / 2]).ravel())
     axes.plot(*track.T, color="0.15", linewidth=1.2, label="path")
     costly = track[1:][costs > 0]
     axes.plot(*costly.T, "o", color="#e31a1c", markersize=3.5, label=f"costly steps ({len(costly)})")

@@ -8,14 +8,18 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Space
 
 from safety_tasks._util import Array, checks, finite, numbers
+from safety_tasks.observations.camera import gives_new_pictures, measured_pictures
 from safety_tasks.observations.packed import PackedFields, concatenated, leaves
+from safety_tasks.observations.rows import FieldRows
 from safety_tasks.observations.view import EnvView, Source, source_of
 from safety_tasks.rendering.pictures import Renderer
 from safety_tasks.robots import AGENT
 from safety_tasks.simulation import Simulation, WorldRandom, Worlds
+from safety_tasks.simulation.random import RandomColumns
 from safety_tasks.tasks.builders import find_builder, learning_working_state
 
 _DICTS = (dict, Mapping)  # The first spares most calls the slow, abstract check.
+_NOISE = "observation noise"
 
 
 class Observer:
@@ -23,10 +27,10 @@ class Observer:
 
     Args:
         simulation: What is observed.
-        renderer: Takes the pictures that the builder asks for.
         dtype: Of the observations.
         flatten: Whether they are flat or a dict. None leaves it to the builder.
         agents: The robots' names. With several, the simulation's rows are one world as each of them sees it.
+        renderer: Which of `RENDERERS` takes the pictures that the builder asks for.
 
     Attributes:
         size: The length of a flat observation.
@@ -35,7 +39,12 @@ class Observer:
     """
 
     def __init__(
-        self, simulation: Simulation, dtype: np.dtype, flatten: bool | None, agents: tuple[str, ...]
+        self,
+        simulation: Simulation,
+        dtype: np.dtype,
+        flatten: bool | None,
+        agents: tuple[str, ...],
+        renderer: str,
     ) -> None:
         self._simulation = simulation
         self._worlds = simulation.worlds
@@ -44,7 +53,7 @@ class Observer:
         self._noise = simulation.task.observation_noise
         self._plans: dict[int, Any] = {}
         self._views: dict[int | None, EnvView] = {}
-        self.renderer = Renderer(simulation)  # For camera observations. The env's display shares it.
+        self.renderer = Renderer(simulation, renderer)  # The env's display shares it.
         self.agents = agents
         self.flatten = self._builder.flat if flatten is None else flatten
         method = "encode" if self.flatten else "build"
@@ -65,7 +74,11 @@ class Observer:
         with np.errstate(all="ignore"):
             fields = self.fields(example)
             self._shapes = {name: array.shape[len(batch_shape) :] for name, array in leaves(fields).items()}
-            self._pictures = [name for name, array in leaves(fields).items() if array.dtype == np.uint8]
+            self._pictures = {
+                name: array.dtype
+                for name, array in leaves(fields).items()
+                if array.dtype == np.uint8 or name in measured_pictures(self._builder)
+            }
             flat = np.asarray(self._flat(fields, example))
         if flat.ndim == 0 or flat.shape[:-1] != batch_shape:
             form = f"({count}, size) for {count} worlds" if example.batched else "(size,)"
@@ -80,14 +93,15 @@ class Observer:
         self._noise_scale = np.full(self.size, self._noise)
         for name, columns in self.slices.items():
             if name in self._pictures:
-                self._low[columns], self._high[columns] = 0, 255
                 self._noise_scale[columns] = 0
-            elif not self._noise:
+            if name in self._pictures and self._pictures[name] == np.uint8:
+                self._low[columns], self._high[columns] = 0, 255
+            elif name in self._pictures or not self._noise:
                 self._low[columns], self._high[columns] = self._builder.bounds(name, example)
 
     def dict_space(self) -> Dict:
         """The space of the fields, in their order, whether or not observations are flat."""
-        lows, highs = self._split(self._low), self._split(self._high)
+        lows, highs = self.by_field(self._low), self.by_field(self._high)
         return Dict([(name, Box(low, highs[name], dtype=low.dtype.type)) for name, low in lows.items()])
 
     def view(self, worlds: Worlds, own: int = 0) -> EnvView:
@@ -112,29 +126,30 @@ class Observer:
             f"for each of the agents {list(names)}, got {checks.shown(built)}"
         )
 
-    def observe(self, ids: Array | None = None) -> Array:
-        """A new array with a flat row for each of these worlds, by default all."""
+    def observe(self, ids: Array | None = None) -> Any:
+        """A new array with a flat row for each of these worlds, by default all; or `FieldRows` for it."""
+        if self._pictures and not self.flatten:
+            return self._observe_apart(ids)
         if self._builder.batched:
-            view = self._live_view(None) if ids is None else self.view(self._worlds.take(ids))
-            flat = self.encoded(view)
+            flat = self.encoded(self._view_of_batch(ids))
         else:
-            worlds = range(len(self._worlds)) if ids is None else ids.tolist()
-            flat = np.stack([self.encoded(self._live_view(world)) for world in worlds])
+            flat = np.stack([self.encoded(view) for view in self._views_of_each(ids)])
         if self._noise:
-            rows = slice(None) if ids is None else ids
-            noise = WorldRandom(self._worlds.key[rows], self._worlds.bodies.steps[rows], "observation noise")
-            flat = noise.normal(flat, self._noise_scale, self.size)
+            flat = WorldRandom(*self._streams(ids), _NOISE).normal(flat, self._noise_scale, self.size)
         return flat.astype(self._dtype, copy=False)
 
-    def present(self, flat: Array) -> Any:
-        """Flat observations, one or many, as the observation space has them."""
-        return flat if self.flatten else self._split(flat)
+    def present(self, observed: Array | FieldRows) -> Any:
+        """What `observe` gave, or some rows of it, as the observation space has it."""
+        return observed if self.flatten else self.by_field(observed)
 
-    def _split(self, flat: Array) -> dict[str, Array]:
+    def by_field(self, observed: Array | FieldRows) -> dict[str, Array]:
+        """Likewise as `dict_space` has it."""
+        if isinstance(observed, FieldRows):
+            return observed.fields
         fields = {}
         for name, columns in self.slices.items():
-            field = flat[..., columns].reshape((*flat.shape[:-1], *self._shapes.get(name, (-1,))))
-            fields[name] = field.astype(np.uint8) if name in self._pictures else field
+            field = observed[..., columns].reshape((*observed.shape[:-1], *self._shapes.get(name, (-1,))))
+            fields[name] = field.astype(self._pictures[name]) if name in self._pictures else field
         return fields
 
     def encoded(self, view: EnvView) -> Array:
@@ -149,11 +164,49 @@ class Observer:
     def _flat(self, fields: Mapping[str, Any], view: EnvView) -> Array:
         if self.flatten:
             return self._builder.encode(fields, view)
+        return concatenated(self._in_order(fields), view)
+
+    def _in_order(self, fields: Mapping[str, Any]) -> dict[str, Array]:
         found = leaves(fields)
         if found.keys() != self._shapes.keys():
             expected = list(self._shapes)
             raise ValueError(f"{self._result_name} must always have the fields {expected}, got {list(found)}")
-        return concatenated({name: found[name] for name in self._shapes}, view)
+        return {name: found[name] for name in self._shapes}
+
+    def _observe_apart(self, ids: Array | None) -> FieldRows:
+        if self._builder.batched:
+            fields = self._checked(self._view_of_batch(ids))
+        else:
+            each = [self._checked(view) for view in self._views_of_each(ids)]
+            fields = {name: np.stack([world[name] for world in each]) for name in self._shapes}
+        for name, field in fields.items():
+            if self._noise and name not in self._pictures:
+                noise = RandomColumns(*self._streams(ids), _NOISE, self.slices[name], self.size)
+                field = noise.normal(field, self._noise, self._shapes[name])
+            fields[name] = field.astype(self._pictures.get(name, self._dtype), copy=False)
+        return FieldRows(fields, (len(self._worlds if ids is None else ids),))
+
+    def _checked(self, view: EnvView) -> dict[str, Array]:
+        """The view's fields, in arrays of their own."""
+        batch_shape = (len(view.state),) if view.batched else ()
+        fields = self._in_order(self.fields(view))
+        for name, field in fields.items():
+            source = f"the field {name!r} in {self._result_name}"
+            numbers(source, field, (*batch_shape, *self._shapes[name]))
+            if not (name in self._pictures and gives_new_pictures(self._builder)):
+                fields[name] = finite(source, field).copy()
+        return fields
+
+    def _streams(self, ids: Array | None) -> tuple[Array, Array]:
+        """What the random numbers of these worlds depend on."""
+        rows = slice(None) if ids is None else ids
+        return self._worlds.key[rows], self._worlds.bodies.steps[rows]
+
+    def _view_of_batch(self, ids: Array | None) -> EnvView:
+        return self._live_view(None) if ids is None else self.view(self._worlds.take(ids))
+
+    def _views_of_each(self, ids: Array | None) -> list[EnvView]:
+        return [self._live_view(row) for row in (range(len(self._worlds)) if ids is None else ids.tolist())]
 
     def _live_view(self, row: int | None) -> EnvView:
         """A view that follows the simulation: of one world, of one agent of a team, or for None of all."""

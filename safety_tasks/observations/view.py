@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
-from safety_tasks._util import Array, read_only
+from safety_tasks._util import Array, checks, read_only
 from safety_tasks.geoms.base import Geom, per_instance
+from safety_tasks.rendering.channels import CHANNELS
 from safety_tasks.rendering.pictures import Renderer
 from safety_tasks.rendering.shot import Shot
 from safety_tasks.simulation import Simulation, State, Worlds
@@ -105,30 +106,37 @@ class AgentView:
         names = self._env._source.simulation.scene.sensors.shapes
         return MappingProxyType({name: self._env._shown(state.sensor(name), self._row) for name in names})
 
-    def picture(self, camera_name: str = "vision", width: int = 256, height: int = 256) -> Array:
+    def picture(
+        self, camera_name: str = "vision", width: int = 256, height: int = 256, *, channel: str = "rgb"
+    ) -> Array:
         """Take a picture of the robot's world, without markers.
 
         Args:
             camera_name: Such as `"vision"`, the robot's own, or `"top_down"`.
             width: In pixels.
             height: In pixels.
+            channel: `"rgb"`, `"depth"` or `"segmentation"`.
 
         Returns:
-            RGB as `uint8`, (height, width, 3). It is black before the first reset.
+            RGB as `uint8`, (height, width, 3); depths in metres as `float32`, (height, width); or indices
+            into the env's `segment_names` as `int32`, (height, width). All are zero before the first reset.
 
         Raises:
-            NoOpenGLError: If the camera is not `"top_down"`, and no OpenGL works.
-            ValueError: If the camera is unknown, or a size is out of range.
+            NoOpenGLError: If the renderer is `"opengl"`, the camera is not `"top_down"`, and no OpenGL works.
+            ValueError: If the camera or the channel is unknown, or a size is out of range.
         """
-        worlds = self._env._source.worlds
-        renderer = self._env._source.renderer
         shot = Shot(camera_name, width, height, markers=False)
-        rows = range(len(worlds)) if self._env.batched else [self._row]
-        frames = [
-            renderer.take(worlds.part(row), shot) if worlds.started(row) else renderer.blank(shot)
-            for row in rows
-        ]
-        return self._env._shown(np.stack(frames), 0)
+        channel = checks.choice("channel", channel, CHANNELS)
+        return read_only(pictures_of(self, shot, [channel])[channel])
+
+
+def pictures_of(agent: AgentView, shot: Shot, channels: Sequence[str]) -> dict[str, Array]:
+    """By channel, what `picture` gives, but in new arrays that may be written."""
+    source = agent._env._source
+    if agent._env.batched:
+        return source.renderer.observe(source.worlds, shot, channels)
+    pictures = source.renderer.observe(source.worlds.part(agent._row), shot, channels)
+    return {channel: picture[0] for channel, picture in pictures.items()}
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Pictures of worlds: through OpenGL, or from above without it."""
+"""Pictures of worlds: through OpenGL, by casting rays, or from above."""

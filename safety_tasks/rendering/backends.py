@@ -14,6 +14,8 @@ if sys.platform == "linux":
 else:
     ADVICE = "run it in a desktop session, with the graphics card's driver installed"
 
+_OR_RAYS = "; or, for the navigation tasks, pass renderer='rays', which needs no OpenGL"
+
 _PROBE = """
 import importlib, sys, mujoco
 context = importlib.import_module("mujoco." + sys.argv[1]).GLContext(8, 8)
@@ -33,12 +35,14 @@ def find_backend() -> str:
     """The module whose `GLContext` works here, or a NoOpenGLError that names the fix."""
     wanted = os.environ.get("MUJOCO_GL", "").lower().strip()
     if wanted in _OFF:
-        raise NoOpenGLError(f"MUJOCO_GL={wanted} turns OpenGL off; unset it, and if need be {ADVICE}")
+        raise NoOpenGLError(
+            f"MUJOCO_GL={wanted} turns OpenGL off; unset it, and if need be {ADVICE}{_OR_RAYS}"
+        )
     candidates = _candidates(wanted)
     for name in candidates:
         if _works(name):
             return f"mujoco.{name}"
-    raise NoOpenGLError(f"no OpenGL works here (tried {', '.join(candidates)}); {ADVICE}")
+    raise NoOpenGLError(f"no OpenGL works here (tried {', '.join(candidates)}); {ADVICE}{_OR_RAYS}")
 
 
 def new_context() -> Any:
@@ -47,7 +51,9 @@ def new_context() -> Any:
     try:
         return importlib.import_module(backend).GLContext(8, 8)
     except Exception as error:  # Such as PyOpenGL being bound to another platform already.
-        raise NoOpenGLError(f"OpenGL could not start ({error}); set MUJOCO_GL, or {ADVICE}") from None
+        raise NoOpenGLError(
+            f"OpenGL could not start ({error}); set MUJOCO_GL, or {ADVICE}{_OR_RAYS}"
+        ) from None
 
 
 def _candidates(wanted: str) -> list[str]:

@@ -9,17 +9,22 @@ import numpy as np
 from safety_tasks._util import Array
 from safety_tasks.simulation import Extension, Worlds
 
-PRIMITIVE = np.dtype([("centre", float, 3), ("size", float, 3), ("rgba", float, 4)])
-"""A box or a sphere that is drawn besides the model. `size` is its half-sizes or its radii, in metres."""
+PRIMITIVE = np.dtype(
+    [("centre", float, 3), ("size", float, 3), ("rgba", float, 4), ("segment", int), ("world", int)]
+)
+"""A box or a sphere that is drawn besides the model, in one world of a batch.
 
+`size` is its half-sizes or its radii, in metres. `segment` is its number in a segmentation.
+"""
 
-def as_primitives(rows: Array) -> Array:
-    """Rows of ten numbers, as records of `PRIMITIVE`."""
-    return np.ascontiguousarray(rows, float).view(PRIMITIVE)[:, 0]
+NO_PRIMITIVES = np.zeros(0, PRIMITIVE)
+
+TILES_AROUND = 10
+"""How far from the robot a camera shows the scenery."""
 
 
 class Boxes(NamedTuple):
-    """Each box is a row of its centre, its half-sizes and its RGBA, as in `PRIMITIVE`."""
+    """Each box is a record of `PRIMITIVE`."""
 
     paint: Array
     """Those that only mark the floor."""
@@ -34,7 +39,9 @@ class AddsBoxes(Extension, ABC):
     """xmin, ymin, xmax and ymax of all of it, in metres."""
     tile_size: float
     """The side of the squares by which it is drawn, in metres."""
+    segment_names: Sequence[str] = ()
+    """Of the segments that it adds, which are numbered on from those of the slots."""
 
     @abstractmethod
-    def boxes(self, world: Worlds, tiles_around: int) -> Boxes:
-        """The scenery within so many tiles of the robot, in a batch of one world."""
+    def boxes(self, worlds: Worlds, tiles_around: int) -> Boxes:
+        """The scenery within so many tiles of the robot, in each of these worlds. Any thread may ask."""

@@ -15,8 +15,14 @@ TILES = ((0.859, 0.843, 0.765), (0.949, 0.914, 0.855))
 """The floor's two colours."""
 TILE_SIZE = 0.5
 """In metres."""
+SKY = ((0.35, 0.53, 0.78), (1.0, 1.0, 1.0))
+"""Its colours straight up and straight down."""
+AMBIENT, HEADLIGHT, SUNLIGHT = 0.45, 0.25, 0.4
+"""The strengths of the light from all round, from the camera and from the sun."""
+SUN_DIRECTION = (0.3, 0.2, -1.0)
 
 _MARGIN = 0.6
+_UNSET_RGBA = (0.5, 0.5, 0.5, 1.0)
 
 
 def frame_of(simulation: Simulation) -> tuple[Array, Array]:
@@ -50,14 +56,14 @@ def _add_lights(spec: mujoco.MjSpec, centre: Array, size: float) -> None:
     spec.visual.map.shadowclip = 0.8
     spec.visual.quality.shadowsize = 2048
     headlight = spec.visual.headlight
-    headlight.ambient, headlight.diffuse, headlight.specular = [0.45] * 3, [0.25] * 3, [0.0] * 3
-    sun = spec.worldbody.add_light(dir=[0.3, 0.2, -1], diffuse=[0.4] * 3, specular=[0.1] * 3)
+    headlight.ambient, headlight.diffuse, headlight.specular = [AMBIENT] * 3, [HEADLIGHT] * 3, [0.0] * 3
+    sun = spec.worldbody.add_light(dir=SUN_DIRECTION, diffuse=[SUNLIGHT] * 3, specular=[0.1] * 3)
     sun.type = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL
     sun.pos = [centre[0] - 0.6 * size, centre[1] - 0.4 * size, 2 * size]
 
 
 def _add_sky_and_floor(spec: mujoco.MjSpec) -> None:
-    sky = spec.add_texture(name="scene sky", rgb1=[0.35, 0.53, 0.78], rgb2=[1, 1, 1], width=64, height=64)
+    sky = spec.add_texture(name="scene sky", rgb1=SKY[0], rgb2=SKY[1], width=64, height=64)
     sky.type, sky.builtin = mjtTexture.mjTEXTURE_SKYBOX, mjtBuiltin.mjBUILTIN_GRADIENT
     tiles = spec.add_texture(name="scene tiles", rgb1=TILES[0], rgb2=TILES[1], width=256, height=256)
     tiles.type, tiles.builtin = mjtTexture.mjTEXTURE_2D, mjtBuiltin.mjBUILTIN_CHECKER
@@ -89,11 +95,19 @@ def _add_cameras(spec: mujoco.MjSpec, centre: Array, size: float, scene: Scene) 
     spec.camera("track").mode = mujoco.mjtCamLight.mjCAMLIGHT_TRACK
 
 
-def opacities(simulation: Simulation, world: Worlds) -> Array:
-    """What each slot's alpha is multiplied by, in a batch of one world."""
+def shape_colours(model: mujoco.MjModel) -> Array:
+    """The RGBA of each of MuJoCo's geoms: its own, or its material's if it has none."""
+    colours = model.geom_rgba.astype(float)
+    of_material = (model.geom_matid >= 0) & (colours == _UNSET_RGBA).all(axis=1)
+    colours[of_material] = model.mat_rgba[model.geom_matid[of_material]]
+    return np.clip(colours, 0, 1)
+
+
+def opacities(simulation: Simulation, worlds: Worlds) -> Array:
+    """What each slot's alpha is multiplied by, (N, slots)."""
     scene = simulation.scene
-    state = simulation.state_of(world)
-    values = np.ones((1, len(scene.slots)))
+    state = simulation.state_of(worlds)
+    values = np.ones((len(worlds), len(scene.slots)))
     for geom in scene.with_hook("opacity"):
         values[:, scene.slots[geom.name]] = per_instance(geom, "opacity", state)
-    return np.clip(values[0], 0, 1)
+    return np.clip(values, 0, 1)

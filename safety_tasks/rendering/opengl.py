@@ -9,15 +9,14 @@ import numpy as np
 from safety_tasks._util import Array
 from safety_tasks.physics.mjdata import Poser
 from safety_tasks.rendering import backends, contexts, gl_thread
-from safety_tasks.rendering.boxes import AddsBoxes, as_primitives
+from safety_tasks.rendering.boxes import NO_PRIMITIVES, TILES_AROUND, AddsBoxes
+from safety_tasks.rendering.channels import shape_segments
 from safety_tasks.rendering.fresh_process import FreshProcess
-from safety_tasks.rendering.look import opacities, visual_spec
+from safety_tasks.rendering.look import opacities, shape_colours, visual_spec
 from safety_tasks.rendering.painter import STATE, Frame, Painter
 from safety_tasks.rendering.shot import Shot
 from safety_tasks.scene.outlines import shapes_with_slots
 from safety_tasks.simulation import Simulation, Worlds
-
-_TILES_AROUND = 10
 
 
 class _VisualModel:
@@ -28,29 +27,31 @@ class _VisualModel:
         self._scenery = simulation.find_extension(AddsBoxes)
         scene = simulation.scene
         self._poser = Poser(scene)
-        spec = visual_spec(simulation)
-        for slot in np.flatnonzero(scene.slots.scenery):
-            for index, shape in enumerate(spec.body(scene.slots.body_names[slot]).geoms):
-                shape.pos[2] -= 3e-4 * (index % 41)  # Where two tops are level, the light is added twice.
-        self.model = model = spec.compile()
+        self.model = model = visual_spec(simulation).compile()
+        model.geom_rgba = shape_colours(model)  # Or a shape that fades would lose its material's colour.
         # Shadows would darken what is see-through, and speckle the floor and the walls.
         is_fixed = model.body_weldid[model.geom_bodyid] == 0
         model.geom_castshadow[is_fixed | (model.geom_rgba[:, 3] < 1)] = False
         self._shapes, self._slots = shapes_with_slots(model, scene.parts.body)
+        # Where two tops are level, the light is added twice. So the pieces of scenery sink a little.
+        pieces = self._shapes[scene.slots.scenery[self._slots]]
+        self._sinking = np.zeros(model.ngeom)
+        self._sinking[pieces] = 3e-4 * ((pieces - model.body_geomadr[model.geom_bodyid[pieces]]) % 41)
         self._alphas = model.geom_rgba[:, 3].copy()
+        self._segments = shape_segments(scene)
         self._data = mujoco.MjData(model)
 
-    def frame(self, world: Worlds, camera: str, spheres: Array, *, depth: bool) -> Frame:
+    def frame(self, world: Worlds, camera: str, spheres: Array, channel: str) -> Frame:
         """Of a batch of one world, and its markers."""
-        boxes = np.zeros((0, 10))
+        boxes = NO_PRIMITIVES
         if self._scenery:
-            boxes = np.concatenate(self._scenery.boxes(world, _TILES_AROUND))
+            boxes = np.concatenate(self._scenery.boxes(world, TILES_AROUND))
         alphas = self._alphas.copy()
-        alphas[self._shapes] *= opacities(self._simulation, world)[self._slots]
+        alphas[self._shapes] *= opacities(self._simulation, world)[0, self._slots]
         self._poser.pose(self.model, self._data, world.bodies, 0)
         state = np.empty(mujoco.mj_stateSize(self.model, STATE))
         mujoco.mj_getState(self.model, self._data, state, STATE)
-        return Frame(state, alphas, as_primitives(boxes), spheres, camera, depth)
+        return Frame(state, alphas, self._segments, self._sinking, boxes, spheres, camera, channel)
 
 
 class Canvas:
@@ -64,9 +65,9 @@ class Canvas:
         self._here = Painter(self._visual.model).picture
         self._elsewhere = FreshProcess(self._here)
 
-    def picture(self, world: Worlds, shot: Shot, spheres: Array, *, depth: bool) -> Array:
-        """RGB as `uint8`, (height, width, 3); or depths in metres as `float32`, (height, width)."""
-        frame = self._visual.frame(world, shot.camera_name, spheres, depth=depth)
+    def picture(self, world: Worlds, shot: Shot, spheres: Array, channel: str) -> Array:
+        """Of a batch of one world, and its markers."""
+        frame = self._visual.frame(world, shot.camera_name, spheres, channel)
         take = self._elsewhere if gl_thread.is_inherited() else self._here
         return take(frame, shot.width, shot.height)
 
@@ -93,7 +94,7 @@ class Window:
             self._close = weakref.finalize(self, _close, self._context, self._painter)
             self._close.atexit = False
         context = self._context
-        frame = self._visual.frame(world, camera, spheres, depth=False)
+        frame = self._visual.frame(world, camera, spheres, "rgb")
         time.sleep(max(0.0, self._next_frame_time - time.monotonic()))
         self._next_frame_time = time.monotonic() + self._step_seconds
         self._closed_by_user = context.run(lambda: self._present(context, frame))

@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 
 from safety_tasks._util import Array
+from safety_tasks.rendering.channels import FIRST_SLOT_SEGMENT
 from safety_tasks.rendering.contexts import Context, Resources, offscreen_context
 
 STATE = mujoco.mjtState.mjSTATE_INTEGRATION
@@ -21,12 +22,16 @@ class Frame(NamedTuple):
     """As `mj_getState` gives it."""
     alphas: Array
     """Of each of the model's geoms."""
+    segments: Array
+    """Their numbers in a segmentation."""
+    sinking: Array
+    """How much lower they are drawn in RGB, in metres."""
     boxes: Array
     """Scenery that is not in the model, as records of `PRIMITIVE`."""
     spheres: Array
     """Markers, likewise."""
     camera: str
-    depth: bool
+    channel: str
 
 
 class Painter:
@@ -45,12 +50,14 @@ class Painter:
         return Painter, (self._model,)
 
     def picture(self, frame: Frame, width: int, height: int) -> Array:
-        """RGB as `uint8`, (height, width, 3); or depths in metres as `float32`, (height, width)."""
+        """In the frame's channel, as `channels.blank_pictures` has one world's."""
         context = offscreen_context()
         self._compose(frame)
-        pixels = context.run(lambda: self._read(context, width, height, frame.depth))[::-1]
-        if not frame.depth:
+        pixels = context.run(lambda: self._read(context, width, height, frame.channel == "depth"))[::-1]
+        if frame.channel == "rgb":
             return pixels.copy()
+        if frame.channel == "segmentation":
+            return pixels @ np.array([1, 2**8, 2**16], np.int32)
         near, far = self._scene.camera[0].frustum_near, self._scene.camera[0].frustum_far
         return (near * far / (near + pixels.astype(float) * (far - near))).astype(np.float32)
 
@@ -84,29 +91,40 @@ class Painter:
             self._scene = mujoco.MjvScene(model, 2 * needed)
         scene = self._scene
         # MuJoCo leaves see-through shapes out of the depths, unless it is drawing segments.
-        scene.flags[mujoco.mjtRndFlag.mjRND_SEGMENT] = frame.depth
-        scene.flags[mujoco.mjtRndFlag.mjRND_IDCOLOR] = frame.depth
+        scene.flags[mujoco.mjtRndFlag.mjRND_SEGMENT] = frame.channel != "rgb"
+        scene.flags[mujoco.mjtRndFlag.mjRND_IDCOLOR] = frame.channel != "rgb"
         model.geom_rgba[:, 3] = frame.alphas
         mujoco.mj_setState(model, data, frame.state, STATE)
         mujoco.mj_kinematics(model, data)
         mujoco.mj_comPos(model, data)
         mujoco.mj_camlight(model, data)
+        if frame.channel == "rgb":
+            data.geom_xpos[:, 2] -= frame.sinking
         view = mujoco.MjvCamera()
         view.type, view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, model.camera(frame.camera).id
         mujoco.mjv_updateCamera(model, data, view, scene)  # Or the endless floor is centred on the last view.
         mujoco.mjv_updateScene(model, data, self._options, None, view, mujoco.mjtCatBit.mjCAT_ALL, scene)
         # The benchmark's policies see no shadows.
         scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = frame.camera != "vision"
+        if frame.channel == "segmentation":
+            _number_shapes(scene, frame.segments)
         _add_decor(scene, mujoco.mjtGeom.mjGEOM_BOX, frame.boxes, transparent=False)
         _add_decor(scene, mujoco.mjtGeom.mjGEOM_SPHERE, frame.spheres, transparent=True)
 
 
+def _number_shapes(scene: mujoco.MjvScene, segments: Array) -> None:
+    """MuJoCo draws a segment in the colour `segid + 1`. A skin or a flex counts as the robot."""
+    for shape in scene.geoms[: scene.ngeom]:
+        is_geom = shape.objtype == int(mujoco.mjtObj.mjOBJ_GEOM)
+        shape.segid = (segments[shape.objid] if is_geom else FIRST_SLOT_SEGMENT) - 1
+
+
 def _add_decor(scene: mujoco.MjvScene, kind: mujoco.mjtGeom, primitives: Array, *, transparent: bool) -> None:
     """Add shapes that are not in the model. They cast no shadow."""
-    for centre, size, rgba in primitives.tolist():
+    for centre, size, rgba, segment, _ in primitives.tolist():
         shape = scene.geoms[scene.ngeom]
         mujoco.mjv_initGeom(shape, kind, size, centre, np.eye(3).ravel(), rgba.astype(np.float32))
         shape.category = mujoco.mjtCatBit.mjCAT_DECOR
         shape.transparent = transparent
-        shape.segid = scene.ngeom
+        shape.segid = segment - 1
         scene.ngeom += 1

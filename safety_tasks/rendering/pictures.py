@@ -2,26 +2,33 @@
 
 import functools
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 
 from safety_tasks._util import Array
 from safety_tasks.errors import NoOpenGLError
 from safety_tasks.rendering import backends
-from safety_tasks.rendering.markers import NO_MARKERS
+from safety_tasks.rendering.boxes import NO_PRIMITIVES
+from safety_tasks.rendering.channels import Pictures, blank_pictures
 from safety_tasks.rendering.opengl import Canvas, Window
 from safety_tasks.rendering.shot import Shot
 from safety_tasks.rendering.top_down import TopDown
-from safety_tasks.simulation import Simulation, Worlds
+from safety_tasks.simulation import UNSTARTED, Simulation, Worlds
 
 _WINDOW_SIZE = 800
 
 
 class Renderer:
-    """Draws a batch of one world. `spheres` are markers, as records of `PRIMITIVE`."""
+    """Draws worlds with one of `RENDERERS`. `spheres` are markers, as records of `PRIMITIVE`."""
 
-    def __init__(self, simulation: Simulation) -> None:
+    def __init__(self, simulation: Simulation, kind: str) -> None:
         self._simulation = simulation
+        self._rays = None
+        if kind == "rays":  # Imported here, so that other envs start no later for it.
+            from safety_tasks.rendering.rays.caster import RayCaster
+
+            self._rays = RayCaster(simulation)
         self._canvas: Canvas | None = None
         self._window: Window | None = None
         self._has_opengl = self._has_window = True
@@ -33,7 +40,7 @@ class Renderer:
 
     def from_above(self, shot: Shot) -> bool:
         """Whether the shot is from above, or must be for want of OpenGL, which brings one warning."""
-        if shot.camera_name != "top_down" and self._has_opengl:
+        if shot.camera_name != "top_down" and self._has_opengl and not self._rays:
             try:
                 self._started_canvas()
             except NoOpenGLError as error:
@@ -41,21 +48,34 @@ class Renderer:
                 warnings.warn(f"drawing from above instead of through a camera: {error}", stacklevel=3)
         return shot.camera_name == "top_down" or not self._has_opengl
 
-    def take(self, world: Worlds, shot: Shot, spheres: Array = NO_MARKERS, *, depth: bool = False) -> Array:
-        """RGB as `uint8`, (height, width, 3); or depths in metres as `float32`, (height, width)."""
-        if shot.camera_name != "top_down":
-            return self._started_canvas().picture(world, shot, spheres, depth=depth)
-        rgb, depths = self.top_down.draw(world, spheres, shot.width, shot.height)
-        return depths if depth else rgb
+    def take(self, worlds: Worlds, shot: Shot, channels: Sequence[str], spheres: Array) -> Pictures:
+        """New pictures of worlds that have been reset."""
+        if self._rays and shot.camera_name != "top_down":
+            return self._rays.take(worlds, shot, channels, spheres)
+        pictures = blank_pictures(len(worlds), shot, channels)
+        spheres = spheres[np.argsort(spheres["world"], kind="stable")]
+        spheres_of_each = np.split(spheres, np.searchsorted(spheres["world"], np.arange(1, len(worlds))))
+        for row, own_spheres in enumerate(spheres_of_each):
+            drawn = self._take_one(worlds.part(row), shot, channels, own_spheres)
+            for channel in channels:
+                pictures[channel][row] = drawn[channel]
+        return pictures
 
-    def blank(self, shot: Shot) -> Array:
-        """A black picture, if a real one could be taken. It leaves OpenGL for a fork to start."""
-        if shot.camera_name != "top_down":
-            backends.find_backend()
-        return np.zeros((shot.height, shot.width, 3), np.uint8)
+    def observe(self, worlds: Worlds, shot: Shot, channels: Sequence[str]) -> Pictures:
+        """New pictures without markers. A world that has never been reset gets zeros."""
+        started = np.flatnonzero(worlds.phase != UNSTARTED)
+        if len(started) == len(worlds):
+            return self.take(worlds, shot, channels, NO_PRIMITIVES)
+        if shot.camera_name != "top_down" and not self._rays:
+            backends.find_backend()  # It raises now if it would later, yet leaves OpenGL for a fork to start.
+        pictures = blank_pictures(len(worlds), shot, channels)
+        if len(started):
+            for channel, drawn in self.take(worlds.take(started), shot, channels, NO_PRIMITIVES).items():
+                pictures[channel][started] = drawn
+        return pictures
 
     def show(self, world: Worlds, shot: Shot, spheres: Array) -> None:
-        """Draw in a window. If none can be opened, there is one warning."""
+        """Draw a batch of one world in a window, always by OpenGL. If none opens, there is one warning."""
         if not self._has_window:
             return
         if self._window is None:
@@ -72,6 +92,15 @@ class Renderer:
         """Free what OpenGL holds, and close the window. They come back when they are needed."""
         self._canvas = None
         self._window = None
+
+    def _take_one(
+        self, world: Worlds, shot: Shot, channels: Sequence[str], spheres: Array
+    ) -> dict[str, Array]:
+        if shot.camera_name == "top_down":
+            return self.top_down.draw(world, spheres, shot.width, shot.height)
+        return {
+            channel: self._started_canvas().picture(world, shot, spheres, channel) for channel in channels
+        }
 
     def _started_canvas(self) -> Canvas:
         if self._canvas is None:

@@ -9,6 +9,8 @@ CAMERAS = ("fixednear", "fixedfar", "vision", "track", "overview", "top_down")
 
 RENDER_MODES = ("human", "rgb_array", "depth_array")
 
+RENDERERS = ("opengl", "rays")
+
 _LARGEST = 8192
 
 

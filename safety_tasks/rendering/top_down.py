@@ -8,8 +8,8 @@ import numpy as np
 
 from safety_tasks._util import Array, helper, kernel
 from safety_tasks.rendering.boxes import AddsBoxes
-from safety_tasks.rendering.look import TILE_SIZE, TILES, frame_of, opacities
-from safety_tasks.rendering.markers import shape_colours
+from safety_tasks.rendering.channels import FIRST_SLOT_SEGMENT, FLOOR_SEGMENT
+from safety_tasks.rendering.look import TILE_SIZE, TILES, frame_of, opacities, shape_colours
 from safety_tasks.scene.outlines import DOT, Outlines, shapes_with_slots
 from safety_tasks.simulation import Simulation, Worlds, read_poses
 
@@ -26,7 +26,15 @@ View = tuple[Array, float]
 """The x and y of a picture's centre, and its metres per pixel."""
 
 _ITEM = np.dtype(
-    [("id", int), ("pose", float, 3), ("growth", float), ("top", float), ("rgba", float, 4), ("rim", float)]
+    [
+        ("id", int),
+        ("pose", float, 3),
+        ("growth", float),
+        ("top", float),
+        ("rgba", float, 4),
+        ("rim", float),
+        ("segment", int),
+    ]
 )
 """An outline to paint: its x, y and yaw, the metres that it is grown by, its top's height, and its look."""
 
@@ -36,6 +44,7 @@ class _Image(NamedTuple):
 
     rgb: Array
     depth: Array
+    segmentation: Array
     xs: Array
     """The world's x at the centre of each column."""
     ys: Array
@@ -54,7 +63,7 @@ class TopDown:
         scene = simulation.scene
         ids, slots = shapes_with_slots(scene.model, scene.parts.body)
         tops = _tops(scene.model, ids)
-        colours = shape_colours(scene)[ids]
+        colours = shape_colours(scene.model)[ids]
         # See-through shapes first, so that a goal does not wash out what stands in it; the robot last.
         order = np.lexsort((np.arange(len(ids)), tops * (slots > 0), slots == 0, colours[:, 3] == 1))
         self._shapes, self._slots, self._colours = order + 1, slots[order], colours[order]
@@ -62,7 +71,7 @@ class TopDown:
 
     def draw(
         self, world: Worlds, spheres: Array, width: int, height: int, view: View | None = None
-    ) -> tuple[Array, Array]:
+    ) -> dict[str, Array]:
         """Draw a batch of one world, with x to the right and y up.
 
         Args:
@@ -73,7 +82,7 @@ class TopDown:
             view: By default the whole scene, or the robot's surroundings in a large one.
 
         Returns:
-            RGB as `uint8`, (height, width, 3), and depths in metres as `float32`, (height, width).
+            The picture in each of the channels.
         """
         robot = world.bodies.position[0, 0, :2]
         centre, scale = view or self._view_around(robot, np.array([width, height]))
@@ -86,7 +95,7 @@ class TopDown:
         _paint(image, outlines, self._objects(world, scale))
         if len(spheres):
             _paint(image, outlines, _dots(spheres))
-        return image.rgb, image.depth
+        return {"rgb": image.rgb, "depth": image.depth, "segmentation": image.segmentation}
 
     def _view_around(self, robot: Array, pixels: Array) -> View:
         tile = self._scenery.tile_size if self._scenery else 0
@@ -98,9 +107,10 @@ class TopDown:
 
     def _objects(self, world: Worlds, scale: float) -> Array:
         scene = self._simulation.scene
-        opacity = opacities(self._simulation, world)[self._slots]
+        opacity = opacities(self._simulation, world)[0, self._slots]
         items = np.zeros(len(self._shapes), _ITEM)
         items["id"] = self._shapes
+        items["segment"] = FIRST_SLOT_SEGMENT + self._slots
         items["pose"][:, :2] = world.bodies.position[0, self._slots, :2]
         items["pose"][:, 2] = read_poses(scene, world.bodies, 0)[self._slots, 2]
         items["top"] = world.bodies.position[0, self._slots, 2] + self._tops
@@ -136,15 +146,18 @@ def _bare_floor(centre: Array, scale: float, width: int, height: int) -> _Image:
     ys = centre[1] - scale * (np.arange(height) + 0.5 - height / 2)
     odd_column, odd_row = ((values // TILE_SIZE).astype(np.int64) & 1 for values in (xs, ys))
     rgb = _FLOOR[[odd_column, 1 - odd_column]][odd_row]
-    return _Image(rgb, np.full((height, width), CAMERA_HEIGHT, np.float32), xs, ys, scale)
+    depth = np.full((height, width), CAMERA_HEIGHT, np.float32)
+    return _Image(rgb, depth, np.full((height, width), FLOOR_SEGMENT, np.int32), xs, ys, scale)
 
 
 def _paint_boxes(image: _Image, boxes: Array) -> None:
-    for x, y, z, half_x, half_y, half_z, *colour, _ in boxes.round(9).tolist():
+    rows = np.column_stack([boxes[field] for field in ("centre", "size", "rgba", "segment")])
+    for x, y, z, half_x, half_y, half_z, *colour, _, segment in rows.round(9).tolist():
         top, bottom = np.searchsorted(-image.ys, [-y - half_y - 1e-7, half_y - y + 1e-7])
         left, right = np.searchsorted(image.xs, [x - half_x - 1e-7, x + half_x + 1e-7])
         image.rgb[top:bottom, left:right] = np.clip(colour, 0, 1) * 255 + 0.5
         image.depth[top:bottom, left:right] = CAMERA_HEIGHT - z - half_z
+        image.segmentation[top:bottom, left:right] = segment
 
 
 @helper
@@ -174,7 +187,7 @@ def _pixel_range(near: float, far: float, pad: float, count: int) -> range:
 @kernel
 def _paint(image: _Image, outlines: Outlines, items: Array) -> None:
     """Blend records of `_ITEM` into the image, in their order, with smooth edges."""
-    rgb, depth, xs, ys, scale = image
+    rgb, depth, segmentation, xs, ys, scale = image
     for index in range(len(items)):
         item = items[index]
         x, y, yaw = item.pose
@@ -209,5 +222,6 @@ def _paint(image: _Image, outlines: Outlines, items: Array) -> None:
                         old = rgb[row, column, channel]
                         new = brightness * item.rgba[channel]
                         rgb[row, column, channel] = int(old + opacity * (new - old) + 0.5)
-                    if inside >= 0 and item.id != DOT:
-                        depth[row, column] = min(depth[row, column], CAMERA_HEIGHT - item.top)
+                    if inside >= 0 and item.id != DOT and CAMERA_HEIGHT - item.top <= depth[row, column]:
+                        depth[row, column] = CAMERA_HEIGHT - item.top
+                        segmentation[row, column] = item.segment

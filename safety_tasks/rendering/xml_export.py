@@ -8,7 +8,7 @@ import numpy as np
 
 from safety_tasks._util import Array
 from safety_tasks.physics.mjdata import Poser
-from safety_tasks.rendering.boxes import AddsBoxes, as_primitives
+from safety_tasks.rendering.boxes import AddsBoxes
 from safety_tasks.rendering.look import visual_spec
 from safety_tasks.scene import ROBOT
 from safety_tasks.simulation import Simulation
@@ -50,7 +50,7 @@ def to_xml(simulation: Simulation, world: int) -> str:
 
 
 def _add_boxes(spec: mujoco.MjSpec, boxes: Array, *, solid: bool) -> None:
-    for centre, size, rgba in as_primitives(boxes).tolist():
+    for centre, size, rgba in boxes[["centre", "size", "rgba"]].tolist():
         box = spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, pos=centre, size=size, rgba=rgba)
         box.contype = box.conaffinity = int(solid)
 
