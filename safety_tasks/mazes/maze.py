@@ -11,13 +11,14 @@ from safety_tasks.maps import RandomMapContext, TileMap, streams
 from safety_tasks.maps.generator import draw_map
 from safety_tasks.maps.tiles import MASKS, TILE
 from safety_tasks.mazes import grid
-from safety_tasks.mazes.boxes import map_boxes
+from safety_tasks.mazes.boxes import LINE_NAMES, map_boxes
 from safety_tasks.mazes.kinds_in_play import kinds_in_play
 from safety_tasks.mazes.lidar import cast_at_walls, map_fields
 from safety_tasks.mazes.packing import PackedMap, pack, unpack
 from safety_tasks.mazes.placement import RoadPlacement, map_keys
 from safety_tasks.observations.packed import AddsFields, FieldWriter, Plan, Rays
 from safety_tasks.rendering.boxes import AddsBoxes, Boxes
+from safety_tasks.rendering.channels import FIRST_SLOT_SEGMENT
 from safety_tasks.simulation import ArraySpec, Outcome, Placement, Simulation, Step, Worlds
 from safety_tasks.simulation.extensions.scene_sensors import StopsRays, check_rangefinders
 from safety_tasks.simulation.worlds import LARGEST_SAVED
@@ -48,6 +49,7 @@ class Maze(AddsFields, AddsBoxes, StopsRays):
         self.steps_per_tile = math.ceil(round(self.tile_size / SLOWEST_PACE / scene.step_seconds, 6))
         self._kinds = kinds_in_play(task)
         self._keys = [kind.key for kind in self._kinds]
+        self.segment_names = [*LINE_NAMES, *self._keys]
         self._weights = {kind.key: kind.weight for kind in self._kinds if kind.drawn}
         self._fixed = pack(task.map, self._keys) if isinstance(task.map, TileMap) else None
         self._walls = next(geom for geom in task.geoms if "map" in geom.task_fields)
@@ -115,9 +117,12 @@ class Maze(AddsFields, AddsBoxes, StopsRays):
     def add_fields(self, plan: Plan, rays: Rays) -> FieldWriter:
         return map_fields(plan, rays, self.grid, self._walls, self._kinds)
 
-    def boxes(self, world: Worlds, tiles_around: int) -> Boxes:
-        light = self.simulation.state_of(world).light_phase[0]
-        return map_boxes(self.grid, world, tiles_around, self._walls, self._kinds, light)
+    def boxes(self, worlds: Worlds, tiles_around: int) -> Boxes:
+        lights = self.simulation.state_of(worlds).light_phase
+        boxes = map_boxes(self.grid, worlds, tiles_around, self._walls, self._kinds, lights)
+        boxes.paint["segment"] += FIRST_SLOT_SEGMENT + len(self.simulation.scene.slots)
+        boxes.walls["segment"] = FIRST_SLOT_SEGMENT + self._first_block
+        return boxes
 
     def ray_lengths(self, worlds: Worlds, origins: Array, directions: Array) -> Array:
         lengths = np.empty(origins.shape[:2])
