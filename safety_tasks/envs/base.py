@@ -14,6 +14,7 @@ from safety_tasks.envs.options import Options
 from safety_tasks.envs.unused import warn_of_unused_settings
 from safety_tasks.observations.observer import Observer
 from safety_tasks.physics import ENGINES, Engine
+from safety_tasks.rendering.channels import segment_names
 from safety_tasks.rendering.shot import RENDER_MODES
 from safety_tasks.robots import AGENT
 from safety_tasks.scene.robot_file import RobotFile
@@ -79,6 +80,11 @@ class BaseEnv:
         """The task, as the keywords of `make` left it."""
         return self.simulation.task
 
+    @property
+    def segment_names(self) -> tuple[str, ...]:
+        """What each number in a camera's `segmentation` stands for. Each instance of a geom has its own."""
+        return segment_names(self.simulation)
+
     @in_turn
     def get_state(self) -> saved.SavedState:
         """A copy of everything that the future depends on, for `set_state`."""
@@ -132,7 +138,7 @@ class BaseEnv:
         if options.margins:
             self.simulation.add_extension(Margins)
         agents = agents or (AGENT,)
-        self.observer = Observer(self.simulation, options.dtype, options.flatten, agents)
+        self.observer = Observer(self.simulation, options.dtype, options.flatten, agents, options.renderer)
         self.display = Display(self.simulation, self.observer, shot)
 
     def _started(self, world: object, wanted: str) -> int:

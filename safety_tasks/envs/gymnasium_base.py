@@ -117,7 +117,8 @@ class GymnasiumBase(BaseEnv):
             self._show_to_human()
             return None
         depth = self.render_mode == "depth_array"
-        return [self.render_frame(world, depth=depth) for world in range(self.simulation.count)]
+        ids = np.array([self._started(world, "rendering") for world in range(self.simulation.count)])
+        return list(self.display.frames(ids, self.display.shot, depth=depth))
 
     @in_turn
     def _layout_of(self, world: int) -> dict[str, Any]:

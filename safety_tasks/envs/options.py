@@ -13,7 +13,7 @@ from safety_tasks.maps.files import as_map
 from safety_tasks.maps.pool import MapTaskId, Pool
 from safety_tasks.mazes.kinds_in_play import with_kinds_fixed
 from safety_tasks.observations.camera import warn_of_unused_size
-from safety_tasks.rendering.shot import CAMERAS, RENDER_MODES, Shot
+from safety_tasks.rendering.shot import CAMERAS, RENDER_MODES, RENDERERS, Shot
 from safety_tasks.tasks.files import parts_from_data
 from safety_tasks.tasks.task import Task, merged_geoms
 
@@ -42,6 +42,8 @@ class Options:
     """Makes episodes exactly this long, longer or shorter than the task's; -1 lifts the limit."""
     margins: bool = False
     """Adds the [margins](margins.md) to `info`. `Avoid` and `ReachAvoid` turn it on."""
+    renderer: str = "opengl"
+    """What draws cameras: `"opengl"`, or [`"rays"`](rendering.md#renderers), which needs no OpenGL."""
     render_mode: str | None = None
     """`"rgb_array"`, `"depth_array"` or `"human"`."""
     camera_name: str | None = None
@@ -61,6 +63,7 @@ class Options:
         except TypeError:
             name = self.dtype
         checks.settle(self, dtype=np.dtype(checks.choice("dtype", name, ["float64", "float32"])))
+        checks.settle(self, renderer=checks.choice("renderer", self.renderer, RENDERERS))
         checks.flag("margins", self.margins)
         if self.flatten is not None:
             checks.flag("flatten", self.flatten)
