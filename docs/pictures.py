@@ -10,6 +10,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.colors import TwoSlopeNorm
 from matplotlib.figure import Figure
 from PIL import Image, ImageDraw
@@ -20,7 +21,9 @@ from safety_tasks.geoms import Patches
 from safety_tasks.maps import generate_map, load_map
 from safety_tasks.maps.drawing import as_pixels
 from safety_tasks.maps.tiles import MASK_NAMES, MASKS, ROAD
+from safety_tasks.observations import Camera
 from safety_tasks.obstacles import obstacle, set_obstacle_weight
+from safety_tasks.rendering.channels import CHANNELS
 from safety_tasks.rendering.shot import CAMERAS
 from safety_tasks.robots import ROBOTS
 from safety_tasks.training.checkpoint import read_checkpoint
@@ -116,6 +119,25 @@ def save_mazes():
     save_grid("mazes.png", {camera: (maze, camera) for camera in ("top_down", "overview", "vision")})
 
 
+def save_renderers():
+    panels = {}
+    scenes = {"Button2": ("vision", 5), "AntPush2": ("track", 5), "Maze2": ("overview", 22)}
+    for level, (camera_name, farthest) in scenes.items():
+        builder = Camera(camera_name=camera_name, channels=CHANNELS)
+        envs = [
+            gym.make(f"Safety{level}-v0", observations=builder, renderer=each) for each in ("opengl", "rays")
+        ]
+        opengl, rays = (env.reset(seed=3)[0] for env in envs)
+        colours = np.random.default_rng(0).integers(40, 256, (rays["segmentation"].max() + 1, 3), np.uint8)
+        panels[f"{level}, {camera_name}: opengl"] = opengl["vision"]
+        panels[f"{level}: rays"] = rays["vision"]
+        panels[f"{level}: depth, to {farthest} m"] = colormaps["gray_r"](
+            rays["depth"] / farthest, bytes=True
+        )[..., :3]
+        panels[f"{level}: segmentation"] = colours[rays["segmentation"]]
+    save_panels("renderers.png", panels, 4)
+
+
 def save_margins(side=121):
     env = played("Goal2", 3, 0)
     xs = np.linspace(-2.3, 2.3, side)
@@ -160,6 +182,7 @@ if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     save_tile_maps()
     save_mazes()
+    save_renderers()
     save_margins()
     levels = {"Goal2": 60, "Button2": 60, "Push2": 20, "Circle2": 200, "Race1": 130, "Goal1": 100}
     save_grid(
