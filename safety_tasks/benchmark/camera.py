@@ -1,5 +1,6 @@
 """Frames per second of camera observations, with each renderer."""
 
+import functools
 from time import perf_counter
 
 from safety_tasks.envs import SafetyVectorEnv
@@ -12,7 +13,12 @@ _MOST_OPENGL_WORLDS = 16
 
 
 def time_camera(
-    task: Task, worlds: int, size: int, threads: int | None = None, seconds: float = 3.0
+    task: Task,
+    worlds: int,
+    size: int,
+    threads: int | None = None,
+    seconds: float = 3.0,
+    physics: str = "fast",
 ) -> dict[str, float]:
     """Time a vector env that observes the robot's own camera in RGB, with random actions.
 
@@ -24,16 +30,18 @@ def time_camera(
         size: The picture's width and height, in pixels.
         threads: The env's `num_threads`.
         seconds: How long to time each renderer for, at least.
+        physics: The engine.
 
     Returns:
         `worlds` and `size`; the frames per second of `rays`; and, where OpenGL works, those of `opengl` and
         the ratio `rays_vs_opengl`.
     """
     task = task.replace(observations=Camera(width=size, height=size))
-    rays = SafetyVectorEnv(task, worlds, renderer="rays", num_threads=threads)
+    make = functools.partial(SafetyVectorEnv, task, physics=physics, num_threads=threads)
+    rays = make(worlds, renderer="rays")
     results = {"worlds": worlds, "size": size, "rays": _frames_per_second(rays, seconds)}
     try:
-        opengl = SafetyVectorEnv(task, min(worlds, _MOST_OPENGL_WORLDS), num_threads=threads)
+        opengl = make(min(worlds, _MOST_OPENGL_WORLDS), renderer="opengl")
         results["opengl"] = _frames_per_second(opengl, seconds)
     except NoOpenGLError:
         return results
