@@ -138,7 +138,7 @@ class BaseEnv:
         if options.margins:
             self.simulation.add_extension(Margins)
         agents = agents or (AGENT,)
-        self.observer = Observer(self.simulation, options.dtype, options.flatten, agents, options.renderer)
+        self.observer = Observer(self.simulation, options.renderer, options.dtype, options.flatten, agents)
         self.display = Display(self.simulation, self.observer, shot)
 
     def _started(self, world: object, wanted: str) -> int:

@@ -27,10 +27,10 @@ class Observer:
 
     Args:
         simulation: What is observed.
+        renderer: Which of `RENDERERS` takes the pictures that the builder asks for.
         dtype: Of the observations.
         flatten: Whether they are flat or a dict. None leaves it to the builder.
         agents: The robots' names. With several, the simulation's rows are one world as each of them sees it.
-        renderer: Which of `RENDERERS` takes the pictures that the builder asks for.
 
     Attributes:
         size: The length of a flat observation.
@@ -41,10 +41,10 @@ class Observer:
     def __init__(
         self,
         simulation: Simulation,
+        renderer: str,
         dtype: np.dtype,
         flatten: bool | None,
         agents: tuple[str, ...],
-        renderer: str,
     ) -> None:
         self._simulation = simulation
         self._worlds = simulation.worlds

@@ -69,11 +69,8 @@ def test_a_mazes_walls_lines_and_obstacles_have_segments():
     assert {"fixedwalls", "goal_line", "subgoal_lines"} <= set(names.ravel())
     assert kinds == {env.map.kinds[kind] for kind in env.map.kind.ravel() if kind >= 0}
     for kind in kinds - {"traffic_light"}:
-        colour, expected = (
-            np.median(observation["vision"][names == kind], axis=0),
-            as_obstacle(kind, "kind").kind.color,
-        )
-        assert colour == pytest.approx(expected, rel=0.1, abs=2)
+        colour = np.median(observation["vision"][names == kind], axis=0)
+        assert colour == pytest.approx(as_obstacle(kind, "kind").kind.color, rel=0.1, abs=2)
 
 
 @pytest.mark.parametrize("noise", [0, 0.1])
