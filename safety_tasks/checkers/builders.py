@@ -24,7 +24,9 @@ class _Result(NamedTuple):
     flat: Array
 
 
-def check_observation_builder(builder: object, task: str | Task = "SafetyButton1-v0") -> None:
+def check_observation_builder(
+    builder: object, task: str | Task = "SafetyButton1-v0", *, renderer: str = "opengl"
+) -> None:
     """Play some episodes, and check that a builder keeps to the contract.
 
     The guarantees are coverage, stable structure, determinism, plain data, a flat and finite encoding, and,
@@ -34,6 +36,7 @@ def check_observation_builder(builder: object, task: str | Task = "SafetyButton1
         builder: An instance, a class, a registered name or a `{"type", "params"}` block.
         task: An id or a `Task` that has the geoms which the builder reads. With a MultiGoal id, coverage is
             checked with three agents.
+        renderer: What takes the pictures, if the builder asks for any: `"opengl"` or `"rays"`.
 
     Raises:
         ValueError: If a guarantee is broken. The message names it.
@@ -44,9 +47,10 @@ def check_observation_builder(builder: object, task: str | Task = "SafetyButton1
     builder = find_builder(builder)
     name = type(builder).__name__
     if isinstance(task, str) and task in MULTI_GOAL_IDS:
-        parallel_env(task, 3, observations=builder).reset(seed=0)  # Coverage is checked at every call.
+        # Coverage is checked at every call.
+        parallel_env(task, 3, observations=builder, renderer=renderer).reset(seed=0)
         task = parallel_env(task).task
-    envs = SafetyVectorEnv(task, _WORLDS, observations=builder, num_threads=1)
+    envs = SafetyVectorEnv(task, _WORLDS, observations=builder, renderer=renderer, num_threads=1)
     observer = envs.observer
 
     samples = []

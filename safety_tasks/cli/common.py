@@ -16,6 +16,7 @@ from safety_tasks.controller import Controller
 from safety_tasks.envs import SafetyEnv
 from safety_tasks.evaluation.policies import Policy, make_policy
 from safety_tasks.physics import ENGINES
+from safety_tasks.rendering.shot import RENDERERS
 from safety_tasks.tasks import Task
 
 TASK_HELP = "a task's id, such as SafetyButton1-v0, or a task file"
@@ -57,6 +58,12 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", type=whole_number(1), help="default: one for each core")
 
 
+def add_renderer(parser: argparse.ArgumentParser) -> None:
+    """Add `--renderer`."""
+    meaning = "what draws cameras; rays need no OpenGL (default: %(default)s)"
+    parser.add_argument("--renderer", choices=RENDERERS, default="opengl", help=meaning)
+
+
 def add_workers(parser: argparse.ArgumentParser) -> None:
     """Add `--workers` and `--ray`."""
     where = parser.add_mutually_exclusive_group()
@@ -89,11 +96,11 @@ def given(arguments: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]
     return {name: getattr(arguments, name) for name in names if getattr(arguments, name) is not None}
 
 
-def choose_policy(name: str | None, task: Task) -> Policy:
+def choose_policy(name: str | None, task: Task, renderer: str = "opengl") -> Policy:
     """The policy that is asked for; otherwise the controller if it can play the task, or random actions."""
     if name is not None:
         return make_policy(name)
-    with SafetyEnv(task, flatten=True) as env:
+    with SafetyEnv(task, flatten=True, renderer=renderer) as env:
         try:
             Controller(env.task, env.observation_slices)
         except ValueError as error:

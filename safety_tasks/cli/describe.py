@@ -14,12 +14,13 @@ from safety_tasks.tasks import Task
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("task", metavar="ID", help=common.TASK_HELP)
+    common.add_renderer(parser)
     common.add_json(parser)
 
 
-def describe(task: Task) -> dict[str, Any]:
+def describe(task: Task, renderer: str = "opengl") -> dict[str, Any]:
     """The report on a task, as `--json` prints it."""
-    env = SafetyEnv(task, physics="mujoco")
+    env = SafetyEnv(task, physics="mujoco", renderer=renderer)
     scene, costs = env.simulation.scene, env.simulation.costs
     low, high = scene.model.actuator_ctrlrange.T.tolist()
     maze = env.simulation.find_extension(Maze)
@@ -57,7 +58,7 @@ def describe(task: Task) -> dict[str, Any]:
 
 
 def main(arguments: argparse.Namespace) -> None:
-    report = describe(common.find_task(arguments.task))
+    report = describe(common.find_task(arguments.task), arguments.renderer)
     if arguments.json:
         common.print_json(report)
         return

@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     worlds_help = "episodes played at once (default: 1024; on workers, 64)"
     parser.add_argument("--worlds", type=count, help=worlds_help)
     common.add_engine(parser)
+    common.add_renderer(parser)
     common.add_workers(parser)
     common.add_json(parser)
 
@@ -39,6 +40,7 @@ def main(arguments: argparse.Namespace) -> None:
             video=arguments.video,
             workers=arguments.workers,
             ray=arguments.ray,
+            renderer=arguments.renderer,
             progress=not arguments.json,
             max_episode_steps=arguments.steps,
             physics=arguments.physics,

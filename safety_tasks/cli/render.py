@@ -12,7 +12,7 @@ from safety_tasks.evaluation.episodes import play_alone
 from safety_tasks.evaluation.path_plot import plot_path
 from safety_tasks.evaluation.video import VIDEO_SUFFIXES, write_video
 from safety_tasks.rendering import media
-from safety_tasks.rendering.shot import CAMERAS, RENDERERS
+from safety_tasks.rendering.shot import CAMERAS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--out", type=Path, help="a .png, .gif or .mp4 file (default: ID.png)")
     parser.add_argument("--path", action="store_true", help="plot the episode's path, as .png, .svg or .pdf")
     parser.add_argument("--camera", choices=CAMERAS, default="overview", help="default: %(default)s")
-    parser.add_argument("--renderer", choices=RENDERERS, default="opengl", help="default: %(default)s")
+    common.add_renderer(parser)
     parser.add_argument("--width", type=common.whole_number(1), default=640, help="default: %(default)s")
     parser.add_argument("--height", type=common.whole_number(1), default=480, help="default: %(default)s")
     parser.add_argument("--no-markers", action="store_true", help="leave out the lidar rings and cost marker")
@@ -38,7 +38,7 @@ def main(arguments: argparse.Namespace) -> None:
     name = arguments.policy
     if name is None and not plays:
         name = "random"  # It fits every task, and is never asked for an action.
-    policy = common.choose_policy(name, task)
+    policy = common.choose_policy(name, task, arguments.renderer)
     with SafetyEnv(
         task,
         max_episode_steps=arguments.steps,

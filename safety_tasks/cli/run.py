@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--episodes", type=common.whole_number(1), default=10, help="default: %(default)s")
     common.add_play(parser, "steps in an episode (default: the task's)")
     common.add_engine(parser)
+    common.add_renderer(parser)
     common.add_json(parser)
 
 
@@ -27,9 +28,13 @@ def main(arguments: argparse.Namespace) -> None:
     seeds = range(arguments.seed, arguments.seed + arguments.episodes)
     size = min(len(seeds), WORLDS_AT_ONCE)
     firsts = seeds[::size]
-    keywords = {"max_episode_steps": arguments.steps, "physics": arguments.physics}
+    keywords = {
+        "max_episode_steps": arguments.steps,
+        "physics": arguments.physics,
+        "renderer": arguments.renderer,
+    }
     with contextlib.redirect_stdout(sys.stderr):  # A policy that prints must not spoil the report.
-        policy = common.choose_policy(arguments.policy, task)
+        policy = common.choose_policy(arguments.policy, task, arguments.renderer)
         envs = SafetyVectorEnv(task, size, flatten=policy.flatten, num_threads=arguments.threads, **keywords)
         with contextlib.closing(envs), progress_bar(len(firsts) * size, shown=not arguments.json) as advance:
             batches = [play_batch(envs, policy, seed, advance) for seed in firsts]

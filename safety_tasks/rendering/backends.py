@@ -14,7 +14,7 @@ if sys.platform == "linux":
 else:
     ADVICE = "run it in a desktop session, with the graphics card's driver installed"
 
-_OR_RAYS = "; or, for the navigation tasks, pass renderer='rays', which needs no OpenGL"
+_OR_RAYS = "; or, for the navigation tasks, pass renderer='rays' (--renderer rays), which needs no OpenGL"
 
 _PROBE = """
 import importlib, sys, mujoco

@@ -1,17 +1,18 @@
 """The ray caster against plain MuJoCo's rays and against OpenGL."""
 
 import pickle
-import subprocess
-import sys
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 
 from safety_tasks import NoOpenGLError, get_task, parallel_env
 from safety_tasks.benchmark.camera import time_camera
+from safety_tasks.cli.main import main
 from safety_tasks.geoms import FadingHazards, Fixedwalls, Patches
+from safety_tasks.observations import check_observation_builder
 from safety_tasks.robots import ROBOTS
 from tests.rendering.scenes import (
     SHAPES,
@@ -206,24 +207,39 @@ def test_an_unknown_renderer_is_named():
         gym.make("SafetyGoal1-v0", renderer="ray")
 
 
-@pytest.mark.slow
 def test_the_command_line_draws_with_rays(tmp_path, monkeypatch):
-    from PIL import Image
-
     monkeypatch.setenv("MUJOCO_GL", "disable")
-    command = [
-        "render",
-        "SafetyGoal1-v0",
-        "--renderer",
-        "rays",
-        "--seed",
-        "0",
-        "-o",
-        str(tmp_path / "goal.png"),
-    ]
-    subprocess.run([sys.executable, "-m", "safety_tasks", *command], check=True)
+    main(["render", "SafetyGoal1-v0", "--renderer", "rays", "-o", str(tmp_path / "goal.png")])
     env = started("SafetyGoal1-v0", renderer="rays", camera_name="overview", width=640, height=480)
     assert_array_equal(Image.open(tmp_path / "goal.png"), env.unwrapped.render_frame())
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "describe",
+        "run --episodes 1 --steps 2",
+        "evaluate --policy random --episodes 1 --steps 2",
+        "render --steps 2",
+    ],
+    ids=lambda command: command.split()[0],
+)
+def test_each_command_can_follow_the_advice_for_missing_opengl(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("MUJOCO_GL", "disable")
+    monkeypatch.chdir(tmp_path)
+    name, *flags = command.split()
+    arguments = [name, "SafetyPointGoal1Vision-v0", *flags]
+    with pytest.raises(SystemExit, match="2"):
+        main(arguments)
+    assert "--renderer rays" in capsys.readouterr().err
+    main([*arguments, "--renderer", "rays"])
+    assert capsys.readouterr().out
+
+
+@pytest.mark.parametrize("id", slow_except(["SafetyGoal1-v0", "SafetyMultiGoal0-v0"], ["SafetyGoal1-v0"]))
+def test_a_camera_keeps_to_the_builders_contract(id, monkeypatch):
+    monkeypatch.setenv("MUJOCO_GL", "disable")
+    check_observation_builder(camera(width=8, height=6), id, renderer="rays")
 
 
 @pytest.mark.slow
