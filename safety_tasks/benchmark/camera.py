@@ -23,6 +23,7 @@ def time_camera(
     """Time a vector env that observes the robot's own camera in RGB, with random actions.
 
     A frame is a whole step of one world: physics, rules, lidars and picture, and its share of a reset.
+    Call `speed.warm_up` first, or the first contact may compile a kernel while the clock runs.
 
     Args:
         task: Its own observations are replaced.
@@ -50,7 +51,7 @@ def time_camera(
 
 def _frames_per_second(envs: SafetyVectorEnv, seconds: float) -> float:
     envs.action_space.seed(0)
-    envs.reset(seed=0)  # With the next step, it compiles the kernels and starts OpenGL.
+    envs.reset(seed=0)  # With the next step, it compiles the ray caster or starts OpenGL.
     envs.step(envs.action_space.sample())
     started = perf_counter()
     envs.reset()
