@@ -19,7 +19,7 @@ from safety_tasks.scene.parts import is_free
 _MOST_CONTACTS_IN_A_GROUP = 32
 _FLOOR = 0
 _ROBOT = 1
-_NEAR_TIE = 15  # For Car on the floor, it takes in one step of 70, and nine in ten of MuJoCo's early stops.
+_NEAR_TIE = 15  # For Car on the floor, it takes in one step of 70, and five in six of MuJoCo's early stops.
 
 
 def contacts_are_understood(model: mujoco.MjModel) -> bool:
