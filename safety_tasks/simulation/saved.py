@@ -95,14 +95,7 @@ def restore(simulation: Simulation, state: SavedState, ids: Array) -> np.random.
     Returns:
         The `np_random` that was saved with it, if any.
     """
-    task = simulation.task
-    if not isinstance(state, SavedState):
-        raise TypeError(f"state must come from get_state(), got {checks.shown(state)}")
-    if state._fingerprint != simulation.fingerprint:
-        variant = " with other geoms or options" if state.task_name == task.name else ""
-        raise ValueError(f"the state is of another task: from {state.task_name}{variant}, not {task.name}")
-    if len(state) not in (1, len(ids)):
-        raise ValueError(f"the state holds {len(state)} worlds, not 1 or {len(ids)}; pick with state[i]")
+    checked_arrays(state, simulation.task.name, simulation.fingerprint, len(ids))
     worlds = _worlds_in(state, simulation)
     ranges = _valid_ranges(worlds)
     for extension in simulation.extensions:
@@ -114,6 +107,18 @@ def restore(simulation: Simulation, state: SavedState, ids: Array) -> np.random.
     simulation.worlds.note_change()
     simulation.worlds.put(ids, worlds)
     return None if state._generator is None else revived_generator(state._generator)
+
+
+def checked_arrays(state: SavedState, task_name: str, fingerprint: str, count: int) -> Mapping[str, Array]:
+    """The arrays of a state, if it is of this task, and holds `count` worlds or one."""
+    if not isinstance(state, SavedState):
+        raise TypeError(f"state must come from get_state(), got {checks.shown(state)}")
+    if state._fingerprint != fingerprint:
+        variant = " with other geoms or options" if state.task_name == task_name else ""
+        raise ValueError(f"the state is of another task: from {state.task_name}{variant}, not {task_name}")
+    if len(state) not in (1, count):
+        raise ValueError(f"the state holds {len(state)} worlds, not 1 or {count}; pick with state[i]")
+    return state._arrays
 
 
 def _names_by_key(simulation: Simulation) -> dict[str, str]:
