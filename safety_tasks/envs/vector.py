@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
@@ -15,11 +14,10 @@ from safety_tasks.envs.gymnasium_base import GymnasiumBase
 from safety_tasks.envs.info import Info, batch_info
 from safety_tasks.envs.options import parse_keywords
 from safety_tasks.envs.time_limit import warn_if_id_overrules
+from safety_tasks.envs.vector_checks import check_may_autoreset, checked_mask, checked_mode, checked_seeds
 from safety_tasks.maps import TileMap
-from safety_tasks.simulation import RUNNING, UNSTARTED, Outcome, SavedState
+from safety_tasks.simulation import RUNNING, Outcome, SavedState
 from safety_tasks.tasks import Task
-
-_MODES = {name: mode for mode in AutoresetMode for name in (mode.value, mode.name.lower())}
 
 
 class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
@@ -48,14 +46,12 @@ class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         **keywords: Any,
     ) -> None:
-        if not isinstance(autoreset_mode, AutoresetMode):
-            autoreset_mode = _MODES[checks.choice("autoreset_mode", autoreset_mode, _MODES)]
-        self.autoreset_mode = autoreset_mode
+        self.autoreset_mode = checked_mode(autoreset_mode)
         self.num_envs = checks.count("num_envs", num_envs, minimum=1, maximum=2**24)
         changed, options = parse_keywords(task, keywords, "num_envs", "autoreset_mode")
         self._start(changed, self.num_envs, options)
         warn_if_id_overrules(task, self.simulation.episode_steps)
-        self.metadata["autoreset_mode"] = autoreset_mode
+        self.metadata["autoreset_mode"] = self.autoreset_mode
         self.single_observation_space = self.observer.space
         self.single_action_space = self.simulation.scene.action_space()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -79,9 +75,9 @@ class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
             LayoutError: If the geoms do not fit into their area.
         """
         options = reset_options(options, "layout", "reset_mask")
-        mask = self._mask("reset_mask", options.get("reset_mask"))
+        mask = checked_mask("reset_mask", options.get("reset_mask"), self.num_envs)
         ids = np.flatnonzero(mask)
-        seeds = self._seeds(seed)
+        seeds = checked_seeds(seed, self.num_envs)
         self._reset_worlds(ids, [seeds[world] for world in ids.tolist()], options.get("layout"))
         self._show_to_human()
         results = self._observe(), batch_info(self.simulation, self.simulation.blank_outcome(), mask)
@@ -109,7 +105,7 @@ class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
         live = simulation.worlds.phase == RUNNING
         waiting = (~live).nonzero()[0]
         if len(waiting):
-            self._check_may_autoreset(waiting)
+            check_may_autoreset(simulation.worlds.phase, waiting, self.autoreset_mode)
         any_live = len(waiting) < self.num_envs
         outcome = simulation.step(actions, live) if any_live else simulation.blank_outcome()
         if len(waiting):
@@ -173,15 +169,7 @@ class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
         Raises:
             ValueError: If the state is of another task, holds another number of worlds, or is damaged.
         """
-        return self._restore(state, np.flatnonzero(self._mask("mask", mask)))
-
-    def _check_may_autoreset(self, waiting: Array) -> None:
-        if (self.simulation.worlds.phase[waiting] == UNSTARTED).any():
-            raise ResetNeeded("call reset() before step()")
-        if self.autoreset_mode is AutoresetMode.DISABLED:
-            ended = checks.shown(waiting.tolist())
-            advice = "call reset(options={'reset_mask': terminated | truncated}) first"
-            raise ResetNeeded(f"autoreset is disabled and worlds {ended} have ended: {advice}")
+        return self._restore(state, np.flatnonzero(checked_mask("mask", mask, self.num_envs)))
 
     def _reset_ended(self, outcome: Outcome, observations: Array, info: Info) -> None:
         ended = outcome.terminated | outcome.truncated
@@ -196,27 +184,6 @@ class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
         info["_final_info"] = ended.copy()
         self.simulation.reset(ids)
         observations[ids] = self.observer.observe(ids)
-
-    def _mask(self, field: str, mask: object) -> Array:
-        if mask is None:
-            return np.ones(self.num_envs, bool)
-        array = numbers(field, mask, (self.num_envs,))
-        if array.dtype != bool:
-            raise TypeError(f"{field} must be booleans, got {array.dtype}")
-        if not array.any():
-            raise ValueError(f"{field} must select at least one world")
-        return array
-
-    def _seeds(self, seed: object) -> Sequence[int | None]:
-        if seed is None:
-            return [None] * self.num_envs
-        if not checks.is_list(seed):
-            first = checks.seed(seed)
-            return range(first, first + self.num_envs)
-        seeds = checks.items("seed", seed)
-        if len(seeds) != self.num_envs:
-            raise ValueError(f"seed must be an integer or a list of {self.num_envs}, got {len(seeds)} seeds")
-        return [None if each is None else checks.seed(each) for each in seeds]
 
     def _observe(self) -> Any:
         return self.observer.present(self.observer.observe())
