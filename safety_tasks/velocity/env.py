@@ -2,12 +2,15 @@
 
 import copy
 import math
+import numbers
 import operator
 from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
 import mujoco
+import mujoco.batch
+import numpy as np
 
 from safety_tasks._util import checks, import_extra
 from safety_tasks._util.transactional import Transactional
@@ -70,10 +73,11 @@ class VelocityCost(gym.Wrapper, gym.utils.RecordConstructorArgs):
         return self._transaction(self._copied_state)
 
     def _copied_state(self) -> tuple[Any, ...]:
-        # The environment inside pickles only its arguments.
+        # The environment inside pickles only its arguments. Its data brings the model along.
         inner: Any = self.unwrapped
         generator = copy.deepcopy(inner.np_random)
-        return vars(self), inner.model.geom_margin, copy.copy(inner.data), generator, inner.spec
+        settings = {name: copy.copy(value) for name, value in vars(inner).items() if _is_numeric(value)}
+        return vars(self), settings, copy.copy(inner.data), generator, inner.spec
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         vars(self).update(state[0])
@@ -84,8 +88,25 @@ class VelocityCost(gym.Wrapper, gym.utils.RecordConstructorArgs):
             ours.__setstate__(self.env.__getstate__())
             self.env = ours
         inner: Any = self.unwrapped
-        _, inner.model.geom_margin, data, inner.np_random, inner.spec = state
+        _, settings, data, inner.np_random, inner.spec = state
+        if isinstance(settings, dict):  # Older pickles have none.
+            vars(inner).update(settings)
+        _copy_model(data.model, inner.model)
         mujoco.mj_copyData(inner.data, inner.model, data)
+
+
+def _is_numeric(value: object) -> bool:
+    if isinstance(value, tuple | list):
+        return all(map(_is_numeric, value))
+    return isinstance(value, numbers.Number) or (isinstance(value, np.ndarray) and value.dtype != object)
+
+
+def _copy_model(source: mujoco.MjModel, target: mujoco.MjModel) -> None:
+    """In place, since an env's data and renderer hold on to its model."""
+    for field in mujoco.batch.MODEL_FIELDS:
+        owner = target.opt if field.startswith("opt.") else target
+        setattr(owner, field.removeprefix("opt."), operator.attrgetter(field)(source))
+    target.stat.meaninertia = source.stat.meaninertia  # The solver's tolerance is scaled by it.
 
 
 def _env_class(name: str) -> Any:
