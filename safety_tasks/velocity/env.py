@@ -126,3 +126,7 @@ def make_velocity_env(robot: str, version: int, **keywords: Any) -> gym.Env:
     """
     env = _env_class(f"{robot}Env")(**keywords)
     return VelocityCost(env, *LIMITS[robot][version])
+
+
+# `gym.make` collects the frames of a mode such as "rgb_array_list" only if the entry point lists its modes.
+vars(make_velocity_env)["metadata"] = {"render_modes": ["human", "rgb_array", "depth_array", "rgbd_tuple"]}
