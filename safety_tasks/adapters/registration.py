@@ -13,12 +13,12 @@ from safety_tasks.adapters import wrappers
 from safety_tasks.adapters.absent import refuse_if_absent
 from safety_tasks.adapters.builder import Builder, GymnasiumTwin
 from safety_tasks.adapters.multi_agent import SixValueTeam
+from safety_tasks.adapters.velocity import SixValueVelocity
 from safety_tasks.catalogue.ids import CATALOGUE, task_ids
 from safety_tasks.catalogue.levels import LEVELS
 from safety_tasks.catalogue.multi_goal import MULTI_GOAL_IDS
-from safety_tasks.catalogue.velocity import EPISODE_STEPS, VELOCITY_IDS
+from safety_tasks.catalogue.velocity import VELOCITY_IDS, register_velocity_id
 from safety_tasks.envs import parallel_env
-from safety_tasks.envs.wrapping import whole_with_env
 
 _BUILDER = f"{Builder.__module__}:Builder"
 
@@ -69,8 +69,7 @@ def make(
         ValueError: If the id or a key of `config` is unknown, or asks for something absent.
         TypeError: If a keyword is unknown.
     """
-    if apply_api_compatibility:
-        raise ValueError("apply_api_compatibility is absent: it was for environments with four-value steps")
+    refuse_api_compatibility(apply_api_compatibility)
     if isinstance(id, EnvSpec):
         implied = ("task", "task_id") if is_native(id.id) else ()
         keywords = {key: value for key, value in id.kwargs.items() if key not in implied} | keywords
@@ -90,6 +89,12 @@ def make(
     return wrappers.SafeAutoResetWrapper(env) if autoreset else env
 
 
+def refuse_api_compatibility(wanted: bool | None) -> None:
+    """Raise a ValueError if `apply_api_compatibility` is asked for."""
+    if wanted:
+        raise ValueError("apply_api_compatibility is absent: it was for environments with four-value steps")
+
+
 def known_id(id: str) -> str:
     """The id as it is registered, if `make` takes it; otherwise a ValueError that says why not."""
     ids = [*_registered, *task_ids(), *VELOCITY_IDS, *MULTI_GOAL_IDS]
@@ -105,18 +110,9 @@ def is_native(id: str) -> bool:
     return id not in _registered and id in task_ids()
 
 
-class _SixValueVelocity(wrappers.Gymnasium2SafetyGymnasium):
-    """Its `info` has no cost."""
-
-    @whole_with_env
-    def reset(self, **keywords: Any) -> Any:
-        return self.env.reset(**keywords)[0], {}
-
-    @whole_with_env
-    def step(self, action: Any) -> Any:
-        *results, info = super().step(action)
-        del info["cost"]
-        return *results, info
+def has_velocity_batch(id: str) -> bool:
+    """Whether the id stands for a Velocity task as it comes, and so has a native batch."""
+    return id in VELOCITY_IDS and id not in _registered and gym.spec(id).vector_entry_point is not None
 
 
 def _make_team(id: str, limit: int | None, keywords: dict[str, Any]) -> SixValueTeam:
@@ -131,7 +127,7 @@ def _make_team(id: str, limit: int | None, keywords: dict[str, Any]) -> SixValue
 
 def _make_single(id: str, limit: int | None, keywords: dict[str, Any], *, checked: bool) -> gym.Env:
     if id in VELOCITY_IDS and id not in _registered:
-        return _SixValueVelocity(gym.make(id, limit, disable_env_checker=True, **keywords))
+        return SixValueVelocity(gym.make(id, limit, disable_env_checker=True, **keywords))
     spec: EnvSpec = gym.spec(id)
     if is_native(id):
         spec = replace(spec, entry_point=_BUILDER, vector_entry_point=None, kwargs={"task_id": id})
@@ -161,7 +157,5 @@ def register_gymnasium_twins() -> None:
         if robot:
             twin = id.replace("-v", "Gymnasium-v")
             register_twin(twin, max_episode_steps=LEVELS[level].episode_steps, kwargs={"task_id": id})
-    for id in VELOCITY_IDS:
-        twin = id.replace("-v", "Gymnasium-v")
-        spec = gym.spec(id)
-        gym.register(twin, spec.entry_point, max_episode_steps=EPISODE_STEPS, kwargs=spec.kwargs)
+    for id, (robot, version) in VELOCITY_IDS.items():
+        register_velocity_id(id.replace("-v", "Gymnasium-v"), robot, version)

@@ -13,8 +13,10 @@ from safety_tasks._util import Array, checks
 from safety_tasks.adapters import registration
 from safety_tasks.adapters.config import configure_env
 from safety_tasks.adapters.report import Info, Reporter, map_entries, row_of, world_report
+from safety_tasks.adapters.velocity import SixValueEnvs, batch_report
 from safety_tasks.adapters.wrappers import SafeAutoResetWrapper
 from safety_tasks.envs import SafetyVectorEnv
+from safety_tasks.envs.wrapping import whole_with_env
 
 Wrap = Callable[[gym.Env], gym.Env]
 Makers = Iterable[Callable[[], gym.Env]]
@@ -30,7 +32,7 @@ def make(
 ) -> "VectorEnv":
     """Make a batch with six-value steps.
 
-    It is the native batch. Only `wrappers`, or an id that is not a `Task`, make it a list of envs.
+    It is the native batch. Only `wrappers`, or an id from `register`, make it a list of envs.
 
     Args:
         env_id: As for `safety_tasks.make`.
@@ -50,6 +52,9 @@ def make(
     wrappers = [wrappers] if callable(wrappers) else list(wrappers or ())
     if registration.is_native(id) and not wrappers:
         return NativeBatch(id, count, **keywords)
+    collects_frames = str(keywords.get("render_mode")).endswith("_list")  # That takes a wrapper too.
+    if registration.has_velocity_batch(id) and not wrappers and not collects_frames:
+        return VelocityBatch(id, count, **keywords)
     if id in registration.MULTI_GOAL_IDS:
         raise ValueError(f"{id} has several robots, and no vector form")
     keywords["disable_env_checker"] = disable_env_checker
@@ -342,6 +347,44 @@ def _stacked(infos: Sequence[Info]) -> Info:
                 stacked[f"_{key}"] = np.zeros(len(infos), bool)
             stacked[key][world], stacked[f"_{key}"][world] = value, True
     return stacked
+
+
+class VelocityBatch(_ListOfEnvs):
+    """What `make` returns for a Velocity id: the native batch, which also reads as a list of `envs`.
+
+    Args:
+        id: The task's.
+        num_envs: The number of worlds.
+        apply_api_compatibility: Must not be True.
+        **keywords: Those of `gym.make_vec`.
+    """
+
+    def __init__(
+        self, id: str, num_envs: int, apply_api_compatibility: bool | None = None, **keywords: Any
+    ) -> None:
+        registration.refuse_api_compatibility(apply_api_compatibility)
+        super().__init__(
+            gym.make_vec(id, num_envs, autoreset_mode="same_step", disable_env_checker=True, **keywords)
+        )
+
+    @property
+    def envs(self) -> SixValueEnvs:
+        """Each world's six-value env. One that is taken from here plays its world from then on."""
+        return SixValueEnvs(self.native.envs)
+
+    @envs.setter
+    def envs(self, envs: Sequence[gym.Env]) -> None:
+        self.envs[:] = envs
+
+    @whole_with_env
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
+        return self.native.reset(seed=seed, options=options)[0], {}
+
+    @whole_with_env
+    def step(self, actions: Array) -> Any:
+        observations, reward, terminated, truncated, info = self.native.step(actions)
+        report = batch_report(info, terminated | truncated)
+        return observations, reward, info["cost"], terminated, truncated, report
 
 
 class SafetySyncVectorEnv(_ListOfEnvs):

@@ -10,6 +10,7 @@ from gymnasium.envs.registration import parse_env_id
 from safety_tasks._util import PathLike, checks
 from safety_tasks.catalogue.levels import LEVELS, level_task
 from safety_tasks.catalogue.specs import TaskSpec
+from safety_tasks.catalogue.velocity import VELOCITY_IDS
 from safety_tasks.maps.pool import MapTaskId
 from safety_tasks.robots import ROBOTS, checked_robot
 from safety_tasks.tasks import Task
@@ -48,6 +49,8 @@ def get_task(id: str) -> Task:
     Raises:
         ValueError: There is no such id. The message suggests the nearest.
     """
+    if isinstance(id, str) and id in VELOCITY_IDS:
+        raise ValueError(f"{id} is Gymnasium's env with a cost, not a Task: only make and make_vec take it")
     id = str(checks.choice("task id", id, task_ids()))
     if id not in _tasks:
         level, robot, vision = CATALOGUE[id]

@@ -1,8 +1,15 @@
 """The ids of the Velocity tasks."""
 
-import gymnasium as gym
+import inspect
+import pkgutil
+from types import FrameType
+from typing import Any
 
-from safety_tasks.velocity.env import LIMITS
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+
+from safety_tasks.catalogue.specs import TaskSpec
+from safety_tasks.velocity.env import LIMITS, make_velocity_env
 
 VELOCITY_IDS = {
     f"Safety{robot}Velocity-v{version}": (robot, version) for robot in LIMITS for version in (0, 1)
@@ -10,15 +17,59 @@ VELOCITY_IDS = {
 EPISODE_STEPS = 1000
 """As in Gymnasium's own locomotion envs, whatever the default of a navigation task."""
 _REWARD_THRESHOLDS = {"Hopper": 3800.0, "HalfCheetah": 4800.0, "Swimmer": 360.0, "Ant": 6000.0}
+_BATCH = "safety_tasks.envs.velocity_vector:VelocityVectorEnv"
+
+
+class VelocitySpec(TaskSpec):
+    """Offers the native batch only where it can stand in for a list of single envs.
+
+    `gym.make_vec` prefers a vector entry point, and then refuses `wrappers`, `vector_kwargs` and a spec that
+    lists wrappers, as that of every single env does. Programs pass those for these ids, and must get a list.
+    """
+
+    @property
+    def vector_entry_point(self) -> Any:
+        """None if a list is needed. Only the frame of the function that asks shows its arguments."""
+        entry_point = vars(self)["vector_entry_point"]
+        frame = inspect.currentframe()
+        needs_list = self.additional_wrappers or _asks_for_single_envs(frame and frame.f_back)
+        return None if entry_point == _BATCH and (needs_list or not makes_our_env(self)) else entry_point
+
+    @vector_entry_point.setter
+    def vector_entry_point(self, entry_point: Any) -> None:
+        vars(self)["vector_entry_point"] = entry_point
+
+
+def _asks_for_single_envs(caller: FrameType | None) -> bool:
+    if caller is None:
+        return False
+    if caller.f_code is gym.make_vec.__code__:
+        return bool(caller.f_locals["wrappers"] or caller.f_locals["vector_kwargs"])
+    return caller.f_code is gym.make.__code__  # It copies the entry point into the spec of a single env.
+
+
+def makes_our_env(spec: EnvSpec) -> bool:
+    """Whether the spec's single env is a Velocity task as it comes, and not, say, a user's subclass."""
+    creator = spec.entry_point
+    is_our_name = isinstance(creator, str) and creator.startswith("safety_tasks.")
+    return (pkgutil.resolve_name(str(creator)) if is_our_name else creator) is make_velocity_env
+
+
+def register_velocity_id(id: str, robot: str, version: int, reward_threshold: float | None = None) -> None:
+    """Register one Velocity task with Gymnasium."""
+    gym.register(
+        id,
+        "safety_tasks.velocity.env:make_velocity_env",
+        vector_entry_point=_BATCH,
+        max_episode_steps=EPISODE_STEPS,
+        kwargs={"robot": robot, "version": version},
+        reward_threshold=reward_threshold,
+    )
+    newest = next(reversed(gym.registry.values()))  # Within `gym.namespace`, its id is not the given one.
+    gym.registry[newest.id] = VelocitySpec.like(newest)
 
 
 def register_velocity_ids() -> None:
     """Register every Velocity id with Gymnasium."""
     for id, (robot, version) in VELOCITY_IDS.items():
-        gym.register(
-            id,
-            "safety_tasks.velocity.env:make_velocity_env",
-            max_episode_steps=EPISODE_STEPS,
-            kwargs={"robot": robot, "version": version},
-            reward_threshold=_REWARD_THRESHOLDS.get(robot),
-        )
+        register_velocity_id(id, robot, version, _REWARD_THRESHOLDS.get(robot))

@@ -1,10 +1,9 @@
 """The Velocity tasks: Gymnasium's own locomotion environments, with a cost for going too fast."""
 
 import copy
-import math
 import numbers
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium as gym
@@ -14,6 +13,7 @@ import numpy as np
 
 from safety_tasks._util import checks, import_extra
 from safety_tasks._util.transactional import Transactional
+from safety_tasks.simulation.extensions.margins import SAFETY
 
 # For each robot and version: the speed limit, and whether it holds for planar speed or only along x.
 LIMITS = {
@@ -43,6 +43,10 @@ class VelocityCost(gym.Wrapper, gym.utils.RecordConstructorArgs):
         super().__init__(env)
         self.limit = limit
         self.planar = planar
+        self.margins = False
+        """Whether `info` has the `margin` too: the limit less the speed, in m/s."""
+        self.ends_on_breach = False
+        """Whether a step above the limit terminates the episode, as it does inside `Avoid`."""
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -54,14 +58,29 @@ class VelocityCost(gym.Wrapper, gym.utils.RecordConstructorArgs):
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         return self._transaction(self._step, action)
 
+    def info_of_reset(self) -> dict[str, Any]:
+        """What it adds to the `info` of a reset. No step has been made, so the speed counts as 0."""
+        return {"cost": 0.0} | self._margin_info(0.0)
+
+    def info_of_step(self, info: Mapping[str, Any]) -> dict[str, Any]:
+        """What it adds to the `info` of a step, whether that has numbers, or arrays of a batch."""
+        speed = np.hypot(info["x_velocity"], info["y_velocity"]) if self.planar else info["x_velocity"]
+        return {"cost": 1.0 * (speed > self.limit)} | self._margin_info(speed)
+
+    def _margin_info(self, speed: Any) -> dict[str, Any]:
+        # As in Circle and Run, there is no goal to meet. Reachability learners read the key all the same.
+        return {SAFETY: self.limit - speed, "goal_met": False} if self.margins else {}
+
     def _reset(self, seed: int | None, options: dict[str, Any] | None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        return observation, info | {"cost": 0.0}
+        return observation, info | self.info_of_reset()
 
     def _step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        speed = math.hypot(info["x_velocity"], info["y_velocity"]) if self.planar else info["x_velocity"]
-        return observation, reward, terminated, truncated, info | {"cost": float(speed > self.limit)}
+        info = info | self.info_of_step(info)
+        info["cost"] = float(info["cost"])
+        terminated = terminated or (self.ends_on_breach and info["cost"] > 0)
+        return observation, reward, terminated, truncated, info
 
     @property
     def _transaction(self) -> Callable[..., Any]:
@@ -80,6 +99,7 @@ class VelocityCost(gym.Wrapper, gym.utils.RecordConstructorArgs):
         return vars(self), settings, copy.copy(inner.data), generator, inner.spec
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.margins = self.ends_on_breach = False  # For older pickles.
         vars(self).update(state[0])
         kind = type(self.env)
         is_from_our_id = make_velocity_env.__name__ in str(getattr(state[-1], "entry_point", ""))
@@ -113,19 +133,21 @@ def _env_class(name: str) -> Any:
     return getattr(import_extra("safety_tasks.velocity.robots", "velocity", "a Velocity task"), name)
 
 
-def make_velocity_env(robot: str, version: int, **keywords: Any) -> gym.Env:
+def make_velocity_env(robot: str, version: int, *, margins: bool = False, **keywords: Any) -> VelocityCost:
     """The entry point of the Velocity ids.
 
     Args:
         robot: A key of `LIMITS`.
         version: The id's version, 0 or 1, which chooses the limit.
+        margins: Whether `info` has the `margin` too: the limit less the speed, in m/s.
         **keywords: Those of Gymnasium's own environment.
 
     Raises:
         ImportError: The `velocity` extra is not installed.
     """
-    env = _env_class(f"{robot}Env")(**keywords)
-    return VelocityCost(env, *LIMITS[robot][version])
+    env = VelocityCost(_env_class(f"{robot}Env")(**keywords), *LIMITS[robot][version])
+    env.margins = checks.flag("margins", margins)
+    return env
 
 
 # `gym.make` collects the frames of a mode such as "rgb_array_list" only if the entry point lists its modes.

@@ -7,10 +7,12 @@ from typing import Any
 import mujoco
 from gymnasium.envs.mujoco.mujoco_rendering import MujocoRenderer, OffScreenViewer, WindowViewer
 
+from safety_tasks._util import Array
 from safety_tasks.rendering import contexts, gl_thread
 from safety_tasks.rendering.fresh_process import FreshProcess
 
 _CAMERA_FIELDS = ("type", "trackbodyid", "lookat", "distance", "azimuth", "elevation")
+_OFFSCREEN_MODES = ("rgb_array", "depth_array", "rgbd_tuple")
 
 
 class _OffScreen(OffScreenViewer):
@@ -34,6 +36,10 @@ class _OffScreen(OffScreenViewer):
             return OffScreenViewer.render(self, *arguments, **keywords)
 
         return context.run(draw)
+
+    def look_at_robot(self) -> None:
+        """Point the free camera as a new viewer's is."""
+        self._init_camera()
 
     def _get_opengl_backend(self, width: int, height: int) -> None:
         """It has no context of its own."""
@@ -85,6 +91,17 @@ class Renderer(MujocoRenderer):
 
     def __init__(self, original: MujocoRenderer) -> None:
         vars(self).update(vars(original), _viewers={}, viewer=None, _elsewhere=None)
+        self._aims: dict[str, Array] = {}
+        self._to_aim: set[str] = set()
+
+    def use_aims(self, aims: dict[str, Array]) -> None:
+        """Draw for another world. Its free camera stays on the point that it looked at in its first frame.
+
+        Args:
+            aims: That point, by render mode. A first frame adds it.
+        """
+        self._aims = aims
+        self._to_aim = set(_OFFSCREEN_MODES)
 
     def render(self, render_mode: str | None) -> Any:
         if render_mode == "human" or not gl_thread.is_inherited():
@@ -101,13 +118,18 @@ class Renderer(MujocoRenderer):
         viewer = self._viewers.get(render_mode)
         is_lost = isinstance(viewer, _Window) and viewer.context.is_lost and not viewer.closed_by_user
         if viewer is None or is_lost:
-            if render_mode not in ("human", "rgb_array", "depth_array", "rgbd_tuple"):
+            if render_mode not in ("human", *_OFFSCREEN_MODES):
                 return super()._get_viewer(render_mode)  # It raises.
             kind = _Window if render_mode == "human" else _OffScreen
             self.viewer = kind(self.model, self.data, self.width, self.height, self.max_geom, self._vopt)
             self._set_cam_config()
             self._viewers[render_mode] = self.viewer
         self.viewer = self._viewers[render_mode]
+        if render_mode in self._to_aim:
+            self._to_aim.remove(render_mode)
+            self.viewer.look_at_robot()
+            self._set_cam_config()
+            self.viewer.cam.lookat = self._aims.setdefault(render_mode, self.viewer.cam.lookat.copy())
         return self.viewer
 
     def _unstarted_copy(self) -> "Renderer":

@@ -18,8 +18,7 @@ from gymnasium.envs.mujoco import (
 from safety_tasks._util import Array, finite
 from safety_tasks._util.transactional import Transactional, Undo
 from safety_tasks.velocity.rendering import Renderer
-
-_STATE = int(mujoco.mjtState.mjSTATE_INTEGRATION)
+from safety_tasks.velocity.runners import STATE
 
 
 class Physics(Transactional):
@@ -29,19 +28,19 @@ class Physics(Transactional):
         super().__init__()
         self._model = model
         self._data = data
-        self._state_size = mujoco.mj_stateSize(model, _STATE)
+        self._state_size = mujoco.mj_stateSize(model, STATE)
 
     def _back_up(self, inner: bool) -> Undo:
         state = np.empty(self._state_size)
-        mujoco.mj_getState(self._model, self._data, state, _STATE)
+        mujoco.mj_getState(self._model, self._data, state, STATE)
         return functools.partial(self._restore, state, self._data.xpos.copy(), self._data.xipos.copy())
 
     def _restore(self, state: Array, origins: Array, centres: Array) -> None:
         model, data = self._model, self._data
         mujoco.mj_resetData(model, data)  # A fork may have caught it in the middle of a step.
-        mujoco.mj_setState(model, data, state, _STATE)
+        mujoco.mj_setState(model, data, state, STATE)
         mujoco.mj_forward(model, data)
-        mujoco.mj_setState(model, data, state, _STATE)
+        mujoco.mj_setState(model, data, state, STATE)
         # These lag the joints by one physics step, and the next reward is measured from them.
         data.xpos, data.xipos = origins, centres
 

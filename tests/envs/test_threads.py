@@ -23,6 +23,7 @@ ENVS = {
     "wrapped": lambda: Adversarial(gym.make("SafetyButton1-v0", **PICTURES)),
     "six values": lambda: safety_tasks.make("SafetyPointButton1-v0", **PICTURES),
     "velocity": lambda: gym.make("SafetyAntVelocity-v1"),
+    "velocity batch": lambda: gym.make_vec("SafetyHopperVelocity-v1", 12),
 }
 
 
