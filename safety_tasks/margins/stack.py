@@ -9,7 +9,9 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 
 from safety_tasks._util import checks
 from safety_tasks.envs.gymnasium_base import GymnasiumBase
+from safety_tasks.envs.velocity_vector import VelocityVectorEnv
 from safety_tasks.simulation import Simulation
+from safety_tasks.velocity.env import VelocityCost
 
 
 def layers(env: Any) -> Iterator[Any]:
@@ -22,6 +24,15 @@ def layers(env: Any) -> Iterator[Any]:
         inner = list(envs) if isinstance(envs, list | tuple) else [envs]
     for each in inner:
         yield from layers(each)
+
+
+def velocity_task_in(env: object) -> VelocityCost | VelocityVectorEnv | None:
+    """What measures the speed, if the env is a Velocity task, single or a native batch."""
+    while isinstance(env, gym.Wrapper | VectorWrapper) and not isinstance(env, VelocityCost):
+        if getattr(env, "has_six_values", False):
+            return None
+        env = env.env
+    return env if isinstance(env, VelocityCost | VelocityVectorEnv) else None
 
 
 def simulation_of(env: object, wrapper: str) -> Simulation:

@@ -8,13 +8,17 @@ from gymnasium.vector import VectorEnv
 
 from safety_tasks._util import Array, checks
 from safety_tasks.envs.info import Info
-from safety_tasks.envs.wrapping import whole_with_env
-from safety_tasks.margins.stack import EitherWrapper, VectorForm, layers, simulation_of
+from safety_tasks.envs.velocity_vector import VelocityVectorEnv
+from safety_tasks.envs.wrapping import undo_with_env, whole_with_env
+from safety_tasks.margins.stack import EitherWrapper, VectorForm, layers, simulation_of, velocity_task_in
 from safety_tasks.simulation import RUNNING
 from safety_tasks.simulation.extensions import margins
 
 
 def _add_margins(env: object, *, reach: bool) -> None:
+    if velocity := velocity_task_in(env):
+        velocity.margins = True
+        return
     simulation = simulation_of(env, "ReachAvoid" if reach else "Avoid")
     objective = simulation.task.objective
     if reach and not margins.has_target(objective):
@@ -29,6 +33,8 @@ def _add_margins(env: object, *, reach: bool) -> None:
 
 def _checked_end_at_goal(env: object, end_at_goal: object) -> bool:
     ends = checks.flag("end_at_goal", end_at_goal)
+    if velocity_task_in(env):
+        raise ValueError("a Velocity task has no target to reach: use Avoid instead of ReachAvoid")
     task = simulation_of(env, "ReachAvoid").task
     if task.end_at_goal and not ends:
         checks.warn_unused("ReachAvoid's end_at_goal=False", f"{task.name} itself ends at its goal")
@@ -37,6 +43,12 @@ def _checked_end_at_goal(env: object, end_at_goal: object) -> bool:
 
 def _step_with_endings(env: Any, action: Any, at_goal: bool) -> Any:
     """The simulation ends these episodes itself, so that autoreset and the wrappers inside know of it."""
+    if velocity := velocity_task_in(env):
+        undo_with_env(env, velocity)
+        ended_before, velocity.ends_on_breach = velocity.ends_on_breach, True
+        results = env.step(action)
+        velocity.ends_on_breach = ended_before
+        return results
     simulation = env.unwrapped.simulation
     extension = simulation.add_extension(margins.Margins)
     before = extension.endings
@@ -66,7 +78,9 @@ class VectorAvoid(VectorForm):
 
     @whole_with_env
     def step(self, actions: Array) -> tuple[Any, Array, Array, Array, Info]:
-        live = simulation_of(self.env, "Avoid").worlds.phase == RUNNING
+        native = self.unwrapped
+        owner = native if isinstance(native, VelocityVectorEnv) else simulation_of(native, "Avoid")
+        live = owner.worlds.phase == RUNNING
         observation, _, terminated, truncated, info = _step_with_endings(self.env, actions, self._end_at_goal)
         g = np.where(live, info[margins.SAFETY], 0.0)
         return observation, g, terminated, truncated & ~terminated, info
@@ -110,7 +124,8 @@ class Avoid(EitherWrapper):
     A step that terminates is never also truncated.
 
     Args:
-        env: A navigation task from `gym.make` or `gym.make_vec`. For a vector env, the result is one too.
+        env: A navigation or Velocity task from `gym.make` or `gym.make_vec`. For a vector env, the result is
+            one too. In a Velocity task, `g` is in m/s.
 
     Raises:
         TypeError: If `env` is something else.

@@ -13,7 +13,7 @@ from numpy.testing import assert_equal
 import safety_tasks
 from safety_tasks import wrappers
 from safety_tasks.geoms import Hazards, Patches
-from safety_tasks.margins import Adversarial, ReachAvoid
+from safety_tasks.margins import Adversarial, Avoid, ReachAvoid
 from safety_tasks.observations import Lidar
 from safety_tasks.obstacles import obstacle
 from safety_tasks.tasks import ReachGoal
@@ -288,6 +288,10 @@ STACKS = {
     "twin": lambda: gym.make("SafetyPointGoal0Gymnasium-v0", max_episode_steps=3),
     "velocity": lambda: gym.make("SafetyAntVelocity-v1", max_episode_steps=3, disable_env_checker=True),
     "six-value velocity": lambda: wrapped_six_values("SafetyHumanoidVelocity-v1"),
+    "velocity batch": lambda: Avoid(gym.make_vec("SafetyAntVelocity-v1", 2, max_episode_steps=1)),
+    "six-value velocity batch": lambda: safety_tasks.vector.make(
+        "SafetyHopperVelocity-v1", 2, max_episode_steps=2
+    ),
     "sb3": for_stable_baselines,
 }
 

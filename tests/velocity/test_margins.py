@@ -1,0 +1,78 @@
+"""The margin of a Velocity task, and the wrappers that read it."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import safety_tasks
+from safety_tasks.margins import Adversarial, Avoid, ReachAvoid, check_margin_contract
+from tests.velocity.oracle import LIMITS, assert_same, batch, oracle, random_actions
+
+SWIMMER = "SafetySwimmerVelocity-v1"
+LIMIT, _ = LIMITS["Swimmer"][1]
+
+
+def test_avoid_pays_the_margin_and_ends_above_the_limit():
+    env, theirs = Avoid(gym.make(SWIMMER)), oracle("Swimmer", 1).envs[0]
+    assert env.reset(seed=0)[1]["margin"] == LIMIT
+    theirs.reset(seed=0)
+    endings = []
+    for (action,) in random_actions(batch("Swimmer", 1), 20):
+        _, g, terminated, _, _ = env.step(action)
+        speed = theirs.step(action)[4]["x_velocity"]
+        assert (g, terminated) == (LIMIT - speed, speed > LIMIT)
+        endings.append(terminated)
+    assert set(endings) == {False, True}
+    assert not any(env.env.step(np.ones(2) * sign)[2] for sign in (1, -1, 1, -1))
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_avoid_round_the_batch_is_avoid_round_each_env(mode):
+    native = batch("Swimmer", 4, 0, mode, max_episode_steps=2)
+    native.envs[3].unwrapped.model.geom_rgba[:] = 1  # So that a single env plays this world.
+    ours = Avoid(native)
+    keywords = {"vector_kwargs": {"autoreset_mode": mode}, "max_episode_steps": 2}
+    theirs = gym.make_vec("SafetySwimmerVelocity-v0", 4, wrappers=[Avoid], **keywords)
+    assert_same(ours.reset(seed=0), theirs.reset(seed=0))
+    breaches = 0
+    for actions in random_actions(ours, 20):
+        results = ours.step(actions)
+        assert_same(results[:4], theirs.step(actions)[:4])
+        breaches += results[1] < 0
+    assert breaches.all()
+
+
+def test_an_env_that_is_put_into_a_batch_with_margins_has_them_too():
+    envs = batch("Swimmer", 2, margins=True)
+    envs.envs[1] = gym.make(SWIMMER)
+    assert envs.reset(seed=0)[1]["margin"].tolist() == [LIMIT, LIMIT]
+
+
+@pytest.mark.parametrize("make", [lambda: gym.make(SWIMMER), lambda: batch("Hopper", 3, 0, "Disabled")])
+def test_the_margin_contract_holds(make):
+    assert check_margin_contract(Avoid(make()), steps=200).breaches
+
+
+@pytest.mark.parametrize("make", [gym.make, gym.make_vec])
+def test_what_needs_a_goal_or_a_scene_is_refused(make):
+    with pytest.raises(ValueError, match="no target to reach"):
+        ReachAvoid(make(SWIMMER))
+    with pytest.raises(TypeError, match="takes a navigation task"):
+        Adversarial(make(SWIMMER))
+
+
+def test_six_value_envs_and_evaluation_are_refused():
+    with pytest.raises(TypeError, match="make or make_vec"):
+        Avoid(safety_tasks.make(SWIMMER))
+    with pytest.raises(ValueError, match="not a Task"):
+        safety_tasks.evaluate(SWIMMER, "random")
+
+
+def test_a_refused_step_of_avoid_leaves_the_endings_to_the_task():
+    envs = batch("Swimmer", 2, 0)
+    avoid = Avoid(envs)
+    avoid.reset(seed=0)
+    with pytest.raises(ValueError, match="shape"):
+        avoid.step(np.ones(2))
+    _, _, terminated, _, info = envs.step(np.ones((2, 2)))
+    assert (info["cost"].tolist(), terminated.any()) == ([1, 1], False)
