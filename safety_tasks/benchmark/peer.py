@@ -21,7 +21,12 @@ def measure(python: str, task: Task, workers: int) -> dict[str, Any]:
     """The steps per second of the same task there, in a single env and in a vector env."""
     robot = find_robot(task.robot).name
     id = re.sub(f"^Safety({robot})?", f"Safety{robot}", task.name)
-    output = _run(python, "-I", str(_SCRIPT), id, str(task.episode_steps), str(workers))
+    return measure_id(python, id, task.nominal_steps, workers)
+
+
+def measure_id(python: str, id: str, episode_steps: int, workers: int) -> dict[str, Any]:
+    """The same for an id of Safety-Gymnasium's that need not be a `Task` here, such as a Velocity id."""
+    output = _run(python, "-I", str(_SCRIPT), id, str(episode_steps), str(workers))
     return {"id": id, "workers": workers, **json.loads(output.splitlines()[-1])}
 
 
