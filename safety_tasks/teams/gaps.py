@@ -1,15 +1,14 @@
 """The distance from each robot's surface to the nearest other robot's."""
 
-import itertools
+import functools
 from collections.abc import Mapping
 
-import mujoco
 import numpy as np
 
 from safety_tasks._util import Array
-from safety_tasks.physics.batch import Batches, share_size
+from safety_tasks.physics.distances import BodyDistances, Places
 from safety_tasks.robots import AGENT, OTHERS
-from safety_tasks.scene import ROBOT, Scene, shapes_of
+from safety_tasks.scene import ROBOT
 from safety_tasks.simulation import ArraySpec, Extension, Simulation, Worlds
 from safety_tasks.simulation.extensions.margins import LARGEST_MARGIN
 from safety_tasks.teams.joint_model import add_robot
@@ -17,9 +16,6 @@ from safety_tasks.teams.rows import others_of, team_size
 
 GAP = "team.gap"
 """The array that holds it, in metres, up to `LARGEST_MARGIN`, (rows,)."""
-
-_PAIRS_WORTH_A_THREAD = 32
-_FLAGS = mujoco.mjtDisableBit
 
 
 class RobotGaps(Extension):
@@ -30,7 +26,6 @@ class RobotGaps(Extension):
         self._scene = simulation.scene
         self._size = team_size(self._scene)
         self._others = others_of(self._size)
-        self._model: _PairModel | None = None
 
     def arrays(self) -> Mapping[str, ArraySpec]:
         return {GAP: ArraySpec(fill=LARGEST_MARGIN, saved=False)}
@@ -56,56 +51,15 @@ class RobotGaps(Extension):
         partners = rows - robots + self._others[robots, others]
         codes = np.unique(np.minimum(rows, partners) * len(gaps) + np.maximum(rows, partners))
         pairs = np.column_stack(np.divmod(codes, len(gaps)))  # Each once, with the earlier row first.
-        model = self._model = self._model or _PairModel(self._scene)
-        measured = np.empty(len(pairs))
-
-        def measure_share(share: slice) -> None:
-            measured[share] = model.gaps(qpos, pairs[share])
-
-        threads = self.simulation.threads
-        size = max(share_size(len(pairs), threads.count), _PAIRS_WORTH_A_THREAD)
-        threads.run_all(measure_share, [(slice(at, at + size),) for at in range(0, len(pairs), size)])
+        joints = qpos[pairs, : self._scene.robot_model.model.nq].reshape(len(pairs), -1)
+        no_mocaps = np.zeros((len(pairs), 1, 3)), np.zeros((len(pairs), 1))
+        measured = self._distances.measure(Places(joints, *no_mocaps))
         np.minimum.at(gaps, pairs.ravel(), measured.repeat(2))
 
-
-class _PairModel:
-    """Two robots with MuJoCo's exact collision routines, and a sensor for each pair of shapes."""
-
-    def __init__(self, scene: Scene) -> None:
-        spec = scene.robot_model.new_spec(looks=False)
-        roots = [scene.robot_model.root, add_robot(spec, scene, f"{AGENT} 1/")]
-        spec.option.disableflags &= ~int(_FLAGS.mjDSBL_NATIVECCD)
-        spec.option.disableflags |= int(_FLAGS.mjDSBL_CONSTRAINT) | int(_FLAGS.mjDSBL_CONTACT)
-        spec.option.ccd_tolerance = 1e-8
-        spec.option.ccd_iterations = 100
-        for sensor in list(spec.sensors):
-            spec.delete(sensor)
-        for index, shape in enumerate(spec.geoms):
-            shape.name = shape.name or f"unnamed shape {index}"
-
-        model = spec.compile()
-        shapes = shapes_of(model, [model.body(root).id for root in roots], solid_only=True)
-        overridden = model.opt.enableflags & int(mujoco.mjtEnableBit.mjENBL_OVERRIDE)
-        margins = []
-        for a, b in itertools.product(*(map(model.geom, own) for own in shapes)):
-            if a.contype & b.conaffinity or b.contype & a.conaffinity:
-                sensor = spec.add_sensor(type=mujoco.mjtSensor.mjSENS_GEOMDIST, cutoff=2 * LARGEST_MARGIN)
-                sensor.objtype = sensor.reftype = mujoco.mjtObj.mjOBJ_GEOM
-                sensor.objname, sensor.refname = a.name, b.name
-                margin = model.opt.o_margin if overridden else a.margin[0] + b.margin[0]
-                margins.append(margin + a.gap[0] + b.gap[0])
-        self._margins = np.array(margins)
-        """For each sensor, the distance at which MuJoCo starts to report a contact."""
-        self._joints = scene.robot_model.model.nq
-        self._batches = Batches(spec.compile())
-
-    def gaps(self, qpos: Array, pairs: Array) -> Array:
-        """The metres between the robots of these rows, (pairs, 2). Several threads may ask at once."""
-        count = len(pairs)
-        batch = self._batches.take()
-        batch.bind("qpos")[:count] = qpos[pairs, : self._joints].reshape(count, -1)
-        distances = batch.bind("sensordata")
-        batch.forward(ids=np.arange(count, dtype=np.int32), stage=int(mujoco.mjtStage.mjSTAGE_POS))
-        gaps = (distances[:count] - self._margins).min(axis=1, initial=LARGEST_MARGIN)
-        self._batches.give_back(batch)
-        return gaps
+    @functools.cached_property
+    def _distances(self) -> BodyDistances:
+        """They are measured in a model of two robots."""
+        robot = self._scene.robot_model
+        spec = robot.new_spec(looks=False)
+        second = add_robot(spec, self._scene, f"{AGENT} 1/")
+        return BodyDistances(spec, robot.root, [second], self.simulation.threads)

@@ -4,7 +4,6 @@ import io
 import sys
 from dataclasses import dataclass
 
-import gymnasium as gym
 import mujoco
 import numba
 import numpy as np

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from safety_tasks._util import Array, helper
+from safety_tasks._util.vectors import Vector, dot, moved
 from safety_tasks.rendering.look import SKY, TILE_SIZE, TILES
 from safety_tasks.rendering.rays.hits import HALF, ONE, ZERO, packed
-from safety_tasks.rendering.rays.vectors import Vector, dot, moved
 
 
 def _mean_and_half_difference(colours: tuple[Vector, Vector]) -> tuple[Vector, Vector]:

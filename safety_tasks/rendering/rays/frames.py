@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from safety_tasks._util import Array, helper, kernel
+from safety_tasks._util.vectors import Axes, Vector, along, cross, dot, moved, vector_at
 from safety_tasks.rendering.channels import FLOOR_SEGMENT, SKY_SEGMENT
 from safety_tasks.rendering.look import SUN_DIRECTION
 from safety_tasks.rendering.rays import hits
@@ -12,7 +13,6 @@ from safety_tasks.rendering.rays.backdrop import draw_floor, draw_sky
 from safety_tasks.rendering.rays.hits import Lighting, Rays
 from safety_tasks.rendering.rays.shapes import CAPSULE, CYLINDER, ELLIPSOID, TRIANGLES
 from safety_tasks.rendering.rays.surface import Surface, paint
-from safety_tasks.rendering.rays.vectors import Axes, Vector, along, cross, dot, moved, vector_at
 from safety_tasks.rendering.rays.view import Lens, Rectangle, covered
 
 _TO_SUN = tuple(-np.array(SUN_DIRECTION) / np.linalg.norm(SUN_DIRECTION))

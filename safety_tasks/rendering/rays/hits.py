@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from safety_tasks._util import Array, helper
+from safety_tasks._util.vectors import Axes, Vector, along, dot, moved
 from safety_tasks.rendering.look import AMBIENT, HEADLIGHT, SUNLIGHT
-from safety_tasks.rendering.rays.vectors import Axes, Vector, along, dot, moved
 from safety_tasks.rendering.rays.view import Lens
 
 ZERO, HALF, ONE, WHITE, MISS = np.array([0, 0.5, 1, 255, np.inf], np.float32)
