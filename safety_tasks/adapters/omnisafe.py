@@ -48,7 +48,7 @@ class SafetyCMDP(CMDP):
     Args:
         env_id: Any of `task_ids()`.
         num_envs: The number of worlds.
-        device: Where the tensors go. The physics runs on the CPU.
+        device: Where the tensors go. The physics runs on the CPU; with `physics="warp"`, on the first GPU.
         **keywords: Those of `gym.make`. `render_mode` may also be `"rgb_array_list"`.
 
     Raises:

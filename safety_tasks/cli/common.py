@@ -52,8 +52,9 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 
 def add_engine(parser: argparse.ArgumentParser) -> None:
-    """Add `--physics` and `--threads`."""
+    """Add `--physics`, `--device` and `--threads`."""
     parser.add_argument("--physics", choices=ENGINES, default="fast", help="default: %(default)s")
+    parser.add_argument("--device", help="for --physics warp: cpu, cuda or cuda:N (default: a GPU, if any)")
     parser.add_argument("--threads", type=whole_number(1), help="default: one for each core")
 
 

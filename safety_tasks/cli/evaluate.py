@@ -42,6 +42,7 @@ def main(arguments: argparse.Namespace) -> None:
             progress=not arguments.json,
             max_episode_steps=arguments.steps,
             physics=arguments.physics,
+            device=arguments.device,
             num_threads=arguments.threads,
         )
     if not arguments.json:

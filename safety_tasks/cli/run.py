@@ -27,7 +27,11 @@ def main(arguments: argparse.Namespace) -> None:
     seeds = range(arguments.seed, arguments.seed + arguments.episodes)
     size = min(len(seeds), WORLDS_AT_ONCE)
     firsts = seeds[::size]
-    keywords = {"max_episode_steps": arguments.steps, "physics": arguments.physics}
+    keywords = {
+        "max_episode_steps": arguments.steps,
+        "physics": arguments.physics,
+        "device": arguments.device,
+    }
     with contextlib.redirect_stdout(sys.stderr):  # A policy that prints must not spoil the report.
         policy = common.choose_policy(arguments.policy, task)
         envs = SafetyVectorEnv(task, size, flatten=policy.flatten, num_threads=arguments.threads, **keywords)

@@ -123,11 +123,14 @@ class BaseEnv:
         shot = options.shot()
         episode_steps = options.episode_steps(task)
         engine = ENGINES[checks.choice("physics", options.physics, ENGINES)]
+        engine = self._own_engine or engine
+        if options.device is not None and not engine.takes_device:
+            raise ValueError(f"device={options.device!r} needs physics='warp'; this engine runs on the CPU")
         extensions = list(self._own_extensions)
         if task.action_noise:
             extensions.insert(0, ActionNoise)
         threads = Threads(options.num_threads)
-        self.simulation = Simulation(task, count, self._own_engine or engine, threads, extensions, robot_file)
+        self.simulation = Simulation(task, count, engine, threads, extensions, robot_file, options.device)
         self.simulation.episode_steps = episode_steps
         if options.margins:
             self.simulation.add_extension(Margins)

@@ -31,7 +31,9 @@ class Options:
     """How a task is run. None of these changes the task."""
 
     physics: str = "fast"
-    """`"fast"` gives MuJoCo only the bodies that can interact; `"mujoco"` gives it all, at every step."""
+    """`"fast"` gives MuJoCo only what can interact, and `"mujoco"` all; `"warp"` is for [GPUs](gpu.md)."""
+    device: str | None = None
+    """For `physics="warp"`: `"cpu"`, `"cuda"` or one such as `"cuda:1"`. By default the first GPU, if any."""
     num_threads: int | None = None
     """The size of the env's one pool. None or 0 gives one for each core that affinity and quota allow."""
     dtype: Any = np.float64

@@ -5,12 +5,13 @@ An engine is a subclass of `Engine`, and a row in `safety_tasks.physics.ENGINES`
 - give the results of plain MuJoCo on the whole scene, within the tolerances of the conformance suite;
 - keep nothing between calls that changes a result: the future depends on `Bodies` alone, so that
   saving, restoring and undoing are copies of arrays, and a state carries from one engine to another;
-- give each world the same bits, whatever else is in its batch and however many threads run;
+- give each world the same bits, whatever else is in its batch and however many threads run (a GPU cannot:
+  the order of its sums varies);
 - start no threads of its own: the env's pool is `threads`.
 """
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -75,6 +76,11 @@ class Bodies(NamedTuple):
 
 class Engine(ABC):
     """Advances the bodies of a batch of worlds. It knows nothing of rewards, costs or episodes."""
+
+    takes_device: ClassVar[bool] = False
+    """Whether `device=` applies. The constructor then has that keyword too."""
+    device = "cpu"
+    """Where the steps are computed, by the name that torch also has for it."""
 
     def __init__(self, scene: Scene, count: int, threads: Threads) -> None:
         """Prepare to step `count` worlds of a scene, on these threads."""

@@ -46,6 +46,7 @@ class Simulation:
         threads: Threads,
         extensions: Sequence[type[Extension]],
         robot_file: RobotFile | None = None,
+        device: str | None = None,
     ) -> None:
         """Compile the task for `count` worlds. The extensions that its geoms ask for follow these."""
         self.task = task
@@ -54,7 +55,8 @@ class Simulation:
         self.episode_steps = task.episode_steps
         """The length of the episodes that start from now on. None leaves it to an extension."""
         self.scene = scene = Scene(task, robot_file)
-        self.engine = (engine if engine.understands(scene) else PlainEngine)(scene, count, threads)
+        where = {"device": device} if engine.takes_device else {}
+        self.engine = (engine if engine.understands(scene) else PlainEngine)(scene, count, threads, **where)
         self.motion = Motion(scene)
         self._gaps = Gaps(scene, threads)
         self._memories = Memories(scene)

@@ -201,7 +201,8 @@ def test_a_bad_reset_is_refused_and_the_episode_goes_on(arguments, message):
     [
         ({"geom": []}, "unknown keyword 'geom' .did you mean 'geoms'"),
         ({"cost_mode": "mean"}, "'mean'.*indicator, sum"),
-        ({"physics": "warp"}, "'warp'.*fast, mujoco"),
+        ({"physics": "bullet"}, "'bullet'.*fast, mujoco, warp"),
+        ({"device": "cuda"}, "device='cuda' needs physics='warp'"),
         ({"robot": "Blimp"}, "'Blimp'.*Point"),
         ({"dtype": "int8"}, "'int8'.*float64, float32"),
         ({"num_threads": -1}, "num_threads must be at least 0"),

@@ -21,7 +21,7 @@ from safety_tasks.scene import mjcf
 from safety_tasks.scene.scene import Scene
 from safety_tasks.simulation.motion import Motion
 from safety_tasks.teams.engine import TeamEngine
-from tests.physics import reference
+from tests.physics import reference, single_precision
 from tests.physics.reference import Reference, join, take
 from tests.support import SHORT_IDS, STILL, Chaser, Crate, Piston, play, slow_except, started
 
@@ -46,8 +46,9 @@ WORST_POSITION = 1e-3
 INPUTS = ("steps", "ctrl", "wrench", "anchor")
 CROWD = (Hazards(num=1), Pillars(num=1), Vases(num=3), Gremlins(num=1), Piston(num=1))
 
-every_engine = pytest.mark.parametrize("physics", ENGINES)
-every_other_engine = pytest.mark.parametrize("physics", [name for name in ENGINES if name != "mujoco"])
+every_engine = pytest.mark.parametrize("physics", single_precision.with_warp_marked(ENGINES))
+# Whole episodes take too long on Warp's CPU device: test_warp.py has short ones.
+every_other_engine = pytest.mark.parametrize("physics", sorted(ENGINES.keys() - {"mujoco", "warp"}))
 both_kinds_of_robot = pytest.mark.parametrize("robot", ["Point", "Car"])  # On slides, and on a free joint.
 
 
@@ -112,7 +113,8 @@ def collisions(robot):
 def engine_for(physics, scene, count, threads=1):
     if not ENGINES[physics].understands(scene):
         physics = "mujoco"  # As the simulation does.
-    return ENGINES[physics](scene, count, Threads(threads))
+    where = {"device": "cpu"} if ENGINES[physics].takes_device else {}
+    return ENGINES[physics](scene, count, Threads(threads), **where)
 
 
 def stepped(engine, bodies):
@@ -172,11 +174,9 @@ def is_sensitive(case, world, tolerance):
     )
 
 
-def assert_conforms(physics, case):
-    """The engine's step is plain MuJoCo's, and writes nothing that is not its to write."""
+def assert_within_tolerances(physics, case, found):
     scene, before, after = case
     tolerance = TOLERANCES.get(physics, Tolerance())
-    found = stepped(engine_for(physics, scene, len(before.steps)), before)
     assert_same_contacts(found, after)
     assert_allclose(found.position, after.position, rtol=0, atol=WORST_POSITION)
     stable = np.ones(len(before.steps), bool)
@@ -185,6 +185,16 @@ def assert_conforms(physics, case):
     assert stable.mean() > 0.8
     assert_close(take(found, stable), take(after, stable), tolerance)
     assert_free_robots_agree(physics, scene, before, found, after)
+
+
+def assert_conforms(physics, case):
+    """The engine's step is plain MuJoCo's, and writes nothing that is not its to write."""
+    scene, before, _ = case
+    found = stepped(engine_for(physics, scene, len(before.steps)), before)
+    if physics == "warp":
+        single_precision.assert_steps_as_mujoco(scene, before, found)
+    else:
+        assert_within_tolerances(physics, case, found)
     assert_same_bits(found, before, INPUTS)
     jointless = 1 + np.flatnonzero(~scene.parts.free[1:])
     assert_array_equal(found.position[:, jointless], before.position[:, jointless])
