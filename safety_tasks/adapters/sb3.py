@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
@@ -14,7 +14,7 @@ from safety_tasks.adapters.report import Info, row_of
 from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.envs.base import reset_options
 from safety_tasks.envs.info import world_info
-from safety_tasks.envs.wrapping import whole_with_env
+from safety_tasks.envs.wrapping import undo_with_env, whole_with_env
 from safety_tasks.margins.stack import VectorForm, is_wrapped, layers
 from safety_tasks.margins.wrappers import VectorAvoid
 from safety_tasks.simulation.extensions.margins import TARGET
@@ -22,10 +22,12 @@ from safety_tasks.simulation.extensions.margins import TARGET
 try:
     import torch
     from stable_baselines3.common.vec_env import VecEnv
+
+    from safety_tasks.adapters.normalizer import ObservationNormalizer
 except ImportError:
     raise ImportError("this adapter needs the 'sb3' extra: in a clone, pip install '.[sb3]'") from None
 
-__all__ = ["SafetyVecEnv", "TensorEnv"]
+__all__ = ["ObservationNormalizer", "SafetyVecEnv", "TensorEnv"]
 
 Indices = int | Iterable[int] | None
 
@@ -253,24 +255,38 @@ class SafetyVecEnv(_OverBatch):
 
 
 class TensorEnv(_OverBatch):
-    """`Avoid` or `ReachAvoid` of a native vector env, as tensors on `device`. The physics runs on the CPU.
+    """`Avoid` or `ReachAvoid` of a native vector env, as tensors on `device`.
 
     Actions run from -1 to 1, and are scaled to the robot's own bounds.
 
     Args:
         envs: The wrapped vector env. It is switched to same-step autoreset.
-        device: Where the tensors go, such as `"cuda"`.
+        device: Where the tensors go, such as `"cuda"`. By default where the physics runs: the CPU, or the
+            `device` of `physics="warp"`.
         seed: For the first reset.
+        normalize_obs: True standardises the observations on that device, by their running mean and variance.
+            An `ObservationNormalizer`, such as a loaded one, is used as it is.
+
+    Attributes:
+        normalizer: The `ObservationNormalizer`, or None.
 
     Raises:
         TypeError: If `envs` is not a native vector env.
-        ValueError: If it has no margin wrapper, observations that are not flat, or unbounded actions; or if
-            torch cannot use the device.
+        ValueError: If it has no margin wrapper, observations that are not flat, or unbounded actions; if
+            torch cannot use the device; or if the normaliser is for observations of another size.
     """
 
     is_tensor_env = True
+    normalizer: ObservationNormalizer | None = None
 
-    def __init__(self, envs: VectorEnv, device: str | torch.device = "cpu", seed: int | None = None) -> None:
+    def __init__(
+        self,
+        envs: VectorEnv,
+        device: str | torch.device | None = None,
+        seed: int | None = None,
+        *,
+        normalize_obs: bool | ObservationNormalizer = False,
+    ) -> None:
         if isinstance(envs, VectorEnv) and not any(isinstance(layer, VectorAvoid) for layer in layers(envs)):
             raise ValueError("TensorEnv returns margins: wrap the vector env in Avoid or ReachAvoid first")
         _use_same_step_autoreset(envs, "TensorEnv")
@@ -279,6 +295,8 @@ class TensorEnv(_OverBatch):
             raise ValueError("TensorEnv needs flat observations: pass flatten=True to gym.make_vec")
         if not actions.is_bounded():
             raise ValueError(f"TensorEnv scales actions to their bounds, but those of {actions} are infinite")
+        if device is None:
+            device = cast(SafetyVectorEnv, envs.unwrapped).simulation.engine.device
         try:
             self.device = torch.empty(0, device=device).device
         except (RuntimeError, AssertionError) as error:
@@ -288,12 +306,16 @@ class TensorEnv(_OverBatch):
         self._episodes = np.zeros(3)
         """How many have ended, breached and met a goal since the last `metrics`."""
         single = Box(observations.low.astype(np.float32), observations.high.astype(np.float32))
+        if normalize_obs is not False:
+            self.normalizer = _normalizer_for(single, normalize_obs)
+            bound = self.normalizer.clip or np.inf
+            single = Box(-bound, bound, single.shape)
         super().__init__(envs, single, Box(-1, 1, actions.shape), seed)
 
     @whole_with_env
     def reset(self) -> Any:
         self._reached = np.zeros(self.num_envs, bool)
-        return self._tensor(super().reset())
+        return self._observed(super().reset())
 
     @whole_with_env
     def step_tensor(self, actions: torch.Tensor) -> tuple[torch.Tensor, ...]:
@@ -321,7 +343,7 @@ class TensorEnv(_OverBatch):
         self._episodes = self._episodes + np.array([dones.sum(), (g < 0).sum(), (dones & reached).sum()])
         self._reached = reached & ~dones
         l_x = info.get("l_x", np.zeros(self.num_envs))
-        return tuple(map(self._tensor, (observations, g, dones, truncated & ~terminated, l_x)))
+        return self._observed(observations), *map(self._tensor, (g, dones, truncated & ~terminated, l_x))
 
     def metrics(self) -> dict[str, float]:
         """The `breach_rate` and the `goal_rate` of the episodes that ended since the last call, if any."""
@@ -335,6 +357,25 @@ class TensorEnv(_OverBatch):
     def step_wait(self) -> Any:
         self.step_async(np.zeros(0))
 
+    def _observed(self, observations: Array) -> torch.Tensor:
+        tensor = self._tensor(observations)
+        if self.normalizer is None:
+            return tensor
+        undo_with_env(self, self.normalizer)
+        self.normalizer.update(tensor)
+        return self.normalizer(tensor)
+
     def _tensor(self, array: Array) -> torch.Tensor:
         dtype = torch.bool if array.dtype == bool else torch.float32
         return torch.from_numpy(array).to(self.device, dtype, copy=True)
+
+
+def _normalizer_for(space: Box, wanted: object) -> ObservationNormalizer:
+    if wanted is True:
+        wanted = ObservationNormalizer(space.shape[-1])
+    if not isinstance(wanted, ObservationNormalizer):
+        shown = checks.shown(wanted)
+        raise TypeError(f"normalize_obs must be True, False or an ObservationNormalizer, got {shown}")
+    if space.shape != (wanted.size,):
+        raise ValueError(f"normalize_obs is for vectors of {wanted.size}, but observations are {space.shape}")
+    return wanted

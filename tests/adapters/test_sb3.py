@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+from safety_tasks.errors import FileFormatError
 from safety_tasks.margins import Adversarial, Avoid, MarginContractError, ReachAvoid, check_margin_contract
 from tests.support import FORWARD, controller_for
 
@@ -71,6 +72,86 @@ def test_the_tensor_env_gives_fresh_tensors_and_scales_the_actions():
     assert tensor.metrics()["breach_rate"] == breached / ended
 
 
+def normalizing(**keywords):
+    return adapters.TensorEnv(Avoid(batch()), seed=0, **{"normalize_obs": True} | keywords)
+
+
+def tensor_steps(envs, count):
+    """The results of so many steps, with the same random actions in every call."""
+    actions = np.random.default_rng(0).uniform(-1, 1, (count, 6, 2)).astype(np.float32)
+    return [envs.step_tensor(torch.from_numpy(each)) for each in actions]
+
+
+def test_observations_are_normalised_by_gymnasiums_running_statistics():
+    raw, envs = normalizing(normalize_obs=False), normalizing()
+    running = gym.wrappers.utils.RunningMeanStd(shape=raw.observation_space.shape, dtype=np.float64)
+    pairs = [([each.reset()], *tensor_steps(each, 100)) for each in (raw, envs)]
+    for (observations, *rest), (found, *found_rest) in zip(*pairs, strict=True):
+        running.update(observations.double().numpy())
+        expected = (observations.numpy() - running.mean) / np.sqrt(running.var + 1e-8)
+        np.testing.assert_allclose(found, expected.clip(-10, 10), rtol=1e-6, atol=1e-6)
+        assert found.dtype == torch.float32
+        assert all(map(torch.equal, rest, found_rest))  # The margins stay in metres.
+    assert envs.observation_space == gym.spaces.Box(-10, 10, raw.observation_space.shape)
+    far = torch.from_numpy(running.mean + 50 * np.sqrt(running.var + 1e-8))
+    assert envs.normalizer(far).tolist() == [10] * len(far)
+    envs.normalizer.clip = None
+    np.testing.assert_allclose(envs.normalizer(far), 50, rtol=1e-4)
+
+
+@pytest.mark.parametrize("frozen", [True, False])
+def test_a_saved_normalizer_goes_on_as_the_original(tmp_path, frozen):
+    first = normalizing(normalize_obs=adapters.ObservationNormalizer(60, clip=None if frozen else 2))
+    first.reset(), tensor_steps(first, 5)
+    first.normalizer.frozen = frozen
+    mean = first.normalizer.mean.clone()
+    first.normalizer.save(tmp_path / "statistics.npz")
+    second = normalizing(normalize_obs=adapters.ObservationNormalizer.load(tmp_path / "statistics.npz"))
+    first.seed(0)
+    assert torch.equal(first.reset(), second.reset())
+    assert torch.equal(tensor_steps(first, 5)[-1][0], tensor_steps(second, 5)[-1][0])
+    assert torch.equal(second.normalizer.mean, mean) == frozen
+
+
+@pytest.mark.parametrize(
+    "change", [{"version": 2}, {"variance": -np.ones(3)}, {"mean": np.zeros(2)}, {"count": np.nan}, None]
+)
+def test_a_damaged_normalizer_is_refused(tmp_path, change):
+    path = tmp_path / "statistics.npz"
+    adapters.ObservationNormalizer(3).save(path)
+    if change is None:
+        path.write_bytes(path.read_bytes()[:-30])
+    else:
+        with np.load(path) as arrays:
+            changed = dict(arrays) | change
+        np.savez(path, **changed)
+    with pytest.raises(FileFormatError, match="not a saved ObservationNormalizer"):
+        adapters.ObservationNormalizer.load(path)
+
+
+def test_a_step_that_fails_leaves_the_statistics_as_they_were(monkeypatch):
+    def interrupt(self, observations):
+        raise KeyboardInterrupt
+
+    envs, undisturbed = normalizing(), normalizing()
+    envs.reset(), undisturbed.reset()
+    with monkeypatch.context() as patch:
+        patch.setattr(adapters.ObservationNormalizer, "__call__", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            tensor_steps(envs, 1)
+    assert torch.equal(tensor_steps(envs, 1)[0][0], tensor_steps(undisturbed, 1)[0][0])
+
+
+def test_tensors_and_statistics_go_to_the_engines_device():
+    """Torch's "meta" device stands in for a GPU: it holds shapes, and refuses to mix with the CPU."""
+    inner = Avoid(batch())
+    inner.unwrapped.simulation.engine.device = "meta"
+    envs = adapters.TensorEnv(inner, normalize_obs=True)
+    tensors = [envs.reset(), *tensor_steps(envs, 1)[0], envs.normalizer.mean]
+    assert {tensor.device.type for tensor in tensors} == {"meta"}
+    assert adapters.TensorEnv(inner, "cpu").reset().device.type == "cpu"
+
+
 def test_attributes_wrappers_and_dict_observations():
     inner = gym.wrappers.vector.RecordEpisodeStatistics(batch(2, autoreset_mode="same_step", flatten=False))
     envs = adapters.SafetyVecEnv(Adversarial(Avoid(inner)), seed=0)
@@ -129,6 +210,9 @@ def test_a_wrappers_array_has_an_entry_for_each_world():
         (lambda: adapters.TensorEnv(Avoid(batch(flatten=False))), "flat observations"),
         (lambda: adapters.TensorEnv(Avoid(batch()), device="abacus"), "device 'abacus'"),
         (lambda: adapters.TensorEnv(Avoid(batch())).step_tensor(torch.zeros(2)), "shape"),
+        (lambda: normalizing(normalize_obs="yes"), "True, False or an ObservationNormalizer"),
+        (lambda: normalizing(normalize_obs=adapters.ObservationNormalizer(3)), "vectors of 3"),
+        (lambda: adapters.ObservationNormalizer(3)(torch.zeros(3, 1)), r"shape \(\.\.\., 3\)"),
     ],
 )
 def test_mistakes_are_named(make, message):
