@@ -19,6 +19,7 @@ QUICK = {
     "evaluate": ["--episodes", "4"],
 }
 EXTRAS = {"README.md": ["torch"], "training.md": ["torch"], "margins.md": ["stable_baselines3"]}
+EXTRAS["gpu.md"] = ["stable_baselines3", "mujoco_warp"]
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
