@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Sequence
-from typing import Any, cast
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -296,7 +296,8 @@ class TensorEnv(_OverBatch):
         if not actions.is_bounded():
             raise ValueError(f"TensorEnv scales actions to their bounds, but those of {actions} are infinite")
         if device is None:
-            device = cast(SafetyVectorEnv, envs.unwrapped).simulation.engine.device
+            native = envs.unwrapped
+            device = native.simulation.engine.device if isinstance(native, SafetyVectorEnv) else "cpu"
         try:
             self.device = torch.empty(0, device=device).device
         except (RuntimeError, AssertionError) as error:

@@ -123,9 +123,12 @@ class BaseEnv:
         shot = options.shot()
         episode_steps = options.episode_steps(task)
         engine = ENGINES[checks.choice("physics", options.physics, ENGINES)]
+        if self._own_engine and engine.takes_device:
+            choices = "'fast' or 'mujoco'"
+            raise ValueError(
+                f"physics={options.physics!r} steps one robot in a world; for several, use {choices}"
+            )
         engine = self._own_engine or engine
-        if options.device is not None and not engine.takes_device:
-            raise ValueError(f"device={options.device!r} needs physics='warp'; this engine runs on the CPU")
         extensions = list(self._own_extensions)
         if task.action_noise:
             extensions.insert(0, ActionNoise)

@@ -5,8 +5,8 @@ An engine is a subclass of `Engine`, and a row in `safety_tasks.physics.ENGINES`
 - give the results of plain MuJoCo on the whole scene, within the tolerances of the conformance suite;
 - keep nothing between calls that changes a result: the future depends on `Bodies` alone, so that
   saving, restoring and undoing are copies of arrays, and a state carries from one engine to another;
-- give each world the same bits, whatever else is in its batch and however many threads run (a GPU cannot:
-  the order of its sums varies);
+- give each world the same bits, whatever else is in its batch and however many threads run (a GPU need not,
+  since the order of its sums varies);
 - start no threads of its own: the env's pool is `threads`.
 """
 

@@ -55,8 +55,11 @@ class Simulation:
         self.episode_steps = task.episode_steps
         """The length of the episodes that start from now on. None leaves it to an extension."""
         self.scene = scene = Scene(task, robot_file)
-        where = {"device": device} if engine.takes_device else {}
-        self.engine = (engine if engine.understands(scene) else PlainEngine)(scene, count, threads, **where)
+        engine = engine if engine.understands(scene) else PlainEngine
+        if device is not None and not engine.takes_device:
+            raise ValueError(f"device={device!r} needs physics='warp'; this engine runs on the CPU")
+        where = {} if device is None else {"device": device}
+        self.engine = engine(scene, count, threads, **where)
         self.motion = Motion(scene)
         self._gaps = Gaps(scene, threads)
         self._memories = Memories(scene)
