@@ -15,14 +15,17 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.envs.registration import EnvSpec
-from numpy.testing import assert_array_equal, assert_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
+from safety_tasks import parallel_env
 from safety_tasks.cli.main import main
 from safety_tasks.geoms import Vases
+from safety_tasks.margins import Adversarial, Avoid
 from tests.physics.reference import join, take
-from tests.physics.single_precision import WARP_MARKS, assert_steps_as_mujoco
+from tests.physics.single_precision import TOLERANCES, WARP_MARKS, assert_steps_as_mujoco
 from tests.physics.test_conformance import CROWD, assert_same_bits, collisions, engine_for, stepped
-from tests.support import puck_file
+from tests.support import Chaser, puck_file
+from tests.test_recordings import inject_bodies, inject_goals, start
 
 pytestmark = WARP_MARKS
 
@@ -59,10 +62,8 @@ def test_episodes_are_mujocos_and_states_carry_both_ways(robot):
         afters.append(after)
     before, after = join(befores), join(afters)
     piston = envs.simulation.scene.slots["piston"]  # The simulation carries it, after the engine's step.
-    after.position[:, piston], after.velocity[:, piston] = (
-        before.position[:, piston],
-        before.velocity[:, piston],
-    )
+    after.position[:, piston] = before.position[:, piston]
+    after.velocity[:, piston] = before.velocity[:, piston]
     assert_steps_as_mujoco(envs.simulation.scene, before, after)
     assert after.touched.any(axis=1).sum() > 5
     assert np.count_nonzero(their_costs) > 5
@@ -73,14 +74,53 @@ def test_episodes_are_mujocos_and_states_carry_both_ways(robot):
 def test_an_untouched_vase_rests_below_the_speed_that_costs(robot):
     envs = crowd(robot, 2, **WARP)
     far = [[2, 2, 0.3], [2, -2, 1], [-2, 2, 2]]
-    envs.reset(
-        seed=0, options={"layout": {"agent": [0, 0], "vases": far, "gremlins": [-2, -2], "piston": [0, -2]}}
-    )
+    layout = {"agent": [0, 0], "vases": far, "gremlins": [-2, -2], "piston": [0, -2]}
+    envs.reset(seed=0, options={"layout": layout})
     speeds = []
     for actions in random_actions(envs, 40):
         envs.step(actions)
         speeds.append(np.linalg.norm(envs.state.velocity("vases"), axis=-1).max())
     assert max(speeds[20:]) < Vases().velocity_threshold / 10
+
+
+@pytest.mark.parametrize("name", ["PointButton1_0", "AntGoal1_0"])
+def test_single_steps_follow_the_recordings_and_have_their_costs(recordings, name):
+    trace = dict(np.load(recordings / "traces" / f"{name}.npz"))
+    rows = np.arange(len(trace["action"]))
+    envs, _ = start(trace, "warp", len(rows))
+    inject_bodies(envs, trace, rows)
+    inject_goals(envs, trace, rows)
+    info = envs.step(trace["action"])[4]
+    errors = np.linalg.norm(envs.state.robot_position - trace["agent_pos"][1:], axis=1)
+    assert np.median(errors) < 1e-6
+    assert errors.max() < 1e-3
+    assert trace["cost"].any()
+    assert_array_equal(info["cost"], trace["cost"])
+    assert_array_equal(info["goal_met"], trace["goal_met"])
+
+
+def test_a_maze_a_move_hook_margins_and_disturbances_work_as_on_mujoco():
+    keywords = {"map_path": "benchmark_2x2", "geoms": [Chaser(size=0.08, keepout=0.1)]}
+    envs, peers = (
+        Adversarial(Avoid(gym.make_vec("SafetyMaze0-v0", 8, **keywords, **engine)))
+        for engine in (WARP, {"physics": "mujoco"})
+    )
+    peers.reset(seed=0)
+    starts = [each["agent"] for each in peers.unwrapped.layout]
+    layouts = [{"agent": pose, "chaser": np.add(pose, [0.25, 0.1, 0])} for pose in starts]
+    envs.reset(seed=0, options={"layout": layouts})
+    ours, theirs = (each.unwrapped.simulation.worlds.bodies for each in (envs, peers))
+    touched = np.zeros_like(ours.touched)
+    for actions in random_actions(envs, 100):
+        peers.unwrapped.set_state(envs.unwrapped.get_state())
+        margins, expected = envs.step(actions)[1], peers.step(actions)[1]
+        assert_allclose(margins, expected, rtol=0, atol=TOLERANCES["position"])
+        assert_allclose(ours.qpos, theirs.qpos, rtol=0, atol=TOLERANCES["qpos"])
+        assert_array_equal(ours.touched, theirs.touched)
+        touched |= ours.touched
+    slots = envs.unwrapped.simulation.scene.slots
+    assert touched[:, slots["chaser"]].any()
+    assert touched[:, slots["fixedwalls"]].any()
 
 
 def test_a_restored_copied_or_lone_world_has_the_same_future():
@@ -90,11 +130,9 @@ def test_a_restored_copied_or_lone_world_has_the_same_future():
     envs = crowd("Doggo", 3, max_episode_steps=6, **WARP)  # The future has autoresets.
     actions = random_actions(envs, 10)
     envs.reset(seed=0)
-    state, copy, again = (
-        envs.get_state(),
-        pickle.loads(pickle.dumps(envs)),
-        EnvSpec.from_json(envs.spec.to_json()),
-    )
+    state = envs.get_state()
+    copy = pickle.loads(pickle.dumps(envs))
+    again = EnvSpec.from_json(envs.spec.to_json())
     expected = future(envs)
     envs.close()
     envs.set_state(state)
@@ -182,6 +220,18 @@ def test_a_diverged_world_takes_no_room_from_the_others():
     assert engine.buffers == sizes
 
 
+def test_the_engines_own_kernels_compile_for_a_gpu(tmp_path):
+    """Warp brings NVIDIA's compiler, which needs no GPU."""
+    import warp
+
+    from safety_tasks.physics.warp import device
+
+    (file,) = warp.compile_aot_module(device, arch=80, module_dir=tmp_path, use_ptx=True)
+    kernels = [name for name, value in vars(device).items() if isinstance(value, warp.Kernel)]
+    assert kernels
+    assert all(f".entry {name}" in file.read_text() for name in kernels)
+
+
 # What is refused, and what is said.
 
 
@@ -195,6 +245,13 @@ def test_a_diverged_world_takes_no_room_from_the_others():
 def test_a_scene_that_warp_lacks_a_feature_for_is_refused_by_name(tmp_path, parts, name):
     with pytest.raises(ValueError, match=f"physics='warp' cannot run SafetyGoal0-v0: .*{name}"):
         gym.make("SafetyGoal0-v0", robot=puck_file(tmp_path, **parts), **WARP)
+
+
+def test_teams_and_velocity_are_refused():
+    with pytest.raises(ValueError, match="physics='warp' steps one robot in a world"):
+        parallel_env("SafetyPointMultiGoal0-v0", physics="warp")
+    with pytest.raises((TypeError, ValueError), match="physics"):
+        gym.make("SafetyHopperVelocity-v1", physics="warp")
 
 
 @pytest.mark.parametrize("device", ["abacus", "cuda:99", 0])
