@@ -31,6 +31,7 @@ def main(arguments: argparse.Namespace) -> None:
     keywords = {
         "max_episode_steps": arguments.steps,
         "physics": arguments.physics,
+        "device": arguments.device,
         "renderer": arguments.renderer,
     }
     with contextlib.redirect_stdout(sys.stderr):  # A policy that prints must not spoil the report.

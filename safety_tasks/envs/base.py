@@ -128,7 +128,7 @@ class BaseEnv:
         engine = self._engine_named(options.physics)
         extensions = [ActionNoise] if task.action_noise else []
         threads = Threads(options.num_threads)
-        self.simulation = Simulation(task, count, engine, threads, extensions, robot_file)
+        self.simulation = Simulation(task, count, engine, threads, extensions, robot_file, options.device)
         self.simulation.episode_steps = episode_steps
         if options.margins:
             self.simulation.add_extension(Margins)
