@@ -14,6 +14,7 @@ from safety_tasks.adapters.report import Info, row_of
 from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.envs.base import reset_options
 from safety_tasks.envs.info import world_info
+from safety_tasks.envs.velocity_vector import VelocityVectorEnv
 from safety_tasks.envs.wrapping import undo_with_env, whole_with_env
 from safety_tasks.margins.stack import VectorForm, is_wrapped, layers
 from safety_tasks.margins.wrappers import VectorAvoid
@@ -75,6 +76,13 @@ class _OverBatch(VecEnv):
                 return layer
         raise AttributeError(f"the batch has no attribute {name!r}")
 
+    def _single_envs_with(self, name: str) -> Any:
+        """The `envs` of a Velocity batch, if the name is not the batch's own or a wrapper's; else None."""
+        native = self.envs.unwrapped
+        if not isinstance(native, VelocityVectorEnv):
+            return None
+        return None if any(hasattr(layer, name) for layer in layers(self.envs)) else native.envs
+
     def get_attr(self, attr_name: str, indices: Indices = None) -> list[Any]:
         """An attribute for each world.
 
@@ -91,6 +99,8 @@ class _OverBatch(VecEnv):
         """
         worlds = self._worlds(indices)
         name = _name_in_batch(attr_name)
+        if singles := self._single_envs_with(name):
+            return [singles.attribute(world, name) for world in worlds]
         owner = self._owner(name)
         value = getattr(owner, name)
         if name == "state" and isinstance(owner, SafetyVectorEnv):
@@ -111,6 +121,10 @@ class _OverBatch(VecEnv):
             ValueError: If the attribute is shared, and `indices` leaves a world out.
         """
         name = _name_in_batch(attr_name)
+        if singles := self._single_envs_with(name):
+            for world in self._worlds(indices):
+                singles.set_attribute(world, name, value)
+            return
         owner = self._owner(name) if self.has_attr(name) else self.envs
         if self._has_row_per_world(owner, getattr(owner, name, None)):
             getattr(owner, name)[self._worlds(indices)] = value
@@ -138,6 +152,8 @@ class _OverBatch(VecEnv):
         worlds = self._worlds(indices)
         if method_name == "get_wrapper_attr":
             return self.get_attr(keywords["name"] if "name" in keywords else arguments[0], worlds)
+        if singles := self._single_envs_with(method_name):
+            return [singles.call(world, method_name, *arguments, **keywords) for world in worlds]
         method = getattr(self._owner(method_name), method_name)
         if method_name == "render":
             frames = self.get_images()
@@ -198,14 +214,21 @@ def _lacks_world(method: Any, arguments: tuple[Any, ...], keywords: dict[str, An
 
 def _use_same_step_autoreset(envs: VectorEnv, adapter: str) -> None:
     native = getattr(envs, "unwrapped", None)
-    if not isinstance(native, SafetyVectorEnv):
+    if not isinstance(native, SafetyVectorEnv | VelocityVectorEnv):
         raise TypeError(f"{adapter} takes a native vector env, from gym.make_vec; got {checks.shown(envs)}")
     if native.autoreset_mode is not AutoresetMode.SAME_STEP:
         for layer in layers(envs):
-            if not isinstance(layer, VectorForm | SafetyVectorEnv):  # It has noted the mode already.
+            if layer is not native and not isinstance(layer, VectorForm):  # It has noted the mode already.
                 wrapper = type(layer).__name__
                 raise ValueError(f"with {wrapper}, pass autoreset_mode='same_step' to gym.make_vec")
         native.autoreset_mode = native.metadata["autoreset_mode"] = AutoresetMode.SAME_STEP
+
+
+def _info_of_reset(native: SafetyVectorEnv | VelocityVectorEnv, world: int) -> Info:
+    """That of a world which has just been reset."""
+    if isinstance(native, VelocityVectorEnv):
+        return native.worlds.info_of_reset(world)
+    return world_info(native.simulation, native.simulation.blank_outcome(), world)
 
 
 def _info_per_world(info: Info, count: int) -> list[Info]:
@@ -244,10 +267,9 @@ class SafetyVecEnv(_OverBatch):
         observations, reward, terminated, truncated, info = self.envs.step(self._actions)
         dones = terminated | truncated
         infos = _info_per_world(info | {"TimeLimit.truncated": truncated & ~terminated}, self.num_envs)
-        simulation = self.envs.unwrapped.simulation
         self.reset_infos = list(self.reset_infos)
         for world in np.flatnonzero(dones).tolist():
-            self.reset_infos[world] = start = world_info(simulation, simulation.blank_outcome(), world)
+            self.reset_infos[world] = start = _info_of_reset(self.envs.unwrapped, world)
             if "l_x" in info:
                 start["l_x"] = start[TARGET]
             infos[world]["terminal_observation"] = info["final_obs"][world]

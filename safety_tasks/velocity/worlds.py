@@ -91,6 +91,10 @@ class Worlds(Transactional):
             observations[world] = observation
         return observations
 
+    def info_of_reset(self, world: int) -> dict[str, Any]:
+        """The cost and any margin with which a world starts an episode."""
+        return self.single_envs.get(world, self.template).get_wrapper_attr("info_of_reset")()
+
     def copy_to(self, env: gym.Env, world: int) -> None:
         """Put a single env where a world is, with the counters of the wrappers that `gym.make` adds."""
         is_started = bool(self.phase[world] != UNSTARTED)

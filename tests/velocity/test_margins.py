@@ -3,6 +3,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 
 import safety_tasks
 from safety_tasks.margins import Adversarial, Avoid, ReachAvoid, check_margin_contract
@@ -76,3 +77,38 @@ def test_a_refused_step_of_avoid_leaves_the_endings_to_the_task():
         avoid.step(np.ones(2))
     _, _, terminated, _, info = envs.step(np.ones((2, 2)))
     assert (info["cost"].tolist(), terminated.any()) == ([1, 1], False)
+
+
+@pytest.mark.slow
+def test_stable_baselines_sees_what_its_own_list_of_envs_gives():
+    sb3 = pytest.importorskip("stable_baselines3.common.vec_env")
+    from safety_tasks.adapters.sb3 import SafetyVecEnv
+
+    ours = SafetyVecEnv(gym.make_vec(SWIMMER, 2, max_episode_steps=3), seed=4)
+    theirs = sb3.DummyVecEnv([lambda: gym.make(SWIMMER, max_episode_steps=3)] * 2)
+    theirs.seed(4)
+    assert_same(ours.reset(), theirs.reset())
+    ours.set_attr("limit", -9, indices=1)
+    theirs.envs[1].set_wrapper_attr("limit", -9)
+    for actions in random_actions(ours.envs, 7):
+        (*results, infos), (*wanted, wanted_infos) = ours.step(actions), theirs.step(actions)
+        assert_same(results, wanted)
+        np.testing.assert_equal(infos, wanted_infos)
+        assert ours.reset_infos == theirs.reset_infos
+    assert ours.get_attr("limit") == [LIMIT, -9]
+    assert_same(ours.env_method("state_vector"), theirs.env_method("state_vector"))
+
+
+@pytest.mark.slow
+def test_the_tensor_env_gives_the_margins():
+    torch = pytest.importorskip("torch")
+    pytest.importorskip("stable_baselines3")
+    from safety_tasks.adapters.sb3 import TensorEnv
+
+    ours, theirs = TensorEnv(Avoid(gym.make_vec(SWIMMER, 4)), seed=0), oracle("Swimmer", 4)
+    ours.reset()
+    theirs.reset(seed=0)
+    _, g, dones, _, _ = ours.step_tensor(torch.ones(4, 2))
+    margins = LIMIT - theirs.step(np.ones((4, 2)))[4]["x_velocity"]
+    assert_array_equal(g, margins.astype(np.float32))
+    assert_array_equal(dones, margins < 0)
