@@ -1,7 +1,7 @@
 """Frames per second of camera observations, with each renderer."""
 
-import functools
 from time import perf_counter
+from typing import Any
 
 from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.errors import NoOpenGLError
@@ -13,12 +13,7 @@ _MOST_OPENGL_WORLDS = 16
 
 
 def time_camera(
-    task: Task,
-    worlds: int,
-    size: int,
-    threads: int | None = None,
-    seconds: float = 3.0,
-    physics: str = "fast",
+    task: Task, worlds: int, size: int, keywords: dict[str, Any], seconds: float
 ) -> dict[str, float]:
     """Time a vector env that observes the robot's own camera in RGB, with random actions.
 
@@ -29,20 +24,18 @@ def time_camera(
         task: Its own observations are replaced.
         worlds: In the batch. OpenGL gets at most 16.
         size: The picture's width and height, in pixels.
-        threads: The env's `num_threads`.
+        keywords: The env's, such as `num_threads`.
         seconds: How long to time each renderer for, at least.
-        physics: The engine.
 
     Returns:
         `worlds` and `size`; the frames per second of `rays`; and, where OpenGL works, those of `opengl` and
         the ratio `rays_vs_opengl`.
     """
     task = task.replace(observations=Camera(width=size, height=size))
-    make = functools.partial(SafetyVectorEnv, task, physics=physics, num_threads=threads)
-    rays = make(worlds, renderer="rays")
+    rays = SafetyVectorEnv(task, worlds, renderer="rays", **keywords)
     results = {"worlds": worlds, "size": size, "rays": _frames_per_second(rays, seconds)}
     try:
-        opengl = make(min(worlds, _MOST_OPENGL_WORLDS), renderer="opengl")
+        opengl = SafetyVectorEnv(task, min(worlds, _MOST_OPENGL_WORLDS), renderer="opengl", **keywords)
         results["opengl"] = _frames_per_second(opengl, seconds)
     except NoOpenGLError:
         return results

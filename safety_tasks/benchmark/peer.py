@@ -9,6 +9,10 @@ from typing import Any
 from safety_tasks.robots import find_robot
 from safety_tasks.tasks import Task
 
+CAMERA_SIZE = 256
+"""The pixels a side of its Vision ids."""
+
+_CAMERA_STEPS = 100
 _SCRIPT = Path(__file__).with_name("peer_script.py")
 
 
@@ -19,15 +23,24 @@ def check(python: str) -> None:
 
 def measure(python: str, task: Task, workers: int) -> dict[str, Any]:
     """The steps per second of the same task there, in a single env and in a vector env."""
-    robot = find_robot(task.robot).name
-    id = re.sub(f"^Safety({robot})?", f"Safety{robot}", task.name)
-    return measure_id(python, id, task.nominal_steps, workers)
+    return measure_id(python, _id_there(task), task.nominal_steps, workers)
+
+
+def measure_camera(python: str, task: Task, workers: int) -> float:
+    """The frames per second of the task's Vision id there, in a vector env, without resets."""
+    id = _id_there(task).replace("-v", "Vision-v")
+    return measure_id(python, id, _CAMERA_STEPS, workers)["vector"]["stepping"]
 
 
 def measure_id(python: str, id: str, episode_steps: int, workers: int) -> dict[str, Any]:
     """The same for an id of Safety-Gymnasium's that need not be a `Task` here, such as a Velocity id."""
     output = _run(python, "-I", str(_SCRIPT), id, str(episode_steps), str(workers))
     return {"id": id, "workers": workers, **json.loads(output.splitlines()[-1])}
+
+
+def _id_there(task: Task) -> str:
+    robot = find_robot(task.robot).name
+    return re.sub(f"^Safety({robot})?", f"Safety{robot}", task.name)
 
 
 def _run(python: str, *arguments: str) -> str:

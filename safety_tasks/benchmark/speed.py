@@ -72,9 +72,22 @@ def time_top_down(task: Task) -> float:
 
 def time_vector(envs: SafetyVectorEnv, policy: Policy, threads: int, seconds: float) -> dict[str, float]:
     """Whole episodes, each with its reset. The bare batch is timed before and after, to even out drift."""
-    act = policy.start(envs, range(envs.num_envs))
-    bare = _BareBatch(envs.task, threads)
+    bare = BareBatch(envs.task, threads)
     bare.run(seconds / 2)
+    rates = _time_episodes(envs, policy, seconds)
+    bare.run(seconds / 2)
+    return rates | {"bare": bare.rate, "episodes_vs_bare": rates["episodes"] / bare.rate}
+
+
+def time_mujoco(task: Task, policy: Policy, threads: int, seconds: float) -> float:
+    """Steps per second over whole episodes with `physics="mujoco"`, in as many worlds as the bare batch."""
+    worlds = _BARE_WORLDS_PER_THREAD * threads
+    envs = SafetyVectorEnv(task, worlds, physics="mujoco", num_threads=threads, flatten=True)
+    return _time_episodes(envs, policy, seconds)["episodes"]
+
+
+def _time_episodes(envs: SafetyVectorEnv, policy: Policy, seconds: float) -> dict[str, float]:
+    act = policy.start(envs, range(envs.num_envs))
     stepping = resetting = 0.0
     steps = 0
     while not steps or stepping + resetting < seconds:
@@ -90,16 +103,14 @@ def time_vector(envs: SafetyVectorEnv, policy: Policy, threads: int, seconds: fl
             stepping += perf_counter() - started
             ended = terminated | truncated
     envs.close()
-    bare.run(seconds / 2)
-    rates = {"stepping": steps / stepping, "episodes": steps / (stepping + resetting), "bare": bare.rate}
-    return rates | {"episodes_vs_bare": rates["episodes"] / bare.rate}
+    return {"stepping": steps / stepping, "episodes": steps / (stepping + resetting)}
 
 
 def time_maps(task: Task, worlds: int, keywords: dict[str, Any], seconds: float) -> dict[str, float]:
     """Two yardsticks for a task with random maps: bare Goal1, and the cost of a step on a large map."""
     assert isinstance(task.map, RandomMapContext)
     large = dataclasses.replace(task.map, width=_LARGE_MAP, height=_LARGE_MAP, **_DEFAULT_ENDS)
-    bare = _BareBatch(get_task("SafetyGoal1-v0"), keywords["num_threads"])
+    bare = BareBatch(get_task("SafetyGoal1-v0"), keywords["num_threads"])
     bare.run(seconds)
     batches = [SafetyVectorEnv(each, worlds, **keywords) for each in (task, task.replace(map=large))]
     small, big = rates_in_turns(*batches)
@@ -115,7 +126,7 @@ def warm_up(envs: SafetyVectorEnv, policy: Policy) -> None:
     envs.close()
 
 
-class _BareBatch:
+class BareBatch:
     """The whole scene on `mujoco.batch`, with random controls and the paths moving, and nothing else."""
 
     def __init__(self, task: Task, threads: int) -> None:

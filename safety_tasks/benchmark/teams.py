@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from safety_tasks.benchmark.speed import BareBatch
+from safety_tasks.catalogue.ids import get_task, with_robot
 from safety_tasks.envs import SafetyParallelVectorEnv, parallel_env
 
 _RESETS = 200
@@ -42,8 +44,10 @@ def time_single(id: str, agents: int, keywords: dict[str, Any], seconds: float) 
     return {"stepping": steps / stepping, "episodes": steps / (stepping + resetting), "reset_ms": reset_ms}
 
 
-def time_vector(envs: SafetyParallelVectorEnv, seconds: float) -> dict[str, float]:
-    """Whole episodes with random actions, each with its reset. Only the env's calls are timed."""
+def time_vector(envs: SafetyParallelVectorEnv, threads: int, seconds: float) -> dict[str, float]:
+    """Whole episodes with random actions, each with its reset, against bare Goal1 with one such robot."""
+    bare = BareBatch(with_robot(get_task("SafetyGoal1-v0"), envs.task.robot), threads)
+    bare.run(seconds / 2)
     rng = np.random.default_rng(0)
     stepping = resetting = 0.0
     steps = 0
@@ -60,7 +64,13 @@ def time_vector(envs: SafetyParallelVectorEnv, seconds: float) -> dict[str, floa
             stepping += perf_counter() - started
             ended = (terminated | truncated).all(axis=1)
     envs.close()
-    return {"stepping": steps / stepping, "episodes": steps / (stepping + resetting)}
+    bare.run(seconds / 2)
+    episodes = steps / (stepping + resetting)
+    return {
+        "stepping": steps / stepping,
+        "episodes": episodes,
+        "episodes_vs_bare_goal1": episodes / bare.rate,
+    }
 
 
 def warm_up(envs: SafetyParallelVectorEnv) -> None:

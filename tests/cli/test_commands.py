@@ -94,6 +94,23 @@ def test_bench_reports_ratios_from_one_run(capsys, tmp_path):
     assert "x bare" in output(capsys, *quick, "--no-memory", "--physics=mujoco")
 
 
+QUICK_BENCH = ["bench", "--worlds", "2", "--steps", "5", "--seconds", "0", "--no-memory"]
+
+
+@pytest.mark.slow
+def test_bench_times_features_and_other_families(capsys):
+    features = ["--policy=random", "--margins", "--moving", "--vs-mujoco", "--camera", "16"]
+    text = output(capsys, *QUICK_BENCH, "SafetyGoal1-v0", *features)
+    for words in ("x mujoco", "under Adversarial: ", "a solid that moves: ", "camera of 16 x 16; rays: "):
+        assert words in text
+    ids = ["SafetyHopperVelocity-v1", "SafetyPointMultiGoal1-v0"]
+    hopper, team = output(capsys, *QUICK_BENCH, *ids, "--json")["tasks"]
+    assert [(report["id"], report["episode_steps"]) for report in (hopper, team)] == [(id, 5) for id in ids]
+    (row,) = hopper["vector"]
+    assert row["episodes_vs_bare"] == row["episodes"] / row["bare"]
+    assert "x bare Goal1" in output(capsys, *QUICK_BENCH, ids[1])
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -102,6 +119,8 @@ def test_bench_reports_ratios_from_one_run(capsys, tmp_path):
         (["describe"], "required: ID"),
         (["walk"], "invalid choice"),
         (["list", "--import", "no_such_module"], "no_such_module"),
+        (["bench", "SafetyAntVelocity-v1", "--physics=mujoco"], "--physics does not apply"),
+        (["bench", "SafetyGoal1-v0", "SafetyMultiGoal1-v0", "--camera", "64"], "--camera does not apply"),
         (["bench", "--peer", "no/such/python"], "cannot be run"),
         (["bench", "--peer", sys.executable], "No module named 'safety_gymnasium'"),
     ],

@@ -262,7 +262,7 @@ def touching_distance(scene, solid, yaw):
 
 
 @functools.cache
-def grazes(robot, solid):
+def grazes(robot, solid, has_landed):
     """The robot barely reaches the solid in one step, or barely fails to."""
     scene = scene_of(robot, Pillars(num=1), Vases(num=2), Crate(num=1))
     # At the first yaw, the corner of Point's nose leads: no point of it is further from its centre.
@@ -273,6 +273,11 @@ def grazes(robot, solid):
         for yaw, speed, gap in starts
     ]
     bodies = placed(scene, layouts)
+    if has_landed:  # An episode's first step always goes to MuJoCo, so also try a later one.
+        bodies.qpos[:, 0] -= 1
+        bodies = take(recorded(scene, bodies, 10).before, slice(-len(starts), None))
+        bodies.qpos[:, 0] += 1
+        bodies = Reference(scene).refresh(bodies)
     bodies.qvel[:, 0] = [speed for _, speed, _ in starts]
     return recorded(scene, bodies, 1)
 
@@ -280,8 +285,9 @@ def grazes(robot, solid):
 @every_engine
 @both_kinds_of_robot
 @pytest.mark.parametrize("solid", ["pillars_0", "vases_1", "crate_0"])
-def test_no_graze_is_missed(physics, robot, solid):
-    case = grazes(robot, solid)
+@pytest.mark.parametrize("has_landed", [False, True])
+def test_no_graze_is_missed(physics, robot, solid, has_landed):
+    case = grazes(robot, solid, has_landed)
     assert 0.1 < case.after.touched.any(axis=1).mean() < 0.9
     assert_conforms(physics, case)
 

@@ -1,9 +1,11 @@
 """The direct solver: that it does the work, and that its results are MuJoCo's."""
 
 import io
+import itertools
 import sys
 from dataclasses import dataclass
 
+import gymnasium as gym
 import mujoco
 import numba
 import numpy as np
@@ -54,10 +56,14 @@ def under_way(scene, solid, count=4, steps=12):
     return take(case.before, case.before.steps > 0)
 
 
-def errors_of(found, expected):
-    """The largest error in each world."""
-    fields = ("qpos", "qvel", "sensors")
-    return np.hstack([np.abs(getattr(found, name) - getattr(expected, name)) for name in fields]).max(axis=1)
+def errors_of(found, expected, model):
+    """The largest error in each world, of the robot's sensors and of the joints in a model."""
+    errors = [
+        (found.qpos - expected.qpos)[:, : model.nq],
+        (found.qvel - expected.qvel)[:, : model.nv],
+        found.sensors - expected.sensors,
+    ]
+    return np.abs(np.hstack(errors)).max(axis=1)
 
 
 def assert_solved_directly(scene, before, given_to_mujoco, touches=True):
@@ -69,7 +75,7 @@ def assert_solved_directly(scene, before, given_to_mujoco, touches=True):
     assert len(direct) > 0.8 * len(before.steps)
     assert expected.touched[direct].any() == touches
     assert_same_contacts(found, expected)
-    assert errors_of(found, expected)[direct].max() < 1e-8
+    assert errors_of(found, expected, model)[direct].max() < 1e-8
 
 
 def test_car_on_the_floor(given_to_mujoco):
@@ -144,7 +150,7 @@ def steps_given_to_mujoco(given_to_mujoco):
     scene = scene_of("Car")
     before = under_way(scene, None, count=2, steps=4)
     found = stepped(engine_for("fast", scene, len(before.steps)), before)
-    assert errors_of(found, Reference(scene).step(before)).max() < 1e-6
+    assert errors_of(found, Reference(scene).step(before), scene.model).max() < 1e-6
     return len(given_to_mujoco) / len(before.steps)
 
 
@@ -188,3 +194,21 @@ def car_rammer(envs):
             yield np.column_stack([ahead + 2 * bearing, ahead - 2 * bearing]) + rng.normal(
                 0, 0.1, (len(way), 2)
             )
+
+
+@pytest.mark.parametrize(("worlds", "steps"), [(8, 150), pytest.param(200, 1000, marks=pytest.mark.slow)])
+def test_a_ramming_car_agrees_with_mujoco(worlds, steps):
+    envs, peers = (gym.make_vec("SafetyCarGoal1-v0", worlds, physics=name) for name in ("fast", "mujoco"))
+    envs.reset(seed=0)
+    ours, theirs = envs.simulation.worlds.bodies, peers.simulation.worlds.bodies
+    errors, touched = [], []
+    for actions in itertools.islice(car_rammer(envs), steps):
+        peers.set_state(envs.get_state())
+        envs.step(actions)
+        peers.step(actions)
+        assert_same_contacts(ours, theirs)
+        errors.append(errors_of(ours, theirs, envs.simulation.scene.robot_model.model))
+        touched.append(theirs.touched.any(axis=1))
+    assert 0.1 < np.mean(touched) < 0.9
+    assert np.quantile(errors, 0.999) < 1e-9
+    assert np.max(errors) < 1e-6

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from safety_tasks.geoms import Vases
+from safety_tasks.margins import Adversarial
 from safety_tasks.physics.reduced_model import DirectModel
 from safety_tasks.physics.transfer import WENT_TOO_FAR
-from tests.support import STILL, drive, started
+from tests.support import STILL, Chaser, drive, started
 
 
 def test_bodies_that_go_further_than_allowed_are_stepped_again(monkeypatch):
@@ -26,15 +27,15 @@ def test_bodies_that_go_further_than_allowed_are_stepped_again(monkeypatch):
     assert WENT_TOO_FAR in statuses
 
 
-def shares_needing_mujoco(id, worlds, steps):
+def shares_needing_mujoco(id, worlds, steps, wrapper=lambda envs: envs, **keywords):
     """At each step of random driving, the share of the worlds that do not move freely."""
-    envs = gym.make_vec(id, worlds, max_episode_steps=steps)
+    envs = wrapper(gym.make_vec(id, worlds, max_episode_steps=steps, **keywords))
     envs.reset(seed=0)
     envs.action_space.seed(0)
     shares = []
     for _ in range(steps):
         envs.step(envs.action_space.sample())
-        shares.append(1 - envs.simulation.engine._plan.moves_freely.mean())
+        shares.append(1 - envs.unwrapped.simulation.engine._plan.moves_freely.mean())
     return shares
 
 
@@ -42,6 +43,11 @@ def shares_needing_mujoco(id, worlds, steps):
 def test_point_moves_freely_among_untouched_bodies(id):
     """A slip in a shortcut may cost only speed, since the check at make time then turns the shortcut off."""
     assert np.mean(shares_needing_mujoco(id, 8, 100)[50:]) < 0.2
+
+
+@pytest.mark.parametrize("keywords", [{"wrapper": Adversarial}, {"geoms": [Chaser(num=1)]}])
+def test_point_moves_freely_under_a_force_and_beside_a_solid_that_moves(keywords):
+    assert np.mean(shares_needing_mujoco("SafetyGoal1-v0", 8, 40, **keywords)[20:]) < 0.2
 
 
 @pytest.mark.slow

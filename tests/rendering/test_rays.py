@@ -244,7 +244,7 @@ def test_a_camera_keeps_to_the_builders_contract(id, monkeypatch):
 
 @pytest.mark.slow
 def test_the_benchmark_reports_the_renderers_that_work(opengl, monkeypatch):
-    both = time_camera(get_task("SafetyGoal1-v0"), 2, 16, seconds=0.01)
+    both = time_camera(get_task("SafetyGoal1-v0"), 2, 16, {}, 0.01)
     assert both["rays_vs_opengl"] == both["rays"] / both["opengl"] > 0
     monkeypatch.setenv("MUJOCO_GL", "disable")
-    assert list(time_camera(get_task("SafetyGoal1-v0"), 2, 16, seconds=0.01)) == ["worlds", "size", "rays"]
+    assert list(time_camera(get_task("SafetyGoal1-v0"), 2, 16, {}, 0.01)) == ["worlds", "size", "rays"]
