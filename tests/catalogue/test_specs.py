@@ -39,7 +39,7 @@ CASES = [
     (GOAL, {"robot_keepout": np.float32(0.3), "placement_margin": 0.01, "physics_steps": np.int64(5)}),
     (GOAL, {"cost_mode": np.str_("sum"), "contact_mode": "any", "layout_seed": np.uint64(2**63 + 1)}),
     (GOAL, {"action_noise": 0.1, "observation_noise": 0.1, "max_episode_steps": 2}),
-    (GOAL, {"max_episode_steps": -1, "device": None}),
+    (GOAL, {"max_episode_steps": -1, "device": None, "renderer": "rays"}),
     (GOAL, {"observations": Lidar(bins=4, compass=("goal",)), "dtype": np.float32, "flatten": False}),
     (GOAL, {"observations": Scaled(np.array([1.0, 3.0])), "dtype": np.dtype("f4")}),
     (GOAL, {"observations": {"type": "scaled_position", "params": {"scale": np.array([1.0, 3.0])}}}),

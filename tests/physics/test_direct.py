@@ -116,7 +116,7 @@ def test_point_pushes_a_body(name, given_to_mujoco):
 
 
 def test_a_users_robot(tmp_path, given_to_mujoco):
-    (tmp_path / "rover.xml").write_text(ROVER)
+    (tmp_path / "rover.xml").write_text(ROVER.replace('friction="0.01"', 'friction="0.5"'))
     scene = scene_of(str(tmp_path / "rover.xml"), Thing(num=1))
     assert_solved_directly(scene, under_way(scene, "thing_0"), given_to_mujoco)
 

@@ -63,7 +63,7 @@ def test_what_needs_a_goal_or_a_scene_is_refused(make):
 
 
 def test_six_value_envs_and_evaluation_are_refused():
-    with pytest.raises(TypeError, match="make or make_vec"):
+    with pytest.raises(TypeError, match="takes a navigation task"):
         Avoid(safety_tasks.make(SWIMMER))
     with pytest.raises(ValueError, match="not a Task"):
         safety_tasks.evaluate(SWIMMER, "random")

@@ -17,6 +17,7 @@ from safety_tasks.physics.direct.model import Links, dofs_moving
 from safety_tasks.scene.parts import is_free
 
 _MOST_CONTACTS_IN_A_GROUP = 32
+_LEAST_FRICTION = 0.1  # Less makes a contact so stiff that whole Newton steps mostly go round in a circle.
 _FLOOR = 0
 _ROBOT = 1
 _NEAR_TIE = 15  # For Car on the floor, it takes in one step of 70, and five in six of MuJoCo's early stops.
@@ -29,6 +30,7 @@ def contacts_are_understood(model: mujoco.MjModel) -> bool:
     fractions = solimp[:, [0, 1, 3]]
     return bool(
         (model.geom_condim[solid] >= 3).all()
+        and (model.geom_friction[solid, 0] >= _LEAST_FRICTION).all()
         and (model.geom_solref[solid] > 0).all()
         and not model.geom_margin[_FLOOR] + model.geom_gap[_FLOOR]
         and (solimp[:, 4] == 2).all()
