@@ -14,15 +14,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from safety_tasks._util.arrays import Array
 
-WIDTH = 8
-"""How many worlds are worked on at once. Narrower registers take them in parts."""
+WIDTH = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+"""How many worlds are worked on at once. More than fit in a register would leave too few registers."""
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _CACHE_LINE = 64
@@ -34,7 +34,10 @@ def record(**fields: Any) -> np.dtype:
 
 
 def lanes(*shape: int) -> tuple[type, tuple[int, ...]]:
-    """The type of a field that has a number, or an array of this shape, for each lane."""
+    """The type of a field that has a number, or an array of this shape, for each lane.
+
+    Such a field is known by its last axis, so no other may end in an axis of 4 or 8.
+    """
     return float, (*shape, WIDTH)
 
 
@@ -79,7 +82,7 @@ def local_copy(context: Any, kind: Any) -> Any:
     """In a kernel, a copy of a record that can stay in registers. It lasts until this line runs again."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
-        count = kind.size // _CACHE_LINE
+        count = kind.size // (8 * WIDTH)
         source = builder.bitcast(values[0], _VECTOR.as_pointer())
         copy = cgutils.alloca_once(builder, _VECTOR, size=count)
         for index in range(count):
