@@ -49,6 +49,11 @@ def helper(function: Function) -> Function:
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def inlined(function: Function) -> Function:
+    """Compile a helper into each of its callers, where a call would copy the many arrays in its arguments."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
 def over_range(function: Any, *arguments: object) -> Callable[[int, int], Any]:
     """A kernel with all its arguments but the final `start` and `stop` fixed.
 

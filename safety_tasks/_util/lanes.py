@@ -52,16 +52,18 @@ def new_records(dtype: np.dtype, *shape: int) -> Array:
 def in_lanes(function: Callable[..., Any]) -> Callable[..., bool]:
     """Let kernels call a function for all lanes at once.
 
-    Its arguments are floats and records. It reads and assigns the records' fields as attributes: those made
-    with `lanes` differ between lanes, and the others are the same in all. It has no branch or loop that
-    depends on a value; `where` chooses. It may return a condition: the kernel learns if any lane meets it.
+    Its arguments are floats, indices and records. It reads and assigns the records' fields as attributes:
+    those made with `lanes` differ between lanes, and the others are the same in all. It has no branch or loop
+    that depends on a value; `where` chooses. If it returns a condition, the kernel learns if a lane meets it.
     """
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
         arguments = []
         for kind, value in zip(signature.args, values, strict=True):
-            is_record = isinstance(kind, types.Record)
-            arguments.append(_Record(builder, kind, value) if is_record else _broadcast(builder, value))
+            if isinstance(kind, types.Record):
+                arguments.append(_Record(builder, kind, value))
+            else:
+                arguments.append(value if isinstance(kind, types.Integer) else _broadcast(builder, value))
         condition = function(*arguments)
         if condition is None:
             return cgutils.false_bit
@@ -193,10 +195,18 @@ def _broadcast(builder: ir.IRBuilder, number: ir.Value) -> Value:
 
 
 class _Record:
-    """A record as an `in_lanes` function sees it: to read a field loads it, and to assign one stores it."""
+    """A record as an `in_lanes` function sees it: to read a field loads it, and to assign one stores it.
 
-    def __init__(self, builder: ir.IRBuilder, kind: types.Record, address: ir.Value) -> None:
-        vars(self).update(_builder=builder, _kind=kind, _address=address)
+    `record[index].field` is that row of the field, for an index that only the kernel knows.
+    """
+
+    def __init__(
+        self, builder: ir.IRBuilder, kind: types.Record, address: ir.Value, row: ir.Value = None
+    ) -> None:
+        vars(self).update(_builder=builder, _kind=kind, _address=address, _row=row)
+
+    def __getitem__(self, row: ir.Value) -> "_Record":
+        return _Record(self._builder, self._kind, self._address, row)
 
     def __getattr__(self, name: str) -> Any:
         builder = self._builder
@@ -213,18 +223,25 @@ class _Record:
         for address, value in np.broadcast(self._addresses(name), np.asarray(values, object)):
             self._builder.store(_vector(value), address, align=8)
 
-    def _field(self, name: str, pointer: ir.Type, offset: int = 0) -> ir.Value:
+    def _field(self, name: str, pointer: ir.Type) -> ir.Value:
         start = self._builder.bitcast(self._address, cgutils.int8_t.as_pointer())
-        address = cgutils.gep_inbounds(self._builder, start, self._kind.offset(name) + offset)
-        return self._builder.bitcast(address, pointer)
+        return self._builder.bitcast(
+            cgutils.gep_inbounds(self._builder, start, self._kind.offset(name)), pointer
+        )
 
     def _addresses(self, name: str) -> Array:
         """Of each of the field's numbers, or of each of its rows of lanes."""
+        builder = self._builder
         shape = getattr(self._kind.typeof(name), "shape", ())
-        entry, size = ir.DoubleType(), 8
-        if shape[-1:] == (WIDTH,):
-            shape, entry, size = shape[:-1], _VECTOR, 8 * WIDTH
+        has_lanes = shape[-1:] == (WIDTH,)
+        shape = shape[:-1] if has_lanes else shape
+        first = self._field(name, (_VECTOR if has_lanes else ir.DoubleType()).as_pointer())
+        if self._row is not None:
+            shape = shape[1:]
+            first = cgutils.gep_inbounds(
+                builder, first, builder.mul(self._row, self._row.type(math.prod(shape)))
+            )
         addresses = np.empty(shape, object)
         for index in range(addresses.size):
-            addresses.flat[index] = self._field(name, entry.as_pointer(), index * size)
+            addresses.flat[index] = cgutils.gep_inbounds(builder, first, index)
         return addresses

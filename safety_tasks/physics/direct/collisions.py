@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util import helper
+from safety_tasks._util import inlined
 from safety_tasks._util.lanes import WIDTH, in_lanes, where
 from safety_tasks.physics.direct.colliders import collide
 from safety_tasks.physics.direct.data import Data
@@ -50,7 +50,7 @@ def _clear(term: Any) -> None:
     term.linear = np.eye(3)
 
 
-@helper
+@inlined
 def find_contacts(model: Model, data: Data, first_term: int) -> int:
     """Give each contact a term, with its `distance`, its `point`, and its normal and tangent in `linear`.
 
@@ -96,7 +96,7 @@ def find_contacts(model: Model, data: Data, first_term: int) -> int:
     return stop
 
 
-@helper
+@inlined
 def _collide_in_lane(model: Model, data: Data, pair: Any, lane: int) -> int:
     for shape in (pair.first, pair.second):
         geom = model.shapes[shape].geom
@@ -110,7 +110,7 @@ def _collide_in_lane(model: Model, data: Data, pair: Any, lane: int) -> int:
     return collide(pair.collider, data.model_address, data.data_address, found, first, second, _ROUNDING)
 
 
-@helper
+@inlined
 def _store(found: Any, term: Any, lane: int) -> None:
     term.distance[lane] = found.dist
     for i in range(3):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
-from safety_tasks._util import Array, helper
+from safety_tasks._util import Array, inlined
 from safety_tasks._util.lanes import WIDTH, lanes, new_records, record
 from safety_tasks.physics.direct.colliders import FOUND_CONTACT
 from safety_tasks.physics.direct.model import SITE_SENSORS, SPAN, Model
@@ -115,7 +115,7 @@ class Data(NamedTuple):
     geom_xmat: Array
 
 
-@helper
+@inlined
 def give_up_flagged(data: Data) -> None:
     """Leave to MuJoCo the lanes whose flag is set."""
     for lane in range(WIDTH):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util import helper
+from safety_tasks._util import inlined
 from safety_tasks._util.lanes import in_lanes, where
 from safety_tasks.physics.algebra import length, quaternion_about, quaternion_product
 from safety_tasks.physics.direct.data import Data, dofs_of, each
@@ -42,7 +42,7 @@ def _turn(state: Any, triple: Any, timestep: Any) -> None:
     state.qpos = quaternion_product(unit, quaternion_about(axis, timestep * speed))
 
 
-@helper
+@inlined
 def integrate(model: Model, data: Data) -> None:
     """Advance the joints by one physics step. It uses up `data.inertia`."""
     system, triples = data.inertia, data.triples

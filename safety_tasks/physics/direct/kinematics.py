@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util import Array, helper
+from safety_tasks._util import Array, inlined
 from safety_tasks._util.lanes import in_lanes
 from safety_tasks.physics.algebra import quaternion_about, rotation_of
 from safety_tasks.physics.direct.data import Data, dofs_of
@@ -74,7 +74,7 @@ def orient(frame: Any, state: Any) -> None:
     frame.rotation = rotation_of(state.qpos)
 
 
-@helper
+@inlined
 def move_frames(model: Model, data: Data) -> None:
     """Work out the frames of all but the world and the mocap bodies, and the axes of the dofs."""
     dofs = data.dofs

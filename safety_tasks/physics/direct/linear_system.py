@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util import Array, helper
+from safety_tasks._util import Array, inlined
 from safety_tasks._util.lanes import in_lanes
 from safety_tasks.physics.algebra import mirrored
 
@@ -15,7 +15,7 @@ def _copy(target: Any, source: Any) -> None:
     target.vector = source.vector
 
 
-@helper
+@inlined
 def copy_system(target: Array, source: Array) -> None:
     """Make one system equal to another."""
     for i in range(len(source)):
@@ -50,7 +50,7 @@ def _substitute(diagonal: Any, factor: Any, solved: Any) -> None:
     diagonal.vector -= solved.vector @ factor.matrix
 
 
-@helper
+@inlined
 def solve_system(system: Array) -> None:
     """Solve by Gaussian elimination, in place. The solution is left in the diagonal blocks' vectors."""
     size = len(system)

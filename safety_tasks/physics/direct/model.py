@@ -35,8 +35,11 @@ JOINT = record(kind=int, qpos=int, qvel=int, dof=_INDEX, axis=_VECTOR, reference
 """`qpos` and `qvel` are its starts in MuJoCo's arrays. A slide or hinge is at rest at `reference`."""
 TRIPLE = record(damping=_VECTOR, armature=_VECTOR)
 """Three dofs. The solver works on 3 x 3 blocks, so it has spare dofs to fill up the triples."""
-LINK = record(triple=_INDEX, signs=_VECTOR)
-"""Dofs that move a body, or one of two bodies against the other: with it, against it, or not at all."""
+LINK = record(triple=_INDEX, signs=_VECTOR, dofs=SPAN)
+"""Dofs that move a body, or one of two bodies against the other: with it, against it, or not at all.
+
+`dofs` covers those of the three that do.
+"""
 MOTOR = record(
     triple=int,  # Or -1, for one that acts on a site.
     body=int,
@@ -114,7 +117,7 @@ class Links:
     def __init__(self, model: mujoco.MjModel) -> None:
         self._model = model
         self._numbers = number_dofs(model)
-        self.rows: list[tuple[int, Array]] = []
+        self.rows: list[tuple] = []
 
     def add(self, first: int, second: int) -> tuple[int, int]:
         """List the dofs that move the second body against the first, and return their `SPAN`."""
@@ -123,5 +126,7 @@ class Links:
             for dof in dofs_moving(self._model, body):
                 signs.flat[self._numbers[dof]] += sign
         start = len(self.rows)
-        self.rows += [(triple, row) for triple, row in enumerate(signs) if row.any()]
+        for triple in np.flatnonzero(signs.any(axis=1)):
+            moving = np.flatnonzero(signs[triple])
+            self.rows.append((triple, signs[triple], (moving[0], moving[-1] + 1 - moving[0])))
         return start, len(self.rows) - start

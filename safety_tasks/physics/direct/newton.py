@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util import Array, helper
+from safety_tasks._util import Array, inlined
 from safety_tasks._util.lanes import in_lanes, local_copy, where
-from safety_tasks.physics.algebra import minimum, mirrored
+from safety_tasks.physics.algebra import minimum
 from safety_tasks.physics.direct.data import Data, dofs_of, each, give_up_flagged
 from safety_tasks.physics.direct.linear_system import copy_system, solve_system
 from safety_tasks.physics.direct.model import Model
@@ -24,36 +24,41 @@ _MOST_ITERATIONS = 20  # Whole steps can go round in a circle. Three or four are
 
 
 @in_lanes
-def _weigh(columns: Any, term: Any) -> None:
-    weighted = term.weight * columns.value
-    weighted[:, 0] += columns.value[:, 1:] @ term.coupling
-    weighted[:, 1:] += term.coupling * columns.value[:, :1]
-    columns.value = weighted
+def _weigh(weighted: Any, columns: Any, dof: int, term: Any) -> None:
+    column = columns[dof].value
+    product = term.weight * column
+    product[0] += column[1:] @ term.coupling
+    product[1:] += term.coupling * column[0]
+    weighted.value = product
 
 
 @in_lanes
-def _add_product(block: Any, weighted: Any, columns: Any) -> None:
-    block.matrix += weighted.value @ columns.value.T
+def _add_to_row(block: Any, dof: int, weighted: Any, columns: Any) -> None:
+    block[dof].matrix += columns.value @ weighted.value
 
 
 @in_lanes
-def _add_square(block: Any, weighted: Any, columns: Any, term: Any) -> None:
-    block.matrix = mirrored(block.matrix + weighted.value @ columns.value.T)
-    block.vector += weighted.value @ term.target
+def _add_to_right_side(block: Any, dof: int, weighted: Any, term: Any) -> None:
+    block[dof].vector += term.target @ weighted.value
 
 
-@helper
+@inlined
 def add_terms(model: Model, data: Data, system: Array, start: int, stop: int) -> None:
-    """Add J' W J of these terms to the lower triangle of a system, and J' W t to its right-hand side."""
+    """Add J' W J of these terms to the lower triangle of a system, and J' W t to its right-hand side.
+
+    It goes row by row, since one weighted column fits in the registers.
+    """
+    weighted = local_copy(data.residual[0])
     for index in range(start, stop):
         term, columns, links = data.terms[index], data.columns[index], data.term_index[index].links
         for i in range(links.size):
-            weighted = local_copy(columns[i])
-            _weigh(weighted, term)
-            row = model.links[links.start + i].triple
-            for j in range(i):
-                _add_product(system[row, model.links[links.start + j].triple], weighted, columns[j])
-            _add_square(system[row, row], weighted, columns[i], term)
+            link = model.links[links.start + i]
+            blocks = system[link.triple]
+            for dof in range(link.dofs.start, link.dofs.start + link.dofs.size):
+                _weigh(weighted, columns[i], dof, term)
+                _add_to_right_side(blocks[link.triple], dof, weighted, term)
+                for j in range(i + 1):
+                    _add_to_row(blocks[model.links[links.start + j].triple], dof, weighted, columns[j])
 
 
 @in_lanes
@@ -97,7 +102,7 @@ def _fill(number: Any, value: Any) -> None:
     number.value = value
 
 
-@helper
+@inlined
 def _update_active_set(model: Model, data: Data, start: int, stop: int, from_rest: bool) -> bool:
     """Bring the system's edges up to the present accelerations. Returns whether they changed in any lane."""
     changed = data.flags[0]
@@ -132,7 +137,7 @@ def _flag_near_tie(flag: Any, term: Any, group: Any) -> None:
     flag.value = where((term.edge_weight > 0) & is_near, 1, flag.value)
 
 
-@helper
+@inlined
 def solve(model: Model, data: Data, start: int, stop: int) -> None:
     """Find each dof's `qacc`. The first guess is zero: contacts chatter, so the last result is a worse one.
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util import Array, helper, kernel
+from safety_tasks._util import Array, inlined, kernel
 from safety_tasks._util.lanes import WIDTH, in_lanes, where
 from safety_tasks.physics.direct.collisions import find_contacts
 from safety_tasks.physics.direct.data import Data, each, give_up_flagged
@@ -21,7 +21,7 @@ _ROBOT_BODY = 1
 _LARGEST = 1e9  # Not far beyond it, MuJoCo calls a position, a speed or an acceleration divergence.
 
 
-@helper
+@inlined
 def _load(model: Model, data: Data, columns: Columns, state: Array, lane: int) -> None:
     """Put a row of MuJoCo's state into a lane."""
     for dof in range(len(data.dofs)):
@@ -43,7 +43,7 @@ def _load(model: Model, data: Data, columns: Columns, state: Array, lane: int) -
             data.mocaps[mocap].qpos[i, lane] = state[columns.mocap_quat + 4 * mocap + i]
 
 
-@helper
+@inlined
 def _place_mocaps(model: Model, data: Data, positions: Array, start: int, lane: int) -> None:
     for body in range(len(model.bodies)):
         mocap = model.bodies[body].mocap
@@ -64,7 +64,7 @@ def _is_too_fast(flag: Any, triple: Any) -> Any:
     return flag.value > 0
 
 
-@helper
+@inlined
 def _record(model: Model, data: Data, rollout: Rollout, first: int, worlds: int, record: int) -> None:
     """Copy the lanes into a record."""
     states = rollout.states

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from safety_tasks._util import helper
+from safety_tasks._util import inlined
 from safety_tasks._util.lanes import WIDTH, in_lanes, local_copy
 from safety_tasks.physics.direct.data import Data, dofs_of
 from safety_tasks.physics.direct.kinematics import motion_at, point_velocity
@@ -30,7 +30,7 @@ def _read_site(readings: Any, site: Any, fields: Any) -> None:
     readings.vectors = [vector @ site.rotation for vector in vectors]
 
 
-@helper
+@inlined
 def read_sensors(model: Model, data: Data) -> None:
     """Fill `data.sensors`, but for the contact sensors, once the accelerations are known."""
     readings = data.site_readings[0]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks._util import Array, helper
+from safety_tasks._util import Array, inlined
 from safety_tasks._util.lanes import in_lanes, where
 from safety_tasks.physics.algebra import clipped, length, quaternion_product
 from safety_tasks.physics.direct.data import Data, dofs_of, each
@@ -29,7 +29,7 @@ def _clear_target(term: Any) -> None:
     term.target = 0
 
 
-@helper
+@inlined
 def _fill_jacobian(model: Model, data: Data, index: int, links: Any) -> None:
     """Fill a term's columns. For now, its `target` gets the velocity of its rows."""
     data.term_index[index].links = links
@@ -96,7 +96,7 @@ def _aim_body(term: Any, body: Any, frame: Any, applied: Any, driven: Any) -> No
     driven.force = driven.torque = 0
 
 
-@helper
+@inlined
 def make_body_terms(model: Model, data: Data) -> None:
     """Term i is body i. The dofs' own forces and armatures start the system `data.inertia`."""
     system = data.inertia
@@ -157,7 +157,7 @@ def _aim_tether(term: Any, tether: Any, frame: Any, home: Any, mocap: Any, ball:
     term.target = wanted
 
 
-@helper
+@inlined
 def make_tether_terms(model: Model, data: Data) -> None:
     """They follow the bodies' terms."""
     for i in range(len(model.tethers)):
@@ -196,7 +196,7 @@ def _aim_contact(term: Any, group: Any) -> None:
     term.target = wanted
 
 
-@helper
+@inlined
 def make_contact_terms(model: Model, data: Data, start: int, stop: int) -> None:
     """Complete the terms that `find_contacts` has begun."""
     for index in range(start, stop):
