@@ -96,7 +96,7 @@ class Data(NamedTuple):
     system: Array
     """Those of all terms."""
     factors: Array
-    """A copy, which solving uses up."""
+    """Room for solving a system."""
     flags: Array
     """One `NUMBER`, for a condition that a kernel reads lane by lane."""
     sensors: Array

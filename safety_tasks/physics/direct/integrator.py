@@ -48,9 +48,9 @@ def integrate(model: Model, data: Data) -> None:
     system, triples = data.inertia, data.triples
     for i in range(len(triples)):
         _damp(system[i, i], model.triples[i], triples[i], model.timestep)
-    solve_system(system)
+    solve_system(system, data.factors)
     for i in range(len(triples)):
-        _speed_up(triples[i], system[i, i], model.timestep)
+        _speed_up(triples[i], data.factors[i, i], model.timestep)
     for index in range(len(model.joints)):
         dof = model.joints[index].dof
         if model.joints[index].kind == BALL:

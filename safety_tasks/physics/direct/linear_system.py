@@ -24,25 +24,25 @@ def copy_system(target: Array, source: Array) -> None:
 
 
 @in_lanes
-def _invert(pivot: Any) -> None:
-    """Invert its matrix, and multiply its vector by the result."""
-    x, y, z = mirrored(pivot.matrix)
+def _invert(pivot: Any, old: Any) -> None:
+    """Invert the matrix, and multiply the vector by the result."""
+    x, y, z = mirrored(old.matrix)
     cofactors = mirrored(np.array([np.cross(y, z), np.cross(z, x), np.cross(x, y)]))
     pivot.matrix = inverse = cofactors * (1 / (x @ cofactors[0]))
-    pivot.vector = inverse @ pivot.vector
+    pivot.vector = inverse @ old.vector
 
 
 @in_lanes
-def _start_row(factor: Any, below: Any, diagonal: Any, pivot: Any) -> None:
+def _start_row(factor: Any, diagonal: Any, old_diagonal: Any, below: Any, pivot: Any) -> None:
     entry = below.matrix
     factor.matrix = ratio = entry @ pivot.matrix
-    diagonal.matrix = mirrored(diagonal.matrix - ratio @ entry.T)
-    diagonal.vector -= entry @ pivot.vector
+    diagonal.matrix = mirrored(old_diagonal.matrix - ratio @ entry.T)
+    diagonal.vector = old_diagonal.vector - entry @ pivot.vector
 
 
 @in_lanes
-def _eliminate(block: Any, factor: Any, below: Any) -> None:
-    block.matrix -= factor.matrix @ below.matrix.T
+def _eliminate(block: Any, old: Any, factor: Any, below: Any) -> None:
+    block.matrix = old.matrix - factor.matrix @ below.matrix.T
 
 
 @in_lanes
@@ -51,15 +51,16 @@ def _substitute(diagonal: Any, factor: Any, solved: Any) -> None:
 
 
 @inlined
-def solve_system(system: Array) -> None:
-    """Solve by Gaussian elimination, in place. The solution is left in the diagonal blocks' vectors."""
+def solve_system(system: Array, factors: Array) -> None:
+    """Solve by Gaussian elimination. The solution is left in the vectors of the factors' diagonal blocks."""
     size = len(system)
     for k in range(size):
-        _invert(system[k, k])
+        old = factors if k else system
+        _invert(factors[k, k], old[k, k])
         for i in range(k + 1, size):
-            _start_row(system[k, i], system[i, k], system[i, i], system[k, k])
+            _start_row(factors[k, i], factors[i, i], old[i, i], old[i, k], factors[k, k])
             for j in range(k + 1, i):
-                _eliminate(system[i, j], system[k, i], system[j, k])
+                _eliminate(factors[i, j], old[i, j], factors[k, i], old[j, k])
     for k in range(size - 1, 0, -1):
         for i in range(k):
-            _substitute(system[i, i], system[i, k], system[k, k])
+            _substitute(factors[i, i], factors[i, k], factors[k, k])

@@ -35,10 +35,10 @@ JOINT = record(kind=int, qpos=int, qvel=int, dof=_INDEX, axis=_VECTOR, reference
 """`qpos` and `qvel` are its starts in MuJoCo's arrays. A slide or hinge is at rest at `reference`."""
 TRIPLE = record(damping=_VECTOR, armature=_VECTOR)
 """Three dofs. The solver works on 3 x 3 blocks, so it has spare dofs to fill up the triples."""
-LINK = record(triple=_INDEX, signs=_VECTOR, dofs=SPAN)
+LINK = record(triple=_INDEX, signs=_VECTOR, dofs=SPAN, only_slides=bool)
 """Dofs that move a body, or one of two bodies against the other: with it, against it, or not at all.
 
-`dofs` covers those of the three that do.
+`dofs` covers those of the three that do. Where they are `only_slides`, a term's angular rows are zero.
 """
 MOTOR = record(
     triple=int,  # Or -1, for one that acts on a site.
@@ -117,6 +117,13 @@ class Links:
     def __init__(self, model: mujoco.MjModel) -> None:
         self._model = model
         self._numbers = number_dofs(model)
+        kinds = [mujoco.mjtJoint(kind).name for kind in model.jnt_type[model.dof_jntid]]
+        places = np.arange(model.nv) - model.jnt_dofadr[model.dof_jntid]
+        self._slides = {
+            number
+            for number, kind, place in zip(self._numbers, kinds, places, strict=True)
+            if kind == "mjJNT_SLIDE" or (kind == "mjJNT_FREE" and place < 3)
+        }
         self.rows: list[tuple] = []
 
     def add(self, first: int, second: int) -> tuple[int, int]:
@@ -128,5 +135,6 @@ class Links:
         start = len(self.rows)
         for triple in np.flatnonzero(signs.any(axis=1)):
             moving = np.flatnonzero(signs[triple])
-            self.rows.append((triple, signs[triple], (moving[0], moving[-1] + 1 - moving[0])))
+            span = moving[0], moving[-1] + 1 - moving[0]
+            self.rows.append((triple, signs[triple], span, self._slides.issuperset(3 * triple + moving)))
         return start, len(self.rows) - start

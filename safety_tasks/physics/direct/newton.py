@@ -17,7 +17,7 @@ from safety_tasks._util import Array, inlined
 from safety_tasks._util.lanes import in_lanes, local_copy, where
 from safety_tasks.physics.algebra import minimum
 from safety_tasks.physics.direct.data import Data, dofs_of, each, give_up_flagged
-from safety_tasks.physics.direct.linear_system import copy_system, solve_system
+from safety_tasks.physics.direct.linear_system import solve_system
 from safety_tasks.physics.direct.model import Model
 
 _MOST_ITERATIONS = 20  # Whole steps can go round in a circle. Three or four are usual.
@@ -35,6 +35,11 @@ def _weigh(weighted: Any, columns: Any, dof: int, term: Any) -> None:
 @in_lanes
 def _add_to_row(block: Any, dof: int, weighted: Any, columns: Any) -> None:
     block[dof].matrix += columns.value @ weighted.value
+
+
+@in_lanes
+def _add_slides_to_row(block: Any, dof: int, weighted: Any, columns: Any) -> None:
+    block[dof].matrix += columns.value[:, :3] @ weighted.value[:3]
 
 
 @in_lanes
@@ -58,7 +63,11 @@ def add_terms(model: Model, data: Data, system: Array, start: int, stop: int) ->
                 _weigh(weighted, columns[i], dof, term)
                 _add_to_right_side(blocks[link.triple], dof, weighted, term)
                 for j in range(i + 1):
-                    _add_to_row(blocks[model.links[links.start + j].triple], dof, weighted, columns[j])
+                    other = model.links[links.start + j]
+                    if other.only_slides:
+                        _add_slides_to_row(blocks[other.triple], dof, weighted, columns[j])
+                    else:
+                        _add_to_row(blocks[other.triple], dof, weighted, columns[j])
 
 
 @in_lanes
@@ -150,8 +159,7 @@ def solve(model: Model, data: Data, start: int, stop: int) -> None:
             _fill(unsettled, 1.0)
         if not _update_active_set(model, data, start, stop, iteration == 0) and iteration > 0:
             break
-        copy_system(data.factors, data.system)
-        solve_system(data.factors)
+        solve_system(data.system, data.factors)
         for i in range(len(data.triples)):
             _accept(data.triples[i], data.factors[i, i])
     for index in range(start, stop):

@@ -15,13 +15,24 @@ from safety_tasks.physics.direct.kinematics import motion_at, point_velocity
 from safety_tasks.physics.direct.model import Model
 
 
+def _set_columns(columns: Any, term: Any, triple: Any, link: Any, motions: list) -> None:
+    columns.value = signed = link.signs[:, None] * motions
+    term.target += each(triple, "qvel") @ signed
+
+
 @in_lanes
 def _fill_columns(columns: Any, term: Any, triple: Any, link: Any) -> None:
     motions = []
     for dof in dofs_of(triple):
         motions.append([*term.linear @ point_velocity(dof, term.point), *term.angular @ dof.turn])
-    columns.value = signed = link.signs[:, None] * motions
-    term.target += each(triple, "qvel") @ signed
+    _set_columns(columns, term, triple, link, motions)
+
+
+@in_lanes
+def _fill_columns_of_slides(columns: Any, term: Any, triple: Any, link: Any) -> None:
+    _set_columns(
+        columns, term, triple, link, [[*term.linear @ dof.shift, 0, 0, 0] for dof in dofs_of(triple)]
+    )
 
 
 @in_lanes
@@ -37,7 +48,10 @@ def _fill_jacobian(model: Model, data: Data, index: int, links: Any) -> None:
     _clear_target(term)
     for i in range(links.size):
         link = model.links[links.start + i]
-        _fill_columns(data.columns[index, i], term, data.triples[link.triple], link)
+        if link.only_slides:
+            _fill_columns_of_slides(data.columns[index, i], term, data.triples[link.triple], link)
+        else:
+            _fill_columns(data.columns[index, i], term, data.triples[link.triple], link)
 
 
 # Bodies and their motors.
