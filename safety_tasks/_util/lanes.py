@@ -58,7 +58,7 @@ def in_lanes(function: Callable[..., Any]) -> Callable[..., bool]:
     """
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
-        arguments = []
+        arguments: list[Any] = []
         for kind, value in zip(signature.args, values, strict=True):
             if isinstance(kind, types.Record):
                 arguments.append(_Record(builder, kind, value))

@@ -31,12 +31,12 @@ class Gaps:
         """The gap to each instance in metres, (N, num): negative exactly where it is `touching`."""
         known = {} if self._remembered is None else self._remembered
         if geom.name not in known:
-            known[geom.name] = self._distances(geom).measure(self._places(geom, bodies))
+            known[geom.name] = self._distances(geom).measure(_places(bodies))
         return _signed(known[geom.name], touching)
 
     def least(self, geom: Geom, bodies: Bodies, touching: Array) -> Array:
         """The least of them, (N,), which takes less work."""
-        distances = self._distances(geom).measure(self._places(geom, bodies), nearest=True)
+        distances = self._distances(geom).measure(_places(bodies), nearest=True)
         return _signed(distances[:, 0], np.any(touching, axis=1))
 
     @contextlib.contextmanager
@@ -49,32 +49,27 @@ class Gaps:
             self._remembered = None
 
     def _distances(self, geom: Geom) -> BodyDistances:
-        """They are measured in a model of the robot and this geom's instances."""
         if geom.name not in self._by_geom:
-            scene = self._scene
-            slots = scene.slots.mask([geom])
-            if not (geom.num and scene.parts.solid[slots].all()):
-                raise ValueError(f"{geom.name!r} is not solid, so there is no gap to it; use state.distance")
-            names = [scene.slots.body_names[slot] for slot in np.flatnonzero(slots)]
-            slots[ROBOT] = True
-            try:
-                distances = BodyDistances(
-                    scene.partial_spec(slots), scene.robot_model.root, names, self._threads
-                )
-            except ValueError as error:
-                raise ValueError(
-                    f"there is no gap to {geom.name!r}, so define its margin: {error}"
-                ) from error
-            self._by_geom[geom.name] = distances
+            self._by_geom[geom.name] = _distances_to(geom, self._scene, self._threads)
         return self._by_geom[geom.name]
 
-    def _places(self, geom: Geom, bodies: Bodies) -> Places:
-        slots = self._scene.slots[geom.name]
-        spans = self._scene.parts.qpos
-        stop = spans[slots].max()  # Their joints follow each other. A static instance has none.
-        own, theirs = slice(*spans[ROBOT]), slice(stop - np.diff(spans[slots]).sum(), stop)
-        qpos = np.concatenate([bodies.qpos[:, own], bodies.qpos[:, theirs]], axis=1)
-        return Places(qpos, bodies.position[:, slots], bodies.anchor[:, slots, 2])
+
+def _distances_to(geom: Geom, scene: Scene, threads: Threads) -> BodyDistances:
+    """They are measured in a model of the robot and this geom's instances."""
+    slots = np.flatnonzero(scene.slots.mask([geom])).tolist()
+    if not (geom.num and scene.parts.solid[slots].all()):
+        raise ValueError(f"{geom.name!r} is not solid, so there is no gap to it; use state.distance")
+    spec = scene.partial_spec(np.isin(np.arange(len(scene.slots)), [ROBOT, *slots]))
+    instances = {scene.slots.body_names[slot]: slot for slot in slots}
+    columns = np.concatenate([np.arange(*scene.parts.qpos[slot]) for slot in (ROBOT, *slots)])
+    try:
+        return BodyDistances(spec, scene.robot_model.root, instances, columns, threads)
+    except ValueError as error:
+        raise ValueError(f"there is no gap to {geom.name!r}, so define its margin: {error}") from error
+
+
+def _places(bodies: Bodies) -> Places:
+    return Places(bodies.qpos, bodies.position, bodies.anchor)
 
 
 def _signed(distances: Array, touching: Array) -> Array:

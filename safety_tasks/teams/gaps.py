@@ -52,8 +52,8 @@ class RobotGaps(Extension):
         codes = np.unique(np.minimum(rows, partners) * len(gaps) + np.maximum(rows, partners))
         pairs = np.column_stack(np.divmod(codes, len(gaps)))  # Each once, with the earlier row first.
         joints = qpos[pairs, : self._scene.robot_model.model.nq].reshape(len(pairs), -1)
-        no_mocaps = np.zeros((len(pairs), 1, 3)), np.zeros((len(pairs), 1))
-        measured = self._distances.measure(Places(joints, *no_mocaps))
+        no_slots = np.zeros((len(pairs), 0, 3))
+        measured = self._distances.measure(Places(joints, no_slots, no_slots))
         np.minimum.at(gaps, pairs.ravel(), measured.repeat(2))
 
     @functools.cached_property
@@ -62,4 +62,6 @@ class RobotGaps(Extension):
         robot = self._scene.robot_model
         spec = robot.new_spec(looks=False)
         second = add_robot(spec, self._scene, f"{AGENT} 1/")
-        return BodyDistances(spec, robot.root, [second], self.simulation.threads)
+        return BodyDistances(
+            spec, robot.root, {second: 0}, np.arange(2 * robot.model.nq), self.simulation.threads
+        )

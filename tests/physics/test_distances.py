@@ -35,20 +35,21 @@ SCENE = """
 
 
 def measurer(xml):
-    return BodyDistances(mujoco.MjSpec.from_string(xml), "robot", ["loose", "fixed"], Threads(1))
+    spec = mujoco.MjSpec.from_string(xml)
+    return BodyDistances(spec, "robot", {"loose": 0, "fixed": 1}, np.arange(spec.compile().nq), Threads(1))
 
 
 def scattered(model, count):
     rng = np.random.default_rng(0)
     qpos = rng.normal(0, 0.4, (count, model.nq))
-    return Places(qpos, rng.normal(0, 0.4, (count, 2, 3)), rng.uniform(-4, 4, (count, 2)))
+    return Places(qpos, rng.normal(0, 0.4, (count, 2, 3)), rng.uniform(-4, 4, (count, 2, 3)))
 
 
 def by_mujoco(model, places):
     data = mujoco.MjData(model)
     rows = []
-    for qpos, position, yaw in zip(*places, strict=True):
-        data.qpos, data.mocap_pos, data.mocap_quat = qpos, position[1], yaw_quaternion(yaw[1])
+    for qpos, position, anchor in zip(*places, strict=True):
+        data.qpos, data.mocap_pos, data.mocap_quat = qpos, position[1], yaw_quaternion(anchor[1, 2])
         mujoco.mj_kinematics(model, data)
         distances = [[mujoco.mj_geomDistance(model, data, a, b, 100, None) for a in (0, 1)] for b in (2, 3)]
         rows.append(np.min(distances, axis=1) - model.geom_margin[2:])
@@ -88,7 +89,7 @@ def test_parallel_faces_and_edges_have_their_exact_distance():
       <body name="fixed" mocap="true"><geom type="cylinder" size=".2 .1"/></body>
     </worldbody></mujoco>"""
     grid = np.array(np.meshgrid([0.4, 1.0], [0, 0.1, 0.3, 0.7], [0, 0.2, 0.5])).reshape(3, -1).T
-    places = Places(np.zeros((len(grid), 0)), np.stack([grid, grid], axis=1), np.zeros((len(grid), 2)))
+    places = Places(np.zeros((len(grid), 0)), np.stack([grid, grid], axis=1), np.zeros((len(grid), 2, 3)))
     to_box = np.linalg.norm(np.maximum(grid - [0.3, 0.3, 0.2], 0), axis=1)
     x, y, z = np.maximum(grid - [0.1, 0.1, 0.2], 0).T
     to_cylinder = np.hypot(np.hypot(x, y) - 0.2, z)

@@ -7,7 +7,7 @@ and where that has no answer, from a model with MuJoCo's exact routines.
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import mujoco
@@ -32,28 +32,35 @@ _FLAGS = mujoco.mjtDisableBit
 
 
 class Places(NamedTuple):
-    """Where the bodies are in N worlds."""
+    """Where the bodies are in N worlds, as in `Bodies`."""
 
     qpos: Array
-    """(N, nq)."""
     position: Array
-    """Of each of the others, (N, others, 3). Like `yaw`, it is read for mocap bodies alone."""
-    yaw: Array
-    """(N, others)."""
+    """(N, slots, 3). Like the yaw in `anchor`, it is read for mocap bodies alone."""
+    anchor: Array
 
 
 class BodyDistances:
     """Each body counts with its descendants. A distance is zero where MuJoCo starts to report a contact."""
 
-    def __init__(self, spec: mujoco.MjSpec, body: str, others: Sequence[str], threads: Threads) -> None:
+    def __init__(
+        self, spec: mujoco.MjSpec, body: str, others: Mapping[str, int], columns: Array, threads: Threads
+    ) -> None:
         """Take over a spec, to measure from one child of its world body to others.
+
+        Args:
+            spec: It is changed.
+            body: The name of the one.
+            others: Their names, each with its slot in `Places`.
+            columns: Where each entry of the model's qpos is in that of `Places`.
+            threads: They share the worlds.
 
         Raises:
             ValueError: If one of the shapes is a height field.
         """
         _use_exact_routines(spec)
         model = spec.compile()
-        self._pairs = _find_pairs(model, body, others)
+        self._pairs = _find_pairs(model, body, list(others))
         for pair in self._pairs:
             sensor = spec.add_sensor(type=mujoco.mjtSensor.mjSENS_GEOMDIST, cutoff=FARTHEST)
             sensor.objtype = sensor.reftype = mujoco.mjtObj.mjOBJ_GEOM
@@ -61,10 +68,10 @@ class BodyDistances:
         self._batches = Batches(spec.compile())
         self._pairs_in_one_column = self._pairs.copy()
         self._pairs_in_one_column["column"] = 0
-        roots = np.array([model.body(name).id for name in others])
-        self._mocap_rows = np.flatnonzero(model.body_mocapid[roots] >= 0)
-        self._mocaps = model.body_mocapid[roots[self._mocap_rows]]
-        self._tree = frames.read_tree(model, {roots[row]: row for row in self._mocap_rows.tolist()})
+        mocaps = {model.body(name).id: slot for name, slot in others.items() if model.body(name).mocapid >= 0}
+        self._mocaps, self._mocap_slots = model.body_mocapid[list(mocaps)], np.array([*mocaps.values()], int)
+        self._columns = columns
+        self._tree = frames.read_tree(model, mocaps, columns)
         self._shapes = _read_shapes(model, self._pairs)
         self._others = len(others)
         self._threads = threads
@@ -88,18 +95,18 @@ class BodyDistances:
         assert self._shapes is not None
         bodies, joints = self._tree
         room = new_records(frames.FRAME, len(bodies) + len(self._shapes)), new_records(frames.VALUES, 1)
-        qpos, position, yaw = (np.ascontiguousarray(array[start:stop]) for array in places)
-        _measure(bodies, joints, self._shapes, pairs, qpos, position, yaw, *room, distances[start:stop])
+        qpos, position, anchor = (array[start:stop] for array in places)
+        _measure(bodies, joints, self._shapes, pairs, qpos, position, anchor, *room, distances[start:stop])
 
     def _by_mujoco(self, places: Places, pairs: Array, distances: Array, worlds: Array) -> None:
         """Fill in the distances of these worlds that are NaN."""
         count = len(worlds)
         batch = self._batches.take()
-        batch.bind("qpos")[:count] = places.qpos[worlds]
+        batch.bind("qpos")[:count] = places.qpos[np.ix_(worlds, self._columns)]
         if len(self._mocaps):
-            rows = np.ix_(worlds, self._mocap_rows)
+            rows = np.ix_(worlds, self._mocap_slots)
             batch.bind("mocap_pos")[:count, self._mocaps] = places.position[rows]
-            batch.bind("mocap_quat")[:count, self._mocaps] = yaw_quaternion(places.yaw[rows])
+            batch.bind("mocap_quat")[:count, self._mocaps] = yaw_quaternion(places.anchor[rows][..., 2])
         readings = batch.bind("sensordata")
         batch.forward(ids=np.arange(count, dtype=np.int32), stage=int(mujoco.mjtStage.mjSTAGE_POS))
         least = np.full((distances.shape[1], count), FARTHEST)
@@ -116,7 +123,7 @@ def _measure(
     pairs: Array,
     qpos: Array,
     position: Array,
-    yaw: Array,
+    anchor: Array,
     room: Array,
     values: Array,
     distances: Array,
@@ -126,7 +133,7 @@ def _measure(
     bound = values[0]
     distances[:] = FARTHEST
     for first in range(0, len(qpos), WIDTH):
-        frames.place_bodies(bodies, joints, qpos[first:], position[first:], yaw[first:], room, values[0])
+        frames.place_bodies(bodies, joints, qpos[first:], position[first:], anchor[first:], room, values[0])
         for index in range(len(shapes)):
             frames.follow(placed[index], room[shapes[index].body], shapes[index].offset)
         for pair in pairs:

@@ -13,27 +13,27 @@ FRAME = record(position=lanes(3), rotation=lanes(3, 3))
 VALUES = record(value=lanes(7))
 """Room for a joint's part of qpos, or for any other few numbers."""
 
-_BODY = record(parent=int, first_joint=int, joints=int, offset=OFFSET, row=int, turns=bool)
-"""A mocap body has a `row` in the positions and the yaws, and others -1. Its yaw matters if it `turns`."""
+_BODY = record(parent=int, first_joint=int, joints=int, offset=OFFSET, slot=int, turns=bool)
+"""A mocap body has a `slot` in the positions and the anchors, and others -1. Its yaw counts if it `turns`."""
 _JOINT = record(type=int, qpos=int, size=int, position=(float, 3), axis=(float, 3), reference=float)
 
 _FREE, _BALL, _SLIDE = (int(getattr(mujoco.mjtJoint, f"mjJNT_{name}")) for name in ("FREE", "BALL", "SLIDE"))
 
 
-def read_tree(model: mujoco.MjModel, rows: dict[int, int]) -> tuple[Array, Array]:
-    """The tables of a model's bodies and joints, given the row of each mocap body that matters."""
+def read_tree(model: mujoco.MjModel, slots: dict[int, int], columns: Array) -> tuple[Array, Array]:
+    """The tables of a model's bodies and joints, given its mocap bodies' slots and its qpos's columns."""
     bodies = np.zeros(model.nbody, _BODY)
     bodies["parent"] = model.body_parentid
     bodies["first_joint"] = model.body_jntadr
     bodies["joints"] = model.body_jntnum
     bodies["offset"] = list(map(offset, model.body_pos, model.body_quat))
-    bodies["row"] = [rows.get(body, -1) for body in range(model.nbody)]
+    bodies["slot"] = [slots.get(body, -1) for body in range(model.nbody)]
     roots = model.body_rootid[model.geom_bodyid]
     is_centred_sphere = (model.geom_type == int(mujoco.mjtGeom.mjGEOM_SPHERE)) & ~model.geom_pos.any(axis=1)
     bodies["turns"][roots[~is_centred_sphere | (roots != model.geom_bodyid)]] = True
     starts = model.jnt_qposadr
     sizes = np.diff(starts, append=model.nq)
-    joints = (model.jnt_type, starts, sizes, model.jnt_pos, model.jnt_axis, model.qpos0[starts])
+    joints = (model.jnt_type, columns[starts], sizes, model.jnt_pos, model.jnt_axis, model.qpos0[starts])
     return bodies, np.array([*zip(*joints, strict=True)], _JOINT)
 
 
@@ -85,9 +85,9 @@ def _hinge(frame: Any, joint: Any, qpos: Any) -> None:
 
 @helper
 def place_bodies(
-    bodies: Array, joints: Array, qpos: Array, position: Array, yaw: Array, frames: Array, values: Any
+    bodies: Array, joints: Array, qpos: Array, position: Array, anchor: Array, frames: Array, values: Any
 ) -> None:
-    """Fill a `FRAME` for each body. `qpos`, `position` and `yaw` hold at most `WIDTH` worlds."""
+    """Fill a `FRAME` for each body. `qpos`, `position` and `anchor` start with the lanes' worlds."""
     worlds = min(len(qpos), WIDTH)
     for index in range(len(bodies)):
         body, frame = bodies[index], frames[index]
@@ -95,11 +95,11 @@ def place_bodies(
             follow(frame, frames[body.parent], body.offset)
         else:
             _stand(frame, body.offset)
-        if body.row >= 0:
+        if body.slot >= 0:
             for lane in range(worlds):
-                values.value[0, lane] = yaw[lane, body.row]
+                values.value[0, lane] = anchor[lane, body.slot, 2]
                 for i in range(3):
-                    frame.position[i, lane] = position[lane, body.row, i]
+                    frame.position[i, lane] = position[lane, body.slot, i]
             if body.turns:
                 _face(frame, values)
         for j in range(body.first_joint, body.first_joint + body.joints):
