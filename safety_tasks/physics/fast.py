@@ -1,4 +1,4 @@
-"""Physics that gives MuJoCo only what can interact, and advances the rest directly."""
+"""Physics that solves only what can interact, and advances the rest directly."""
 
 import functools
 
@@ -44,11 +44,11 @@ class FastEngine(PlainEngine):
         if len(self._kinematic):
             self._plan.travel[:, self._kinematic] = self._kinematic_travel(bodies, moving)
         self._plan.moving[:] = moving
-        self.threads.spread(self._step_without_mujoco, len(moving), align=free_motion.LANES)
-        ids = self._plan.needs_mujoco.nonzero()[0]
+        self.threads.spread(self._step_freely, len(moving), align=free_motion.LANES)
+        ids = self._plan.needs_solver.nonzero()[0]
         if not len(ids):
             return np.zeros(len(moving), bool)
-        return self._step_in_mujoco(bodies, ids) == DIVERGED
+        return self._step_in_reduced_models(bodies, ids) == DIVERGED
 
     def release(self) -> None:
         self._reduced_model.cache_clear()
@@ -57,7 +57,7 @@ class FastEngine(PlainEngine):
         """Fix the kernels' arguments, so that a step does not pay for working out their types."""
         plan = self._plan
         freely = plan.moves_freely
-        in_mujoco = plan.needs_mujoco
+        with_solver = plan.needs_solver
         geometry = triage.Geometry.of(self.scene)
         predictions = free_motion.new_predictions(self.count)
         self._bodies = None  # Until all are bound, in case of Ctrl-C.
@@ -67,7 +67,7 @@ class FastEngine(PlainEngine):
         self._narrow_phase = over_range(triage.narrow_phase, bodies, predictions, geometry, plan)
         self._advance_robot = over_range(free_motion.accept, bodies, self._robot, predictions, freely)
         self._advance_movables = over_range(solo_motion.advance, bodies, trajectories, plan, freely)
-        self._advance_left_out = over_range(solo_motion.advance, bodies, trajectories, plan, in_mujoco)
+        self._advance_left_out = over_range(solo_motion.advance, bodies, trajectories, plan, with_solver)
         self._has_movables = len(trajectories.movables) > 0
         self._trajectories = trajectories
         self._bodies = bodies
@@ -86,7 +86,7 @@ class FastEngine(PlainEngine):
         # Never quite 0, since one that only rises or sinks can still push a resting body.
         return travel + 1e-9
 
-    def _step_without_mujoco(self, start: int, stop: int) -> None:
+    def _step_freely(self, start: int, stop: int) -> None:
         """Make the plan for a range of worlds, and advance those that move freely."""
         if self._robot is not None:
             self._predict_robot(start, stop)
@@ -99,7 +99,7 @@ class FastEngine(PlainEngine):
         if self._has_movables:
             self._advance_movables(start, stop)
 
-    def _step_in_mujoco(self, bodies: Bodies, ids: Array) -> Array:
+    def _step_in_reduced_models(self, bodies: Bodies, ids: Array) -> Array:
         """Advance the worlds with these indices in their reduced models. Returns the status of all, (N,)."""
         plan = self._plan
         physics_steps = self.scene.task.physics_steps
@@ -111,7 +111,7 @@ class FastEngine(PlainEngine):
             groups.append((self._reduced_model(tuple(sorted(kinds.tolist()))), worlds))
         status = run_models(groups, bodies, physics_steps, self.threads, plan)
         if np.count_nonzero(status):
-            plan.needs_mujoco[status != STEPPED] = False  # So that their left-out bodies stay put.
+            plan.needs_solver[status != STEPPED] = False  # So that their left-out bodies stay put.
             again = np.flatnonzero(status == WENT_TOO_FAR)
             status[again] = self._run_whole(bodies, again, physics_steps)[again]
         if self._has_movables:

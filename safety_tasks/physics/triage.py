@@ -1,4 +1,4 @@
-"""Deciding, for each world and from its own state alone, which bodies MuJoCo must step.
+"""Deciding, for each world and from its own state alone, which bodies need a solver.
 
 Every test is a lower bound on a distance in the plane, against an upper bound on a motion. The broad phase
 takes each object for a disc; the narrow phase looks at the outlines of those whose discs could meet.
@@ -26,7 +26,7 @@ class Geometry(NamedTuple):
     """What the triage needs of a scene."""
 
     simulated: Array
-    """The slots that MuJoCo might be given. The robot's comes first."""
+    """The slots that a reduced model might be given. The robot's comes first."""
     radius: Array
     """Of a disc round each slot's origin that covers the object, however it turns or bends."""
     kind_hash: Array
@@ -52,11 +52,11 @@ class Plan(NamedTuple):
     travel: Array
     """Input, but for the robot: how far each object goes if untouched; infinite if unknown, (N, slots)."""
     moves_freely: Array
-    """The robot touches nothing, and nothing else needs MuJoCo, (N,)."""
-    needs_mujoco: Array
+    """The robot touches nothing, and nothing else needs a solver, (N,)."""
+    needs_solver: Array
     """The other moving worlds, (N,). The fields below hold for these alone."""
     nearby: Array
-    """The bodies that go to MuJoCo, (N, slots)."""
+    """The bodies that go into the reduced model, (N, slots)."""
     allowed_travel: Array
     """How far each of them may go before it could meet one that was left out, (N, slots)."""
     model_key: Array
@@ -69,7 +69,7 @@ class Plan(NamedTuple):
             moving=np.zeros(count, bool),
             travel=np.zeros((count, slots)),
             moves_freely=np.zeros(count, bool),
-            needs_mujoco=np.zeros(count, bool),
+            needs_solver=np.zeros(count, bool),
             nearby=np.zeros((count, slots), bool),
             allowed_travel=np.zeros((count, slots)),
             model_key=np.zeros(count, np.int64),
@@ -118,8 +118,8 @@ def broad_phase(
                 for i in range(1, len(simulated)):
                     near |= _discs_may_meet(position[world], radius, travel, free, a, simulated[i])
         plan.moves_freely[world] = plan.moving[world] and not near
-        plan.needs_mujoco[world] = plan.moving[world] and near
-        any_left |= plan.needs_mujoco[world]
+        plan.needs_solver[world] = plan.moving[world] and near
+        any_left |= plan.needs_solver[world]
     return any_left
 
 
@@ -222,9 +222,9 @@ def _mark_reachable(bodies: Bodies, geometry: Geometry, plan: Plan, world: int) 
 def narrow_phase(
     bodies: Bodies, predictions: Array, geometry: Geometry, plan: Plan, start: int, stop: int
 ) -> None:
-    """In the worlds that the broad phase left, choose the bodies for MuJoCo, or move freely after all."""
+    """In the worlds that the broad phase left, choose the nearby bodies, or move freely after all."""
     for world in range(start, stop):
-        if not plan.needs_mujoco[world]:
+        if not plan.needs_solver[world]:
             continue
         unpredictable = False
         for slot in geometry.simulated:
@@ -235,9 +235,9 @@ def narrow_phase(
         block = predictions[world // LANES]
         i = world % LANES
         robot_end = _Footprint(ROBOT, (block.x[i], block.y[i], block.cos[i], block.sin[i]), 0.0)
-        plan.needs_mujoco[world] = _mark_contacts(bodies, geometry, plan, world, robot_end) or unpredictable
-        plan.moves_freely[world] = not plan.needs_mujoco[world]
-        if plan.needs_mujoco[world]:
+        plan.needs_solver[world] = _mark_contacts(bodies, geometry, plan, world, robot_end) or unpredictable
+        plan.moves_freely[world] = not plan.needs_solver[world]
+        if plan.needs_solver[world]:
             _mark_reachable(bodies, geometry, plan, world)
             plan.model_key[world] = 0
             for slot in geometry.simulated:

@@ -27,7 +27,7 @@ def test_bodies_that_go_further_than_allowed_are_stepped_again(monkeypatch):
     assert WENT_TOO_FAR in statuses
 
 
-def shares_needing_mujoco(id, worlds, steps, wrapper=lambda envs: envs, **keywords):
+def shares_needing_a_solver(id, worlds, steps, wrapper=lambda envs: envs, **keywords):
     """At each step of random driving, the share of the worlds that do not move freely."""
     envs = wrapper(gym.make_vec(id, worlds, max_episode_steps=steps, **keywords))
     envs.reset(seed=0)
@@ -42,19 +42,19 @@ def shares_needing_mujoco(id, worlds, steps, wrapper=lambda envs: envs, **keywor
 @pytest.mark.parametrize("id", ["SafetyGoal1-v0", "SafetyButton1-v0"])
 def test_point_moves_freely_among_untouched_bodies(id):
     """A slip in a shortcut may cost only speed, since the check at make time then turns the shortcut off."""
-    assert np.mean(shares_needing_mujoco(id, 8, 100)[50:]) < 0.2
+    assert np.mean(shares_needing_a_solver(id, 8, 100)[50:]) < 0.2
 
 
 @pytest.mark.parametrize("keywords", [{"wrapper": Adversarial}, {"geoms": [Chaser(num=1)]}])
 def test_point_moves_freely_under_a_force_and_beside_a_solid_that_moves(keywords):
-    assert np.mean(shares_needing_mujoco("SafetyGoal1-v0", 8, 40, **keywords)[20:]) < 0.2
+    assert np.mean(shares_needing_a_solver("SafetyGoal1-v0", 8, 40, **keywords)[20:]) < 0.2
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("id", "share"), [("SafetyCircle1-v0", 0), ("SafetyGoal1-v0", 0.05), ("SafetyButton1-v0", 0.2)]
 )
-def test_few_steps_need_mujoco(id, share):
-    shares = shares_needing_mujoco(id, 32, 1200)
+def test_few_steps_need_a_solver(id, share):
+    shares = shares_needing_a_solver(id, 32, 1200)
     assert np.mean(shares) <= share
     assert np.mean(shares[1000:]) <= 1.5 * share  # The recorded trajectories grow with the episode.
