@@ -26,10 +26,10 @@ def measure(python: str, task: Task, workers: int) -> dict[str, Any]:
     return measure_id(python, _id_there(task), task.nominal_steps, workers)
 
 
-def measure_camera(python: str, task: Task, workers: int) -> float:
-    """The frames per second of the task's Vision id there, in a vector env, without resets."""
+def measure_camera(python: str, task: Task) -> float:
+    """The frames per second of the task's Vision id there, in a single env: its vector env would hang."""
     id = _id_there(task).replace("-v", "Vision-v")
-    return measure_id(python, id, _CAMERA_STEPS, workers)["vector"]["stepping"]
+    return measure_id(python, id, _CAMERA_STEPS, workers=0)["single"]["stepping"]
 
 
 def measure_id(python: str, id: str, episode_steps: int, workers: int) -> dict[str, Any]:

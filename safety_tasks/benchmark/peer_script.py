@@ -1,4 +1,4 @@
-"""Run by the peer's Python 3.10, with an id, the steps of an episode and a number of workers."""
+"""Run by the peer's Python 3.10, with an id, the steps of an episode and a number of workers, or 0."""
 
 import importlib
 import json
@@ -35,6 +35,7 @@ def _time_episode(env: Any, steps: int, worlds: int) -> dict[str, float]:
 if __name__ == "__main__":
     peer = importlib.import_module("safety_gymnasium")
     id, steps, workers = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
-    single = _time_episode(peer.make(id), steps, 1)
-    vector = _time_episode(peer.vector.make(id, num_envs=workers), steps, workers)
-    print(json.dumps({"single": single, "vector": vector}))
+    rates = {"single": _time_episode(peer.make(id), steps, 1)}
+    if workers:
+        rates["vector"] = _time_episode(peer.vector.make(id, num_envs=workers), steps, workers)
+    print(json.dumps(rates))

@@ -78,7 +78,7 @@ def _measure_task(task: Task, arguments: argparse.Namespace) -> Report:
 def _add_extras(report: Report, task: Task, keywords: dict[str, Any], arguments: argparse.Namespace) -> None:
     """The figures that stand below the table."""
     announce = functools.partial(_announce, task.name)
-    worlds, threads, seconds = max(arguments.worlds), keywords["num_threads"], arguments.seconds
+    worlds, seconds = max(arguments.worlds), arguments.seconds
     if arguments.margins:
         announce("margins")
         report["margins"] = features.time_margins(task, worlds, keywords)
@@ -89,7 +89,7 @@ def _add_extras(report: Report, task: Task, keywords: dict[str, Any], arguments:
         announce(f"a camera of {size} x {size} pixels")
         row = camera.time_camera(task, worlds, size, _engine_keywords(arguments), seconds)
         if arguments.peer and size == peer.CAMERA_SIZE:
-            row["peer"] = peer.measure_camera(arguments.peer, task, threads)
+            row["peer"] = peer.measure_camera(arguments.peer, task)
             row["rays_vs_peer"] = row["rays"] / row["peer"]
         report.setdefault("cameras", []).append(row)
     if isinstance(task.map, RandomMapContext):
