@@ -130,6 +130,8 @@ def roll_out(model: Model, data: Data, columns: Columns, states: Array, rollout:
             else:
                 read_sensors(model, data)
             _record(model, data, rollout, first, worlds, record)
+            if data.unsure.all():
+                break
 
         for lane in range(worlds):
             if data.unsure[lane]:
