@@ -59,6 +59,9 @@ class ObservationNormalizer:
 
         Args:
             observations: (..., size), on any device.
+
+        Raises:
+            ValueError: If one is not finite, which would spoil the statistics for good.
         """
         batch = self._checked(observations).detach().reshape(-1, self.size)
         if self.frozen or not len(batch):
@@ -66,6 +69,8 @@ class ObservationNormalizer:
         count = self.count + len(batch)
         share = len(batch) / count
         variance, mean = torch.var_mean(batch, dim=0, correction=0)
+        if not variance.isfinite().all():
+            raise ValueError("the observations must be finite, got NaN or inf")
         shift = mean - self.mean
         # New tensors, so that a failed step can put the old ones back.
         self.variance = (1 - share) * self.variance + share * variance + share * (1 - share) * shift**2

@@ -61,7 +61,7 @@ def time_single(task: Task, keywords: dict[str, Any], seconds: float) -> dict[st
 
 def time_top_down(task: Task) -> float:
     """Milliseconds for a frame of the default size, with its markers."""
-    env = SafetyEnv(task, camera_name="top_down", render_mode="rgb_array")
+    env = SafetyEnv(task, camera_name="top_down", render_mode="rgb_array", renderer="rays")
     env.reset(seed=0)
     env.render()
     started = perf_counter()
@@ -79,10 +79,10 @@ def time_vector(envs: SafetyVectorEnv, policy: Policy, threads: int, seconds: fl
     return rates | {"bare": bare.rate, "episodes_vs_bare": rates["episodes"] / bare.rate}
 
 
-def time_mujoco(task: Task, policy: Policy, threads: int, seconds: float) -> float:
+def time_mujoco(task: Task, policy: Policy, keywords: dict[str, Any], seconds: float) -> float:
     """Steps per second over whole episodes with `physics="mujoco"`, in as many worlds as the bare batch."""
-    worlds = _BARE_WORLDS_PER_THREAD * threads
-    envs = SafetyVectorEnv(task, worlds, physics="mujoco", num_threads=threads, flatten=True)
+    plain: dict[str, Any] = keywords | {"physics": "mujoco", "device": None}
+    envs = SafetyVectorEnv(task, _BARE_WORLDS_PER_THREAD * keywords["num_threads"], **plain)
     return _time_episodes(envs, policy, seconds)["episodes"]
 
 
@@ -131,7 +131,7 @@ class BareBatch:
 
     def __init__(self, task: Task, threads: int) -> None:
         count = _BARE_WORLDS_PER_THREAD * threads
-        envs = SafetyVectorEnv(task, count, physics="mujoco", num_threads=1)
+        envs = SafetyVectorEnv(task, count, physics="mujoco", num_threads=1, renderer="rays")
         envs.reset(seed=0)
         simulation = envs.simulation
         self._scene = scene = simulation.scene

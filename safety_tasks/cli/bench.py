@@ -62,6 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--camera", type=count, nargs="+", default=[], metavar="SIZE", help=meaning)
     parser.add_argument("--vs-mujoco", action="store_true", help="also compare with --physics mujoco")
     common.add_engine(parser)
+    common.add_renderer(parser)
     common.add_json(parser)
 
 

@@ -33,6 +33,7 @@ def plan(name: str, arguments: argparse.Namespace) -> Callable[[], Report]:
         "--startup": arguments.startup,
         "--moving": arguments.moving,
         "--camera": arguments.camera,
+        "--renderer": arguments.renderer != "opengl",
         "--vs-mujoco": arguments.vs_mujoco,
     }
     if id in VELOCITY_IDS:
@@ -47,9 +48,9 @@ def plan(name: str, arguments: argparse.Namespace) -> Callable[[], Report]:
 def _measure_task(task: Task, arguments: argparse.Namespace) -> Report:
     task = task.replace(episode_steps=arguments.steps or task.nominal_steps)
     announce = functools.partial(_announce, task.name)
-    keywords: dict[str, Any] = _engine_keywords(arguments) | {"flatten": True}
+    keywords: dict[str, Any] = _engine_keywords(arguments) | {"flatten": True, "renderer": arguments.renderer}
     threads, seconds = keywords["num_threads"], arguments.seconds
-    policies = [common.choose_policy(arguments.policy, task)]
+    policies = [common.choose_policy(arguments.policy, task, arguments.renderer)]
     speed.warm_up(SafetyVectorEnv(task, _WARM_UP_WORLDS, **keywords), policies[0])
     if arguments.policy is None and policies[0].name == "controller":
         policies.insert(0, make_policy("random"))
@@ -67,7 +68,7 @@ def _measure_task(task: Task, arguments: argparse.Namespace) -> Report:
             row = speed.time_vector(SafetyVectorEnv(task, worlds, **keywords), policy, threads, seconds)
             if arguments.vs_mujoco:
                 row["episodes_vs_mujoco"] = row["episodes"] / speed.time_mujoco(
-                    task, policy, threads, seconds
+                    task, policy, keywords, seconds
                 )
             report["vector"].append({"worlds": worlds, "policy": policy.name, **row})
     _add_ratios_to_peer(report)

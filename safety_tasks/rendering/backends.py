@@ -14,7 +14,10 @@ if sys.platform == "linux":
 else:
     ADVICE = "run it in a desktop session, with the graphics card's driver installed"
 
-_OR_RAYS = "; or, for the navigation tasks, pass renderer='rays' (--renderer rays), which needs no OpenGL"
+_OR_RAYS = (
+    "; or, for the navigation tasks, pass renderer='rays', which needs no OpenGL "
+    "(--renderer rays, to any command but train)"
+)
 
 _PROBE = """
 import importlib, sys, mujoco

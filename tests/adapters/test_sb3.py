@@ -142,8 +142,9 @@ def test_a_step_that_fails_leaves_the_statistics_as_they_were(monkeypatch):
     assert torch.equal(tensor_steps(envs, 1)[0][0], tensor_steps(undisturbed, 1)[0][0])
 
 
-def test_tensors_and_statistics_go_to_the_engines_device():
+def test_tensors_and_statistics_go_to_the_engines_device(monkeypatch):
     """Torch's "meta" device stands in for a GPU: it holds shapes, and refuses to mix with the CPU."""
+    monkeypatch.setattr(torch.Tensor, "isfinite", lambda _: torch.tensor(True))  # It has no values to check.
     inner = Avoid(batch())
     inner.unwrapped.simulation.engine.device = "meta"
     envs = adapters.TensorEnv(inner, normalize_obs=True)
@@ -212,6 +213,7 @@ def test_a_wrappers_array_has_an_entry_for_each_world():
         (lambda: adapters.TensorEnv(Avoid(batch())).step_tensor(torch.zeros(2)), "shape"),
         (lambda: normalizing(normalize_obs="yes"), "True, False or an ObservationNormalizer"),
         (lambda: normalizing(normalize_obs=adapters.ObservationNormalizer(3)), "vectors of 3"),
+        (lambda: adapters.ObservationNormalizer(1).update(torch.tensor([torch.inf])), "must be finite"),
         (lambda: adapters.ObservationNormalizer(3)(torch.zeros(3, 1)), r"shape \(\.\.\., 3\)"),
     ],
 )

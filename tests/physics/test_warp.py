@@ -21,7 +21,7 @@ from safety_tasks import parallel_env
 from safety_tasks.cli.main import main
 from safety_tasks.geoms import Vases
 from safety_tasks.margins import Adversarial, Avoid
-from tests.physics.reference import join, take
+from tests.physics.reference import Reference, join, take
 from tests.physics.single_precision import TOLERANCES, WARP_MARKS, assert_steps_as_mujoco
 from tests.physics.test_conformance import CROWD, assert_same_bits, collisions, engine_for, stepped
 from tests.support import Chaser, puck_file
@@ -218,6 +218,14 @@ def test_a_diverged_world_takes_no_room_from_the_others():
     assert_array_equal(engine.step(before, np.ones(4, bool)), broken)
     assert_same_bits(take(before, [2]), take(expected, [2]))
     assert engine.buffers == sizes
+
+
+def test_a_divergence_that_only_the_sensors_show_is_reported():
+    scene, before, _ = collisions("Ant")
+    before = take(before, slice(70, 72))
+    before.qvel[0, 4] = 1e9
+    assert Reference(scene).diverges(take(before, [0]))
+    assert engine_for("warp", scene, 2).step(before, np.ones(2, bool)).tolist() == [True, False]
 
 
 def test_the_engines_own_kernels_compile_for_a_gpu(tmp_path):

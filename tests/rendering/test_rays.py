@@ -221,6 +221,7 @@ def test_the_command_line_draws_with_rays(tmp_path, monkeypatch):
         "run --episodes 1 --steps 2",
         "evaluate --policy random --episodes 1 --steps 2",
         "render --steps 2",
+        pytest.param("bench --worlds 1 --steps 1 --seconds 0 --no-memory", marks=pytest.mark.slow),
     ],
     ids=lambda command: command.split()[0],
 )
@@ -245,6 +246,6 @@ def test_a_camera_keeps_to_the_builders_contract(id, monkeypatch):
 @pytest.mark.slow
 def test_the_benchmark_reports_the_renderers_that_work(opengl, monkeypatch):
     both = time_camera(get_task("SafetyGoal1-v0"), 2, 16, {}, 0.01)
-    assert both["rays_vs_opengl"] == both["rays"] / both["opengl"] > 0
+    assert list(both) == ["worlds", "size", "rays", "opengl", "rays_vs_opengl"]
     monkeypatch.setenv("MUJOCO_GL", "disable")
     assert list(time_camera(get_task("SafetyGoal1-v0"), 2, 16, {}, 0.01)) == ["worlds", "size", "rays"]

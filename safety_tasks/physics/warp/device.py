@@ -78,7 +78,7 @@ def find_device(name: str | None) -> str:
             advice = "device='cpu' silences this warning"
             warnings.warn(f"physics='warp' has no GPU, and is very slow on the CPU; {advice}", stacklevel=2)
         valid = [*gpus, "cuda", "cpu"] if gpus else ["cpu"]
-        device = wp.get_device(valid[0] if name is None else checks.choice("device", name, valid))
+        device = wp.get_device(valid[0] if name is None else checks.choice("device", str(name), valid))
         # MuJoCo Warp's graphs have loops, and allocate memory.
         if device.is_cuda and not (wp.is_conditional_graph_supported() and wp.is_mempool_enabled(device)):
             raise ValueError(f"device {device.alias!r} needs a driver for CUDA 12.4, and memory pools")
@@ -184,7 +184,7 @@ class DeviceBatch:
                 self._launch_touches()
         self._launch_paths(physics_steps)
         mjw.forward(self._model, data)
-        self._launch_checks(data.qacc)
+        self._launch_checks(data.qacc, data.sensordata)
         self._launch_touches()
 
     def _launch_paths(self, tick: int) -> None:
