@@ -11,7 +11,7 @@ import functools
 import inspect
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import binding, ir
@@ -28,17 +28,23 @@ _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _CACHE_LINE = 64
 
 
+class _Lanes(NamedTuple):
+    dtype: type
+    shape: tuple[int, ...]
+
+
 def record(**fields: Any) -> np.dtype:
     """The dtype of a record. Each field is a type, or a type and a shape, such as `lanes` gives."""
-    return np.dtype((np.record, list(fields.items())), align=True)
+    dtype = np.dtype((np.record, list(fields.items())), align=True)
+    for name, field in fields.items():
+        if dtype[name].shape[-1:] in ((4,), (8,)) and not isinstance(field, _Lanes):
+            raise ValueError(f"the last axis of {name!r} would be taken for lanes on some CPUs")
+    return dtype
 
 
-def lanes(*shape: int) -> tuple[type, tuple[int, ...]]:
-    """The type of a field that has a number, or an array of this shape, for each lane.
-
-    Such a field is known by its last axis, so no other may end in an axis of 4 or 8.
-    """
-    return float, (*shape, WIDTH)
+def lanes(*shape: int) -> _Lanes:
+    """The type of a field that has a number, or an array of this shape, for each lane."""
+    return _Lanes(float, (*shape, WIDTH))
 
 
 def new_records(dtype: np.dtype, *shape: int) -> Array:

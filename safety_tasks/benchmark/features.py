@@ -59,8 +59,9 @@ def rates_in_turns(*batches: Any) -> list[float]:
 
     The batches take turns, so that the machine's drift evens out. A first reset and step are not timed.
     """
-    spent = np.zeros(len(batches))
-    steps = min(batches[0].unwrapped.task.nominal_steps, DEFAULT_EPISODE_STEPS)
+    spent, steps = np.zeros((2, len(batches)))
+    ended = np.zeros((len(batches), batches[0].num_envs), bool)
+    length = min(batches[0].unwrapped.task.nominal_steps, DEFAULT_EPISODE_STEPS)
     for index, envs in enumerate(batches):
         envs.action_space.seed(0)
         envs.reset(seed=0)
@@ -68,12 +69,14 @@ def rates_in_turns(*batches: Any) -> list[float]:
         started = perf_counter()
         envs.reset(seed=0)
         spent[index] += perf_counter() - started
-    for _ in range(steps):
+    for _ in range(length):
         for index, envs in enumerate(batches):
             actions = envs.action_space.sample()
+            steps[index] += np.count_nonzero(~ended[index])  # A world that has just ended is reset instead.
             started = perf_counter()
-            envs.step(actions)
+            _, _, terminated, truncated, _ = envs.step(actions)
             spent[index] += perf_counter() - started
+            ended[index] = terminated | truncated
     for envs in batches:
         envs.close()
-    return (steps * batches[0].num_envs / spent).tolist()
+    return (steps / spent).tolist()

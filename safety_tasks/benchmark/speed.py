@@ -13,6 +13,7 @@ from safety_tasks.catalogue.ids import get_task
 from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
 from safety_tasks.evaluation.policies import Policy
 from safety_tasks.maps import RandomMapContext
+from safety_tasks.physics import FastEngine
 from safety_tasks.physics.batch import make_batch
 from safety_tasks.physics.mjdata import Poser
 from safety_tasks.scene import mjcf
@@ -119,6 +120,8 @@ def time_maps(task: Task, worlds: int, keywords: dict[str, Any], seconds: float)
 
 def warm_up(envs: SafetyVectorEnv, policy: Policy) -> None:
     """Have every kernel compiled, those for contacts and goals too."""
+    if isinstance(envs.simulation.engine, FastEngine):  # Making a Car compiles the direct solver.
+        SafetyEnv(get_task("SafetyCarGoal0-v0")).close()
     act = policy.start(envs, range(envs.num_envs))
     observations, _ = envs.reset(seed=0)
     for _ in range(min(_WARM_UP_STEPS, 2 * envs.task.nominal_steps)):

@@ -108,7 +108,10 @@ class FastEngine(PlainEngine):
         for key in set(keys.tolist()):
             worlds = ids[keys == key]
             kinds = self.scene.parts.kind[plan.nearby[worlds[0]]]
-            groups.append((self._reduced_model(tuple(sorted(kinds.tolist()))), worlds))
+            model = self._reduced_model(tuple(sorted(kinds.tolist())))
+            if np.count_nonzero(bodies.steps[worlds]):
+                _ = model.solver  # It is compiled and tried here, rather than by each thread.
+            groups.append((model, worlds))
         status = run_models(groups, bodies, physics_steps, self.threads, plan)
         if np.count_nonzero(status):
             plan.needs_solver[status != STEPPED] = False  # So that their left-out bodies stay put.

@@ -43,7 +43,7 @@ class Columns(NamedTuple):
 
 
 class Rollout(NamedTuple):
-    """One call of MuJoCo, with a row for each world and a record for each physics step.
+    """One call of a solver, with a row for each world and a record for each physics step.
 
     It runs one physics step more than is wanted, which records the sensors of the state that it starts from.
     """
@@ -223,6 +223,8 @@ def scatter(bodies: Bodies, parts: Parts, addresses: Addresses, rollout: Rollout
     """Write back the worlds that neither diverged nor went too far."""
     refreshing = rollout.states.shape[1] == 1
     for row, world in enumerate(rollout.worlds):
+        if rollout.status[row] == LEFT_TO_MUJOCO:  # Its records mean nothing.
+            continue
         for value in rollout.states[row, -1]:
             if not math.isfinite(value):
                 rollout.status[row] = DIVERGED

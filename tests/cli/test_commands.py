@@ -106,8 +106,7 @@ def test_bench_times_features_and_other_families(capsys):
     ids = ["SafetyHopperVelocity-v1", "SafetyPointMultiGoal1-v0"]
     hopper, team = output(capsys, *QUICK_BENCH, *ids, "--json")["tasks"]
     assert [(report["id"], report["episode_steps"]) for report in (hopper, team)] == [(id, 5) for id in ids]
-    (row,) = hopper["vector"]
-    assert row["episodes_vs_bare"] == row["episodes"] / row["bare"]
+    assert [row["worlds"] for report in (hopper, team) for row in report["vector"]] == [2, 2]
     assert "x bare Goal1" in output(capsys, *QUICK_BENCH, ids[1])
 
 

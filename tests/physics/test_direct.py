@@ -2,6 +2,8 @@
 
 import io
 import itertools
+import os
+import subprocess
 import sys
 from dataclasses import dataclass
 
@@ -19,6 +21,8 @@ from safety_tasks.robots import ROBOTS
 from tests.physics.reference import Reference, join, take
 from tests.physics.test_conformance import (
     ROVER,
+    Case,
+    assert_conforms,
     assert_same_bits,
     assert_same_contacts,
     engine_for,
@@ -115,6 +119,14 @@ def test_point_pushes_a_body(name, given_to_mujoco):
     assert_solved_directly(scene, under_way(scene, "thing_0"), given_to_mujoco)
 
 
+@pytest.mark.parametrize("robot", ["Point", "Car"])
+def test_an_upright_capsule(robot):
+    settings = {"type": mujoco.mjtGeom.mjGEOM_CAPSULE, "size": (0.05, 0.05, 0)}
+    scene = scene_of(robot, Thing(num=1, settings=tuple(settings.items())))
+    before = under_way(scene, "thing_0")
+    assert_conforms("fast", Case(scene, before, Reference(scene).step(before)))
+
+
 def test_a_users_robot(tmp_path, given_to_mujoco):
     (tmp_path / "rover.xml").write_text(ROVER.replace('friction="0.01"', 'friction="0.5"'))
     scene = scene_of(str(tmp_path / "rover.xml"), Thing(num=1))
@@ -178,6 +190,19 @@ def test_a_compilation_is_announced_once_on_a_terminal(monkeypatch, is_terminal)
     assert stream.getvalue() == "compiling\n" * is_terminal
 
 
+@pytest.mark.slow
+def test_the_first_car_ever_says_that_it_compiles(tmp_path):
+    script = (
+        "import safety_tasks, sys; sys.stderr.isatty = lambda: True; safety_tasks.make('SafetyCarGoal0-v0')"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    for times in (1, 0):
+        done = subprocess.run(
+            [sys.executable, "-c", script], env=environment, capture_output=True, check=True
+        )
+        assert done.stderr.count(b"compiling the contact solver") == times
+
+
 def car_rammer(envs):
     """Yields actions that drive each Car at one solid after another."""
     rng = np.random.default_rng(0)
@@ -197,18 +222,22 @@ def car_rammer(envs):
 
 
 @pytest.mark.parametrize(("worlds", "steps"), [(8, 150), pytest.param(200, 1000, marks=pytest.mark.slow)])
-def test_a_ramming_car_agrees_with_mujoco(worlds, steps):
+def test_a_ramming_car_agrees_with_mujoco(worlds, steps, given_to_mujoco):
     envs, peers = (gym.make_vec("SafetyCarGoal1-v0", worlds, physics=name) for name in ("fast", "mujoco"))
     envs.reset(seed=0)
     ours, theirs = envs.simulation.worlds.bodies, peers.simulation.worlds.bodies
-    errors, touched = [], []
+    errors, touched, direct = [], [], []
     for actions in itertools.islice(car_rammer(envs), steps):
         peers.set_state(envs.get_state())
+        given_to_mujoco.clear()
         envs.step(actions)
+        direct.append(~np.isin(np.arange(worlds), given_to_mujoco))
         peers.step(actions)
         assert_same_contacts(ours, theirs)
         errors.append(errors_of(ours, theirs, envs.simulation.scene.robot_model.model))
         touched.append(theirs.touched.any(axis=1))
     assert 0.1 < np.mean(touched) < 0.9
+    assert np.mean(direct, where=~np.array(touched)) > 0.9
+    assert np.mean(direct, where=np.array(touched)) > 0.1
     assert np.quantile(errors, 0.999) < 1e-9
     assert np.max(errors) < 1e-6

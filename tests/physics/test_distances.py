@@ -1,6 +1,7 @@
 """Distances between bodies, against MuJoCo's `mj_geomDistance` and against formulas."""
 
 import mujoco
+import numba
 import numpy as np
 import pytest
 
@@ -80,6 +81,15 @@ def test_mujoco_is_not_asked_about_shapes_that_are_apart(shape, monkeypatch):
     apart = (by_mujoco(model, places) > 0).all(axis=1)
     monkeypatch.setattr(mujoco.batch.Batch, "forward", lambda *_, **__: pytest.fail("it was asked"))
     assert (measurer(xml).measure(Places(*(array[apart] for array in places))) > 0).all()
+
+
+def test_without_the_compiler_mujoco_measures(monkeypatch):
+    xml = SCENE.format(own=SHAPES["box"], other=SHAPES["sphere"])
+    model = mujoco.MjModel.from_xml_string(xml)
+    places = scattered(model, 20)
+    monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
+    monkeypatch.setattr(BodyDistances, "_by_formula", None)
+    np.testing.assert_allclose(measurer(xml).measure(places), by_mujoco(model, places), atol=1e-6)
 
 
 def test_parallel_faces_and_edges_have_their_exact_distance():

@@ -62,6 +62,12 @@ def test_a_local_copy_leaves_the_record_alone(records):
     assert not states["result"].any()
 
 
+@pytest.mark.parametrize("size", [4, 8])
+def test_a_plain_field_that_looks_like_lanes_is_refused(size):
+    with pytest.raises(ValueError, match="taken for lanes"):
+        record(quaternion=(float, size))
+
+
 def test_a_branch_on_a_value_is_refused(records):
     @in_lanes
     def branch(state):

@@ -6,12 +6,14 @@ import numpy as np
 
 from safety_tasks._util import inlined
 from safety_tasks._util.lanes import WIDTH, in_lanes, where
+from safety_tasks._util.vectors import dot, vector_at
 from safety_tasks.physics.direct.colliders import collide
 from safety_tasks.physics.direct.data import Data
 from safety_tasks.physics.direct.model import Model
 
 # Within so many metres of just touching, whether there is a contact hangs on MuJoCo's own rounding.
 _ROUNDING = 1e-12
+_MOST_ALIGNMENT = 1 - 1e-8  # A cosine.
 # Metres added to the bounding boxes, for the tolerance of MuJoCo's collision functions.
 _CLEARANCE = 1e-5
 
@@ -81,7 +83,7 @@ def find_contacts(model: Model, data: Data, first_term: int) -> int:
                     continue
                 for index in range(_collide_in_lane(model, data, pair, lane)):
                     found = data.found[index]
-                    if found.dist > -_ROUNDING or not pair.is_exact or counts[lane] == group.capacity:
+                    if _hangs_on_rounding(found) or not pair.is_exact or counts[lane] == group.capacity:
                         data.unsure[lane] = True
                         break
                     term = start + counts[lane]
@@ -94,6 +96,13 @@ def find_contacts(model: Model, data: Data, first_term: int) -> int:
                     if pair.sensor >= 0:
                         data.sensors[pair.sensor].value[lane] += 1
     return stop
+
+
+@inlined
+def _hangs_on_rounding(found: Any) -> bool:
+    """Whether it only just touches, or its tangent lies along its normal, as under an upright capsule."""
+    alignment = dot(vector_at(found.normal, 0, 1), vector_at(found.tangent, 0, 1))
+    return found.dist > -_ROUNDING or abs(alignment) > _MOST_ALIGNMENT
 
 
 @inlined

@@ -20,7 +20,9 @@ _MOST_CONTACTS_IN_A_GROUP = 32
 _LEAST_FRICTION = 0.1  # Less makes a contact so stiff that whole Newton steps mostly go round in a circle.
 _FLOOR = 0
 _ROBOT = 1
-_NEAR_TIE = 15  # For Car on the floor, it takes in one step of 70, and five in six of MuJoCo's early stops.
+# A near tie's force, over the root of MuJoCo's tolerance times the trace of the robot's inertia. It was
+# chosen by trial: for Car on the floor it takes in one step of 70, and five in six of MuJoCo's early stops.
+_NEAR_TIE = 15
 
 
 def contacts_are_understood(model: mujoco.MjModel) -> bool:
@@ -137,10 +139,10 @@ def _softness(model: mujoco.MjModel, solref: Array, solimp: Array) -> tuple[floa
 
 
 def _near_tie(model: mujoco.MjModel, bodies: tuple[int, int]) -> float:
-    """Near a tie, MuJoCo's solver may stop short of its solution, by up to 2e-6 in a step's result.
+    """The force on an edge below which MuJoCo's solver may stop short, by up to 2e-6 in a step's result.
 
-    That is followed for a robot on a free joint, whose every step comes here. It is no more than the fast
-    path allows in a planar robot's contacts, and in the motion of other bodies.
+    It is 0 where such an error is within the conformance suite's tolerances: in a planar robot's contacts,
+    and between other bodies. A robot on a free joint, whose every step has contacts, is held to 1e-9.
     """
     if not (is_free(model, _ROBOT) and _ROBOT in model.body_rootid[list(bodies)]):
         return 0.0

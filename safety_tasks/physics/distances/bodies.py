@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import mujoco
+import numba
 import numpy as np
 
 from safety_tasks._util import Array, Threads, kernel, yaw_quaternion
@@ -80,7 +81,7 @@ class BodyDistances:
         """Metres to each of the others, (N, others), or to the `nearest`, (N, 1). Overlap is negative."""
         pairs = self._pairs_in_one_column if nearest else self._pairs
         distances = np.full((len(places.qpos), 1 if nearest else self._others), math.nan)
-        if self._shapes is not None:
+        if self._shapes is not None and not numba.config.DISABLE_JIT:
             self._threads.spread(
                 functools.partial(self._by_formula, places, pairs, distances), len(distances)
             )
