@@ -287,7 +287,9 @@ def test_the_batch_needs_no_pettingzoo():
 def test_the_benchmark_times_both_envs():
     envs = parallel_env_vec(ID, 2, max_episode_steps=20)
     benchmark.warm_up(envs)
-    batch = benchmark.time_vector(envs, 0)
+    batch = benchmark.time_vector(envs, threads=1, seconds=0)
     single = benchmark.time_single(ID, 2, {"max_episode_steps": 20}, 0)
-    assert (list(batch), list(single)) == (["stepping", "episodes"], ["stepping", "episodes", "reset_ms"])
+    assert list(batch) == ["stepping", "episodes", "episodes_vs_bare_goal1"]
+    assert list(single) == ["stepping", "episodes", "reset_ms"]
+    assert 0 < batch["episodes_vs_bare_goal1"] < np.inf
     assert all(0 < rates["episodes"] < rates["stepping"] for rates in (batch, single))
