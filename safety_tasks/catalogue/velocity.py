@@ -39,13 +39,43 @@ class VelocitySpec(TaskSpec):
     def vector_entry_point(self, entry_point: Any) -> None:
         vars(self)["vector_entry_point"] = entry_point
 
+    def to_json(self) -> str:
+        """It leaves the batch out, since `from_json` gives a plain spec, which would refuse `wrappers`."""
+        return _without_batch(self).to_json()
+
+    def __eq__(self, other: object) -> bool:
+        return _without_batch(self) == _without_batch(other) if isinstance(other, EnvSpec) else NotImplemented
+
+
+class BatchSpec(VelocitySpec):
+    """The spec of a native batch."""
+
+    @classmethod
+    def like(cls, spec: EnvSpec) -> TaskSpec:
+        """Without the mode that `gym.make_vec` notes, which would overrule the arguments of a later call."""
+        own = super().like(spec)
+        own.kwargs = {key: value for key, value in spec.kwargs.items() if key != "vectorization_mode"}
+        return own
+
+    def to_json(self) -> str:
+        """It names the batch, which alone takes keywords such as `dtype`."""
+        return TaskSpec.to_json(self)
+
+
+def _without_batch(spec: EnvSpec) -> TaskSpec:
+    copied = TaskSpec.like(spec)
+    if copied.vector_entry_point == _BATCH:
+        copied.vector_entry_point = None
+    return copied
+
 
 def _asks_for_single_envs(caller: FrameType | None) -> bool:
-    if caller is None:
+    # By name, since a program may have replaced `gym.make` or `gym.make_vec` with anything that calls them.
+    if caller is None or caller.f_globals.get("__name__") != EnvSpec.__module__:
         return False
-    if caller.f_code is gym.make_vec.__code__:
+    if caller.f_code.co_name == "make_vec":
         return bool(caller.f_locals["wrappers"] or caller.f_locals["vector_kwargs"])
-    return caller.f_code is gym.make.__code__  # It copies the entry point into the spec of a single env.
+    return caller.f_code.co_name == "make"  # It copies the entry point into the spec of a single env.
 
 
 def makes_our_env(spec: EnvSpec) -> bool:

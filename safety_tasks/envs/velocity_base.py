@@ -10,7 +10,7 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import VectorEnv
 
 from safety_tasks._util import Array, Threads, checks
-from safety_tasks.catalogue.velocity import makes_our_env
+from safety_tasks.catalogue.velocity import BatchSpec, makes_our_env
 from safety_tasks.envs.base import Method
 from safety_tasks.velocity.env import make_velocity_env
 from safety_tasks.velocity.single_envs import Maker, SingleEnvs
@@ -68,7 +68,7 @@ class VelocityBase(VectorEnv[Array, Array, Array]):
             if not makes_our_env(spec):
                 problem = f"the native Velocity batch would ignore the entry point {spec.entry_point}"
                 raise ValueError(f"{problem}: register {spec.id} without a vector_entry_point")
-            self._make.spec = spec
+            self._make.spec = spec = BatchSpec.like(spec)
         vars(self)["spec"] = spec
 
     @property

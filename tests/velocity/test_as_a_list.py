@@ -16,6 +16,7 @@ from gymnasium.wrappers import RecordEpisodeStatistics, TransformObservation, Tr
 from numpy.testing import assert_array_equal
 
 import safety_tasks
+from safety_tasks.envs.velocity_vector import VelocityVectorEnv
 from safety_tasks.velocity.robots import HopperEnv
 from tests.support import diagonal, slow_except
 from tests.velocity.oracle import LIMITS, assert_same, batch, play_both, random_actions, started_pair
@@ -167,6 +168,47 @@ def test_the_arguments_of_make_vec_that_need_a_list_get_one():
         assert type(envs) is SyncVectorEnv
 
 
+def decorated(function):
+    return functools.wraps(function)(lambda *arguments, **keywords: function(*arguments, **keywords))
+
+
+def through_json(spec):
+    return EnvSpec.from_json(spec.to_json())
+
+
+@pytest.mark.parametrize("replace", [functools.partial, decorated])
+def test_make_and_make_vec_may_be_replaced(monkeypatch, replace):
+    for module in (gym, gym.envs.registration):
+        for name in ("make", "make_vec"):
+            monkeypatch.setattr(module, name, replace(getattr(module, name)))
+    assert type(gym.make_vec(HOPPER, wrappers=[RecordEpisodeStatistics]).envs[0]) is RecordEpisodeStatistics
+    assert type(gym.make_vec(gym.make(HOPPER).spec)) is SyncVectorEnv
+    assert type(gym.make_vec(HOPPER)) is VelocityVectorEnv
+
+
+@pytest.mark.parametrize(
+    "spec_of",
+    [
+        lambda id: gym.make_vec(id, 2).spec,
+        lambda id: through_json(gym.spec(id)),
+        lambda id: gym.make_vec(through_json(gym.make_vec(id, 2).spec)).spec,
+    ],
+)
+def test_a_spec_takes_the_arguments_that_need_a_list(spec_of):
+    spec = spec_of(HOPPER)
+    wrapped = gym.make_vec(spec, 2, wrappers=[RecordEpisodeStatistics])
+    assert [type(env) for env in wrapped.envs] == [RecordEpisodeStatistics] * 2
+    assert gym.make_vec(spec, vector_kwargs={"copy": False}).copy is False
+
+
+def test_the_json_of_a_batch_gives_a_list_only_if_asked():
+    assert through_json(gym.spec(HOPPER)) == gym.spec(HOPPER) != gym.spec("SafetyHopperVelocity-v0")
+    spec = gym.make_vec(HOPPER, 2).spec
+    assert type(gym.make_vec(spec)) is type(gym.make_vec(through_json(spec))) is VelocityVectorEnv
+    wrapped = gym.make_vec(through_json(spec), vectorization_mode="sync", wrappers=[RecordEpisodeStatistics])
+    assert [type(env) for env in wrapped.envs] == [RecordEpisodeStatistics] * 2
+
+
 def test_a_physics_callback_in_python_is_refused_and_the_batch_goes_on():
     pair = started_pair("Hopper", 2)
     mujoco.set_mjcb_control(lambda model, data: None)
@@ -264,7 +306,7 @@ def test_the_six_value_batch_is_a_list_of_six_value_envs(robot):
     id = f"Safety{robot}Velocity-v0"
     ours = safety_tasks.vector.make(id, 3, max_episode_steps=5)
     theirs = safety_tasks.vector.SafetySyncVectorEnv([lambda: safety_tasks.make(id, 5)] * 3)
-    assert ours.native.spec.kwargs["vectorization_mode"] == "vector_entry_point"
+    assert isinstance(ours.native, VelocityVectorEnv)
     assert_same(ours.reset(seed=1), theirs.reset(seed=1))
     for step, actions in enumerate(random_actions(ours, 12)):
         if step == 2:
