@@ -18,6 +18,7 @@ from safety_tasks.simulation.saved import SavedState
 from safety_tasks.simulation.worlds import RUNNING, TERMINATED, TRUNCATED
 from safety_tasks.velocity import saved
 from safety_tasks.velocity.info import Info, add_entries, final_observations, only
+from safety_tasks.velocity.patches import is_patched
 from safety_tasks.velocity.single_envs import Maker
 
 
@@ -77,6 +78,7 @@ class VelocityVectorEnv(VelocityBase):
         draws_every_step = self.render_mode == "human" or str(self.render_mode).endswith("_list")
         if draws_every_step or not self.worlds.physics.understands(env.model):
             self.envs = self.envs[:]
+        self._hand_over_if_patched()
 
     @whole_or_not_at_all
     def reset(
@@ -93,6 +95,7 @@ class VelocityVectorEnv(VelocityBase):
         """
         others = {} if options is None else dict(checks.mapping("options", options))
         mask = checked_mask("reset_mask", others.pop("reset_mask", None), self.num_envs)
+        self._hand_over_if_patched()
         info: Info = {}
         self._reset_worlds(mask, info, checked_seeds(seed, self.num_envs), others)
         return self._observations(), info
@@ -118,6 +121,7 @@ class VelocityVectorEnv(VelocityBase):
         if len(waiting):
             check_may_autoreset(phase, waiting, self.autoreset_mode)
         actions = finite("actions", numbers("actions", actions, self._action_shape))
+        self._hand_over_if_patched()
         reward, terminated, truncated, info = self._step_worlds(live, actions)
         if self.ends_on_breach and live.any():
             terminated |= info["cost"] > 0
@@ -149,8 +153,15 @@ class VelocityVectorEnv(VelocityBase):
             ValueError: If the state is of another task, holds another number of worlds, or is damaged.
         """
         ids = np.flatnonzero(checked_mask("mask", mask, self.num_envs))
+        self._hand_over_if_patched()
         saved.restore(self.worlds, self._task_name, self._fingerprint, state, ids)
         return self._observations()
+
+    def _hand_over_if_patched(self) -> None:
+        """Only single envs run the code of Gymnasium's classes."""
+        worlds = self.worlds
+        if len(worlds.single_envs) < self.num_envs and is_patched(type(worlds.template.unwrapped)):
+            self.envs = self.envs[:]
 
     def _step_worlds(self, live: Array, actions: Array) -> tuple[Array, Array, Array, Info]:
         worlds = self.worlds

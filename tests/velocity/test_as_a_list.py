@@ -9,6 +9,7 @@ import gymnasium as gym
 import mujoco
 import numpy as np
 import pytest
+from gymnasium.envs.mujoco import MujocoEnv, hopper_v4
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.error import ResetNeeded
 from gymnasium.vector import SyncVectorEnv
@@ -92,6 +93,34 @@ def test_an_env_has_the_data_that_it_would_have_had_and_keeps_it_up_to_date(robo
             for name in ("time", "qpos", "qacc", "geom_xpos", "subtree_com", "cfrc_ext", "efc_force"):
                 assert_array_equal(getattr(held, name), getattr(wanted, name))
             play_both(ours, theirs, 1)
+
+
+@functools.wraps(MujocoEnv.do_simulation)
+def simulate_once(env, ctrl, n_frames):
+    env._step_mujoco_simulation(ctrl, 1)
+
+
+PATCHES = {
+    "method": (hopper_v4.HopperEnv, "control_cost", lambda env, action: 100.0),
+    "property": (hopper_v4.HopperEnv, "healthy_reward", property(lambda env: 7.0)),
+    "constant": (hopper_v4.HopperEnv, "healthy_reward", 7.0),
+    "base": (MujocoEnv, "do_simulation", simulate_once),
+    "time limit": (gym.wrappers.TimeLimit, "step", lambda wrapper, action: wrapper.env.step(action)),
+}
+
+
+@pytest.mark.parametrize("patch", PATCHES)
+def test_a_patch_to_gymnasiums_classes_takes_effect(monkeypatch, patch):
+    running = started_pair("Hopper", 2, max_episode_steps=4)
+    play_both(*running, 2)
+    monkeypatch.setattr(*PATCHES[patch])
+    for pair in (running, started_pair("Hopper", 2, max_episode_steps=4)):
+        play_both(*pair, 6)
+
+
+@pytest.mark.parametrize("robot", LIMITS)
+def test_gymnasiums_own_code_is_not_taken_for_a_patch(robot):
+    assert not batch(robot, 1).worlds.single_envs
 
 
 def test_reading_leaves_the_worlds_in_the_batch():
