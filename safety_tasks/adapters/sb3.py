@@ -19,6 +19,7 @@ from safety_tasks.envs.wrapping import undo_with_env, whole_with_env
 from safety_tasks.margins.stack import VectorForm, is_wrapped, layers
 from safety_tasks.margins.wrappers import VectorAvoid
 from safety_tasks.simulation.extensions.margins import TARGET
+from safety_tasks.velocity.info import entries_of
 
 try:
     import torch
@@ -238,8 +239,8 @@ def _info_per_world(info: Info, count: int) -> list[Info]:
     columns = {key: info[key].tolist() for key in keys if key not in nested}
     infos = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     for key in nested:
-        for world in np.flatnonzero(info.get(f"_{key}", np.ones(count))):
-            infos[world][key] = {name: values[world] for name, values in info[key].items() if name[0] != "_"}
+        for world in np.flatnonzero(info.get(f"_{key}", np.ones(count))).tolist():
+            infos[world][key] = entries_of(info[key], world)
     return infos
 
 

@@ -9,7 +9,7 @@ from safety_tasks._util import Array
 from safety_tasks.adapters.wrappers import Gymnasium2SafetyGymnasium, SafetyGymnasium2Gymnasium
 from safety_tasks.envs.wrapping import whole_with_env
 from safety_tasks.velocity.env_list import EnvList
-from safety_tasks.velocity.info import Info, only
+from safety_tasks.velocity.info import Info, entries_of, only
 from safety_tasks.velocity.single_envs import SingleEnvs
 
 _NOT_REPORTED = ("cost", "final_obs", "final_info")
@@ -55,12 +55,22 @@ class SixValueEnvs(EnvList):
 def batch_report(info: Info, ended: Array) -> Info:
     """The `info` of a six-value batch, from that of a native one with same-step autoreset."""
     keys = [key for key in info if f"_{key}" in info and key not in _NOT_REPORTED]
-    entries = {key: info[key].astype(float) if info[key].dtype == np.float32 else info[key] for key in keys}
-    report = only(entries | {f"_{key}": info[f"_{key}"] for key in keys}, ~ended)
+    masks = {f"_{key}": info[f"_{key}"] for key in keys}
+    report = only({key: _as_reported(info[key], len(ended)) for key in keys} | masks, ~ended)
     if ended.any():
         infos = np.full(len(ended), None, object)
+        reported = {key: info[key] for key in keys} | masks
         for world in np.flatnonzero(ended).tolist():
-            infos[world] = {key: info[key][world] for key in keys if info[f"_{key}"][world]}
+            infos[world] = entries_of(reported, world)
         report |= {"final_observation": info["final_obs"], "_final_observation": ended}
         report |= {"final_info": infos, "_final_info": ended.copy()}
     return report
+
+
+def _as_reported(values: Info | Array, count: int) -> Array:
+    """As a list of six-value envs has them: numbers as floats, and a dict or an array as one object."""
+    if isinstance(values, dict):
+        return np.fromiter((entries_of(values, world) for world in range(count)), object)
+    if values.ndim > 1:
+        return np.fromiter(values, object)
+    return values.astype(float, copy=False) if values.dtype.kind in "iuf" else values

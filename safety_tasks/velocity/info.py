@@ -37,6 +37,16 @@ def only(info: Info, worlds: Array) -> Info:
     return kept
 
 
+def entries_of(info: Info, world: int) -> Info:
+    """One world's entries, nested as its env gave them. An entry without a mask is every world's."""
+    masks = {f"_{key}" for key in info}
+    return {
+        key: entries_of(values, world) if isinstance(values, dict) else values[world]
+        for key, values in info.items()
+        if key not in masks and (f"_{key}" not in info or info[f"_{key}"][world])
+    }
+
+
 def final_observations(observations: Array, ended: Array) -> Array:
     """An array of objects: a copy of the observation of each world that has ended, and otherwise None."""
     finals = np.full(len(ended), None, object)

@@ -346,3 +346,35 @@ def test_the_six_value_batch_is_a_list_of_six_value_envs(robot):
         assert_same(ours.step(actions), theirs.step(actions))
     assert ours.get_attr("limit") == ours.call("limit") == (-9, -9, -9)
     assert ours.envs[0] is ours.envs[0]
+
+
+class Notes(gym.Wrapper):
+    def step(self, action):
+        *results, info = self.env.step(action)
+        return *results, info | {
+            "notes": {"sum": action.sum(), "inner": {"one": 1}},
+            "action": action,
+            "two": 2,
+        }
+
+
+def test_the_six_value_batch_passes_on_whatever_a_wrapper_adds_to_the_info():
+    def single():
+        return safety_tasks.make(HOPPER, 3)
+
+    ours = safety_tasks.vector.make(HOPPER, 2, max_episode_steps=3)
+    ours.envs[0] = Notes(ours.envs[0])
+    theirs = safety_tasks.vector.SafetySyncVectorEnv([lambda: Notes(single()), single])
+    assert_same(ours.reset(seed=0), theirs.reset(seed=0))
+    for actions in random_actions(ours, 7):
+        assert_same(ours.step(actions), theirs.step(actions))
+
+
+def test_the_six_value_batch_reports_the_statistics_of_an_episode():
+    envs = safety_tasks.vector.make(HOPPER, 2, max_episode_steps=2)
+    envs.envs[0] = safety_tasks.wrappers.with_gymnasium_wrappers(envs.envs[0], RecordEpisodeStatistics)
+    envs.reset(seed=0)
+    first, last = (envs.step(np.zeros((2, 3))) for _ in range(2))
+    recorded, plain = last[5]["final_info"]
+    assert (recorded["episode"]["l"], recorded["episode"]["r"]) == (2, first[1][0] + last[1][0])
+    assert "episode" not in plain
