@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from safety_tasks._util import Array, checks
+from safety_tasks.envs.parallel_vector import SafetyParallelVectorEnv
 from safety_tasks.simulation.extensions.margins import SAFETY
 
 
@@ -47,6 +48,11 @@ class Driver(ABC):
 def driver_for(env: Any) -> Driver:
     """The driver for this kind of env, or a TypeError."""
     if isinstance(env, VectorEnv):  # First, since a subclass of `Avoid` round one is a `gym.Env` too.
+        if isinstance(env.unwrapped, SafetyParallelVectorEnv):
+            raise TypeError(
+                "the margin contract is for one reward in each world, "
+                "but a batch from parallel_env_vec has one for each agent"
+            )
         return _Vector(env)
     if isinstance(env, gym.Env):
         return _Single(env)

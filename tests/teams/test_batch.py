@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from safety_tasks import load_state, parallel_env, parallel_env_vec
 from safety_tasks.benchmark import teams as benchmark
 from safety_tasks.geoms import Buttons, Gremlins, Pillars
-from safety_tasks.margins import Avoid
+from safety_tasks.margins import Avoid, check_margin_contract
 from safety_tasks.physics import ENGINES, PlainEngine
 from safety_tasks.tasks import PressButtons, ReachGoal
 from safety_tasks.teams.geoms import Others
@@ -251,6 +251,8 @@ def test_bad_input_is_refused_and_changes_nothing(monkeypatch):
     assert envs.get_state() == before
     with pytest.raises(TypeError, match="parallel_env_vec"):
         Avoid(trio)
+    with pytest.raises(TypeError, match="parallel_env_vec has one for each agent"):
+        check_margin_contract(Avoid(parallel_env_vec(ID, 2)))
 
 
 @pytest.mark.slow
