@@ -18,6 +18,7 @@ from safety_tasks.envs.velocity_vector import VelocityVectorEnv
 from safety_tasks.envs.wrapping import undo_with_env, whole_with_env
 from safety_tasks.margins.stack import VectorForm, is_wrapped, layers
 from safety_tasks.margins.wrappers import VectorAvoid
+from safety_tasks.simulation import SavedState
 from safety_tasks.simulation.extensions.margins import TARGET
 from safety_tasks.velocity.info import entries_of
 
@@ -32,6 +33,17 @@ except ImportError:
 __all__ = ["ObservationNormalizer", "SafetyVecEnv", "TensorEnv"]
 
 Indices = int | Iterable[int] | None
+
+# Every vector env has these names too, but for the batch as a whole.
+_OF_EACH_ENV = (
+    "np_random",
+    "np_random_seed",
+    "_np_random",
+    "_np_random_seed",
+    "spec",
+    "metadata",
+    "unwrapped",
+)
 
 
 class _OverBatch(VecEnv):
@@ -77,12 +89,17 @@ class _OverBatch(VecEnv):
                 return layer
         raise AttributeError(f"the batch has no attribute {name!r}")
 
-    def _single_envs_with(self, name: str) -> Any:
-        """The `envs` of a Velocity batch, if the name is not the batch's own or a wrapper's; else None."""
+    @property
+    def _single_envs(self) -> Any:
+        """The `envs` of a Velocity batch; else None."""
         native = self.envs.unwrapped
-        if not isinstance(native, VelocityVectorEnv):
-            return None
-        return None if any(hasattr(layer, name) for layer in layers(self.envs)) else native.envs
+        return native.envs if isinstance(native, VelocityVectorEnv) else None
+
+    def _single_envs_with(self, name: str) -> Any:
+        """The same, unless the name is the batch's own or a wrapper's."""
+        if name in _OF_EACH_ENV or (name == "step" and self.envs is self.envs.unwrapped):
+            return self._single_envs
+        return None if any(hasattr(layer, name) for layer in layers(self.envs)) else self._single_envs
 
     def get_attr(self, attr_name: str, indices: Indices = None) -> list[Any]:
         """An attribute for each world.
@@ -153,7 +170,8 @@ class _OverBatch(VecEnv):
         worlds = self._worlds(indices)
         if method_name == "get_wrapper_attr":
             return self.get_attr(keywords["name"] if "name" in keywords else arguments[0], worlds)
-        if singles := self._single_envs_with(method_name):
+        sets_joints = method_name == "set_state" and not _has_saved_state(arguments, keywords)
+        if singles := self._single_envs if sets_joints else self._single_envs_with(method_name):
             return [singles.call(world, method_name, *arguments, **keywords) for world in worlds]
         method = getattr(self._owner(method_name), method_name)
         if method_name == "render":
@@ -174,7 +192,10 @@ class _OverBatch(VecEnv):
 
     def env_is_wrapped(self, wrapper_class: type, indices: Indices = None) -> list[bool]:
         wrapped = is_wrapped(self.envs, wrapper_class)
-        return [wrapped for _ in self._worlds(indices)]
+        worlds = self._worlds(indices)
+        if not wrapped and (singles := self._single_envs):
+            return [is_wrapped(singles.for_reading(world), wrapper_class) for world in worlds]
+        return [wrapped] * len(worlds)
 
     def _reset_worlds(self, worlds: list[int], *, seed: Any = None, options: Any = None) -> list[Any]:
         seeds = seed if checks.is_list(seed) else [seed] * self.num_envs
@@ -204,6 +225,11 @@ class _OverBatch(VecEnv):
 
 def _name_in_batch(name: str) -> str:
     return f"single_{name}" if name in ("action_space", "observation_space") else name
+
+
+def _has_saved_state(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
+    """Whether a call of `set_state` is for the batch's method, and not for Gymnasium's `(qpos, qvel)`."""
+    return any(isinstance(each, SavedState) for each in (*arguments, *keywords.values()))
 
 
 def _lacks_world(method: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool:

@@ -100,6 +100,32 @@ def test_stable_baselines_sees_what_its_own_list_of_envs_gives():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("wrap", [lambda env: env, Avoid], ids=["plain", "Avoid"])
+def test_the_batchs_names_do_not_hide_each_worlds_from_stable_baselines(wrap):
+    sb3 = pytest.importorskip("stable_baselines3.common.vec_env")
+    from safety_tasks.adapters.sb3 import SafetyVecEnv
+
+    def use(envs):
+        envs.seed(4)
+        envs.reset()
+        seen = [envs.get_attr("np_random_seed"), [each.random() for each in envs.get_attr("np_random")]]
+        seen += [[spec.kwargs.get("num_envs") for spec in envs.get_attr("spec")], envs.get_attr("metadata")]
+        seen += [envs.env_is_wrapped(kind) for kind in (gym.wrappers.TimeLimit, gym.wrappers.ClipAction)]
+        envs.set_attr("np_random", np.random.default_rng(1), indices=0)
+        seen += envs.env_method("set_state", np.full(5, 0.1), np.zeros(5))
+        seen += envs.env_method("set_state", qpos=np.full(5, 0.2), qvel=np.zeros(5), indices=1)
+        seen += [env.state_vector() for env in envs.get_attr("unwrapped")]
+        if wrap is not Avoid:
+            seen += envs.env_method("step", np.ones(2), indices=1)
+        return [*seen, *envs.step(np.ones((2, 2)))[:3], envs.reset()]
+
+    ours = SafetyVecEnv(wrap(gym.make_vec(SWIMMER, 2)))
+    np.testing.assert_equal(use(ours), use(sb3.DummyVecEnv([lambda: wrap(gym.make(SWIMMER))] * 2)))
+    first, _ = ours.env_method("get_state")
+    assert_same(*ours.env_method("set_state", first))
+
+
+@pytest.mark.slow
 def test_the_tensor_env_gives_the_margins():
     torch = pytest.importorskip("torch")
     pytest.importorskip("stable_baselines3")
