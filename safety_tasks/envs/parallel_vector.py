@@ -120,7 +120,8 @@ class SafetyParallelVectorEnv(TeamBase, VectorEnv[Any, Array, Array]):
         live = phase == RUNNING
         waiting = self._ended_worlds()
         if len(waiting):
-            check_may_autoreset(phase[:: self.num_agents], waiting, self.autoreset_mode)
+            mask = "(terminated | truncated).all(axis=1)"
+            check_may_autoreset(phase[:: self.num_agents], waiting, self.autoreset_mode, mask)
         outcome = (
             simulation.step(actions, live) if len(waiting) < self.num_envs else simulation.blank_outcome()
         )

@@ -40,6 +40,8 @@ class TeamBase(BaseEnv):
         task, level = multi_goal_level(id, keywords.pop("robot", None))
         original = team_task(task, level, size)
         task, options = parse_keywords(original, keywords, "num_agents", *others)
+        if options.device is not None:
+            raise ValueError(f"several robots in a world run on the CPU: leave out device={options.device!r}")
         check_team(task, size)
         self.possible_agents = [f"{AGENT}_{robot}" for robot in range(size)]
         self._start(with_others_fitted(task, original), worlds * size, options, tuple(self.possible_agents))

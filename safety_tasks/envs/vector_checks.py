@@ -44,11 +44,16 @@ def checked_seeds(seed: object, count: int) -> Sequence[int | None]:
     return [None if each is None else checks.seed(each) for each in seeds]
 
 
-def check_may_autoreset(phase: Array, waiting: Array, mode: AutoresetMode) -> None:
-    """Raise `ResetNeeded` unless a step may reset the worlds that are `waiting`, given by index."""
+def check_may_autoreset(
+    phase: Array, waiting: Array, mode: AutoresetMode, mask: str = "terminated | truncated"
+) -> None:
+    """Raise `ResetNeeded` unless a step may reset the worlds that are `waiting`, given by index.
+
+    `mask` is the code with which a caller finds those worlds, for the message.
+    """
     if (phase[waiting] == UNSTARTED).any():
         raise ResetNeeded("call reset() before step()")
     if mode is AutoresetMode.DISABLED:
         ended = checks.shown(waiting.tolist())
-        advice = "call reset(options={'reset_mask': terminated | truncated}) first"
+        advice = f"call reset(options={{'reset_mask': {mask}}}) first"
         raise ResetNeeded(f"autoreset is disabled and worlds {ended} have ended: {advice}")

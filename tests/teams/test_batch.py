@@ -222,6 +222,17 @@ def test_each_world_is_drawn_as_its_pettingzoo_env_draws_it():
     assert (envs.render_frame(1, agent=1) != second).any()
 
 
+def test_the_advice_to_reset_ended_worlds_works():
+    envs = parallel_env_vec(ID, 3, autoreset_mode="disabled", max_episode_steps=1)
+    envs.reset(seed=0)
+    actions = np.zeros((3, 2, 2))
+    _, _, terminated, truncated, _ = envs.step(actions)
+    with pytest.raises(ResetNeeded, match=r"'reset_mask': \(terminated \| truncated\)\.all\(axis=1\)"):
+        envs.step(actions)
+    envs.reset(options={"reset_mask": (terminated | truncated).all(axis=1)})
+    assert envs.step(actions)[3].all()
+
+
 def test_bad_input_is_refused_and_changes_nothing(monkeypatch):
     monkeypatch.setitem(ENGINES, "other", PlainEngine)
     envs = parallel_env_vec(ID, 3)
@@ -244,6 +255,8 @@ def test_bad_input_is_refused_and_changes_nothing(monkeypatch):
         (lambda: parallel_env_vec(ID, 0), "num_envs must be at least 1"),
         (lambda: parallel_env_vec(ID, 1, 101), "num_agents must be at most 100"),
         (lambda: parallel_env_vec(ID, 1, physics="other"), "physics='other' steps one robot"),
+        (lambda: parallel_env_vec(ID, 1, device="cpu"), "leave out device='cpu'"),
+        (lambda: parallel_env(ID, device="cuda"), "leave out device='cuda'"),
         (lambda: parallel_env_vec(ID, 1, geoms=[Others(name="others", num=3)]), "'others' must have num=1"),
     ):
         with pytest.raises(ValueError, match=message):
