@@ -95,9 +95,12 @@ class Worlds(Transactional):
         """The cost and any margin with which a world starts an episode."""
         return self.single_envs.get(world, self.template).get_wrapper_attr("info_of_reset")()
 
-    def copy_to(self, env: gym.Env, world: int) -> None:
-        """Put a single env where a world is, with the counters of the wrappers that `gym.make` adds."""
-        is_started = bool(self.phase[world] != UNSTARTED)
+    def copy_to(self, env: gym.Env, world: int, *, needs_reset: bool = False) -> None:
+        """Put a single env where a world is, with the counters of the wrappers that `gym.make` adds.
+
+        An env that `needs_reset` still does afterwards, even if its world has started.
+        """
+        is_started = bool(self.phase[world] != UNSTARTED) and not needs_reset
         if is_started and not _wrapper_attr(env, "checked_reset", True):
             env.reset(seed=0)  # Gymnasium's checker compares the first step with the first reset.
         self.physics.copy_to(env.unwrapped, world)
@@ -127,7 +130,7 @@ class Worlds(Transactional):
         for array, values in zip(self._arrays, arrays, strict=True):
             array[...] = values
         for world, env in self.single_envs.items():
-            self.copy_to(env, world)
+            self.copy_to(env, world, needs_reset=_needs_reset(env))
 
     @property
     def _arrays(self) -> list[Array]:
@@ -138,8 +141,11 @@ class Worlds(Transactional):
         arrays = [array.copy() for array in self._arrays]
         rewinds = [_rewind(self.streams[world].generator) for world in self.single_envs]
         streams, observations = self.streams.copy(), self.single_observations.copy()
+        never_reset = [env for env in self.single_envs.values() if _needs_reset(env)]
 
         def restore() -> None:
+            for env in never_reset:
+                env.set_wrapper_attr("_has_reset", False)
             for rewind in rewinds:
                 rewind()
             self.fill((arrays, streams.copy(), observations.copy(), self.single_envs))
@@ -151,6 +157,11 @@ def _rewind(generator: np.random.Generator) -> Undo:
     """What puts a generator back to where it is now."""
     bits = generator.bit_generator
     return functools.partial(setattr, bits, "state", bits.state)
+
+
+def _needs_reset(env: gym.Env) -> bool:
+    """As does a new env that a program has put into a running world."""
+    return not _wrapper_attr(env, "_has_reset", True)
 
 
 def _wrapper_attr(env: gym.Env, name: str, default: Any) -> Any:

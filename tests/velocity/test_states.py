@@ -8,6 +8,7 @@ import pickle
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.error import ResetNeeded
 
 from safety_tasks import load_state
 from tests.support import slow_except
@@ -103,6 +104,21 @@ def test_a_step_that_raises_at_its_very_end_has_not_happened(call):
     last.call = None
     assert ours.get_state() == before
     play_both(ours, theirs, 5)
+
+
+def test_neither_a_failed_call_nor_a_copy_starts_an_env_that_was_never_reset():
+    envs = batch("Hopper", 3)
+    envs.reset(seed=0)
+    envs.envs[1:] = gym.make("SafetyHopperVelocity-v1"), Fails(envs.envs[2])
+    envs.envs[2].call = "reset"
+    with pytest.raises(KeyboardInterrupt):
+        envs.reset()
+    for each in (envs, envs, copy.deepcopy(envs)):
+        with pytest.raises(ResetNeeded):
+            each.step(np.zeros((3, 3)))
+    envs.envs[1].reset(seed=0)
+    observations = envs.step(np.zeros((3, 3)))[0]
+    assert_same(observations[1], observations[0])
 
 
 @pytest.mark.slow
