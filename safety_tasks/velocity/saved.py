@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from safety_tasks._util import Array, read_only
@@ -50,8 +51,16 @@ def restore(worlds: Worlds, task_name: str, fingerprint: str, state: SavedState,
     for world, words in zip(ids.tolist(), streams.tolist(), strict=True):
         worlds.streams[world] = Stream(_unpacked(words), seed=-1)  # Gymnasium's mark for an unknown seed.
         if world in worlds.single_envs:
-            worlds.single_observations.pop(world, None)
             worlds.copy_to(worlds.single_envs[world], world)
+            worlds.single_observations[world] = _observation_of(worlds.single_envs[world])
+
+
+def _observation_of(env: Any) -> Any:
+    """What a single env observes now, through its observation wrappers."""
+    if not isinstance(env, gym.Wrapper):
+        return env._get_obs()  # noqa: SLF001 - Gymnasium has no public way to observe.
+    inner = _observation_of(env.env)
+    return env.observation(inner) if isinstance(env, gym.ObservationWrapper) else inner
 
 
 def _arrays_of(worlds: Worlds) -> dict[str, Array]:

@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.error import ResetNeeded
+from gymnasium.wrappers import TransformObservation
 
 from safety_tasks import load_state
 from tests.support import slow_except
@@ -72,6 +73,18 @@ def test_a_copy_goes_on_by_itself_with_what_was_written_to_its_envs(duplicate):
     twin, before = duplicate(ours), ours.get_state()
     play_both(twin, theirs, 10)
     assert ours.get_state() == before
+
+
+def test_set_state_observes_through_a_worlds_wrappers():
+    ours, theirs = started_pair("Hopper", 2)
+    for envs in (ours, theirs):
+        envs.envs[1] = TransformObservation(
+            TransformObservation(envs.envs[1], np.negative, None), np.exp, None
+        )
+    ours.step(np.ones((2, 3)))
+    state = ours.get_state()
+    ours.reset()
+    assert_same(ours.set_state(state), theirs.step(np.ones((2, 3)))[0])
 
 
 class Fails(gym.Wrapper):
