@@ -32,7 +32,8 @@ def make(
 ) -> "VectorEnv":
     """Make a batch with six-value steps.
 
-    It is the native batch. Only `wrappers`, or an id from `register`, make it a list of envs.
+    It is the native batch. It is a list of envs only with `wrappers`, for an id from `register`, or for a
+    Velocity id with a `render_mode` that ends in `_list`.
 
     Args:
         env_id: As for `safety_tasks.make`.

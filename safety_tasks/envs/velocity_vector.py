@@ -34,7 +34,8 @@ class VelocityVectorEnv(VelocityBase):
         autoreset_mode: `"next_step"`, `"same_step"` or `"disabled"`.
         num_threads: The size of the env's one pool. None or 0 gives one for each core.
         dtype: Of the observations: `float64` or `float32`.
-        max_episode_steps: None gives 1,000, and -1 no limit. `gym.make_vec` passes that of the spec.
+        max_episode_steps: None gives 1,000, and -1 no limit. The default is -1 because `gym.make_vec`
+            passes the spec's limit, and nothing for a spec that has none.
         **keywords: Those of `gym.make`: `margins`, and the keywords of Gymnasium's own env.
 
     Raises:
