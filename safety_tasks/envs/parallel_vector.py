@@ -158,8 +158,8 @@ class SafetyParallelVectorEnv(TeamBase, VectorEnv[Any, Array, Array]):
         if self.render_mode in (None, "human"):
             self._show_to_human()
             return None
-        depth = self.render_mode == "depth_array"
-        return tuple(self.render_frame(world, depth=depth) for world in range(self.num_envs))
+        rows = np.array([self._first_row(world, "rendering") for world in range(self.num_envs)])
+        return tuple(self.display.frames(rows, self.display.shot, depth=self.render_mode == "depth_array"))
 
     @in_turn
     def render_frame(

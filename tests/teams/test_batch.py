@@ -222,6 +222,19 @@ def test_each_world_is_drawn_as_its_pettingzoo_env_draws_it():
     assert (envs.render_frame(1, agent=1) != second).any()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["rgb_array", "depth_array"])
+def test_render_draws_each_world_as_its_first_agent_finds_it(mode):
+    envs = parallel_env_vec(ID, 3, render_mode=mode, renderer="rays", width=32, height=24)
+    envs.reset(seed=0, options={"reset_mask": np.array([True, True, False])})
+    with pytest.raises(ResetNeeded, match="before rendering"):
+        envs.render()
+    envs.reset(seed=0)
+    frames = envs.render()
+    assert_array_equal(frames, [envs.render_frame(world, depth=mode == "depth_array") for world in range(3)])
+    assert (frames[0] != frames[1]).any()
+
+
 def test_the_advice_to_reset_ended_worlds_works():
     envs = parallel_env_vec(ID, 3, autoreset_mode="disabled", max_episode_steps=1)
     envs.reset(seed=0)
