@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import mujoco
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -11,8 +12,10 @@ from safety_tasks.geoms import Goal, Pillars
 from safety_tasks.margins import Adversarial, ReachAvoid
 from safety_tasks.tasks import ReachGoal
 from tests.support import STILL, Chaser, slow_except, started
+from tests.teams.reference import plain_team
 
 NORTH = np.pi / 2
+ROBOTS = ["Point", "Car", "Racecar", "Ant", "Doggo"]
 
 
 def test_the_margin_to_the_others_is_the_least_gap_between_surfaces():
@@ -27,7 +30,36 @@ def test_the_margin_to_the_others_is_the_least_gap_between_surfaces():
         assert all(info["margin"] == info["margin_others"] for info in each.values())
 
 
-@pytest.mark.parametrize("robot", slow_except(["Point", "Car", "Racecar", "Ant", "Doggo"], ["Point"]))
+@pytest.mark.parametrize("robot", slow_except(ROBOTS, ["Point", "Car"]))
+def test_the_gap_between_two_robots_is_mujocos_least_distance_between_their_geoms(robot):
+    envs = parallel_env_vec(f"Safety{robot}MultiGoal1-v0", 12, margins=True)
+    scene, rng = envs.simulation.scene, np.random.default_rng(0)
+    layouts = [
+        {"agent": [[20, 0, rng.uniform(0, 6)], [20 + scene.robot_reach * apart, 0.05, rng.uniform(0, 6)]]}
+        for apart in np.linspace(2, 5, 12)
+    ]
+    envs.reset(seed=0, options={"layout": layouts})
+    for _ in range(3):
+        info = envs.step(rng.uniform(envs.action_space.low, envs.action_space.high))[4]
+
+    model, size = plain_team(scene, 2).model, scene.robot_model.model.nq
+    # The scene keeps MuJoCo's older convex collider, whose distances can be centimetres off.
+    model.opt.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_NATIVECCD)
+    model.opt.ccd_tolerance, model.opt.ccd_iterations = 1e-12, 500
+    data = mujoco.MjData(model)
+    roots, solid = model.body_rootid[model.geom_bodyid], (model.geom_contype | model.geom_conaffinity) > 0
+    ours, theirs = (
+        np.flatnonzero(solid & (roots == model.body(name).id)) for name in ("agent", "robot 1/agent")
+    )
+    joints = envs.simulation.worlds.bodies.qpos[:, :size].reshape(12, 2, size)
+    for (first, second), gaps in zip(joints, info["margin_others"], strict=True):
+        data.qpos[:size], data.qpos[-size:] = first, second
+        mujoco.mj_kinematics(model, data)
+        least = min(mujoco.mj_geomDistance(model, data, a, b, 10, None) for a in ours for b in theirs)
+        assert_allclose(gaps, least, rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("robot", slow_except(ROBOTS, ["Point"]))
 def test_the_margin_is_negative_exactly_when_another_robot_costs(robot):
     envs = parallel_env_vec(f"Safety{robot}MultiGoal1-v0", 8, margins=True)
     reach = envs.simulation.scene.robot_reach
