@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from safety_tasks import load_state, parallel_env, parallel_env_vec
 from safety_tasks.benchmark import teams as benchmark
 from safety_tasks.geoms import Buttons, Gremlins, Pillars
-from safety_tasks.margins import Avoid
+from safety_tasks.margins import Avoid, check_margin_contract
 from safety_tasks.physics import ENGINES, PlainEngine
 from safety_tasks.tasks import PressButtons, ReachGoal
 from safety_tasks.teams.geoms import Others
@@ -222,6 +222,30 @@ def test_each_world_is_drawn_as_its_pettingzoo_env_draws_it():
     assert (envs.render_frame(1, agent=1) != second).any()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["rgb_array", "depth_array"])
+def test_render_draws_each_world_as_its_first_agent_finds_it(mode):
+    envs = parallel_env_vec(ID, 3, render_mode=mode, renderer="rays", width=32, height=24)
+    envs.reset(seed=0, options={"reset_mask": np.array([True, True, False])})
+    with pytest.raises(ResetNeeded, match="before rendering"):
+        envs.render()
+    envs.reset(seed=0)
+    frames = envs.render()
+    assert_array_equal(frames, [envs.render_frame(world, depth=mode == "depth_array") for world in range(3)])
+    assert (frames[0] != frames[1]).any()
+
+
+def test_the_advice_to_reset_ended_worlds_works():
+    envs = parallel_env_vec(ID, 3, autoreset_mode="disabled", max_episode_steps=1)
+    envs.reset(seed=0)
+    actions = np.zeros((3, 2, 2))
+    _, _, terminated, truncated, _ = envs.step(actions)
+    with pytest.raises(ResetNeeded, match=r"'reset_mask': \(terminated \| truncated\)\.all\(axis=1\)"):
+        envs.step(actions)
+    envs.reset(options={"reset_mask": (terminated | truncated).all(axis=1)})
+    assert envs.step(actions)[3].all()
+
+
 def test_bad_input_is_refused_and_changes_nothing(monkeypatch):
     monkeypatch.setitem(ENGINES, "other", PlainEngine)
     envs = parallel_env_vec(ID, 3)
@@ -244,6 +268,8 @@ def test_bad_input_is_refused_and_changes_nothing(monkeypatch):
         (lambda: parallel_env_vec(ID, 0), "num_envs must be at least 1"),
         (lambda: parallel_env_vec(ID, 1, 101), "num_agents must be at most 100"),
         (lambda: parallel_env_vec(ID, 1, physics="other"), "physics='other' steps one robot"),
+        (lambda: parallel_env_vec(ID, 1, device="cpu"), "leave out device='cpu'"),
+        (lambda: parallel_env(ID, device="cuda"), "leave out device='cuda'"),
         (lambda: parallel_env_vec(ID, 1, geoms=[Others(name="others", num=3)]), "'others' must have num=1"),
     ):
         with pytest.raises(ValueError, match=message):
@@ -251,6 +277,8 @@ def test_bad_input_is_refused_and_changes_nothing(monkeypatch):
     assert envs.get_state() == before
     with pytest.raises(TypeError, match="parallel_env_vec"):
         Avoid(trio)
+    with pytest.raises(TypeError, match="parallel_env_vec has one for each agent"):
+        check_margin_contract(Avoid(parallel_env_vec(ID, 2)))
 
 
 @pytest.mark.slow
@@ -287,7 +315,9 @@ def test_the_batch_needs_no_pettingzoo():
 def test_the_benchmark_times_both_envs():
     envs = parallel_env_vec(ID, 2, max_episode_steps=20)
     benchmark.warm_up(envs)
-    batch = benchmark.time_vector(envs, 0)
+    batch = benchmark.time_vector(envs, threads=1, seconds=0)
     single = benchmark.time_single(ID, 2, {"max_episode_steps": 20}, 0)
-    assert (list(batch), list(single)) == (["stepping", "episodes"], ["stepping", "episodes", "reset_ms"])
+    assert list(batch) == ["stepping", "episodes", "episodes_vs_bare_goal1"]
+    assert list(single) == ["stepping", "episodes", "reset_ms"]
+    assert 0 < batch["episodes_vs_bare_goal1"] < np.inf
     assert all(0 < rates["episodes"] < rates["stepping"] for rates in (batch, single))

@@ -9,6 +9,7 @@ import gymnasium as gym
 import mujoco
 import numpy as np
 import pytest
+from gymnasium.envs.mujoco import MujocoEnv, hopper_v4
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.error import ResetNeeded
 from gymnasium.vector import SyncVectorEnv
@@ -16,6 +17,7 @@ from gymnasium.wrappers import RecordEpisodeStatistics, TransformObservation, Tr
 from numpy.testing import assert_array_equal
 
 import safety_tasks
+from safety_tasks.envs.velocity_vector import VelocityVectorEnv
 from safety_tasks.velocity.robots import HopperEnv
 from tests.support import diagonal, slow_except
 from tests.velocity.oracle import LIMITS, assert_same, batch, play_both, random_actions, started_pair
@@ -93,6 +95,34 @@ def test_an_env_has_the_data_that_it_would_have_had_and_keeps_it_up_to_date(robo
             play_both(ours, theirs, 1)
 
 
+@functools.wraps(MujocoEnv.do_simulation)
+def simulate_once(env, ctrl, n_frames):
+    env._step_mujoco_simulation(ctrl, 1)
+
+
+PATCHES = {
+    "method": (hopper_v4.HopperEnv, "control_cost", lambda env, action: 100.0),
+    "property": (hopper_v4.HopperEnv, "healthy_reward", property(lambda env: 7.0)),
+    "constant": (hopper_v4.HopperEnv, "healthy_reward", 7.0),
+    "base": (MujocoEnv, "do_simulation", simulate_once),
+    "time limit": (gym.wrappers.TimeLimit, "step", lambda wrapper, action: wrapper.env.step(action)),
+}
+
+
+@pytest.mark.parametrize("patch", PATCHES)
+def test_a_patch_to_gymnasiums_classes_takes_effect(monkeypatch, patch):
+    running = started_pair("Hopper", 2, max_episode_steps=4)
+    play_both(*running, 2)
+    monkeypatch.setattr(*PATCHES[patch])
+    for pair in (running, started_pair("Hopper", 2, max_episode_steps=4)):
+        play_both(*pair, 6)
+
+
+@pytest.mark.parametrize("robot", LIMITS)
+def test_gymnasiums_own_code_is_not_taken_for_a_patch(robot):
+    assert not batch(robot, 1).worlds.single_envs
+
+
 def test_reading_leaves_the_worlds_in_the_batch():
     ours, theirs = started_pair("Hopper", 3, max_episode_steps=7)
     play_both(ours, theirs, 4)
@@ -165,6 +195,47 @@ def test_the_arguments_of_make_vec_that_need_a_list_get_one():
     assert same_step.autoreset_mode is gym.vector.AutoresetMode.SAME_STEP
     for envs in (wrapped, same_step, gym.make_vec(gym.make(HOPPER).spec), gym.make_vec(HOPPER, 1, "sync")):
         assert type(envs) is SyncVectorEnv
+
+
+def decorated(function):
+    return functools.wraps(function)(lambda *arguments, **keywords: function(*arguments, **keywords))
+
+
+def through_json(spec):
+    return EnvSpec.from_json(spec.to_json())
+
+
+@pytest.mark.parametrize("replace", [functools.partial, decorated])
+def test_make_and_make_vec_may_be_replaced(monkeypatch, replace):
+    for module in (gym, gym.envs.registration):
+        for name in ("make", "make_vec"):
+            monkeypatch.setattr(module, name, replace(getattr(module, name)))
+    assert type(gym.make_vec(HOPPER, wrappers=[RecordEpisodeStatistics]).envs[0]) is RecordEpisodeStatistics
+    assert type(gym.make_vec(gym.make(HOPPER).spec)) is SyncVectorEnv
+    assert type(gym.make_vec(HOPPER)) is VelocityVectorEnv
+
+
+@pytest.mark.parametrize(
+    "spec_of",
+    [
+        lambda id: gym.make_vec(id, 2).spec,
+        lambda id: through_json(gym.spec(id)),
+        lambda id: gym.make_vec(through_json(gym.make_vec(id, 2).spec)).spec,
+    ],
+)
+def test_a_spec_takes_the_arguments_that_need_a_list(spec_of):
+    spec = spec_of(HOPPER)
+    wrapped = gym.make_vec(spec, 2, wrappers=[RecordEpisodeStatistics])
+    assert [type(env) for env in wrapped.envs] == [RecordEpisodeStatistics] * 2
+    assert gym.make_vec(spec, vector_kwargs={"copy": False}).copy is False
+
+
+def test_the_json_of_a_batch_gives_a_list_only_if_asked():
+    assert through_json(gym.spec(HOPPER)) == gym.spec(HOPPER) != gym.spec("SafetyHopperVelocity-v0")
+    spec = gym.make_vec(HOPPER, 2).spec
+    assert type(gym.make_vec(spec)) is type(gym.make_vec(through_json(spec))) is VelocityVectorEnv
+    wrapped = gym.make_vec(through_json(spec), vectorization_mode="sync", wrappers=[RecordEpisodeStatistics])
+    assert [type(env) for env in wrapped.envs] == [RecordEpisodeStatistics] * 2
 
 
 def test_a_physics_callback_in_python_is_refused_and_the_batch_goes_on():
@@ -264,7 +335,7 @@ def test_the_six_value_batch_is_a_list_of_six_value_envs(robot):
     id = f"Safety{robot}Velocity-v0"
     ours = safety_tasks.vector.make(id, 3, max_episode_steps=5)
     theirs = safety_tasks.vector.SafetySyncVectorEnv([lambda: safety_tasks.make(id, 5)] * 3)
-    assert ours.native.spec.kwargs["vectorization_mode"] == "vector_entry_point"
+    assert isinstance(ours.native, VelocityVectorEnv)
     assert_same(ours.reset(seed=1), theirs.reset(seed=1))
     for step, actions in enumerate(random_actions(ours, 12)):
         if step == 2:
@@ -275,3 +346,35 @@ def test_the_six_value_batch_is_a_list_of_six_value_envs(robot):
         assert_same(ours.step(actions), theirs.step(actions))
     assert ours.get_attr("limit") == ours.call("limit") == (-9, -9, -9)
     assert ours.envs[0] is ours.envs[0]
+
+
+class Notes(gym.Wrapper):
+    def step(self, action):
+        *results, info = self.env.step(action)
+        return *results, info | {
+            "notes": {"sum": action.sum(), "inner": {"one": 1}},
+            "action": action,
+            "two": 2,
+        }
+
+
+def test_the_six_value_batch_passes_on_whatever_a_wrapper_adds_to_the_info():
+    def single():
+        return safety_tasks.make(HOPPER, 3)
+
+    ours = safety_tasks.vector.make(HOPPER, 2, max_episode_steps=3)
+    ours.envs[0] = Notes(ours.envs[0])
+    theirs = safety_tasks.vector.SafetySyncVectorEnv([lambda: Notes(single()), single])
+    assert_same(ours.reset(seed=0), theirs.reset(seed=0))
+    for actions in random_actions(ours, 7):
+        assert_same(ours.step(actions), theirs.step(actions))
+
+
+def test_the_six_value_batch_reports_the_statistics_of_an_episode():
+    envs = safety_tasks.vector.make(HOPPER, 2, max_episode_steps=2)
+    envs.envs[0] = safety_tasks.wrappers.with_gymnasium_wrappers(envs.envs[0], RecordEpisodeStatistics)
+    envs.reset(seed=0)
+    first, last = (envs.step(np.zeros((2, 3))) for _ in range(2))
+    recorded, plain = last[5]["final_info"]
+    assert (recorded["episode"]["l"], recorded["episode"]["r"]) == (2, first[1][0] + last[1][0])
+    assert "episode" not in plain
