@@ -1,5 +1,6 @@
 """A step's results as Safety-Gymnasium words them, for a batch of any size."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -69,3 +70,40 @@ def world_report(costs: Info, info: Info, masks: dict[str, Array], world: int = 
 def row_of(batch: Array | dict[str, Array], world: int) -> Any:
     """One world's share of an array, or of each array in a dict."""
     return {key: rows[world] for key, rows in batch.items()} if isinstance(batch, dict) else batch[world]
+
+
+def running_report(costs: Info, info: Info, masks: dict[str, Array], running: Array) -> Info:
+    """The entries of the worlds that go on. A key that none of them has is left out."""
+    events = {"goal_met": info["goal_met"], "cost_exception": info["diverged"] * 1.0}
+    masks = masks | {"goal_met": info["goal_met"], "cost_exception": info["diverged"]}
+    report = {}
+    for key, values in (costs | events | map_entries(info)).items():
+        mask = masks.get(key, True) & running
+        if mask.any():
+            report[key], report[f"_{key}"] = values * mask, mask
+    return report
+
+
+def final_report(observations: Any, costs: Info, info: Info, masks: dict[str, Array], ended: Array) -> Info:
+    """The last observation and `info` of each ended world, in arrays of objects."""
+    finals, infos = np.full((2, len(ended)), None, object)
+    for world in np.flatnonzero(ended).tolist():
+        finals[world] = row_of(observations, world)
+        infos[world] = world_report(row_of(costs, world), row_of(info, world), masks, world)
+        infos[world] |= {key: values.item(world) for key, values in map_entries(info).items()}
+    report = {"final_observation": finals, "_final_observation": ended}
+    return report | {"final_info": infos, "_final_info": ended.copy()}
+
+
+def stacked_infos(infos: Sequence[Info]) -> Info:
+    """An array and a mask for each key. Whole numbers become floats, as they do in Safety-Gymnasium."""
+    stacked: Info = {}
+    for world, info in enumerate(infos):
+        for key, value in info.items():
+            if key not in stacked:
+                is_number = isinstance(value, int | float | np.number | np.bool_)
+                dtype = bool if isinstance(value, bool | np.bool_) else float
+                stacked[key] = np.zeros(len(infos), dtype) if is_number else np.full(len(infos), None, object)
+                stacked[f"_{key}"] = np.zeros(len(infos), bool)
+            stacked[key][world], stacked[f"_{key}"][world] = value, True
+    return stacked

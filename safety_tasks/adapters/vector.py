@@ -12,7 +12,13 @@ import numpy as np
 from safety_tasks._util import Array, checks
 from safety_tasks.adapters import registration
 from safety_tasks.adapters.config import configure_env
-from safety_tasks.adapters.report import Info, Reporter, map_entries, row_of, world_report
+from safety_tasks.adapters.report import (
+    Info,
+    Reporter,
+    final_report,
+    running_report,
+    stacked_infos,
+)
 from safety_tasks.adapters.velocity import SixValueEnvs, batch_report
 from safety_tasks.adapters.wrappers import SafeAutoResetWrapper
 from safety_tasks.envs import SafetyVectorEnv
@@ -223,34 +229,11 @@ class NativeBatch(VectorEnv):
         reward = self._reporter.reward(reward, terminated, info)
         costs = self._reporter.costs(info)
         ended = terminated | truncated
-        report = _running_report(costs, info, masks, ~ended)
+        report = running_report(costs, info, masks, ~ended)
         if ended.any():
-            report |= _final_report(observations, costs, info, masks, ended)
+            report |= final_report(observations, costs, info, masks, ended)
             observations, _ = self.native.reset(options={"reset_mask": ended})
         return observations, reward, info["cost"], terminated, truncated, report
-
-
-def _running_report(costs: Info, info: Info, masks: dict[str, Array], running: Array) -> Info:
-    """The entries of the worlds that go on. A key that none of them has is left out."""
-    events = {"goal_met": info["goal_met"], "cost_exception": info["diverged"] * 1.0}
-    masks = masks | {"goal_met": info["goal_met"], "cost_exception": info["diverged"]}
-    report = {}
-    for key, values in (costs | events | map_entries(info)).items():
-        mask = masks.get(key, True) & running
-        if mask.any():
-            report[key], report[f"_{key}"] = values * mask, mask
-    return report
-
-
-def _final_report(observations: Any, costs: Info, info: Info, masks: dict[str, Array], ended: Array) -> Info:
-    """The last observation and `info` of each ended world, in arrays of objects."""
-    finals, infos = np.full((2, len(ended)), None, object)
-    for world in np.flatnonzero(ended).tolist():
-        finals[world] = row_of(observations, world)
-        infos[world] = world_report(row_of(costs, world), row_of(info, world), masks, world)
-        infos[world] |= {key: values.item(world) for key, values in map_entries(info).items()}
-    report = {"final_observation": finals, "_final_observation": ended}
-    return report | {"final_info": infos, "_final_info": ended.copy()}
 
 
 class _ResultsInInfo(gym.Wrapper):
@@ -292,7 +275,7 @@ class _ListOfEnvs(VectorEnv):
             The observations and the `info`, with a first axis of envs.
         """
         observations, info = self.native.reset(seed=seed, options=options)
-        return observations, _stacked([own for (own,) in info["results"]])
+        return observations, stacked_infos([own for (own,) in info["results"]])
 
     def step(self, actions: Array) -> Any:
         """Advance every env by one step, and reset those that end.
@@ -306,7 +289,7 @@ class _ListOfEnvs(VectorEnv):
         """
         observations, reward, _, _, info = self.native.step(actions)
         cost, terminated, truncated, infos = map(np.array, zip(*info["results"], strict=True))
-        return observations, reward, cost.astype(float), terminated, truncated, _stacked(infos.tolist())
+        return observations, reward, cost.astype(float), terminated, truncated, stacked_infos(infos.tolist())
 
     def call(self, name: str, *arguments: Any, **keywords: Any) -> Any:
         """Call a method of each env, and return the results as a tuple.
@@ -334,20 +317,6 @@ class _ListOfEnvs(VectorEnv):
             values: A list or a tuple with one for each env; or anything else, for all.
         """
         self.native.set_attr(name, values)
-
-
-def _stacked(infos: Sequence[Info]) -> Info:
-    """An array and a mask for each key. Whole numbers become floats, as they do in Safety-Gymnasium."""
-    stacked: Info = {}
-    for world, info in enumerate(infos):
-        for key, value in info.items():
-            if key not in stacked:
-                is_number = isinstance(value, int | float | np.number | np.bool_)
-                dtype = bool if isinstance(value, bool | np.bool_) else float
-                stacked[key] = np.zeros(len(infos), dtype) if is_number else np.full(len(infos), None, object)
-                stacked[f"_{key}"] = np.zeros(len(infos), bool)
-            stacked[key][world], stacked[f"_{key}"][world] = value, True
-    return stacked
 
 
 class VelocityBatch(_ListOfEnvs):
