@@ -54,8 +54,8 @@ def time_moving_solid(task: Task, worlds: int, keywords: dict[str, Any]) -> dict
     return {"worlds": worlds, "moving_vs_plain": followed / plain}
 
 
-def rates_in_turns(*batches: Any) -> list[float]:
-    """Steps per second over an episode of random actions, with its reset.
+def rates_in_turns(*batches: Any, with_reset: bool = True) -> list[float]:
+    """Steps per second over an episode of random actions, with or without its reset.
 
     The batches take turns, so that the machine's drift evens out. A first reset and step are not timed.
     """
@@ -68,7 +68,8 @@ def rates_in_turns(*batches: Any) -> list[float]:
         envs.step(envs.action_space.sample())
         started = perf_counter()
         envs.reset(seed=0)
-        spent[index] += perf_counter() - started
+        if with_reset:
+            spent[index] += perf_counter() - started
     for _ in range(length):
         for index, envs in enumerate(batches):
             actions = envs.action_space.sample()

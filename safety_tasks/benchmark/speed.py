@@ -114,7 +114,7 @@ def time_maps(task: Task, worlds: int, keywords: dict[str, Any], seconds: float)
     bare = BareBatch(get_task("SafetyGoal1-v0"), keywords["num_threads"])
     bare.run(seconds)
     batches = [SafetyVectorEnv(each, worlds, **keywords) for each in (task, task.replace(map=large))]
-    small, big = rates_in_turns(*batches)
+    small, big = rates_in_turns(*batches, with_reset=False)
     return {"bare_goal1": bare.rate, "large_map_tiles": _LARGE_MAP, "large_map_step": small / big}
 
 

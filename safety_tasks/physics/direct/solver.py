@@ -17,7 +17,7 @@ from safety_tasks.scene.parts import is_free
 
 _STATE = int(mujoco.mjtState.mjSTATE_INTEGRATION)
 _TRIALS = 8
-_COMPILING = "safety_tasks: compiling the contact solver, which takes a few seconds, once"
+_COMPILING = "safety_tasks: compiling the contact solver, which takes 10 to 20 seconds, once"
 
 
 class DirectSolver:
