@@ -79,6 +79,13 @@ class SafetyVecEnv(OverBatch):
         return observations, reward.astype(np.float32), dones, infos
 
 
+class _Default(str):
+    """Equal to a text that a caller may pass, but told from it by its identity."""
+
+
+_NO_DEVICE_GIVEN = _Default("cpu")  # The released default, which holds unless the physics runs on a GPU.
+
+
 class TensorEnv(OverBatch):
     """`Avoid` or `ReachAvoid` of a native vector env, as tensors on `device`.
 
@@ -107,7 +114,7 @@ class TensorEnv(OverBatch):
     def __init__(
         self,
         envs: VectorEnv,
-        device: str | torch.device | None = None,
+        device: str | torch.device | None = _NO_DEVICE_GIVEN,
         seed: int | None = None,
         *,
         normalize_obs: bool | ObservationNormalizer = False,
@@ -120,7 +127,7 @@ class TensorEnv(OverBatch):
             raise ValueError("TensorEnv needs flat observations: pass flatten=True to gym.make_vec")
         if not actions.is_bounded():
             raise ValueError(f"TensorEnv scales actions to their bounds, but those of {actions} are infinite")
-        if device is None:
+        if device is None or device is _NO_DEVICE_GIVEN:
             native = envs.unwrapped
             device = native.simulation.engine.device if isinstance(native, SafetyVectorEnv) else "cpu"
         try:
