@@ -21,8 +21,8 @@ _LEAST_FRICTION = 0.1  # Less makes a contact so stiff that whole Newton steps m
 _FLOOR = 0
 _ROBOT = 1
 # A near tie's force, over the root of MuJoCo's tolerance times the trace of the robot's inertia. It was
-# chosen by trial: for Car on the floor it takes in one step of 70, and five in six of MuJoCo's early stops.
-_NEAR_TIE = 15
+# chosen by trial: at 15, a step of a ramming Car can be 1.2e-6 off MuJoCo's.
+_NEAR_TIE = 25
 
 
 def contacts_are_understood(model: mujoco.MjModel) -> bool:
