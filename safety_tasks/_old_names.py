@@ -11,7 +11,7 @@ import sys
 # For each released module: the module that each of its names has gone to. "*" is the module as a whole.
 MOVED: dict[str, dict[str, str]] = {
     "adapters.registration": {"_SixValueVelocity": "adapters.velocity:SixValueVelocity"},
-    "adapters.vector": {"_Parcel": "adapters.vector:_ResultsInInfo"},
+    "adapters.vector": {"_Parcel": "adapters.vector.lists:_ResultsInInfo"},
     "envs.core": {"Core": "envs.base:Recipe"},
     "envs.velocity": {"*": "velocity.env"},
     "geoms": {"MazeWalls": "mazes", "Patches": "mazes", "Subgoal": "mazes", "check_geom": "checkers"},
