@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from safety_tasks._util import Threads, checks
+from safety_tasks._util import Array, Threads, checks
 from safety_tasks.envs.display import Display
 from safety_tasks.envs.options import Options
 from safety_tasks.envs.unused import warn_of_unused_settings
@@ -145,6 +145,12 @@ class BaseEnv:
         if not self.simulation.worlds.started(index):
             raise ResetNeeded(f"call reset() before {wanted}")
         return index
+
+    def _frame(self, row: int, depth: object, **given: Any) -> Array:
+        """A picture in which what is given as None is as the env was made."""
+        changes = {key: value for key, value in given.items() if value is not None}
+        shot = dataclasses.replace(self.display.shot, **changes)
+        return self.display.frame(row, shot, depth=checks.flag("depth", depth))
 
     def _show_to_human(self) -> None:
         if self._run_options.render_mode == "human":

@@ -1,6 +1,5 @@
 """What the single and the vector environment offer beyond Gymnasium's API."""
 
-import dataclasses
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
@@ -68,10 +67,8 @@ class GymnasiumBase(BaseEnv):
             ResetNeeded: If the world has never been reset.
             ValueError: If there is no such world or camera.
         """
-        given = {"camera_name": camera_name, "width": width, "height": height, "markers": markers}
-        changes: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
-        shot = dataclasses.replace(self.display.shot, **changes)
-        return self.display.frame(self._started(world, "rendering"), shot, depth=checks.flag("depth", depth))
+        row = self._started(world, "rendering")
+        return self._frame(row, depth, camera_name=camera_name, width=width, height=height, markers=markers)
 
     def _reset_worlds(self, ids: Array, seeds: Sequence[int | None], layouts: object) -> None:
         """`seeds` has one for each of these worlds. `layouts` is None, one for all, or a list."""

@@ -1,6 +1,5 @@
 """N worlds of several robots each, as one vector environment."""
 
-import dataclasses
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -8,19 +7,20 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Space
 from gymnasium.utils import seeding
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from safety_tasks._util import Array, checks, finite, numbers
 from safety_tasks.envs.base import in_turn, reset_options, whole_or_not_at_all
 from safety_tasks.envs.info import Info, batch_info
 from safety_tasks.envs.team_base import TeamBase
-from safety_tasks.envs.vector_checks import check_may_autoreset, checked_mask, checked_mode, checked_seeds
+from safety_tasks.envs.vector_base import VectorBase
+from safety_tasks.envs.vector_checks import check_may_autoreset, checked_mask, checked_seeds
 from safety_tasks.simulation import RUNNING, TERMINATED, UNSTARTED, Outcome, SavedState, saved
 from safety_tasks.teams.rows import rows_of
 
 
-class SafetyParallelVectorEnv(TeamBase, VectorEnv[Any, Array, Array]):
+class SafetyParallelVectorEnv(TeamBase, VectorBase):
     """What `parallel_env_vec` returns. World i of a batch seeded s is the `parallel_env` seeded s + i.
 
     Arrays have a first axis of N worlds and a second of agents. A world ends when all its agents have.
@@ -53,8 +53,7 @@ class SafetyParallelVectorEnv(TeamBase, VectorEnv[Any, Array, Array]):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         **keywords: Any,
     ) -> None:
-        self.autoreset_mode = checked_mode(autoreset_mode)
-        self.num_envs = checks.count("num_envs", num_envs, minimum=1, maximum=2**24)
+        super().__init__(num_envs, autoreset_mode)
         self._start_teams(id, self.num_envs, num_agents, keywords, "num_envs", "autoreset_mode")
         self.num_agents = len(self.possible_agents)
         self.metadata["autoreset_mode"] = self.autoreset_mode
@@ -191,26 +190,8 @@ class SafetyParallelVectorEnv(TeamBase, VectorEnv[Any, Array, Array]):
             ResetNeeded: If the world has never been reset.
             ValueError: If there is no such world, agent or camera.
         """
-        given = {"camera_name": camera_name, "width": width, "height": height, "markers": markers}
-        changes: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
-        shot = dataclasses.replace(self.display.shot, **changes)
         row = self._first_row(world, "rendering") + checks.count("agent", agent, maximum=self.num_agents - 1)
-        return self.display.frame(row, shot, depth=checks.flag("depth", depth))
-
-    def close_extras(self, **kwargs: Any) -> None:
-        """Stop the env's threads, and close its window. `close` calls it.
-
-        Args:
-            **kwargs: Those of `close`, which have no effect.
-        """
-        if hasattr(self, "display"):  # Gymnasium 1.2 also closes an env whose keywords were refused.
-            self._release()
-
-    @property
-    @in_turn
-    def layout(self) -> list[dict[str, Any]]:
-        """Where everything stands in each world, in the form that `reset(options={"layout": ...})` takes."""
-        return [self._layout_of(world) for world in range(self.num_envs)]
+        return self._frame(row, depth, camera_name=camera_name, width=width, height=height, markers=markers)
 
     def get_state(self) -> SavedState:
         """A copy of everything that the future depends on, for `set_state`. `state[i]` is world i's."""

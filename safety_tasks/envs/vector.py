@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from safety_tasks._util import Array, checks, finite, numbers
@@ -14,13 +14,14 @@ from safety_tasks.envs.gymnasium_base import GymnasiumBase
 from safety_tasks.envs.info import Info, batch_info
 from safety_tasks.envs.options import parse_keywords
 from safety_tasks.envs.time_limit import warn_if_id_overrules
-from safety_tasks.envs.vector_checks import check_may_autoreset, checked_mask, checked_mode, checked_seeds
+from safety_tasks.envs.vector_base import VectorBase
+from safety_tasks.envs.vector_checks import check_may_autoreset, checked_mask, checked_seeds
 from safety_tasks.maps import TileMap
 from safety_tasks.simulation import RUNNING, Outcome, SavedState
 from safety_tasks.tasks import Task
 
 
-class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
+class SafetyVectorEnv(GymnasiumBase, VectorBase):
     """What `gym.make_vec` returns. World i of a batch seeded s is the single environment seeded s + i.
 
     If `reset`, `step` or `set_state` raises, for any reason, every world is as it was before the call.
@@ -46,8 +47,7 @@ class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         **keywords: Any,
     ) -> None:
-        self.autoreset_mode = checked_mode(autoreset_mode)
-        self.num_envs = checks.count("num_envs", num_envs, minimum=1, maximum=2**24)
+        super().__init__(num_envs, autoreset_mode)
         changed, options = parse_keywords(task, keywords, "num_envs", "autoreset_mode")
         self._start(changed, self.num_envs, options)
         warn_if_id_overrules(task, self.simulation.episode_steps)
@@ -122,21 +122,6 @@ class SafetyVectorEnv(GymnasiumBase, VectorEnv[Any, Array, Array]):
         """A frame of every world. `render_frame(world)` draws just one."""
         frames = self._rendered()
         return None if frames is None else tuple(frames)
-
-    def close_extras(self, **kwargs: Any) -> None:
-        """Stop the env's threads, and close its window. `close` calls it.
-
-        Args:
-            **kwargs: Those of `close`, which have no effect.
-        """
-        if hasattr(self, "display"):  # Gymnasium 1.2 also closes an env whose keywords were refused.
-            self._release()
-
-    @property
-    @in_turn
-    def layout(self) -> list[dict[str, Any]]:
-        """Where everything stands in each world, in the form that `reset(options={"layout": ...})` takes."""
-        return [self._layout_of(world) for world in range(self.num_envs)]
 
     @property
     @in_turn
