@@ -54,14 +54,15 @@ def time_moving_solid(task: Task, worlds: int, keywords: dict[str, Any]) -> dict
     return {"worlds": worlds, "moving_vs_plain": followed / plain}
 
 
-def rates_in_turns(*batches: Any, with_reset: bool = True) -> list[float]:
+def rates_in_turns(*batches: Any, length: int | None = None, with_reset: bool = True) -> list[float]:
     """Steps per second over an episode of random actions, with or without its reset.
 
     The batches take turns, so that the machine's drift evens out. A first reset and step are not timed.
+    The episode's `length` is by default the task's.
     """
     spent, steps = np.zeros((2, len(batches)))
     ended = np.zeros((len(batches), batches[0].num_envs), bool)
-    length = min(batches[0].unwrapped.task.nominal_steps, DEFAULT_EPISODE_STEPS)
+    length = length or min(batches[0].unwrapped.task.nominal_steps, DEFAULT_EPISODE_STEPS)
     for index, envs in enumerate(batches):
         envs.action_space.seed(0)
         envs.reset(seed=0)

@@ -1,4 +1,4 @@
-"""Steps per second. Only the environment's calls are timed, never the policy's."""
+"""Steps per second of a task with one robot, and of its yardstick."""
 
 import dataclasses
 from time import perf_counter
@@ -8,6 +8,7 @@ import gymnasium as gym
 import mujoco
 import numpy as np
 
+from safety_tasks.benchmark.episodes import time_at_random, time_batch
 from safety_tasks.benchmark.features import rates_in_turns
 from safety_tasks.catalogue.ids import get_task
 from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
@@ -18,11 +19,10 @@ from safety_tasks.physics.batch import make_batch
 from safety_tasks.physics.mjdata import Poser
 from safety_tasks.scene import mjcf
 from safety_tasks.tasks import Task
-from safety_tasks.tasks.task import DEFAULT_EPISODE_STEPS
 
 _BARE_WORLDS_PER_THREAD = 128
 _WARM_UP_STEPS = 300
-_FRAMES = _RESETS = 200
+_FRAMES = 200
 _LARGE_MAP = 40
 _DEFAULT_ENDS: dict[str, Any] = {
     key: getattr(RandomMapContext, key) for key in ("start_position", "goal_position", "min_dist_start_goal")
@@ -31,33 +31,7 @@ _DEFAULT_ENDS: dict[str, Any] = {
 
 def time_single(task: Task, keywords: dict[str, Any], seconds: float) -> dict[str, float]:
     """Whole episodes with random actions, inside the wrapper that `gym.make` adds."""
-    env = gym.wrappers.TimeLimit(SafetyEnv(task, **keywords), task.nominal_steps)
-    env.action_space.seed(0)
-    actions = [env.action_space.sample() for _ in range(min(task.nominal_steps, DEFAULT_EPISODE_STEPS))]
-    stepping = resetting = 0.0
-    steps = episodes = 0
-    env.reset(seed=0)
-    while episodes < 2 or stepping + resetting < seconds:
-        started = perf_counter()
-        env.reset()
-        reset = perf_counter()
-        ended = False
-        length = 0
-        while not ended:  # Each episode begins at another place in the actions.
-            _, _, terminated, truncated, _ = env.step(actions[(length + 137 * episodes) % len(actions)])
-            ended = terminated or truncated
-            length += 1
-        if episodes:  # The first is a warm-up.
-            stepping += perf_counter() - reset
-            resetting += reset - started
-            steps += length
-        episodes += 1
-    started = perf_counter()
-    for seed in range(_RESETS):  # A few would not do: some layouts take many attempts.
-        env.reset(seed=seed)
-    reset_ms = 1000 * (perf_counter() - started) / _RESETS
-    env.close()
-    return {"stepping": steps / stepping, "episodes": steps / (stepping + resetting), "reset_ms": reset_ms}
+    return time_at_random(gym.wrappers.TimeLimit(SafetyEnv(task, **keywords), task.nominal_steps), seconds)
 
 
 def time_top_down(task: Task) -> float:
@@ -88,23 +62,7 @@ def time_mujoco(task: Task, policy: Policy, keywords: dict[str, Any], seconds: f
 
 
 def _time_episodes(envs: SafetyVectorEnv, policy: Policy, seconds: float) -> dict[str, float]:
-    act = policy.start(envs, range(envs.num_envs))
-    stepping = resetting = 0.0
-    steps = 0
-    while not steps or stepping + resetting < seconds:
-        started = perf_counter()
-        observations, _ = envs.reset(seed=None if steps else 0)
-        resetting += perf_counter() - started
-        ended = np.zeros(envs.num_envs, bool)
-        for _ in range(envs.task.nominal_steps):
-            actions = act(observations, ~ended)
-            steps += envs.num_envs - int(ended.sum())  # A world that has just ended is reset, not stepped.
-            started = perf_counter()
-            observations, _, terminated, truncated, _ = envs.step(actions)
-            stepping += perf_counter() - started
-            ended = terminated | truncated
-    envs.close()
-    return {"stepping": steps / stepping, "episodes": steps / (stepping + resetting)}
+    return time_batch(envs, policy.start(envs, range(envs.num_envs)), seconds)
 
 
 def time_maps(task: Task, worlds: int, keywords: dict[str, Any], seconds: float) -> dict[str, float]:

@@ -8,39 +8,17 @@ import gymnasium as gym
 import numpy as np
 
 from safety_tasks._util import Array
+from safety_tasks.benchmark.episodes import time_at_random
+from safety_tasks.benchmark.features import rates_in_turns
 from safety_tasks.margins.wrappers import VectorAvoid
 from safety_tasks.physics.batch import make_batch
 
-_RESETS = 200
-_ACTIONS = 1000
 _STEPS_IN_A_TURN = 10
 
 
 def time_single(id: str, episode_steps: int, seconds: float) -> dict[str, float]:
     """Whole episodes, inside the wrappers that `gym.make` adds."""
-    env = gym.make(id, episode_steps)
-    env.action_space.seed(0)
-    actions = [env.action_space.sample() for _ in range(_ACTIONS)]
-    stepping = resetting = 0.0
-    steps = 0
-    env.reset(seed=0)
-    while not steps or stepping + resetting < seconds:
-        started = perf_counter()
-        env.reset()
-        reset = perf_counter()
-        ended = False
-        while not ended:
-            _, _, terminated, truncated, _ = env.step(actions[steps % _ACTIONS])
-            ended = terminated or truncated
-            steps += 1
-        stepping += perf_counter() - reset
-        resetting += reset - started
-    started = perf_counter()
-    for seed in range(_RESETS):
-        env.reset(seed=seed)
-    reset_ms = 1000 * (perf_counter() - started) / _RESETS
-    env.close()
-    return {"stepping": steps / stepping, "episodes": steps / (stepping + resetting), "reset_ms": reset_ms}
+    return time_at_random(gym.make(id, episode_steps), seconds)
 
 
 def time_vector(id: str, episode_steps: int, worlds: int, threads: int, seconds: float) -> dict[str, float]:
@@ -77,24 +55,8 @@ def time_vector(id: str, episode_steps: int, worlds: int, threads: int, seconds:
 def time_margins(id: str, episode_steps: int, worlds: int, threads: int) -> dict[str, float]:
     """The share of the throughput left with margins; and under `Avoid`, whose breaches bring resets."""
     make = functools.partial(gym.make_vec, id, worlds, max_episode_steps=episode_steps, num_threads=threads)
-    batches = [make(), make(margins=True), VectorAvoid(make())]
-    spent, steps = np.zeros((2, len(batches)))
-    ended = np.zeros((len(batches), worlds), bool)
-    space = batches[0].action_space
-    space.seed(0)
-    for envs in batches:
-        envs.reset(seed=0)
-    for _ in range(episode_steps):
-        actions = space.sample()
-        steps += (~ended).sum(axis=1)
-        for index, envs in enumerate(batches):
-            started = perf_counter()
-            _, _, terminated, truncated, _ = envs.step(actions)
-            spent[index] += perf_counter() - started
-            ended[index] = terminated | truncated
-    for envs in batches:
-        envs.close()
-    plain, measured, avoid = (steps / spent).tolist()
+    batches = make(), make(margins=True), VectorAvoid(make())
+    plain, measured, avoid = rates_in_turns(*batches, length=episode_steps)
     return {"worlds": worlds, "margins_vs_plain": measured / plain, "avoid_vs_plain": avoid / plain}
 
 

@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from safety_tasks.benchmark import velocity
+from safety_tasks.benchmark import episodes, features, velocity
 from tests.velocity.oracle import batch, oracle, random_actions
 
 CHEETAH = "SafetyHalfCheetahVelocity-v1"
 
 
 def test_the_figures_with_a_clock_on_which_every_call_takes_a_second(monkeypatch):
-    monkeypatch.setattr(velocity, "perf_counter", itertools.count().__next__)
+    for module in (episodes, features, velocity):
+        monkeypatch.setattr(module, "perf_counter", itertools.count().__next__)
     assert velocity.time_single(CHEETAH, 4, 0) == {"stepping": 4, "episodes": 2, "reset_ms": 1000 / 200}
     steps = 3 * 8  # Of ten calls, two only reset.
     wanted = {"stepping": steps / 10, "episodes": steps / 11, "bare": steps / 10, "episodes_vs_bare": 10 / 11}
