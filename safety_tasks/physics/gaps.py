@@ -37,7 +37,7 @@ class Gaps:
     def least(self, geom: Geom, bodies: Bodies, touching: Array) -> Array:
         """The least of them, (N,), which takes less work."""
         distances = self._distances(geom).measure(_places(bodies), nearest=True)
-        return _signed(distances[:, 0], np.any(touching, axis=1))
+        return _signed(distances, touching)[:, 0]
 
     @contextlib.contextmanager
     def remembering(self) -> Iterator[None]:
@@ -73,4 +73,9 @@ def _places(bodies: Bodies) -> Places:
 
 
 def _signed(distances: Array, touching: Array) -> Array:
-    return np.where(touching, np.minimum(distances, -EPSILON), np.maximum(distances, EPSILON))
+    """Distances, (N, num), with the signs of the contacts. One column stands for the nearest of all."""
+    gaps = np.maximum(distances, EPSILON)
+    worlds, instances = np.divmod(np.flatnonzero(touching), touching.shape[1])
+    touched = worlds, instances % distances.shape[1]
+    gaps[touched] = np.minimum(distances[touched], -EPSILON)
+    return gaps

@@ -4,7 +4,7 @@ from safety_tasks._util import Array, Threads
 from safety_tasks.scene import Sampler
 from safety_tasks.simulation.worlds import Worlds
 
-_WORLDS_WORTH_A_THREAD = 32
+_WORLDS_WORTH_A_THREAD = 8
 
 
 class Placement:

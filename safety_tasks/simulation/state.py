@@ -195,7 +195,8 @@ class State:
             geom: One of the task's geoms, or its name.
         """
         slots = self._slots(geom)
-        return self._worlds.target[:, None] == np.arange(slots.start, slots.stop)
+        # Transposed, since NumPy goes along a short last axis slowly.
+        return (np.arange(slots.start, slots.stop)[:, None] == self._worlds.target).T
 
     def touching_target(self, geom: Geom | str) -> Array:
         """Whether the robot touches the instance that the objective aims at, (N,).
