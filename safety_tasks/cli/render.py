@@ -12,14 +12,14 @@ from safety_tasks.evaluation.episodes import play_alone
 from safety_tasks.evaluation.path_plot import plot_path
 from safety_tasks.evaluation.video import VIDEO_SUFFIXES, write_video
 from safety_tasks.rendering import media
-from safety_tasks.rendering.shot import CAMERAS
+from safety_tasks.rendering.shot import CAMERA_NAMES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("task", metavar="ID", help=common.TASK_HELP)
     parser.add_argument("-o", "--out", type=Path, help="a .png, .gif or .mp4 file (default: ID.png)")
     parser.add_argument("--path", action="store_true", help="plot the episode's path, as .png, .svg or .pdf")
-    parser.add_argument("--camera", choices=CAMERAS, default="overview", help="default: %(default)s")
+    parser.add_argument("--camera", choices=CAMERA_NAMES, default="overview", help="default: %(default)s")
     common.add_renderer(parser)
     parser.add_argument("--width", type=common.whole_number(1), default=640, help="default: %(default)s")
     parser.add_argument("--height", type=common.whole_number(1), default=480, help="default: %(default)s")

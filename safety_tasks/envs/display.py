@@ -9,7 +9,7 @@ from safety_tasks._util import Array
 from safety_tasks.observations.observer import Observer
 from safety_tasks.rendering.boxes import NO_PRIMITIVES
 from safety_tasks.rendering.markers import Markers
-from safety_tasks.rendering.shot import Shot
+from safety_tasks.rendering.shot import ON_BOARD, Shot
 from safety_tasks.simulation import Simulation, Worlds
 
 
@@ -46,7 +46,7 @@ class Display:
         return Markers(self._simulation.scene, self._observer.slices)
 
     def _spheres(self, ids: Array, worlds: Worlds, shot: Shot) -> Array:
-        if not shot.markers or shot.camera_name == "vision":  # The robot's own camera would sit among them.
+        if not shot.markers or shot.camera_name in ON_BOARD:  # They would sit among the markers.
             return NO_PRIMITIVES
         observed = self._observer.by_field(self._observer.observe(ids)) if self._markers.rings else {}
         return self._markers.spheres(worlds, observed, from_above=shot.camera_name == "top_down")

@@ -22,6 +22,7 @@ AMBIENT, HEADLIGHT, SUNLIGHT = 0.45, 0.25, 0.4
 SUN_DIRECTION = (0.3, 0.2, -1.0)
 
 _MARGIN = 0.6
+_LOWEST_REAR_CAMERA = 0.15  # In metres. From lower down, Racecar would see mostly itself.
 _UNSET_RGBA = (0.5, 0.5, 0.5, 1.0)
 
 
@@ -77,10 +78,14 @@ def _add_sky_and_floor(spec: mujoco.MjSpec) -> None:
 def _add_cameras(spec: mujoco.MjSpec, centre: Array, size: float, scene: Scene) -> None:
     """A user's robot may have cameras of these names, or lack one of its own."""
     robot = spec.worldbody.bodies[0]
+    heading, height = _heading_and_height_of_vision(scene)
+    cos, sin = np.cos(heading), np.sin(heading)
     if spec.camera("vision") is None:
-        cos, sin = np.cos(scene.robot.front), np.sin(scene.robot.front)
         axes = [sin, -cos, 0, 0.3 * cos, 0.3 * sin, 1]
-        robot.add_camera(name="vision", pos=[0, 0, scene.drawn.sphere[ROBOT]], xyaxes=axes, fovy=90)
+        robot.add_camera(name="vision", pos=[0, 0, height], xyaxes=axes, fovy=90)
+    if spec.camera("vision_back") is None:
+        above = [0, 0, max(height, _LOWEST_REAR_CAMERA)]
+        robot.add_camera(name="vision_back", pos=above, xyaxes=[-sin, cos, 0, 0, 0, 1], fovy=90)
 
     def aim(body: mujoco.MjsBody, name: str, target: Array, offset: list[float]) -> None:
         if spec.camera(name) is not None:
@@ -93,6 +98,19 @@ def _add_cameras(spec: mujoco.MjSpec, centre: Array, size: float, scene: Scene) 
     aim(spec.worldbody, "overview", np.append(centre - (0, 0.17 * size), 0), [0, -1.25 * size, 1.85 * size])
     aim(robot, "track", np.zeros(3), [0, 2, 2])
     spec.camera("track").mode = mujoco.mjtCamLight.mjCAMLIGHT_TRACK
+
+
+def _heading_and_height_of_vision(scene: Scene) -> tuple[float, float]:
+    """In the frame of the robot's root. A robot that has no such camera gets one on top, facing its front."""
+    if scene.spec.camera("vision") is None:
+        return scene.robot.front, scene.drawn.sphere[ROBOT]
+    data = mujoco.MjData(scene.model)
+    mujoco.mj_kinematics(scene.model, data)
+    mujoco.mj_camlight(scene.model, data)
+    camera, root = data.camera("vision"), data.body(scene.robot_model.root)
+    axes = root.xmat.reshape(3, 3)
+    x, y, _ = -camera.xmat[2::3] @ axes  # A camera looks along its -z.
+    return np.arctan2(y, x), (camera.xpos - root.xpos) @ axes[:, 2]
 
 
 def shape_colours(model: mujoco.MjModel) -> Array:

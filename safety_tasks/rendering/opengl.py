@@ -15,6 +15,7 @@ from safety_tasks.rendering.fresh_process import FreshProcess
 from safety_tasks.rendering.look import opacities, shape_colours, visual_spec
 from safety_tasks.rendering.painter import STATE, Frame, Painter
 from safety_tasks.rendering.shot import Shot
+from safety_tasks.rendering.style import Style, overlaid, style_of
 from safety_tasks.scene.outlines import shapes_with_slots
 from safety_tasks.simulation import Simulation, Worlds
 
@@ -37,21 +38,21 @@ class _VisualModel:
         pieces = self._shapes[scene.slots.scenery[self._slots]]
         self._sinking = np.zeros(model.ngeom)
         self._sinking[pieces] = 3e-4 * ((pieces - model.body_geomadr[model.geom_bodyid[pieces]]) % 41)
-        self._alphas = model.geom_rgba[:, 3].copy()
+        self._style = style_of(model)
         self._segments = shape_segments(scene)
         self._data = mujoco.MjData(model)
 
-    def frame(self, world: Worlds, camera: str, spheres: Array, channel: str) -> Frame:
+    def frame(self, world: Worlds, camera: str, spheres: Array, channel: str, changes: Style) -> Frame:
         """Of a batch of one world, and its markers."""
         boxes = NO_PRIMITIVES
         if self._scenery:
             boxes = np.concatenate(self._scenery.boxes(world, TILES_AROUND))
-        alphas = self._alphas.copy()
-        alphas[self._shapes] *= opacities(self._simulation, world)[0, self._slots]
+        style = {field: overlaid(rows, changes.get(field)) for field, rows in self._style.items()}
+        style["geom_rgba"][self._shapes, 3] *= opacities(self._simulation, world)[0, self._slots]
         self._poser.pose(self.model, self._data, world.bodies, 0)
         state = np.empty(mujoco.mj_stateSize(self.model, STATE))
         mujoco.mj_getState(self.model, self._data, state, STATE)
-        return Frame(state, alphas, self._segments, self._sinking, boxes, spheres, camera, channel)
+        return Frame(state, style, self._segments, self._sinking, boxes, spheres, camera, channel)
 
 
 class Canvas:
@@ -65,9 +66,9 @@ class Canvas:
         self._here = Painter(self._visual.model).picture
         self._elsewhere = FreshProcess(self._here)
 
-    def picture(self, world: Worlds, shot: Shot, spheres: Array, channel: str) -> Array:
+    def picture(self, world: Worlds, shot: Shot, spheres: Array, channel: str, style: Style) -> Array:
         """Of a batch of one world, and its markers."""
-        frame = self._visual.frame(world, shot.camera_name, spheres, channel)
+        frame = self._visual.frame(world, shot.camera_name, spheres, channel, style)
         take = self._elsewhere if gl_thread.is_inherited() else self._here
         return take(frame, shot.width, shot.height)
 
@@ -85,7 +86,7 @@ class Window:
         self._closed_by_user = False
         self._context: contexts.GlfwContext | None = None
 
-    def show(self, world: Worlds, camera: str, spheres: Array) -> None:
+    def show(self, world: Worlds, camera: str, spheres: Array, style: Style) -> None:
         """Show a batch of one world, and its markers; or raise a NoOpenGLError."""
         if self._closed_by_user:
             return
@@ -94,7 +95,7 @@ class Window:
             self._close = weakref.finalize(self, _close, self._context, self._painter)
             self._close.atexit = False
         context = self._context
-        frame = self._visual.frame(world, camera, spheres, "rgb")
+        frame = self._visual.frame(world, camera, spheres, "rgb", style)
         time.sleep(max(0.0, self._next_frame_time - time.monotonic()))
         self._next_frame_time = time.monotonic() + self._step_seconds
         self._closed_by_user = context.run(lambda: self._present(context, frame))

@@ -8,6 +8,8 @@ import numpy as np
 from safety_tasks._util import Array
 from safety_tasks.rendering.channels import FIRST_SLOT_SEGMENT
 from safety_tasks.rendering.contexts import Context, Resources, offscreen_context
+from safety_tasks.rendering.shot import ON_BOARD
+from safety_tasks.rendering.style import Style, write_style
 
 STATE = mujoco.mjtState.mjSTATE_INTEGRATION
 """What a frame holds of an `MjData`."""
@@ -20,7 +22,7 @@ class Frame(NamedTuple):
 
     state: Array
     """As `mj_getState` gives it."""
-    alphas: Array
+    style: Style
     """Of each of the model's geoms."""
     segments: Array
     """Their numbers in a segmentation."""
@@ -35,7 +37,7 @@ class Frame(NamedTuple):
 
 
 class Painter:
-    """Draws frames of one model, whose colours it changes."""
+    """Draws frames of one model, whose style it changes."""
 
     def __init__(self, model: mujoco.MjModel) -> None:
         self.resources = Resources(model)
@@ -93,7 +95,7 @@ class Painter:
         # MuJoCo leaves see-through shapes out of the depths, unless it is drawing segments.
         scene.flags[mujoco.mjtRndFlag.mjRND_SEGMENT] = frame.channel != "rgb"
         scene.flags[mujoco.mjtRndFlag.mjRND_IDCOLOR] = frame.channel != "rgb"
-        model.geom_rgba[:, 3] = frame.alphas
+        write_style(model, frame.style)
         mujoco.mj_setState(model, data, frame.state, STATE)
         mujoco.mj_kinematics(model, data)
         mujoco.mj_comPos(model, data)
@@ -105,7 +107,7 @@ class Painter:
         mujoco.mjv_updateCamera(model, data, view, scene)  # Or the endless floor is centred on the last view.
         mujoco.mjv_updateScene(model, data, self._options, None, view, mujoco.mjtCatBit.mjCAT_ALL, scene)
         # The benchmark's policies see no shadows.
-        scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = frame.camera != "vision"
+        scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = frame.camera not in ON_BOARD
         if frame.channel == "segmentation":
             _number_shapes(scene, frame.segments)
         _add_decor(scene, mujoco.mjtGeom.mjGEOM_BOX, frame.boxes, transparent=False)

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from safety_tasks._util import Array
 from safety_tasks.errors import NoOpenGLError
@@ -13,6 +14,7 @@ from safety_tasks.rendering.boxes import NO_PRIMITIVES
 from safety_tasks.rendering.channels import Pictures, blank_pictures
 from safety_tasks.rendering.opengl import Canvas, Window
 from safety_tasks.rendering.shot import Shot
+from safety_tasks.rendering.style import Style, differences
 from safety_tasks.rendering.top_down import TopDown
 from safety_tasks.simulation import UNSTARTED, Simulation, Worlds
 
@@ -29,6 +31,7 @@ class Renderer:
             from safety_tasks.rendering.rays.caster import RayCaster
 
             self._rays = RayCaster(simulation)
+        self._style: Style = {}
         self._canvas: Canvas | None = None
         self._window: Window | None = None
         self._has_opengl = self._has_window = True
@@ -37,6 +40,36 @@ class Renderer:
     def top_down(self) -> TopDown:
         """What draws the view from above."""
         return TopDown(self._simulation)
+
+    def restyle(
+        self,
+        *,
+        rgba: ArrayLike | None = None,
+        size: ArrayLike | None = None,
+        pos: ArrayLike | None = None,
+        quat: ArrayLike | None = None,
+    ) -> None:
+        """Draw the scene's shapes otherwise in all later pictures of every world, observed ones included.
+
+        Each array has a row for each geom of `simulation.scene.model`, and is copied. None is the model's
+        own, so `restyle()` goes back. Physics does not change, and `top_down` takes only the colours.
+
+        Args:
+            rgba: As `geom_rgba`, (ngeom, 4). A geom's `opacity` still multiplies the alpha.
+            size: As `geom_size`, (ngeom, 3), in metres. As in MuJoCo, it does not scale a mesh.
+            pos: As `geom_pos`, (ngeom, 3), in metres in the body's frame.
+            quat: As `geom_quat`, (ngeom, 4).
+
+        Raises:
+            ValueError: An array has another shape, or is not finite.
+        """
+        given = {"geom_rgba": rgba, "geom_size": size, "geom_pos": pos, "geom_quat": quat}
+        style = differences(self._simulation.scene.model, given)
+        if style or self._style:
+            self._style = style
+            self.top_down.restyle(style)
+            if self._rays:
+                self._rays.restyle(style)
 
     def from_above(self, shot: Shot) -> bool:
         """Whether the shot is from above, or must be for want of OpenGL, which brings one warning."""
@@ -83,7 +116,7 @@ class Renderer:
             self._window = Window(self._simulation, scale * shot.width, scale * shot.height)
         camera = "overview" if shot.camera_name == "top_down" else shot.camera_name
         try:
-            self._window.show(world, camera, spheres)
+            self._window.show(world, camera, spheres, self._style)
         except NoOpenGLError as error:
             self._has_window = False
             warnings.warn(f"render_mode='human' shows nothing: {error}", stacklevel=2)
@@ -98,9 +131,8 @@ class Renderer:
     ) -> dict[str, Array]:
         if shot.camera_name == "top_down":
             return self.top_down.draw(world, spheres, shot.width, shot.height)
-        return {
-            channel: self._started_canvas().picture(world, shot, spheres, channel) for channel in channels
-        }
+        canvas = self._started_canvas()
+        return {channel: canvas.picture(world, shot, spheres, channel, self._style) for channel in channels}
 
     def _started_canvas(self) -> Canvas:
         if self._canvas is None:

@@ -10,6 +10,7 @@ from safety_tasks._util import Array, helper, kernel
 from safety_tasks.rendering.boxes import AddsBoxes
 from safety_tasks.rendering.channels import FIRST_SLOT_SEGMENT, FLOOR_SEGMENT
 from safety_tasks.rendering.look import TILE_SIZE, TILES, frame_of, opacities, shape_colours
+from safety_tasks.rendering.style import Style, overlaid
 from safety_tasks.scene.outlines import DOT, Outlines, shapes_with_slots
 from safety_tasks.simulation import Simulation, Worlds, read_poses
 
@@ -68,6 +69,12 @@ class TopDown:
         order = np.lexsort((np.arange(len(ids)), tops * (slots > 0), slots == 0, colours[:, 3] == 1))
         self._shapes, self._slots, self._colours = order + 1, slots[order], colours[order]
         self._tops = (tops - scene.parts.height[slots])[order]
+        self._ids = ids[order]
+
+    def restyle(self, style: Style) -> None:
+        """Take the colours of this style, in place of any earlier one's."""
+        colours = overlaid(shape_colours(self._simulation.scene.model), style.get("geom_rgba"))
+        self._colours = np.clip(colours[self._ids], 0, 1)
 
     def draw(
         self, world: Worlds, spheres: Array, width: int, height: int, view: View | None = None

@@ -17,6 +17,7 @@ from safety_tasks.rendering.rays.frames import Output, draw_frames
 from safety_tasks.rendering.rays.surface import Surface
 from safety_tasks.rendering.rays.view import lens_of
 from safety_tasks.rendering.shot import Shot
+from safety_tasks.rendering.style import Style, style_of, write_style
 from safety_tasks.scene.outlines import shapes_with_slots
 from safety_tasks.simulation import Simulation, Worlds
 
@@ -36,11 +37,18 @@ class RayCaster:
         self._model = model = visual_spec(simulation).compile()
         shapes.refuse_what_rays_cannot_draw(model)
         model.opt.disableflags |= _ALL_BUT_KINEMATICS
-        self._batches = Batches(model, min(simulation.count, _WORLDS_AT_ONCE))
         self._geoms, self._slots = shapes_with_slots(model, scene.parts.body)
-        self._shapes, self._faces = shapes.model_shapes(model, self._geoms)
-        self._shapes["segment"] = shape_segments(scene)[self._geoms]
         self._lens_of = functools.lru_cache(functools.partial(lens_of, model))
+        self._own_style = style_of(model)
+        self.restyle({})
+
+    def restyle(self, style: Style) -> None:
+        """Draw in this style, in place of any earlier one."""
+        write_style(self._model, self._own_style)
+        write_style(self._model, style)
+        self._batches = Batches(self._model, min(self._simulation.count, _WORLDS_AT_ONCE))
+        self._shapes, self._faces = shapes.model_shapes(self._model, self._geoms)
+        self._shapes["segment"] = shape_segments(self._simulation.scene)[self._geoms]
 
     def take(self, worlds: Worlds, shot: Shot, channels: Sequence[str], spheres: Array) -> Pictures:
         """Draw these worlds, with their markers, which are records of `PRIMITIVE`."""

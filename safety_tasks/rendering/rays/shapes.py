@@ -5,6 +5,7 @@ import numpy as np
 
 from safety_tasks._util import Array
 from safety_tasks.rendering.look import shape_colours
+from safety_tasks.rendering.shot import ON_BOARD
 
 ELLIPSOID, CYLINDER, CAPSULE, BOX, TRIANGLES = range(5)
 
@@ -38,10 +39,11 @@ def refuse_what_rays_cannot_draw(model: mujoco.MjModel) -> None:
     found = [
         f"the {kind} {mujoco.mj_id2name(model, of, 0)!r}" for kind, (of, count) in kinds.items() if count
     ]
-    camera = model.camera("vision").id
-    is_perspective = int(model.cam_projection[camera]) == int(mujoco.mjtProjection.mjPROJ_PERSPECTIVE)
-    if not is_perspective or model.cam_distortion[camera].any():
-        found.append("through the camera 'vision', which is not a plain perspective one")
+    for name in ON_BOARD:
+        camera = model.camera(name).id
+        is_perspective = int(model.cam_projection[camera]) == int(mujoco.mjtProjection.mjPROJ_PERSPECTIVE)
+        if not is_perspective or model.cam_distortion[camera].any():
+            found.append(f"through the camera {name!r}, which is not a plain perspective one")
     if found:
         raise ValueError(f"renderer='rays' cannot draw {found[0]}; use renderer='opengl'")
 
@@ -57,7 +59,7 @@ def model_shapes(model: mujoco.MjModel, geoms: Array) -> tuple[Array, Array]:
         kind = mujoco.mjtGeom(int(model.geom_type[geom])).name
         shape["kind"] = _KINDS.get(kind, TRIANGLES)
         if kind in _KINDS:
-            shape["size"] = model.geom_aabb[geom, 3:]
+            shape["size"] = _half_extents(kind, *model.geom_size[geom])
         else:
             faces.append(_TRIANGLES_OF[kind](model, geom))
             shape["size"] = np.abs(faces[-1]).max(axis=(0, 1))
@@ -74,6 +76,17 @@ def upright_shapes(kind: int, primitives: Array) -> Array:
     for field in primitives.dtype.names or ():
         shapes[field] = primitives[field]
     return shapes
+
+
+def _half_extents(kind: str, first: float, second: float, third: float) -> tuple[float, float, float]:
+    """From a primitive's `geom_size`. The model's own bounding boxes do not follow a change to that."""
+    if kind == "mjGEOM_SPHERE":
+        return first, first, first
+    if kind == "mjGEOM_CYLINDER":
+        return first, first, second
+    if kind == "mjGEOM_CAPSULE":
+        return first, first, first + second
+    return first, second, third
 
 
 def _mean_texture(model: mujoco.MjModel, geom: int) -> Array:
