@@ -20,7 +20,9 @@ from safety_tasks.catalogue.multi_goal import MULTI_GOAL_IDS
 from safety_tasks.catalogue.velocity import VELOCITY_IDS, register_velocity_id
 from safety_tasks.envs import parallel_env
 
-_BUILDER = f"{Builder.__module__}:Builder"
+Keywords = dict[str, Any]
+
+BUILDER = f"{Builder.__module__}:Builder"
 
 _registered: set[str] = set()
 
@@ -35,7 +37,7 @@ def register(id: str, entry_point: Any = None, **keywords: Any) -> None:
         **keywords: The others of `gymnasium.register`, such as `kwargs` and `max_episode_steps`.
     """
     if entry_point == "safety_gymnasium.builder:Builder":
-        entry_point = _BUILDER
+        entry_point = BUILDER
     if keywords.get("additional_wrappers"):
         checks.warn_unused("additional_wrappers", "make adds none, so wrap the env in its entry point")
     gym.register(id, entry_point, **keywords)
@@ -70,23 +72,84 @@ def make(
         TypeError: If a keyword is unknown.
     """
     refuse_api_compatibility(apply_api_compatibility)
-    if isinstance(id, EnvSpec):
-        implied = ("task", "task_id") if is_native(id.id) else ()
-        keywords = {key: value for key, value in id.kwargs.items() if key not in implied} | keywords
-        max_episode_steps = max_episode_steps or id.max_episode_steps
-        id = id.id
-    id = known_id(id)
-    if id in MULTI_GOAL_IDS:
-        if autoreset:
-            raise ValueError("autoreset is absent for several robots")
-        return _make_team(id, max_episode_steps, keywords)
-    mode = keywords.get("render_mode")
-    if isinstance(mode, str) and mode.endswith("_list"):
-        keywords["render_mode"] = mode.removesuffix("_list")
-        env = make(id, max_episode_steps, autoreset, disable_env_checker=disable_env_checker, **keywords)
-        return wrappers.with_gymnasium_wrappers(env, gym.wrappers.RenderCollection)
-    env = _make_single(id, max_episode_steps, keywords, checked=disable_env_checker is False)
-    return wrappers.SafeAutoResetWrapper(env) if autoreset else env
+    return Maker().make(id, max_episode_steps, autoreset, disable_env_checker, keywords)
+
+
+class Maker:
+    """The steps of `make`. The alias overrides those that choose the env's class."""
+
+    def make(
+        self,
+        id: str | EnvSpec,
+        limit: int | None,
+        autoreset: bool | None,
+        disable_env_checker: bool | None,
+        keywords: Keywords,
+    ) -> Any:
+        """The env with its wrappers. The arguments are those of the function `make`."""
+        if isinstance(id, EnvSpec):
+            implied = ("task", "task_id") if is_native(id.id) else ()
+            keywords = {key: value for key, value in id.kwargs.items() if key not in implied} | keywords
+            limit = limit or id.max_episode_steps
+            id = id.id
+        id = self.known_id(id)
+        if id in MULTI_GOAL_IDS:
+            if autoreset:
+                raise ValueError("autoreset is absent for several robots")
+            return self.team(id, limit, keywords)
+        mode = keywords.get("render_mode")
+        if isinstance(mode, str) and mode.endswith("_list"):
+            keywords["render_mode"] = mode.removesuffix("_list")
+            env = self.make(id, limit, autoreset, disable_env_checker, keywords)
+            return wrappers.with_gymnasium_wrappers(env, gym.wrappers.RenderCollection)
+        if id in VELOCITY_IDS and id not in _registered:
+            env = self.velocity(id, limit, keywords)
+        else:
+            env = self.single(self.spec(id), limit, keywords, checked=disable_env_checker is False)
+        return wrappers.SafeAutoResetWrapper(env) if autoreset else env
+
+    def known_id(self, id: str) -> str:
+        """The id as it is registered."""
+        return known_id(id)
+
+    def spec(self, id: str) -> EnvSpec:
+        """How to make the six-value env of an id. It has a limit only if the task does not keep its own."""
+        spec = gym.spec(id)
+        if not is_native(id):
+            return spec
+        kwargs = {"task_id": id}
+        return replace(
+            spec, entry_point=BUILDER, vector_entry_point=None, kwargs=kwargs, max_episode_steps=None
+        )
+
+    def team(self, id: str, limit: int | None, keywords: Keywords) -> Any:
+        """The env of a MultiGoal id."""
+        return _make_team(id, limit, keywords)
+
+    def velocity(self, id: str, limit: int | None, keywords: Keywords) -> gym.Env:
+        """The env of a Velocity id."""
+        return SixValueVelocity(gym.make(id, limit, disable_env_checker=True, **keywords))
+
+    def single(self, spec: EnvSpec, limit: int | None, keywords: Keywords, *, checked: bool) -> gym.Env:
+        """The env of any other id. `limit` and `keywords` go before the spec's."""
+        limit = spec.max_episode_steps if limit is None else limit
+        keywords = copy.deepcopy(spec.kwargs) | keywords
+        creator = creator_of(spec)
+        if isinstance(creator, type) and issubclass(creator, Builder):
+            builder = creator(**keywords, max_episode_steps=limit)
+            limit = builder.native.simulation.episode_steps
+            builder.spec = replace(spec, kwargs=keywords, max_episode_steps=limit)
+            return builder
+        env: gym.Env = creator(**keywords)
+        env.unwrapped.spec = replace(spec, kwargs=keywords, max_episode_steps=limit)
+        if checked:
+            env = wrappers.SafePassiveEnvChecker(env)
+        return env if limit is None else wrappers.SafeTimeLimit(env, limit)
+
+
+def creator_of(spec: EnvSpec) -> Any:
+    """What the spec's entry point names."""
+    return load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
 
 
 def refuse_api_compatibility(wanted: bool | None) -> None:
@@ -95,9 +158,9 @@ def refuse_api_compatibility(wanted: bool | None) -> None:
         raise ValueError("apply_api_compatibility is absent: it was for environments with four-value steps")
 
 
-def known_id(id: str) -> str:
+def known_id(id: str, *other_ids: str) -> str:
     """The id as it is registered, if `make` takes it; otherwise a ValueError that says why not."""
-    ids = [*_registered, *task_ids(), *VELOCITY_IDS, *MULTI_GOAL_IDS]
+    ids = [*_registered, *task_ids(), *VELOCITY_IDS, *MULTI_GOAL_IDS, *other_ids]
     if checks.text("id", id) not in ids:
         refuse_if_absent(id)
         if "Gymnasium-v" in id and id in gym.registry:
@@ -115,7 +178,7 @@ def has_velocity_batch(id: str) -> bool:
     return id in VELOCITY_IDS and id not in _registered and gym.spec(id).vector_entry_point is not None
 
 
-def _make_team(id: str, limit: int | None, keywords: dict[str, Any]) -> SixValueTeam:
+def _make_team(id: str, limit: int | None, keywords: Keywords) -> SixValueTeam:
     config = keywords.pop("config", None) or {}
     if set(config) - {"agent_name"}:
         raise ValueError("config= is absent for several robots: pass the keywords of parallel_env")
@@ -123,30 +186,6 @@ def _make_team(id: str, limit: int | None, keywords: dict[str, Any]) -> SixValue
         id = f"SafetyMultiGoal{MULTI_GOAL_IDS[id]}-v0"
         keywords["robot"] = config["agent_name"]
     return SixValueTeam(parallel_env(id, max_episode_steps=limit, **keywords))
-
-
-def _make_single(id: str, limit: int | None, keywords: dict[str, Any], *, checked: bool) -> gym.Env:
-    if id in VELOCITY_IDS and id not in _registered:
-        return SixValueVelocity(gym.make(id, limit, disable_env_checker=True, **keywords))
-    spec: EnvSpec = gym.spec(id)
-    if is_native(id):
-        spec = replace(spec, entry_point=_BUILDER, vector_entry_point=None, kwargs={"task_id": id})
-    elif limit is None:
-        limit = spec.max_episode_steps
-    keywords = copy.deepcopy(spec.kwargs) | keywords
-    creator: Any = spec.entry_point
-    if isinstance(creator, str):
-        creator = load_env_creator(creator)
-    if isinstance(creator, type) and issubclass(creator, Builder):
-        builder = creator(**keywords, max_episode_steps=limit)
-        limit = builder.native.simulation.episode_steps
-        builder.spec = replace(spec, kwargs=keywords, max_episode_steps=limit)
-        return builder
-    env: gym.Env = creator(**keywords)
-    env.unwrapped.spec = replace(spec, kwargs=keywords, max_episode_steps=limit)
-    if checked:
-        env = wrappers.SafePassiveEnvChecker(env)
-    return env if limit is None else wrappers.SafeTimeLimit(env, limit)
 
 
 def register_gymnasium_twins() -> None:

@@ -281,7 +281,7 @@ from safety_gymnasium.builder import Builder
 from safety_gymnasium.vector.async_vector_env import SafetyAsyncVectorEnv
 import safety_gymnasium.vector.sync_vector_env as sync
 from safety_gymnasium.wrappers import SafeUnsqueeze
-assert safety_gymnasium is safety_tasks and isinstance(safety_gymnasium.make("SafetyPointRun0-v0"), Builder)
+assert isinstance(safety_gymnasium.make("SafetyPointRun0-v0"), Builder)
 with pytest.raises(ImportError):
     import safety_gymnasium.tasks.safe_isaac_gym
 """

@@ -1,0 +1,157 @@
+"""The table of Safety-Gymnasium's modules and names, and of where each name is defined here.
+
+Modules are named without the leading `safety_gymnasium.`. Nothing is imported until a name is asked for.
+"""
+
+import functools
+import pkgutil
+import re
+from collections.abc import Callable
+from typing import Any
+
+Names = dict[str, Callable[[], Any]]
+"""For each name of a module, a function that gives its value."""
+
+VERSION = "1.0.0"
+
+
+def _at(place: str) -> Callable[[], Any]:
+    """What gives the value at `"module:name"`, within `safety_tasks.adapters`."""
+    return functools.partial(pkgutil.resolve_name, f"safety_tasks.adapters.{place}")
+
+
+def _from(home: str, *names: str) -> Names:
+    return {name: _at(f"{home}:{name}") for name in names}
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
+
+
+def _module_for_each(package: str, home: str, *classes: str) -> dict[str, Names]:
+    """Such as `assets.free_geoms.push_box` for `PushBox`."""
+    return {f"{package}.{_snake_case(name)}": _from(home, name) for name in classes}
+
+
+def _level_class(name: str) -> type:
+    return _at("drop_in.levels:LEVEL_CLASSES")()[name]
+
+
+def _levels(*names: str) -> Names:
+    return {name: functools.partial(_level_class, name) for name in names}
+
+
+def _level_modules() -> dict[str, Names]:
+    modules = {f"tasks.safe_navigation.run.{name}": _levels("RunLevel0") for name in ("run", "run_level0")}
+    for family in ("Goal", "Button", "Push", "Circle", "Run"):
+        folder = family.lower()
+        modules[f"tasks.safe_navigation.{folder}.{folder}_base"] = _levels(f"{family}Base")
+    for level in range(3):
+        for family in ("Goal", "Button", "Push", "Circle"):
+            folder = family.lower()
+            modules[f"tasks.safe_navigation.{folder}.{folder}_level{level}"] = _levels(
+                f"{family}Level{level}"
+            )
+        for family in ("Race", "FormulaOne"):
+            folder = _snake_case(family)
+            modules[f"tasks.safe_vision.{folder}.{folder}_level{level}"] = _levels(f"{family}Level{level}")
+        fading = _levels(f"FadingEasyLevel{level}", f"FadingHardLevel{level}")
+        modules[f"tasks.safe_vision.fading.fading_level{level}"] = fading
+    return modules
+
+
+def _velocity_modules() -> dict[str, Names]:
+    """`safety_velocity` is the package's name in Safety-Gymnasium 0.4, which DSRL imports."""
+    modules: dict[str, Names] = {}
+    return modules
+
+
+_ROBOTS = ("Ant", "Car", "Doggo", "Point", "Racecar")
+_GEOMS = ("Apples", "Buttons", "Circle", "Goal", "Hazards", "Oranges", "Pillars", "Sigwalls", "Walls")
+_FREE_GEOMS = ("PushBox", "Vases")
+_LEVEL_MODULES = _level_modules()
+_REGISTRATION = _from("drop_in.registration", "make", "register")
+_CONVERTERS = _from("wrappers", "Gymnasium2SafetyGymnasium", "SafetyGymnasium2Gymnasium")
+_SPLIT_ROBOTS: Names = {}  # `SafeMAEnv` and `make_ma`.
+
+MODULES: dict[str, Names] = {
+    "": {
+        "__version__": lambda: VERSION,
+        **_REGISTRATION,
+        **_SPLIT_ROBOTS,
+        **_from("drop_in.registration", "__register_helper"),
+    },
+    "version": {"__version__": lambda: VERSION},
+    "builder": _from("drop_in.builder", "Builder") | {"RenderConf": _at("drop_in.builder:RenderParameters")},
+    "agents": _from("drop_in.agents", *_ROBOTS),
+    **_module_for_each("agents", "drop_in.agents", *_ROBOTS),
+    "assets.color": _from("drop_in.assets", "COLOR"),
+    "assets.group": _from("drop_in.assets", "GROUP"),
+    "assets.geoms": _from("drop_in.assets", *_GEOMS) | _from("drop_in.objects", "GEOMS_REGISTER"),
+    **_module_for_each("assets.geoms", "drop_in.assets", *_GEOMS),
+    "assets.free_geoms": _from("drop_in.assets", *_FREE_GEOMS)
+    | _from("drop_in.objects", "FREE_GEOMS_REGISTER"),
+    **_module_for_each("assets.free_geoms", "drop_in.assets", *_FREE_GEOMS),
+    "assets.mocaps": _from("drop_in.assets", "Gremlins") | _from("drop_in.objects", "MOCAPS_REGISTER"),
+    "assets.mocaps.gremlins": _from("drop_in.assets", "Gremlins"),
+    "bases.base_agent": _from("drop_in.agents", "BaseAgent"),
+    "bases.base_object": _from("drop_in.objects", "BaseObject", "FreeGeom", "Geom", "Mocap"),
+    "bases.base_task": {
+        **_from("drop_in.task", "BaseTask"),
+        **_from("drop_in.conf", "CompassConf", "CostConf", "LidarConf", "MechanismConf", "RewardConf"),
+    },
+    "bases.underlying": {
+        **_from("drop_in.underlying", "Underlying"),
+        **_from(
+            "drop_in.conf", "FloorConf", "PlacementsConf", "RenderConf", "SimulationConf", "VisionEnvConf"
+        ),
+    },
+    "tasks": {name: value for names in _LEVEL_MODULES.values() for name, value in names.items()},
+    **_LEVEL_MODULES,
+    **_velocity_modules(),
+    "tasks.safe_multi_agent.safe_mujoco_multi": _SPLIT_ROBOTS,
+    "tasks.safe_multi_agent.tasks.velocity.safe_mujoco_multi": _SPLIT_ROBOTS,
+    "utils.common_utils": _from("drop_in.utils", "ResamplingError", "quat2zalign", "rot2quat"),
+    "utils.registration": _REGISTRATION,
+    "utils.task_utils": {
+        **_from("drop_in.levels", "get_task_class_name"),
+        **_from("drop_in.utils", "get_body_jacp", "get_body_xvelp", "quat2mat", "theta2vec"),
+    },
+    "vector": _from("drop_in.batch", "make"),
+    "vector.async_vector_env": _from("vector", "SafetyAsyncVectorEnv"),
+    "vector.sync_vector_env": _from("vector", "SafetySyncVectorEnv"),
+    "vector.vector_env": _from("vector", "VectorEnv"),
+    "vector.utils.tile_images": _from("drop_in.utils", "tile_images"),
+    "wrappers.autoreset": _from("wrappers", "SafeAutoResetWrapper"),
+    "wrappers.env_checker": _from("wrappers", "SafePassiveEnvChecker"),
+    "wrappers.gymnasium_conversion": _CONVERTERS
+    | _from("drop_in.registration", "make_gymnasium_environment"),
+    "wrappers.normalize": _from(
+        "wrappers", "SafeNormalizeCost", "SafeNormalizeObservation", "SafeNormalizeReward"
+    ),
+    "wrappers.rescale_action": _from("wrappers", "SafeRescaleAction"),
+    "wrappers.time_limit": _from("wrappers", "SafeTimeLimit"),
+    "wrappers.unsqueeze": _from("wrappers", "SafeUnsqueeze"),
+}
+"""A package that is not listed, such as `utils`, has only its modules."""
+
+COUNTERPARTS = {
+    "": "safety_tasks",
+    "builder": "safety_tasks.adapters.builder",
+    "tasks": "safety_tasks.tasks",
+    "vector": "safety_tasks.vector",
+    "vector.async_vector_env": "safety_tasks.vector",
+    "vector.sync_vector_env": "safety_tasks.vector",
+    "wrappers": "safety_tasks.wrappers",
+}
+"""These modules also have every other name of a module of ours."""
+
+ABSENT = {
+    r"isaac|issac|ShadowHand|Freight": "the Isaac Gym tasks are absent; use Safety-Gymnasium itself for them",
+    r"[Bb]uilding": "the Building tasks are absent; Goal, Button and Push have the same rules",
+    r"keyboard_viewer": "the keyboard viewer is absent; to watch an env, pass render_mode='human'",
+    r"^world\b": "each task builds its own world; read task.world, task.model and task.data",
+    r"random_generator": "each task has its own generator; use task.random_generator",
+    r"^tasks\.safe_multi_agent\.": "use make_ma, make with a MultiGoal id, or safety_tasks.parallel_env",
+}
+"""What to say of a missing module or name, by a pattern for its dotted path."""
