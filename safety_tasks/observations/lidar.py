@@ -8,9 +8,10 @@ import numpy as np
 
 from safety_tasks._util import Array, checks
 from safety_tasks.geoms import Geom
-from safety_tasks.observations.packed import PackedBuilder, Plan, Rays
+from safety_tasks.observations.packed import ALL_VISIBLE, PackedBuilder, Plan, Rays
 from safety_tasks.observations.scan import cast_rays, sense_centres
 from safety_tasks.observations.view import EnvView, source_of
+from safety_tasks.physics import Bodies
 from safety_tasks.simulation import Simulation
 
 MAX_BINS = 4096
@@ -125,11 +126,35 @@ def ray_caster(plan: Plan, rays: Rays, geoms: Sequence[Geom]) -> Callable[..., N
     return partial(cast_rays, parts.free, parts.qpos, outlines, channels, directions, rays.reach, rays.decay)
 
 
+def compass_readings(offsets: Array, rotation: Array, axes: int) -> Array:
+    """From the world's offsets to some objects, (N, num, 3), their unit vectors in the robot's frame."""
+    direction = (rotation[:, None, :, :axes] * offsets[..., None]).sum(axis=2)
+    return direction / (np.sqrt(np.square(direction).sum(axis=-1, keepdims=True)) + 0.001)
+
+
+def sense_points(lidar: Lidar, bodies: Bodies, points: Array) -> Array:
+    """What a lidar's bins would show of objects at these x and y, (num, 2), in a batch of one world."""
+    position = np.zeros((1, 1 + len(points), 3))
+    position[0, 0] = bodies.position[0, 0]
+    position[0, 1:, :2] = points
+    channels = np.zeros((len(points), 2), np.int64)
+    channels[:, 0] = np.arange(len(points)) + 1
+    rays = _rays(lidar.params)
+    readings = np.empty((1, rays.bins))
+    sense = partial(sense_centres, channels, rays.bins, rays.reach, rays.decay, lidar.params["aliasing"])
+    sense(np.zeros((1, 0)), position, bodies.rotation, ALL_VISIBLE, readings, 0, 1)
+    return readings[0]
+
+
+def _rays(params: Mapping[str, Any]) -> Rays:
+    decay = params["decay"] or 0.0
+    return Rays(params["bins"], reach=np.inf if decay else params["range"], decay=decay)
+
+
 class _LidarPlan(Plan):
     def __init__(self, simulation: Simulation, params: Mapping[str, Any], *, all_by_rays: bool) -> None:
         super().__init__(simulation)
-        decay = params["decay"] or 0.0
-        rays = Rays(params["bins"], reach=np.inf if decay else params["range"], decay=decay)
+        rays = _rays(params)
         self._compass_axes = params["compass_axes"]
         with_compass = self._compass_geoms(params["compass"])
         self._compasses: list[tuple[slice, slice]] = []
@@ -173,9 +198,8 @@ class _LidarPlan(Plan):
 
         self.simulation.threads.spread(scan, len(flat))
         for slots, columns in self._compasses:
-            offset = bodies.position[:, slots] - bodies.position[:, :1]
-            direction = (bodies.rotation[:, None, :, : self._compass_axes] * offset[..., None]).sum(axis=2)
-            direction /= np.sqrt(np.square(direction).sum(axis=-1, keepdims=True)) + 0.001
+            offsets = bodies.position[:, slots] - bodies.position[:, :1]
+            direction = compass_readings(offsets, bodies.rotation, self._compass_axes)
             if len(visible):
                 direction *= visible[:, slots, None]
             flat[:, columns] = direction.reshape(len(flat), -1)

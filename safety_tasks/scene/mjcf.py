@@ -107,13 +107,17 @@ class Composer:
 def compile_scene(spec: mujoco.MjSpec) -> mujoco.MjModel:
     """Compile a scene, with tethers as stiff as those behind the published scores."""
     model = spec.compile()
-    # MuJoCo 2.3 weighted a weld's rotation like its translation; since then it is 150 times softer.
     for equality in range(model.neq):
         if int(model.eq_type[equality]) == int(mujoco.mjtEq.mjEQ_WELD):
             body = model.eq_obj2id[equality]
             if body < model.nbody and model.equality(equality).name == tether_name(model.body(body).name):
-                model.body_invweight0[body, 1] = model.body_invweight0[body, 0]
+                stiffen_tether(model, body)
     return model
+
+
+def stiffen_tether(model: mujoco.MjModel, body: int) -> None:
+    """MuJoCo 2.3 weighted a weld's rotation like its translation; since then it is 150 times softer."""
+    model.body_invweight0[body, 1] = model.body_invweight0[body, 0]
 
 
 def model_bytes(model: mujoco.MjModel) -> bytes:
@@ -167,6 +171,11 @@ def _add_part(geom: Geom, part: Part, robot: RobotModel) -> None:
 
 def _add_tether(spec: mujoco.MjSpec, body: mujoco.MjsBody) -> None:
     tether = spec.worldbody.add_body(name=tether_name(body.name), mocap=True, pos=body.pos)
+    add_weld(spec, tether, body).data[6] = 1  # No offset of the anchor or the body, and no turn.
+
+
+def add_weld(spec: mujoco.MjSpec, tether: mujoco.MjsBody, body: mujoco.MjsBody) -> mujoco.MjsEquality:
+    """Tie a body softly to a mocap body, at the offset between them that they are built with."""
     weld = spec.add_equality(
         name=tether.name,
         type=mujoco.mjtEq.mjEQ_WELD,
@@ -175,5 +184,6 @@ def _add_tether(spec: mujoco.MjSpec, body: mujoco.MjsBody) -> None:
         name2=body.name,
         solref=[0.02, 1.5],
     )
-    weld.data[:10] = [0, 0, 0, 0, 0, 0, 1, 0, 0, 0]  # No offset of the anchor or the body, and no turn.
+    weld.data[:10] = 0
     weld.data[10] = 1  # The scale of torque.
+    return weld

@@ -1,5 +1,6 @@
 """Drawing where things stand, with the very draws that the published layouts were made by."""
 
+import copy
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -34,6 +35,8 @@ class _Rules(NamedTuple):
     """The slots that take part in the layout."""
     fixed: Array
     """x, y and yaw of each slot; NaN for what is drawn."""
+    draws_yaw: Array
+    """Which slots use up a draw for their yaw. In the benchmark all do, even where it is not used."""
     keepout: Array
     """The radius that each slot keeps clear."""
     blocks: Array
@@ -46,6 +49,14 @@ class _Rules(NamedTuple):
     """xmin, ymin, xmax and ymax for the centre, and the chance of this rectangle or an earlier one."""
     scenery: Array
     """The slots whose shapes are walls."""
+
+
+class Place(NamedTuple):
+    """Where one object may be drawn."""
+
+    rectangles: Sequence[Sequence[float]]
+    """Each is xmin, ymin, xmax and ymax. The keepout must lie within one."""
+    keepout: float
 
 
 class Region(NamedTuple):
@@ -76,6 +87,7 @@ class Sampler:
         self._rules = _Rules(
             order=np.flatnonzero(~slots.scenery),
             fixed=slots.fixed_poses,
+            draws_yaw=np.ones(len(slots), bool),
             keepout=keepout,
             blocks=np.where(slots.scenery | markings, -np.inf, keepout + task.placement_margin),
             wall_clearance=np.maximum(keepout, _sweep(scene) + _WALL_GAP),
@@ -83,6 +95,33 @@ class Sampler:
             **self._joined(self._allowed),
         )
         self._walls = scene.solids if len(self._rules.scenery) else None
+
+    def in_order(self, places: Sequence[Place], margin: float, robot_yaw: float | None) -> "Sampler":
+        """A sampler that draws each slot in turn from its own rectangles, and knows no place beforehand.
+
+        Args:
+            places: One for each slot.
+            margin: The extra distance between any two keepouts.
+            robot_yaw: If it is given, no draw is used up for it.
+        """
+        rules = self._rules
+        fixed = rules.fixed.copy()
+        fixed[:, :2] = np.nan
+        draws_yaw = rules.draws_yaw.copy()
+        if robot_yaw is not None:
+            fixed[ROBOT, 2], draws_yaw[ROBOT] = robot_yaw, False
+        keepout = np.array([place.keepout for place in places], float)
+        sampler = copy.copy(self)
+        sampler._counts = [1] * len(places)
+        sampler._allowed = [_shrunk(*place) for place in places]
+        sampler._rules = rules._replace(
+            fixed=fixed,
+            draws_yaw=draws_yaw,
+            keepout=keepout,
+            blocks=np.where(self._scene.slots.scenery, -np.inf, keepout + margin),
+            **sampler._joined(sampler._allowed),
+        )
+        return sampler
 
     def draw_layouts(
         self, twisters: Array, anchors: Array, given: Array, region: Region | None = None
@@ -247,7 +286,7 @@ def _draw_layouts(
                     poses[world, slot, 1] = uniform(twister, y - jitter, y + jitter)
                     work += 16
         for slot in rules.order:
-            drawn_yaw = uniform(twister, 0.0, 2 * math.pi)  # Drawn even where it is not used.
+            drawn_yaw = uniform(twister, 0.0, 2 * math.pi) if rules.draws_yaw[slot] else 0.0
             yaw = rules.fixed[slot, 2] if math.isnan(given[slot, 2]) else given[slot, 2]
             poses[world, slot, 2] = drawn_yaw if math.isnan(yaw) else yaw
             failures[slot] = 0

@@ -14,19 +14,24 @@ from safety_tasks.errors import LayoutError
 from safety_tasks.geoms import Geom
 from safety_tasks.scene import twister
 from safety_tasks.simulation.worlds import Worlds
+from safety_tasks.tasks import Objective
 
 if TYPE_CHECKING:
     from safety_tasks.simulation.simulation import Simulation
 
 
-def draw_goals(simulation: Simulation, worlds: Worlds, given: Mapping[str, Any]) -> dict[str, Array]:
-    """Have the objective set a goal in each of these worlds. `given` are the entries of a reset's layout.
+def draw_goals(
+    simulation: Simulation, worlds: Worlds, given: Mapping[str, Any], objective: Objective | None = None
+) -> dict[str, Array]:
+    """Have an objective, by default the task's, set a goal in each of these worlds.
+
+    `given` are the entries of a reset's layout.
 
     Returns:
         For each geom that was scattered, which worlds had no room for it, (N,).
     """
     goals = GoalDraw(simulation, worlds, given)
-    simulation.task.objective.draw_goal(simulation.state_of(worlds), goals)
+    (objective or simulation.task.objective).draw_goal(simulation.state_of(worlds), goals)
     if (goals._moved & simulation.scene.simulated).any():
         simulation.engine.refresh(worlds.bodies, np.arange(len(worlds)))
     return goals._no_room

@@ -62,7 +62,7 @@ class Simulation:
         self.engine = engine(scene, count, threads, **where)
         self.motion = Motion(scene)
         self.gaps = Gaps(scene, threads)
-        self._memories = Memories(scene)
+        self.memories = Memories(scene)
         objective = type(task.objective).__name__
         self._result_names = {hook: f"the result of {objective}.{hook}" for hook in vars(Objective)}
         self._nothing_given = parse_layout(scene, {})
@@ -87,7 +87,7 @@ class Simulation:
 
         self.example = self._make_example(new_worlds(specs, _EXAMPLE_WORLDS))
         """Made-up worlds, on which hooks show their shapes and names before any reset."""
-        specs |= self._memories.learn(self.example, self.state_of(self.example))
+        specs |= self.memories.learn(self.example, self.state_of(self.example))
         self.costs = Costs(task, self.state_of(self.example), terms)
 
         self.worlds = UndoableWorlds(specs, count, threads)
@@ -139,11 +139,23 @@ class Simulation:
         Raises:
             LayoutError: If the geoms do not fit.
         """
-        self.worlds.note_change()
         layout = layout or self._nothing_given
-        fresh = self._seeded_worlds(ids, seeds)
+        fresh = self.lay_out(ids, seeds, layout)
         state = self.state_of(fresh)
+        for name, no_room in draw_goals(self, fresh, layout.entries).items():
+            if no_room.any():
+                raise LayoutError(f"no room for the first {name!r} of {self.task.name}")
+        fresh.remaining[:] = self.ask_objective("distance", state)
+        self.draw_joints(fresh)
+        if self.memories.with_reset:  # Again, since the geoms may read the goal, and the objective them.
+            self.memories.reset(fresh, state)
+            fresh.remaining[:] = self.ask_objective("distance", state)
+        self.start(ids, fresh)
 
+    def lay_out(self, ids: Array, seeds: Sequence[int | None], layout: GivenLayout) -> Worlds:
+        """The first part of a `reset`: new worlds with everything in its place, but no goal yet."""
+        self.worlds.note_change()
+        fresh = self._seeded_worlds(ids, seeds)
         for extension in self.extensions:
             extension.before_layout(fresh)
         self.placement.draw_layouts(fresh, layout.poses)
@@ -152,17 +164,20 @@ class Simulation:
         for extension in self.extensions:
             extension.after_layout(fresh)
         self.engine.refresh(fresh.bodies, np.arange(len(fresh)))
+        self.memories.reset(fresh, self.state_of(fresh))
+        return fresh
 
-        self._memories.reset(fresh, state)
-        for name, no_room in draw_goals(self, fresh, layout.entries).items():
-            if no_room.any():
-                raise LayoutError(f"no room for the first {name!r} of {self.task.name}")
-        fresh.remaining[:] = self.ask_objective("distance", state)
-        self._draw_joints(fresh)
-        if self._memories.with_reset:  # Again, since the geoms may read the goal, and the objective them.
-            self._memories.reset(fresh, state)
-            fresh.remaining[:] = self.ask_objective("distance", state)
+    def draw_joints(self, worlds: Worlds) -> None:
+        """Draw the robot's `start_joints` in new worlds."""
+        starts = self.scene.robot.start_joints
+        if starts:
+            drawn = np.empty((len(worlds), len(starts)))
+            twister.draw_between(worlds.twister, np.array(list(starts.values())), drawn)
+            worlds.bodies.qpos[:, [self.scene.model.joint(name).qposadr[0] for name in starts]] = drawn
+            self.engine.refresh(worlds.bodies, np.arange(len(worlds)))
 
+    def start(self, ids: Array, fresh: Worlds) -> None:
+        """The last part of a `reset`: the new worlds take the places of those with these indices."""
         fresh.phase[:] = RUNNING
         fresh.limit[:] = self.episode_steps or fresh.limit
         for extension in self.extensions:
@@ -228,7 +243,7 @@ class Simulation:
     def _commit(self, step: Step, remaining: Array) -> None:
         """Close the outcome, and keep what the next step needs."""
         worlds = self.worlds
-        updates = self._memories.updates(worlds, self.state)
+        updates = self.memories.updates(worlds, self.state)
         if not step.outcome.close(self.task, worlds, step.live):
             self.costs.refuse_what_is_not_finite(step.state)
             objective = type(self.task.objective).__name__
@@ -268,14 +283,6 @@ class Simulation:
             fresh.pending_draws[:] = 0
         twister.skip_pending(fresh.twister, fresh.pending_draws)
         return fresh
-
-    def _draw_joints(self, worlds: Worlds) -> None:
-        starts = self.scene.robot.start_joints
-        if starts:
-            drawn = np.empty((len(worlds), len(starts)))
-            twister.draw_between(worlds.twister, np.array(list(starts.values())), drawn)
-            worlds.bodies.qpos[:, [self.scene.model.joint(name).qposadr[0] for name in starts]] = drawn
-            self.engine.refresh(worlds.bodies, np.arange(len(worlds)))
 
     def _make_example(self, worlds: Worlds) -> Worlds:
         """Put the objects in a row, and give the sensors readings."""
