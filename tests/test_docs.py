@@ -54,6 +54,7 @@ def test_examples_run(page, tmp_path):
         run_python(["page.py"], tmp_path)
     for command in commands:
         arguments = shlex.split(re.sub(r"--peer \S+|--startup", "", command), comments=True)
+        arguments = [sys.executable if word == "python" else word for word in arguments]
         run_python(["-m", "safety_tasks", *arguments, *QUICK.get(arguments[0], [])], tmp_path)
 
 

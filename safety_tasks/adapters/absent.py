@@ -8,7 +8,10 @@ _FAMILIES = {
     "FormulaOne": "the FormulaOne tasks are absent; Race is the nearest",
     "Debug": "the Debug ids, which are driven from the keyboard, are absent",
     "ShadowHand|Freight": "the Isaac Gym tasks are absent",
-    "(Goal|Button|Push|Circle|Run)Base": "the Base ids are absent; compose a Task, or pass geoms=",
+    "(Goal|Button|Push|Circle|Run)Base": (
+        "the Base ids need the alias: call safety_tasks.adapters.install_as_safety_gymnasium() and use "
+        "safety_gymnasium.make; or compose a Task, or pass geoms="
+    ),
 }
 
 

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 import safety_tasks
 from safety_tasks._util.users_code import PACKAGE
-from safety_tasks.cli import bench, describe, evaluate, failures, listing, render, run, train
+from safety_tasks.cli import alias, bench, describe, evaluate, failures, listing, render, run, train
 from safety_tasks.cli import map as tile_maps
 from safety_tasks.errors import NoOpenGLError
 from safety_tasks.evaluation.importing import import_users_module
@@ -26,6 +26,7 @@ _COMMANDS = {
     "map": tile_maps,
     "train": train,
     "evaluate": evaluate,
+    "alias": alias,
 }
 
 
@@ -65,6 +66,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> None:
+    if arguments.command == "alias" and arguments.first_modules:
+        raise ValueError("--import does not reach the command that alias runs: import the module there")
     with contextlib.redirect_stdout(sys.stderr):  # A module that prints must not spoil a report.
         for name in (*arguments.first_modules, *arguments.modules, *arguments.last_modules):
             import_users_module(name, f"--import {name}")
@@ -91,7 +94,7 @@ def _parser() -> _Parser:
     parser = _Parser(prog="safety-tasks", description="MuJoCo safe-navigation tasks.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"%(prog)s {safety_tasks.__version__}")
     _add_import(parser, "first_modules")
-    parser.set_defaults(last_modules=[])
+    parser.set_defaults(modules=[], last_modules=[])
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, module in _COMMANDS.items():
         summary = module.__doc__
@@ -99,7 +102,8 @@ def _parser() -> _Parser:
         actions = module.add_arguments(command) or []  # Only `map` has subcommands of its own.
         for action in actions:
             _add_import(action, "last_modules")
-        _add_import(command, "modules")
+        if module is not alias:
+            _add_import(command, "modules")
     return parser
 
 
