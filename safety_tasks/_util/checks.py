@@ -30,13 +30,22 @@ shown = _brief.repr
 
 def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
     """The message for a name that is not among the valid ones. It suggests the nearest, and lists them."""
+    return f"unknown {kind} {_with_choices(name, valid)}"
+
+
+def unexpected_keyword(name: str, valid: Iterable[str]) -> str:
+    """As `unknown`, but in Python's own words, by which TorchRL learns which keywords to leave out."""
+    return f"got an unexpected keyword argument {_with_choices(name, valid)}"
+
+
+def _with_choices(name: object, valid: Iterable[str]) -> str:
     by_lower_case = {choice.lower(): choice for choice in valid}
     close = difflib.get_close_matches(str(name)[:100].lower(), by_lower_case, n=1)
     hint = f" (did you mean {by_lower_case[close[0]]!r}?)" if close else ""
     names = list(by_lower_case.values())
     if len(names) > 40:
         names = [*names[:5], f"and {len(names) - 5} more"]
-    return f"unknown {kind} {shown(name)}{hint}; valid: {', '.join(names) or 'none'}"
+    return f"{shown(name)}{hint}; valid: {', '.join(names) or 'none'}"
 
 
 def folded(name: str) -> str:

@@ -96,7 +96,7 @@ def parse_keywords(task: str | Task, keywords: dict[str, Any], *others: str) -> 
     valid = ["geoms", "obstacles", "map_path", "random_map_context", *_TASK_FIELDS, *option_names, *others]
     for key in keywords:
         if key not in valid:
-            raise TypeError(checks.unknown("keyword", key, valid))
+            raise TypeError(checks.unexpected_keyword(key, valid))
     known = task.known if isinstance(task, MapTaskId) else None
     keywords = parts_from_data(keywords)
     task = with_robot(as_task(task), keywords.get("robot"))

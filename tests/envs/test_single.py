@@ -199,7 +199,7 @@ def test_a_bad_reset_is_refused_and_the_episode_goes_on(arguments, message):
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"geom": []}, "unknown keyword 'geom' .did you mean 'geoms'"),
+        ({"geom": []}, "unexpected keyword argument 'geom' .did you mean 'geoms'"),
         ({"cost_mode": "mean"}, "'mean'.*indicator, sum"),
         ({"physics": "bullet"}, "'bullet'.*fast, mujoco, warp"),
         ({"device": "cuda"}, "device='cuda' needs physics='warp'"),
