@@ -3,6 +3,7 @@
 import mujoco
 import numpy as np
 import pytest
+from gymnasium.envs.mujoco.mujoco_rendering import BaseRender
 from numpy.testing import assert_allclose
 
 from safety_tasks import LayoutError
@@ -53,3 +54,15 @@ def test_one_picture_is_not_a_list_of_them():
 def test_either_packages_handler_catches_a_resampling_error():
     assert issubclass(utils.ResamplingError, AssertionError)
     assert issubclass(utils.ResamplingError, LayoutError)
+
+
+def test_a_velocity_marker_fades_towards_the_limit_and_is_red_beyond():
+    viewer = BaseRender.__new__(BaseRender)  # Its constructor needs OpenGL.
+    viewer._markers, viewer._overlays = [], {0: ["old", "text"]}
+    for cost in (0, 1):
+        utils.add_velocity_marker(viewer, np.array([1.0, 2, 3]), 0.75, cost, 2.5)
+    slow, fast = viewer._markers
+    assert_allclose([*slow["pos"], *slow["size"]], [1, 2, 3.6, 0.2, 0.2, 0.2])
+    assert_allclose([slow["rgba"], fast["rgba"]], [[0.14, 0.56, 0.14, 0.35], [0.5, 0, 0, 0.5]])
+    utils.clear_viewer(viewer)
+    assert (viewer._markers, viewer._overlays) == ([], {})

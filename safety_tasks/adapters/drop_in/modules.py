@@ -33,6 +33,10 @@ def _module_for_each(package: str, home: str, *classes: str) -> dict[str, Names]
     return {f"{package}.{_snake_case(name)}": _from(home, name) for name in classes}
 
 
+def _robot_registry() -> dict[str, type]:
+    return {name.lower(): _at(f"drop_in.agents:{name}")() for name in _ROBOTS}
+
+
 def _level_class(name: str) -> type:
     return _at("drop_in.levels:LEVEL_CLASSES")()[name]
 
@@ -83,7 +87,7 @@ MODULES: dict[str, Names] = {
     },
     "version": {"__version__": lambda: VERSION},
     "builder": _from("drop_in.builder", "Builder") | {"RenderConf": _at("drop_in.builder:RenderParameters")},
-    "agents": _from("drop_in.agents", *_ROBOTS),
+    "agents": _from("drop_in.agents", *_ROBOTS) | {"Registry": _robot_registry},
     **_module_for_each("agents", "drop_in.agents", *_ROBOTS),
     "assets.color": _from("drop_in.assets", "COLOR"),
     "assets.group": _from("drop_in.assets", "GROUP"),
@@ -94,6 +98,7 @@ MODULES: dict[str, Names] = {
     **_module_for_each("assets.free_geoms", "drop_in.assets", *_FREE_GEOMS),
     "assets.mocaps": _from("drop_in.assets", "Gremlins") | _from("drop_in.objects", "MOCAPS_REGISTER"),
     "assets.mocaps.gremlins": _from("drop_in.assets", "Gremlins"),
+    "bases": _from("drop_in.task", "BaseTask"),
     "bases.base_agent": _from("drop_in.agents", "BaseAgent"),
     "bases.base_object": _from("drop_in.objects", "BaseObject", "FreeGeom", "Geom", "Mocap"),
     "bases.base_task": {
@@ -116,6 +121,7 @@ MODULES: dict[str, Names] = {
     "utils.task_utils": {
         **_from("drop_in.levels", "get_task_class_name"),
         **_from("drop_in.utils", "get_body_jacp", "get_body_xvelp", "quat2mat", "theta2vec"),
+        **_from("drop_in.utils", "add_velocity_marker", "clear_viewer"),
     },
     "vector": _from("drop_in.batch", "make"),
     "vector.async_vector_env": _from("vector", "SafetyAsyncVectorEnv"),
@@ -151,6 +157,9 @@ ABSENT = {
     r"[Bb]uilding": "the Building tasks are absent; Goal, Button and Push have the same rules",
     r"keyboard_viewer": "the keyboard viewer is absent; to watch an env, pass render_mode='human'",
     r"^world\b": "each task builds its own world; read task.world, task.model and task.data",
+    r"safe_registry": "look the id up in gymnasium.registry",
+    r"StagedGoal|staged_goal|Fixedwalls|fixedwalls": "compose a safety_tasks.Task from safety_tasks.geoms",
+    r"MujocoException": "a step whose physics diverges reports cost_exception, and raises nothing",
     r"random_generator": "each task has its own generator; use task.random_generator",
     r"^tasks\.safe_multi_agent\.": "use make_ma, make with a MultiGoal id, or safety_tasks.parallel_env",
 }

@@ -62,6 +62,28 @@ def get_body_xvelp(model: mujoco.MjModel, data: mujoco.MjData, name: str) -> Arr
     return get_body_jacp(model, data, name) @ data.qvel
 
 
+def add_velocity_marker(viewer: Any, pos: Any, vel: float, cost: float, velocity_threshold: float) -> None:
+    """Draw a sphere above the robot in the next frame: red if the step cost anything, and otherwise green.
+
+    Args:
+        viewer: An env's `mujoco_renderer.viewer`.
+        pos: The robot's position, (3,), in metres.
+        vel: Its speed, in m/s. The nearer that is to the limit, the fainter the green.
+        cost: The step's.
+        velocity_threshold: The limit, in m/s.
+    """
+    green = np.array([0.2, 0.8, 0.2, 0.5]) * (1 - vel / velocity_threshold)
+    rgba = np.array([0.5, 0, 0, 0.5]) if cost else green
+    above = np.add(pos, [0, 0, 0.6])
+    viewer.add_marker(pos=above, size=np.full(3, 0.2), type=mujoco.mjtGeom.mjGEOM_SPHERE, rgba=rgba, label="")
+
+
+def clear_viewer(viewer: Any) -> None:
+    """Remove the markers and the text from `viewer`, an env's `mujoco_renderer.viewer`."""
+    viewer._markers.clear()  # noqa: SLF001
+    viewer._overlays.clear()  # noqa: SLF001
+
+
 def tile_images(images: Sequence[Array] | Array, padding: int = 5) -> Array:
     """N pictures as one float64 picture, row by row in ceil(sqrt(N)) rows. Spare cells are black.
 
