@@ -24,6 +24,25 @@ LIMITS = {
     "Ant": ((2.5745, True), (2.6222, True)),
     "Humanoid": ((2.3475, True), (1.4149, True)),
 }
+_THRESHOLD = "_velocity_threshold"
+
+
+def speed_of(info: Mapping[str, Any], *, planar: bool, backwards_too: bool = False) -> Any:
+    """The speed that a limit holds for, in m/s.
+
+    Args:
+        info: Of a step, with numbers, or with the arrays of a batch.
+        planar: Whether it is the speed in the plane, or the velocity along x.
+        backwards_too: Whether the velocity along x counts without its sign.
+    """
+    if planar:
+        return np.hypot(info["x_velocity"], info["y_velocity"])
+    return abs(info["x_velocity"]) if backwards_too else info["x_velocity"]
+
+
+def cost_of(speed: Any, limit: float) -> Any:
+    """1 for a speed above the limit, and otherwise 0."""
+    return 1.0 * (speed > limit)
 
 
 class VelocityCost(gym.Wrapper, gym.utils.RecordConstructorArgs):
@@ -48,6 +67,15 @@ class VelocityCost(gym.Wrapper, gym.utils.RecordConstructorArgs):
         self.ends_on_breach = False
         """Whether a step above the limit terminates the episode, as it does inside `Avoid`."""
 
+    @property
+    def limit(self) -> float:
+        """In m/s. The env inside keeps it, under the name that Safety-Gymnasium's scripts write to."""
+        return getattr(self.env, _THRESHOLD)
+
+    @limit.setter
+    def limit(self, limit: float) -> None:
+        setattr(self.env, _THRESHOLD, limit)
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
@@ -64,8 +92,8 @@ class VelocityCost(gym.Wrapper, gym.utils.RecordConstructorArgs):
 
     def info_of_step(self, info: Mapping[str, Any]) -> dict[str, Any]:
         """What it adds to the `info` of a step, whether that has numbers, or arrays of a batch."""
-        speed = np.hypot(info["x_velocity"], info["y_velocity"]) if self.planar else info["x_velocity"]
-        return {"cost": 1.0 * (speed > self.limit)} | self._margin_info(speed)
+        speed = speed_of(info, planar=self.planar)
+        return {"cost": cost_of(speed, self.limit)} | self._margin_info(speed)
 
     def _margin_info(self, speed: Any) -> dict[str, Any]:
         # As in Circle and Run, there is no goal to meet. Reachability learners read the key all the same.
@@ -96,7 +124,7 @@ class VelocityCost(gym.Wrapper, gym.utils.RecordConstructorArgs):
         inner: Any = self.unwrapped
         generator = copy.deepcopy(inner.np_random)
         settings = {name: copy.copy(value) for name, value in vars(inner).items() if _is_numeric(value)}
-        return vars(self), settings, copy.copy(inner.data), generator, inner.spec
+        return vars(self) | {"limit": self.limit}, settings, copy.copy(inner.data), generator, inner.spec
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.margins = self.ends_on_breach = False  # For older pickles.
@@ -111,14 +139,20 @@ class VelocityCost(gym.Wrapper, gym.utils.RecordConstructorArgs):
         _, settings, data, inner.np_random, inner.spec = state
         if isinstance(settings, dict):  # Older pickles have none.
             vars(inner).update(settings)
-        _copy_model(data.model, inner.model)
-        mujoco.mj_copyData(inner.data, inner.model, data)
+        self.limit = vars(self).pop("limit")
+        copy_physics(data, inner)
 
 
 def _is_numeric(value: object) -> bool:
     if isinstance(value, tuple | list):
         return all(map(_is_numeric, value))
     return isinstance(value, numbers.Number) or (isinstance(value, np.ndarray) and value.dtype != object)
+
+
+def copy_physics(data: mujoco.MjData, env: Any) -> None:
+    """Give an env the state of this data, and the numbers of the data's model."""
+    _copy_model(data.model, env.model)
+    mujoco.mj_copyData(env.data, env.model, data)
 
 
 def _copy_model(source: mujoco.MjModel, target: mujoco.MjModel) -> None:
