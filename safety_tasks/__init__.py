@@ -5,7 +5,7 @@ from gymnasium import register as gymnasium_register
 
 # The other subpackages in `__all__` are imported along with the names below.
 from safety_tasks import _old_names, geoms, maps, margins, observations, obstacles, vector, wrappers
-from safety_tasks.adapters.absent import make_ma
+from safety_tasks.adapters.multi_agent import make_ma
 from safety_tasks.adapters.registration import make, register
 from safety_tasks.adapters.registration import register_gymnasium_twins as _register_gymnasium_twins
 from safety_tasks.catalogue.ids import get_task, load_task, register_task, task_ids

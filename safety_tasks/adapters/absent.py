@@ -1,7 +1,6 @@
 """What Safety-Gymnasium has and this package does not."""
 
 import re
-from typing import Any, NoReturn
 
 _FAMILIES = {
     "Building": "the Building tasks are absent; Goal, Button and Push have the same rules",
@@ -20,19 +19,3 @@ def refuse_if_absent(id: str) -> None:
     for pattern, reason in _FAMILIES.items():
         if re.search(pattern, id):
             raise ValueError(f"{id} is not available in safety_tasks: {reason}")
-
-
-def make_ma(*arguments: Any, **keywords: Any) -> NoReturn:
-    """Stands in for Safety-Gymnasium's `make_ma`, to say that it is absent. See `parallel_env`.
-
-    Args:
-        *arguments: Whatever the script passes.
-        **keywords: Likewise.
-
-    Raises:
-        ValueError: Always.
-    """
-    raise ValueError(
-        "make_ma is not available in safety_tasks: the Velocity robots split among agents are absent. "
-        "For several robots, see parallel_env"
-    )

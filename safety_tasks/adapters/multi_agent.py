@@ -1,4 +1,4 @@
-"""Several robots with six-value steps, each value a dict by agent."""
+"""Several agents with six-value steps, each value a dict by agent."""
 
 from typing import Any
 
@@ -56,3 +56,24 @@ class SixValueTeam:
             reports[agent] = world_report(cost_entries(self.task, self.cost_names, info), info, masks={})
         costs = {agent: report["cost_sum"] for agent, report in reports.items()}
         return observations, rewards, costs, terminations, truncations, reports
+
+
+def make_ma(scenario: str, agent_conf: str | None, *arguments: Any, **keywords: Any) -> Any:
+    """Make a Velocity robot whose motors are [split among agents](velocity.md#one-robot-several-agents).
+
+    Args:
+        scenario: The robot, such as `"Ant"`.
+        agent_conf: The split, such as `"2x4"`. None gives a single agent.
+        *arguments: `agent_obsk` and the other arguments of Safety-Gymnasium's `SafeMAEnv`, in its order.
+        **keywords: The same by name, `max_episode_steps`, and the keywords of Gymnasium's own env.
+
+    Returns:
+        An env whose `step` gives observations, rewards, costs, terminations, truncations and infos, by agent.
+
+    Raises:
+        ImportError: Without the `velocity` extra.
+        ValueError: If the robot or the split is unknown.
+    """
+    from safety_tasks.adapters.drop_in.split_robots import SafeMAEnv
+
+    return SafeMAEnv(scenario, agent_conf, *arguments, **keywords)

@@ -183,7 +183,6 @@ def test_vision_config(opengl):
         (lambda: safety_gymnasium.make("SafetyCarFormulaOne0-v0"), "FormulaOne tasks are absent"),
         (lambda: safety_gymnasium.vector.make("SafetyPointGoal1Debug-v0"), "Debug ids"),
         (lambda: safety_gymnasium.make("ShadowHandOver_Safe_finger"), "Isaac Gym tasks are absent"),
-        (lambda: safety_gymnasium.make_ma("Ant", "2x4"), "make_ma is not available"),
         (lambda: safety_gymnasium.make("SafetyPointGoal1Gymnasium-v0"), "is for gymnasium.make"),
         (lambda: safety_gymnasium.make("SafetyPiontGoal1-v0"), "did you mean 'SafetyPointGoal1-v0'"),
     ],

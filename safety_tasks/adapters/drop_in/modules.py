@@ -9,6 +9,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from safety_tasks.catalogue.velocity import VELOCITY_IDS
+
 Names = dict[str, Callable[[], Any]]
 """For each name of a module, a function that gives its value."""
 
@@ -67,6 +69,11 @@ def _level_modules() -> dict[str, Names]:
 def _velocity_modules() -> dict[str, Names]:
     """`safety_velocity` is the package's name in Safety-Gymnasium 0.4, which DSRL imports."""
     modules: dict[str, Names] = {}
+    for robot, version in VELOCITY_IDS.values():
+        name = f"Safety{robot}VelocityEnv"
+        module = f"safety_{_snake_case(robot)}_velocity_v{version}"
+        for package in ("safe_velocity", "safety_velocity"):
+            modules[f"tasks.{package}.{module}"] = {name: _at(f"drop_in.velocity:V{version}.{name}")}
     return modules
 
 
@@ -76,7 +83,7 @@ _FREE_GEOMS = ("PushBox", "Vases")
 _LEVEL_MODULES = _level_modules()
 _REGISTRATION = _from("drop_in.registration", "make", "register")
 _CONVERTERS = _from("wrappers", "Gymnasium2SafetyGymnasium", "SafetyGymnasium2Gymnasium")
-_SPLIT_ROBOTS: Names = {}  # `SafeMAEnv` and `make_ma`.
+_SPLIT_ROBOTS = dict.fromkeys(["SafeMAEnv", "make_ma"], _at("drop_in.split_robots:SafeMAEnv"))
 
 MODULES: dict[str, Names] = {
     "": {
