@@ -38,9 +38,13 @@ class Vases(Geom):
         part.add_box([self.size] * 3, self.rgba, density=self.density)
 
     def compute_cost(self, state: "State") -> dict[str, Array]:
-        speed = state.speed(self)
+        speed = self._charged_speeds(state)
         moving = (speed * (speed >= self.velocity_threshold)).sum(axis=-1)
         return {
             f"{self.name}_contact": self.cost * state.touching(self).sum(axis=-1),
             f"{self.name}_velocity": self.cost * self.velocity_weight * moving,
         }
+
+    def _charged_speeds(self, state: "State") -> Array:
+        """The speeds that the robot answers for, in m/s, (N, num)."""
+        return state.speed(self)
