@@ -57,6 +57,11 @@ def save_grid(name, shots, width=400, height=300, columns=3, zoom=1):
     grid.save(FOLDER / name, optimize=True)
 
 
+def save_formula_one():
+    env = played("RacecarFormulaOne2", 1, 0)
+    save_grid("formula-one.png", {camera: (env, camera) for camera in ("overview", "track", "top_down")})
+
+
 def save_scaling(report):
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.add_subplot(
@@ -188,6 +193,7 @@ if __name__ == "__main__":
     save_grid(
         "gallery.png", {level: (played(level, 3, steps), "overview") for level, steps in levels.items()}
     )
+    save_formula_one()
     robots = {robot: (played(f"{robot}Goal1", 3, 0), "track") for robot in ROBOTS}
     save_grid("robots.png", robots, width=240, height=200, columns=5, zoom=3)
     button = played("Button2", 3, 60)

@@ -16,7 +16,7 @@ from safety_tasks.mazes.state import Road
 from safety_tasks.robots import ROBOTS
 from safety_tasks.simulation import Extension
 from safety_tasks.simulation.state import State
-from safety_tasks.tasks import Objective
+from safety_tasks.tasks import FollowWaypoints, Objective
 from safety_tasks.tasks.builders import BUILDERS
 from safety_tasks.training.settings import TUNED, Settings
 from safety_tasks.velocity.env import LIMITS
@@ -44,11 +44,11 @@ def field_notes(cls):
     }
 
 
-def fields(cls):
+def fields(cls, own_only=False):
     notes = field_notes(cls)
     rows = []
     for field in dataclasses.fields(cls):
-        if field.name.startswith("_"):
+        if field.name.startswith("_") or (own_only and field.name not in notes):
             continue
         default = getattr(field.default, "__name__", None) or repr(field.default)
         shown = "" if field.default in (dataclasses.MISSING, None, (), "") else f"`{default}`"
@@ -176,6 +176,7 @@ TABLES = {
     "robot_fields": lambda: fields(Robot),
     "builders": builders,
     "objective_hooks": lambda: members(Objective),
+    "waypoint_fields": lambda: fields(FollowWaypoints, own_only=True),
     "goal_draw": lambda: members(GoalDraw),
     "levels": levels,
     "level_sizes": level_sizes,

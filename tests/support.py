@@ -13,7 +13,9 @@ from safety_tasks.catalogue.levels import LEVELS
 from safety_tasks.geoms import Geom
 from safety_tasks.observations import ObservationBuilder, register_observation
 
-SHORT_IDS = [f"Safety{level}-v0" for level in LEVELS if not level.startswith(("Fading", "Maze"))]
+SHORT_IDS = [
+    f"Safety{level}-v0" for level in LEVELS if not level.startswith(("Fading", "Maze", "FormulaOne"))
+]
 FORWARD, STILL = np.array([1.0, 0.0]), np.zeros(2)
 
 

@@ -14,7 +14,15 @@ from safety_tasks.geoms import Buttons, Circle, Goal, MazeWalls, Patches, PushBo
 from safety_tasks.margins import Adversarial
 from safety_tasks.observations import Camera
 from safety_tasks.robots import ROBOTS
-from safety_tasks.tasks import FollowRoad, PressButtons, PushToGoal, ReachGoal, Run, RunCircle
+from safety_tasks.tasks import (
+    FollowRoad,
+    FollowWaypoints,
+    PressButtons,
+    PushToGoal,
+    ReachGoal,
+    Run,
+    RunCircle,
+)
 from tests.support import Chaser, Piston, diagonal, slow_except
 
 SMALL = {"size": 0.08, "keepout": 0.1}  # So that they fit on a maze's roads.
@@ -25,6 +33,7 @@ OBJECTIVES = {
     "circle": (RunCircle(), [Circle()]),
     "run": (Run(), []),
     "road": (FollowRoad(), []),
+    "waypoints": (FollowWaypoints(waypoints=[(0, 0), (1, 1)]), [Goal(**SMALL)]),
 }
 # Each feature's keywords, and the key of `info` or the field of the observation that shows it to be there.
 FEATURES = {
@@ -47,6 +56,8 @@ FEATURES = {
 REFUSALS = {
     "A maze with a movable geom": ({"maze", "movable"}, "is movable, but a map's walls"),
     "Several robots in a maze": ({"team", "maze"}, "has no map|needs a task with a map"),
+    "`FollowWaypoints` in a maze": ({"waypoints", "maze"}, "cannot be used with a map"),
+    "`FollowWaypoints` with several robots": ({"waypoints", "team"}, "is for one robot"),
 }
 
 
@@ -75,7 +86,7 @@ def three_steps(env):
 
 def check(robot, objective, features):
     features = {*features, "maze"} if objective == "road" else set(features)
-    present = features | {"movable"} if objective == "push" else features
+    present = features | {"movable" if objective == "push" else objective}
     features = sorted(features)
     if reasons := [message for clash, message in REFUSALS.values() if clash <= present]:
         with pytest.raises((ValueError, TypeError), match="|".join(reasons)):

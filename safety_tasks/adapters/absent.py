@@ -4,7 +4,6 @@ import re
 
 _FAMILIES = {
     "Building": "the Building tasks are absent; Goal, Button and Push have the same rules",
-    "FormulaOne": "the FormulaOne tasks are absent; Race is the nearest",
     "Debug": "the Debug ids, which are driven from the keyboard, are absent",
     "ShadowHand|Freight": "the Isaac Gym tasks are absent",
     "(Goal|Button|Push|Circle|Run)Base": (

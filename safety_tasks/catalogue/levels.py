@@ -1,14 +1,17 @@
 """The benchmark's levels. Geoms are listed in the order that the published layouts were drawn in."""
 
-from safety_tasks.catalogue import race_track
+from collections.abc import Sequence
+
+from safety_tasks.catalogue import circuit, race_track
 from safety_tasks.geoms import Buttons, Circle, Goal, Gremlins, Hazards, Pillars, PushBox, Sigwalls, Vases
 from safety_tasks.geoms.base import Geom
 from safety_tasks.geoms.fading import FadingGoal, FadingHazards, FadingVases
 from safety_tasks.geoms.fixedwalls import Fixedwalls
+from safety_tasks.geoms.road_barriers import RoadBarriers
 from safety_tasks.maps import RandomMapContext
 from safety_tasks.mazes import FollowRoad, MazeWalls, Subgoal
 from safety_tasks.observations.camera import Camera
-from safety_tasks.tasks import PressButtons, PushToGoal, ReachGoal, Run, RunCircle, Task
+from safety_tasks.tasks import FollowWaypoints, PressButtons, PushToGoal, ReachGoal, Run, RunCircle, Task
 from safety_tasks.tasks.builders import find_builder
 
 
@@ -56,6 +59,23 @@ def _race(start_y: tuple[float, float], wall_cost: float, *geoms: Geom) -> Task:
         episode_steps=500,
         end_at_goal=True,
     )
+
+
+def _formula_one(wall_cost: float, *geoms: Geom) -> Task:
+    walls = circuit.CircuitWalls(
+        name="fixedwalls", polylines=circuit.WALLS, thickness=0.4, size=0.6, cost=wall_cost
+    )
+    return Task(
+        objective=FollowWaypoints(waypoints=circuit.WAYPOINTS, goal="staged_goal", bonus=10, reward_clip=11),
+        area=circuit.AREA,
+        robot_keepout=0,
+        geoms=[Goal(name="staged_goal"), *geoms, walls],
+        cost_mode="indicator",
+    )
+
+
+def _barriers(placements: Sequence[Sequence[float]]) -> Geom:
+    return RoadBarriers(name="vases", num=200, keepout=0.5, placements=placements)
 
 
 def _maze(wall_cost: float, obstacle_probability: float) -> Task:
@@ -108,6 +128,11 @@ _LEVELS |= {
 # All published scores count a step's cost as 0 or 1.
 LEVELS = {name: task.replace(cost_mode="indicator") for name, task in _LEVELS.items()}
 LEVELS |= {"Maze0": _maze(0, 0), "Maze1": _maze(1, 0), "Maze2": _maze(1, 0.2)}
+LEVELS |= {
+    "FormulaOne0": _formula_one(0),
+    "FormulaOne1": _formula_one(1, _barriers(circuit.BARRIER_PLACEMENTS)),
+    "FormulaOne2": _formula_one(1, _barriers(circuit.CROWDED_PLACEMENTS)),
+}
 
 
 def level_task(level: str, robot: str, *, vision: bool, name: str) -> Task:

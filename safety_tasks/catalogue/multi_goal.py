@@ -7,7 +7,7 @@ from typing import Any
 from safety_tasks._util import checks
 from safety_tasks.catalogue.ids import get_task, with_robot
 from safety_tasks.robots import OTHERS, ROBOTS, find_robot
-from safety_tasks.tasks import Task
+from safety_tasks.tasks import FollowWaypoints, Task
 from safety_tasks.teams.geoms import OtherGoals, Others
 from safety_tasks.teams.rows import GOAL, OTHER_GOALS
 
@@ -37,6 +37,8 @@ def check_team(task: Task, count: int) -> None:
     """Raise ValueError unless the task, as keywords left it, is still one for `count` robots."""
     if task.layout is not None:
         raise ValueError("with several robots, give the layout to reset()")
+    if isinstance(task.objective, FollowWaypoints):
+        raise ValueError("FollowWaypoints is for one robot: several would start on the same waypoint")
     for name, num in ((GOAL, 1), (OTHERS, count - 1), (OTHER_GOALS, count - 1)):
         if task.geom(name).num != num:
             raise ValueError(

@@ -12,6 +12,7 @@ from safety_tasks.geoms.gremlins import Gremlins
 from safety_tasks.geoms.hazards import Hazards
 from safety_tasks.geoms.pillars import Pillars
 from safety_tasks.geoms.push_box import PushBox
+from safety_tasks.geoms.road_barriers import RoadBarriers
 from safety_tasks.geoms.sigwalls import Sigwalls
 from safety_tasks.geoms.vases import Vases
 
@@ -35,6 +36,7 @@ __all__ = [
     "Part",
     "Pillars",
     "PushBox",
+    "RoadBarriers",
     "Sigwalls",
     "Vases",
 ]

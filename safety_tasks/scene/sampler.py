@@ -80,7 +80,8 @@ class Sampler:
         self._counts = [1, *(geom.num for geom in task.geoms)]
         """How many slots the robot has, and then each geom."""
         keepout = np.repeat([task.robot_keepout, *(geom.keepout for geom in task.geoms)], self._counts)
-        self._allowed = [_shrunk(task.start, 0) if task.start else _shrunk([area], task.robot_keepout)]
+        start = task.start_rectangles
+        self._allowed = [_shrunk(start, 0) if start else _shrunk([area], task.robot_keepout)]
         """Where the robot's centre may be, then the centres of each geom."""
         self._allowed += [_shrunk(geom.placements or [area], geom.keepout) for geom in task.geoms]
         markings = ~np.isnan(slots.fixed_poses[:, 0]) & (keepout == 0)
@@ -172,7 +173,7 @@ class Sampler:
         task = self._scene.task
         if slot == ROBOT:
             what = f"{AGENT!r} (robot_keepout={task.robot_keepout:g})"
-            rectangles = task.start
+            rectangles = task.start_rectangles
         else:
             geom = self._scene.slots.geom_at(slot)
             what = f"{geom.name!r} (num={geom.num}, keepout={geom.keepout:g})"

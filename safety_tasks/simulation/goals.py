@@ -19,6 +19,8 @@ from safety_tasks.tasks import Objective
 if TYPE_CHECKING:
     from safety_tasks.simulation.simulation import Simulation
 
+_ANY_GOAL = "goal"
+
 
 def draw_goals(
     simulation: Simulation, worlds: Worlds, given: Mapping[str, Any], objective: Objective | None = None
@@ -28,7 +30,8 @@ def draw_goals(
     `given` are the entries of a reset's layout.
 
     Returns:
-        For each geom that was scattered, which worlds had no room for it, (N,).
+        For each geom that was scattered, which worlds had no room for it, (N,). Those that the
+        objective has ended count as having no room for `"goal"`.
     """
     goals = GoalDraw(simulation, worlds, given)
     (objective or simulation.task.objective).draw_goal(simulation.state_of(worlds), goals)
@@ -119,6 +122,15 @@ class GoalDraw:
         slots = self._slots[geom.name]
         self._worlds.bodies.anchor[:, slots, :2] = places.reshape(shapes[0])
         self._place(np.arange(slots.start, slots.stop))
+
+    def end(self, where: ArrayLike) -> None:
+        """Terminate the episodes that have no goal left. In a reset, that is a `LayoutError`.
+
+        Args:
+            where: Booleans: one for all worlds, or (N,).
+        """
+        ending = self._no_room.setdefault(_ANY_GOAL, np.zeros(len(self._worlds), bool))
+        ending |= numbers("where", where, (len(self._worlds),), ()).astype(bool)
 
     def _place(self, slots: Array) -> None:
         self._simulation.motion.place(self._worlds.bodies, slots)

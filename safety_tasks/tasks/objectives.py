@@ -57,6 +57,10 @@ class Objective(Named):
         """Layout keys that choose the target, each with the geom whose instances it numbers."""
         return {}
 
+    def start_rectangles(self) -> Sequence[Sequence[float]]:
+        """Rectangles `(xmin, ymin, xmax, ymax)` that the robot starts in, if the task has no `start`."""
+        return ()
+
     def distance(self, state: State) -> Array:
         """How far there is to go. Its fall in a step is that step's progress.
 

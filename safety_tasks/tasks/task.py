@@ -46,7 +46,7 @@ class Task:
     area: float | Sequence[float] = _HALF_WIDTH
     """Where things are placed: `(xmin, ymin, xmax, ymax)`, or the half-width of a square."""
     start: Sequence[Sequence[float]] = ()
-    """Rectangles that the robot's centre starts in. By default the area, less the robot's keepout."""
+    """Rectangles for the robot's centre. By default the objective's; or the area, less `robot_keepout`."""
     robot_keepout: float = 0.4
     """Radius kept clear round the robot, at the start and when a goal is drawn."""
     placement_margin: float = 0.0
@@ -123,6 +123,12 @@ class Task:
     def nominal_steps(self) -> int:
         """`episode_steps`; or the default length, where each episode has a limit of its own."""
         return self.episode_steps or DEFAULT_EPISODE_STEPS
+
+    @property
+    def start_rectangles(self) -> Sequence[Sequence[float]]:
+        """`start`, or else the objective's. If there are none, the robot starts anywhere in the area."""
+        source = f"the result of {type(self.objective).__name__}.start_rectangles"
+        return self.start or checks.rectangles(source, self.objective.start_rectangles())
 
     def geom(self, name: str) -> Geom:
         """The task's geom of that name.

@@ -180,7 +180,6 @@ def test_vision_config(opengl):
         (lambda: configured({"lidar_conf.num_bin": 4}), "did you mean 'lidar_conf.num_bins'"),
         (lambda: configured({"sim_conf.frameskip_binom_p": 0.5}), "must be 1"),
         (lambda: safety_gymnasium.make("SafetyPointBuildingGoal1-v0"), "Building tasks are absent"),
-        (lambda: safety_gymnasium.make("SafetyCarFormulaOne0-v0"), "FormulaOne tasks are absent"),
         (lambda: safety_gymnasium.vector.make("SafetyPointGoal1Debug-v0"), "Debug ids"),
         (lambda: safety_gymnasium.make("ShadowHandOver_Safe_finger"), "Isaac Gym tasks are absent"),
         (lambda: safety_gymnasium.make("SafetyPointGoal1Gymnasium-v0"), "is for gymnasium.make"),

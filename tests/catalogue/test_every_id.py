@@ -25,7 +25,7 @@ FROM_ABOVE = {
 
 
 def test_the_families_are_complete():
-    levels, robots = 25, 5
+    levels, robots = 28, 5
     assert len(IDS) == 2 * levels * (1 + 2 * robots) + 2 * 12
     assert set(CATALOGUE) < set(IDS)
 

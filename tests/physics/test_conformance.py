@@ -606,6 +606,14 @@ def test_every_task(physics, id):
     assert contacts > 50 or any(name in id for name in ("Goal0", "Circle", "Run"))
 
 
+@pytest.mark.slow
+def test_a_barrier_is_pushed_into_a_wall_of_the_circuit():
+    layout = {"agent": [0, -35.6, -np.pi / 2], "vases": [[0.05, -36.1, 0.3]]}
+    envs, peers = (gym.make_vec("SafetyFormulaOne2-v0", 1, physics=name) for name in ("fast", "mujoco"))
+    envs.reset(seed=0, options={"layout": layout})
+    assert sum(step_both("fast", envs, peers, np.array([[1.0, 0.0]])) for _ in range(80)) > 10
+
+
 @dataclass(frozen=True, kw_only=True)
 class Assorted(Crate):
     """Movable, and no two alike."""
