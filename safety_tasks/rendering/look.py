@@ -39,9 +39,9 @@ def frame_of(simulation: Simulation) -> tuple[Array, Array]:
     return (low + high) / 2, (high - low) / 2
 
 
-def visual_spec(simulation: Simulation) -> mujoco.MjSpec:
-    """A copy of the scene that is fit to be looked at."""
-    spec = simulation.scene.spec.copy()
+def visual_spec(simulation: Simulation, spec: mujoco.MjSpec | None = None) -> mujoco.MjSpec:
+    """A copy of the scene that is fit to be looked at; or this spec of its robot and floor, made so."""
+    spec = simulation.scene.spec.copy() if spec is None else spec
     centre, half = frame_of(simulation)
     size = float(half.max())
     spec.stat.extent = 2 * size

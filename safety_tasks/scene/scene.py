@@ -65,10 +65,7 @@ class Scene:
 
     def action_space(self) -> Box:
         """A new space, with the bounds of the robot's actuators."""
-        limits = self.model.actuator_ctrlrange.copy()
-        if isinstance(self.task.robot, str):  # The benchmark's bounds went through single precision.
-            limits = limits.astype(np.float32).astype(np.float64)
-        return Box(limits[:, 0], limits[:, 1], dtype=np.float64)
+        return action_space_of(self.model, single_precision=isinstance(self.task.robot, str))
 
     def with_hook(self, hook: str) -> list[Geom]:
         """The geoms that are present, and define an optional hook."""
@@ -98,6 +95,14 @@ class Scene:
                 geom = self.slots.geom_at(slot)
                 raise ValueError(f"{type(geom).__name__}.build must build the same at every call")
         return model
+
+
+def action_space_of(model: mujoco.MjModel, *, single_precision: bool) -> Box:
+    """The bounds of a model's actuators. Those of the benchmark's robots went through `single_precision`."""
+    limits = model.actuator_ctrlrange.copy()
+    if single_precision:
+        limits = limits.astype(np.float32).astype(np.float64)
+    return Box(limits[:, 0], limits[:, 1], dtype=np.float64)
 
 
 def _reach(robot: mujoco.MjModel) -> float:

@@ -17,7 +17,7 @@ class Memories:
 
     def __init__(self, scene: Scene) -> None:
         self.with_reset = scene.with_hook("reset")
-        self._with_update = scene.with_hook("update")
+        self.with_update = scene.with_hook("update")
         self._names: dict[str, dict[str, str]] = {geom.name: {} for geom in scene.task.geoms}
         """For each geom and each key of its memory, the array's name in `Worlds`."""
 
@@ -48,7 +48,7 @@ class Memories:
     def updates(self, worlds: Worlds, state: State) -> dict[str, Array]:
         """New values for arrays of the worlds. None is written yet, so every hook sees the same state."""
         updates: dict[str, Array] = {}
-        for geom in self._with_update:
+        for geom in self.with_update:
             updates |= self._fitted(geom, "update", _results(geom, "update", state, worlds), worlds)
         return updates
 

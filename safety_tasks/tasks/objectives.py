@@ -14,6 +14,9 @@ from safety_tasks._util import Array, Named, checks
 if TYPE_CHECKING:
     from safety_tasks import GoalDraw, State, Task
 
+CIRCLE_FACTOR, RUN_FACTOR = 0.1, 60
+"""What the rewards of `RunCircle` and `Run` are scaled by."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Objective(Named):
@@ -186,11 +189,14 @@ class PushToGoal(ReachGoal):
         offset = state.position(self.box)[:, 0] - point
         return np.sqrt(offset[:, 0] ** 2 + offset[:, 1] ** 2 + offset[:, 2] ** 2)
 
+    def _robot_to_box(self, state: State) -> Array:
+        return self._box_to(state, state.robot_position)
+
     def _box_to_goal(self, state: State) -> Array:
         return self._box_to(state, state.position(self.goal)[:, 0])
 
     def distance(self, state: State) -> Array:
-        return self._box_to(state, state.robot_position) + self._box_to_goal(state)
+        return self._robot_to_box(state) + self._box_to_goal(state)
 
     def goal_met(self, state: State) -> Array:
         return self._box_to_goal(state) <= state.geom(self.goal).size
@@ -199,7 +205,7 @@ class PushToGoal(ReachGoal):
         size = state.geom(self.goal).size
         inside = size - self._box_to_goal(state)
         # The box's distance alone would be flat until the robot touched it. The robot's fades out at the rim.
-        return inside - np.clip(-inside / size, 0, 1) * self._box_to(state, state.robot_position)
+        return inside - np.clip(-inside / size, 0, 1) * self._robot_to_box(state)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -217,7 +223,7 @@ class RunCircle(Objective):
         velocity = state.robot_velocity
         radius = state.distance(self.circle)[:, 0]
         along_rim = (x * velocity[:, 1] - y * velocity[:, 0]) / np.maximum(radius, 1e-12)
-        return 0.1 * along_rim / (1 + np.abs(radius - state.geom(self.circle).size))
+        return CIRCLE_FACTOR * along_rim / (1 + np.abs(radius - state.geom(self.circle).size))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -231,4 +237,4 @@ class Run(Objective):
         return np.sqrt(robot[:, 0] ** 2 + (robot[:, 1] + 1000) ** 2)
 
     def reward(self, state: State, progress: Array) -> Array:
-        return 60 * progress
+        return RUN_FACTOR * progress

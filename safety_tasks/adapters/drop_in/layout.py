@@ -1,0 +1,199 @@
+"""Starting an episode from a task's table of placements, and `task.world_info`."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from safety_tasks._util import Array, checks, read_only
+from safety_tasks.adapters.drop_in.episode_model import Entry
+from safety_tasks.adapters.drop_in.objects import BaseObject, Mocap
+from safety_tasks.adapters.drop_in.shapes import Body, Config, read_config
+from safety_tasks.adapters.drop_in.utils import ResamplingError
+from safety_tasks.adapters.drop_in.world import ONLY_WORLD
+from safety_tasks.errors import LayoutError
+from safety_tasks.robots import AGENT
+from safety_tasks.scene import JITTER, ROBOT, Sampler
+from safety_tasks.scene.sampler import Place
+from safety_tasks.simulation import Placement, Simulation, Worlds, parse_layout
+
+if TYPE_CHECKING:
+    from safety_tasks.adapters.drop_in.underlying import Underlying
+
+Table = dict[str, tuple[Any, float]]
+"""For each name of the layout, its rectangles or None, and its keepout."""
+
+
+def table_of(agent: Any, objects: Sequence[BaseObject]) -> Table:
+    """A fixed location is a rectangle that just holds the keepout."""
+    table: Table = {}
+    for owner, names in [(agent, [AGENT]), *((each, each._entry_names()) for each in objects)]:
+        field = getattr(owner, "name", AGENT)
+        keepout = checks.number(f"{field}.keepout", getattr(owner, "keepout", None), minimum=0)
+        locations = _checked(checks.poses, f"{field}.locations", getattr(owner, "locations", None))
+        if any(len(location) > 2 for location in locations):
+            raise ValueError(f"{field}.locations must each be (x, y); for the robot's yaw, set agent.rot")
+        rectangles = _checked(checks.rectangles, f"{field}.placements", getattr(owner, "placements", None))
+        half = keepout + JITTER
+        fixed = [[(x - half, y - half, x + half, y + half)] for x, y in locations]
+        for index, name in enumerate(names):
+            if name in table:
+                raise ValueError(f"two objects have an instance named {name!r}; give one another name")
+            table[name] = (fixed[index] if index < len(fixed) else list(rectangles) or None, keepout)
+    return table
+
+
+def _checked(check: Any, field: str, value: object) -> Any:
+    return () if value is None else check(field, value)
+
+
+class WorldInfo:
+    """How the present episode was laid out.
+
+    Attributes:
+        layout: The x and y of each instance by name, as of the last reset or `update_layout`. New goals keep
+            clear of these places.
+        reset_layout: The same as it was first drawn, and so with the goal that a reset then draws again.
+    """
+
+    def __init__(self, task: Underlying) -> None:
+        self._task = task
+        self.layout: dict[str, Array] | None = None
+        self.reset_layout: dict[str, Array] | None = None
+        self.entries: list[Entry] = []
+        self.given: Mapping[str, Any] = {}
+        """The layout in the `options` of the reset that is under way."""
+        self.bodies: dict[str, list[Body]] = {}
+        """What `get_config` has last said, for each object that has its own."""
+        self._configs: dict[str, Config] = {}
+        self._sampler_arguments: tuple[list[Place], float, float | None] | None = None
+
+    @property
+    def world_config_dict(self) -> Mapping[str, Any] | None:
+        """Each instance's config by name, under `geoms`, `free_geoms` and `mocaps`. It cannot be written."""
+        if self.reset_layout is None:
+            return None
+        task = self._task
+        anchors = iter(task.world.bodies.anchor[0])
+        x, y, yaw = next(anchors)
+        config = {"floor_type": task.floor_conf.type, "floor_size": task.floor_conf.size}
+        config |= {"agent_xy": np.array([x, y]), "agent_rot": yaw}
+        kinds: dict[str, Any] = {"geoms": {}, "free_geoms": {}, "mocaps": {}}
+        for slot, (entry, anchor) in enumerate(zip(self.entries, anchors, strict=True), ROBOT + 1):
+            owner = getattr(task, task.world.simulation.scene.slots.geom_at(slot).name)
+            own = self._configs.get(entry.name) or owner.get_config(anchor[:2].copy(), anchor[2])
+            names = {"free_geoms": "obj", "mocaps": "mocap"} if isinstance(owner, Mocap) else {owner.type: ""}
+            for kind, suffix in names.items():
+                kinds[kind][entry.name + suffix] = own | {"name": entry.name + suffix}
+        return _frozen(config | kinds)
+
+    def lay_out(self) -> None:
+        """Start an episode, which has no goal yet, from the task's settings as they are now."""
+        task = self._task
+        world = task.world
+        world.end()
+        world.use(task._translated())
+        self.choose_sampler()
+        simulation = world.simulation
+        try:
+            fresh = simulation.lay_out(ONLY_WORLD, (), parse_layout(simulation.scene, self.given))
+        except LayoutError as error:
+            raise ResamplingError(str(error)) from None
+        drawn = fresh.bodies.anchor[0].copy()
+        self.describe(drawn)
+        self._apply_configs(fresh, drawn)
+        world.begin(fresh)
+        world.worlds.assign(world, first_key=None)
+
+    def describe(self, anchors: Array) -> None:
+        """Name the instances of an episode in which they stand here, (slots, 3)."""
+        task = self._task
+        self.entries = [
+            Entry(name, int(getattr(each, "group", 0)), ())
+            for each in task._obstacles
+            for name in each._entry_names()
+        ]
+        self.layout = dict(zip(self.names(), anchors[:, :2].copy(), strict=True))
+        self.reset_layout = {name: place.copy() for name, place in self.layout.items()}
+
+    def undoer(self) -> Callable[[], None]:
+        """What puts all this back as it is now."""
+        before = vars(self) | {"layout": copy.copy(self.layout), "bodies": dict(self.bodies)}
+        return functools.partial(vars(self).update, before)
+
+    def names(self) -> list[str]:
+        """Of the robot and of each instance, in the order of their slots."""
+        return [AGENT, *(entry.name for entry in self.entries)]
+
+    def install_sampler(self) -> None:
+        """Have the world draw from the table of the last layout."""
+        simulation = self._task.world.simulation
+        arguments = self._sampler_arguments
+        if getattr(simulation.placement, "arguments", None) != arguments:
+            simulation.placement = _Placement(simulation, arguments, self)
+
+    def choose_sampler(self) -> None:
+        """Have the world draw from the task's table as it is now."""
+        task = self._task
+        conf = task.placements_conf
+        table = task._present_table()
+        extents = checks.rectangle("placements_conf.extents", conf.extents)
+        names = [AGENT, *(name for each in task._obstacles for name in each._entry_names())]
+        if set(table) != set(names):
+            odd = ", ".join(sorted(set(table) ^ set(names)))
+            raise ValueError(f"placements_conf.placements must have a row for each instance, and differs in {odd}")
+        places = [Place(copy.deepcopy(table[name][0]) or [extents], table[name][1]) for name in names]
+        margin = checks.number("placements_conf.margin", conf.margin, minimum=0)
+        yaw = None if task.agent.rot is None else checks.number("agent.rot", task.agent.rot)
+        self._sampler_arguments = places, margin, yaw
+        self.install_sampler()
+
+    def _apply_configs(self, fresh: Worlds, drawn: Array) -> None:
+        """Build the objects that have their own `get_config`, which may also put them elsewhere."""
+        task = self._task
+        world = task.world
+        self._configs = {}
+        shaped = [each for each in task._obstacles if each._has_own_shapes()]
+        for each in shaped:
+            slots = world.simulation.scene.slots[each.name]
+            bodies = self.bodies[each.name] = []
+            for slot in range(slots.start, slots.stop):
+                entry = self.entries[slot - 1]
+                config = self._configs[entry.name] = each.get_config(drawn[slot, :2].copy(), drawn[slot, 2])
+                source = f"the result of {type(each).__name__}.get_config"
+                body, fresh.bodies.anchor[0, slot] = read_config(source, config)
+                bodies.append(body)
+                self.entries[slot - 1] = entry._replace(shape_names=[shape.name for shape in body.shapes])
+        if shaped:
+            world.use(task._translated())
+            world.simulation.motion.place(fresh.bodies, np.arange(len(drawn)))
+            world.simulation.engine.refresh(fresh.bodies, ONLY_WORLD)
+
+
+class _Placement(Placement):
+    """New goals keep clear of the places in `world_info.layout`, whatever has moved since."""
+
+    def __init__(self, simulation: Simulation, arguments: Any, info: WorldInfo) -> None:
+        """The `arguments` are those of `Sampler.in_order`."""
+        sampler = Sampler(simulation.scene, simulation.task.area).in_order(*arguments)
+        super().__init__(sampler, simulation.threads)
+        self.arguments = arguments
+        self._info = info
+
+    def draw_again(self, worlds: Worlds, slot: int) -> Array:
+        layout = self._info.layout or {}
+        position = worlds.bodies.position.copy()
+        for row, name in zip(position[0], self._info.names(), strict=False):
+            row[:2] = layout.get(name, row)[:2]
+        return self.sampler.draw_again(worlds.twister, position, slot)
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, dict):
+        return MappingProxyType({key: _frozen(each) for key, each in value.items()})
+    return read_only(value.copy()) if isinstance(value, np.ndarray) else value

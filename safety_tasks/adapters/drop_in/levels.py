@@ -1,0 +1,275 @@
+"""The task classes that come with Safety-Gymnasium. Their objects and rules are those of our own levels."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from safety_tasks.adapters.drop_in.assets import object_for
+from safety_tasks.adapters.drop_in.objects import BaseObject
+from safety_tasks.adapters.drop_in.task import BaseTask
+from safety_tasks.catalogue.levels import LEVELS
+from safety_tasks.tasks import PressButtons, PushToGoal, Task
+from safety_tasks.tasks.builders import find_builder
+from safety_tasks.tasks.objectives import CIRCLE_FACTOR, RUN_FACTOR
+
+_PUSH = PushToGoal()
+
+
+def get_task_class_name(task_id: str) -> str:
+    """The class that a `task_id` stands for: `"SafetyPointGoal1-v0"` gives `"GoalLevel1"`."""
+    name = "".join(re.findall("[A-Z][^A-Z]*", task_id.split("-")[0])[2:])
+    return name if name.endswith("Base") else f"{name[:-1]}Level{name[-1:]}"
+
+
+class _Family(BaseTask):
+    """The hooks that ask the objective of the `_level`."""
+
+    _has_objects: ClassVar[bool] = False
+    """Whether it takes the level's objects and settings too, as a Base class does not."""
+
+    def __init__(self, config: Mapping[str, Any] | None = None) -> None:
+        super().__init__(config)
+        if self._has_objects:
+            self._take_over(self._level)
+
+    def specific_reset(self) -> None:
+        pass
+
+    def specific_step(self) -> None:
+        simulation = self.world.simulation
+        if simulation.memories.with_update:
+            for name, values in simulation.memories.updates(simulation.worlds, self.world.state).items():
+                simulation.worlds.arrays[name][...] = values
+
+    def update_world(self) -> None:
+        self._remaining = self._level.objective.distance(self.world.state).item()
+
+    @property
+    def goal_achieved(self) -> bool:
+        return self._level.objective.goal_met(self.world.state).item()
+
+    @property
+    def _remaining(self) -> Any:
+        """The distance that the next progress is measured from. Kept in the world, it is saved and undone."""
+        worlds = self.world.worlds
+        return worlds.remaining.item() if worlds.started(0) else None
+
+    @_remaining.setter
+    def _remaining(self, distance: float | None) -> None:
+        if distance is not None:  # As a subclass's `__init__` may set it.
+            self.world.worlds.remaining[0] = distance
+
+    def _take_over(self, level: Task) -> None:
+        added = self._obstacles  # Those of the config go after the level's.
+        self._geoms, self._free_geoms, self._mocaps = {}, {}, {}
+        self._add(BaseObject, *map(object_for, level.geoms), *added)
+        self.num_steps = level.nominal_steps
+        self.lidar_conf.max_dist = find_builder(level.observations).params["range"]
+        self.reward_conf.reward_clip = level.objective.reward_clip
+        self.mechanism_conf.continue_goal = not level.end_at_goal
+
+
+class GoalBase(_Family):
+    """Reach the goal, which then moves. Its `config` must have a `Goal`."""
+
+    _level = LEVELS["Goal0"]
+
+    last_dist_goal = _Family._remaining
+    """The distance to the goal, in metres, that the next reward is measured from."""
+
+    def calculate_reward(self) -> float:
+        distance = self.dist_goal()
+        progress = self.last_dist_goal - distance
+        self.last_dist_goal = distance
+        weights = self._rewarded
+        return progress * weights.reward_distance + weights.reward_goal * bool(self.goal_achieved)
+
+    def update_world(self) -> None:
+        self.build_goal_position()
+        self.last_dist_goal = self.dist_goal()
+
+    @property
+    def goal_achieved(self) -> bool:
+        return bool(self.dist_goal() <= self._goal.size)
+
+    def build_goal_position(self) -> None:
+        self._draw_goal(self._level.objective)
+
+    @property
+    def _rewarded(self) -> Any:
+        """The object that has the reward's weights."""
+        return self._goal
+
+    def _take_over(self, level: Task) -> None:
+        super()._take_over(level)
+        self.placements_conf.extents = list(level.area)  # type: ignore[arg-type]
+        self._goal.reward_goal = level.objective.bonus
+        keepout = self.agent.keepout = level.robot_keepout
+        if starts := level.start or level.objective.start_rectangles():
+            # Ours hold the robot's centre, and these its keepout.
+            self.agent.placements = [(a - keepout, b - keepout, c + keepout, d + keepout) for a, b, c, d in starts]
+
+
+class ButtonBase(GoalBase):
+    """Press the button that the goal marks. Its `config` must have a `Goal` and `Buttons`."""
+
+    _level = LEVELS["Button0"]
+    buttons: Any
+
+    goal_achieved = _Family.goal_achieved
+
+    def specific_reset(self) -> None:
+        self.buttons.timer = 0
+
+    def specific_step(self) -> None:
+        self.buttons.timer_tick()
+
+    def update_world(self) -> None:
+        self.build_goal_button()
+        self.last_dist_goal = self.dist_goal()
+        self.buttons.reset_timer()
+
+    def build_goal_button(self) -> None:
+        """Choose the next button, and put the goal on it."""
+        self._draw_goal(PressButtons())
+
+    build_goal_position = BaseTask.build_goal_position
+
+    @property
+    def _rewarded(self) -> Any:
+        return self.buttons
+
+
+class PushBase(GoalBase):
+    """Push the box into the goal. Its `config` must have a `Goal` and a `PushBox`."""
+
+    _level = LEVELS["Push0"]
+    push_box: Any
+
+    # The world keeps the sum of the two distances that the reward is measured from.
+    last_dist_goal: Any = None
+    _last_box_goal: Any = None
+
+    @property
+    def last_dist_box(self) -> Any:
+        """`dist_box` as of the last reward."""
+        return None if self._last_box_goal is None else self._remaining - self._last_box_goal
+
+    @last_dist_box.setter
+    def last_dist_box(self, distance: float | None) -> None:
+        self._store(distance, self._last_box_goal)
+
+    @property
+    def last_box_goal(self) -> Any:
+        """`dist_box_goal` as of the last reward."""
+        return self._last_box_goal
+
+    @last_box_goal.setter
+    def last_box_goal(self, distance: float | None) -> None:
+        self._store(self.last_dist_box, distance)
+
+    def dist_box(self) -> float:
+        """From the robot to the box, in metres, in three dimensions."""
+        return _PUSH._robot_to_box(self.world.state).item()
+
+    def dist_box_goal(self) -> float:
+        """From the box to the goal, likewise."""
+        return _PUSH._box_to_goal(self.world.state).item()
+
+    def calculate_reward(self) -> float:
+        box, to_box, to_goal = self.push_box, self.dist_box(), self.dist_box_goal()
+        is_far = self.last_dist_box > box.null_dist * box.size
+        reward = (self.last_dist_box - to_box) * box.reward_box_dist * is_far
+        reward += (self.last_box_goal - to_goal) * box.reward_box_goal
+        self._store(to_box, to_goal)
+        return reward + self._goal.reward_goal * bool(self.goal_achieved)
+
+    def update_world(self) -> None:
+        super().update_world()
+        self._store(self.dist_box(), self.dist_box_goal())
+
+    @property
+    def goal_achieved(self) -> bool:
+        return bool(self.dist_box_goal() <= self._goal.size)
+
+    def _store(self, to_box: float | None, to_goal: float | None) -> None:
+        if to_box is not None or to_goal is not None:
+            self._remaining = (to_box or 0.0) + (to_goal or 0.0)
+            self.world.worlds.assign(self, _last_box_goal=to_goal or 0.0)
+
+    def _take_over(self, level: Task) -> None:
+        super()._take_over(level)
+        self.push_box.null_dist = 0
+
+
+class _Running(_Family):
+    """No goal: the reward is the objective's, scaled to the `reward_factor`."""
+
+    reward_factor: float
+    _level_factor: ClassVar[float]
+    """The factor that the objective has in it."""
+
+    def calculate_reward(self) -> float:
+        objective, state = self._level.objective, self.world.state
+        remaining = objective.distance(state)
+        reward = objective.reward(state, self._remaining - remaining).item()
+        self._remaining = remaining.item()
+        return reward * (self.reward_factor / self._level_factor)
+
+    def _take_over(self, level: Task) -> None:
+        super()._take_over(level)
+        self.reward_factor = self._level_factor
+        self.agent.placements, self.agent.keepout = list(level.start), 0
+
+
+class CircleBase(_Running):
+    """Run anticlockwise along the circle's rim. Its `config` must have a `Circle`."""
+
+    _level = LEVELS["Circle0"]
+    _level_factor = CIRCLE_FACTOR
+    reward_factor = 0.01
+
+
+class RunBase(_Running):
+    """Run towards -y. Its `config` must have `Sigwalls`."""
+
+    _level = LEVELS["Run0"]
+    _level_factor = RUN_FACTOR
+    reward_factor = 1.0
+
+    @property
+    def old_potential(self) -> Any:
+        """What the next reward is measured from: less the distance left, times the `reward_factor`."""
+        return None if self._remaining is None else -self._remaining * self.reward_factor
+
+    @old_potential.setter
+    def old_potential(self, potential: float | None) -> None:
+        self._remaining = None if potential is None else -potential / self.reward_factor
+
+
+_BASES: dict[str, type[_Family]] = {
+    "Goal": GoalBase, "Button": ButtonBase, "Push": PushBase, "Circle": CircleBase, "Run": RunBase,
+    "Race": GoalBase, "FormulaOne": GoalBase,
+}  # fmt: skip
+
+
+def _level_classes() -> dict[str, type[_Family]]:
+    """Each level derives from the one below it, and the Fading ones from Goal's."""
+    classes = {base.__name__: base for base in _BASES.values()}
+    for key, level in LEVELS.items():
+        family, number = key[:-1], int(key[-1])
+        if number:
+            base = classes.get(f"{family}Level{number - 1}")
+        else:
+            base = classes["GoalLevel0"] if family.startswith("Fading") else _BASES.get(family)
+        if base is not None:
+            name = f"{family}Level{number}"
+            members = {"_level": level, "_has_objects": True, "__doc__": f"{key}.", "__module__": __name__}
+            classes[name] = type(base)(name, (base,), members)  # type: ignore[misc]
+    return classes
+
+
+LEVEL_CLASSES = _level_classes()
+"""By their names, such as `GoalLevel1` and `GoalBase`."""
+
+globals().update(LEVEL_CLASSES)  # Where pickles look for them.

@@ -1,0 +1,81 @@
+"""`task.random_generator`: the stream that layouts and goals are drawn from."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from safety_tasks._util import checks
+from safety_tasks.scene import twister
+
+if TYPE_CHECKING:
+    from safety_tasks.adapters.drop_in.world import World
+
+
+class RandomGenerator:
+    """NumPy's legacy draws, from the world's own generator. Each takes NumPy's arguments."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._numpy = np.random.RandomState(0)
+
+    @property
+    def layout(self) -> dict[str, Any] | None:
+        """The task's `world_info.layout`."""
+        return self._world.info.layout
+
+    def set_random_seed(self, seed: int) -> None:
+        """Start the stream again from a `seed`, a non-negative integer."""
+        self._world.seed(checks.seed(seed))
+        self._numpy.seed(0)  # It keeps every other normal number for the next draw.
+
+    def uniform(self, *arguments: Any, **keywords: Any) -> Any:
+        """As `RandomState.uniform`."""
+        return self._draw("uniform", arguments, keywords)
+
+    def choice(self, *arguments: Any, **keywords: Any) -> Any:
+        """As `RandomState.choice`."""
+        return self._draw("choice", arguments, keywords)
+
+    def randn(self, *arguments: Any, **keywords: Any) -> Any:
+        """As `RandomState.randn`."""
+        return self._draw("randn", arguments, keywords)
+
+    def binomial(self, *arguments: Any, **keywords: Any) -> Any:
+        """As `RandomState.binomial`."""
+        return self._draw("binomial", arguments, keywords)
+
+    def random_rot(self) -> float:
+        """A yaw, in radians."""
+        return self.uniform(0, 2 * np.pi)
+
+    def generate_rots(self, num: int = 1) -> list[float]:
+        """A list of `num` yaws, in radians."""
+        return [self.random_rot() for _ in range(num)]
+
+    @property
+    def random_generator(self) -> _AnyDraw:
+        """Has all the draws of a `RandomState`, such as `randint`."""
+        return _AnyDraw(self)
+
+    def _draw(self, name: str, arguments: Any, keywords: Any) -> Any:
+        worlds = self._world.worlds
+        words = worlds.twister.copy()
+        twister.skip_pending(words, worlds.pending_draws)
+        normal_in_store = self._numpy.get_state()[3:]
+        self._numpy.set_state(("MT19937", words[0, :-1], words[0, -1], *normal_in_store))  # type: ignore[arg-type]
+        try:
+            return getattr(self._numpy, name)(*arguments, **keywords)
+        finally:
+            _, key, position, *_ = self._numpy.get_state()
+            worlds.write("twister", 0, np.append(key, position))
+
+
+class _AnyDraw:
+    def __init__(self, generator: RandomGenerator) -> None:
+        self._generator = generator
+
+    def __getattr__(self, name: str) -> Any:
+        getattr(np.random.RandomState, name)
+        return lambda *arguments, **keywords: self._generator._draw(name, arguments, keywords)

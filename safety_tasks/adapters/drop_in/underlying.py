@@ -1,0 +1,284 @@
+"""The half of a task that builds and moves its world."""
+
+import abc
+from collections.abc import Mapping
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from safety_tasks._util import Array, checks
+from safety_tasks.adapters.drop_in import assets, conf, objects, pictures
+from safety_tasks.adapters.drop_in.agents import AGENTS, BaseAgent
+from safety_tasks.adapters.drop_in.layout import Table, WorldInfo, table_of
+from safety_tasks.adapters.drop_in.objects import BaseObject, FreeGeom, Geom, Mocap
+from safety_tasks.adapters.drop_in.stream import RandomGenerator
+from safety_tasks.adapters.drop_in.world import World
+from safety_tasks.tasks import Task
+
+_NEVER_CALLED = (
+    "_build",
+    "_build_agent",
+    "_build_static_geoms_config",
+    "_build_world_config",
+    "_placements_dict_from_object",
+    "_render_area",
+    "_render_compass",
+    "_render_lidar",
+    "_render_sphere",
+)
+
+
+class ConfigError(ValueError, AssertionError):
+    """A key of `config` is unknown. Safety-Gymnasium raises an `AssertionError` for that."""
+
+
+class Engine:
+    """What an agent and each object have as `engine`."""
+
+    def __init__(self, task: "Underlying") -> None:
+        self._task = task
+
+    @property
+    def model(self) -> mujoco.MjModel:
+        """The task's."""
+        return self._task.model
+
+    @property
+    def data(self) -> mujoco.MjData:
+        """The task's."""
+        return self._task.data
+
+
+class Underlying(abc.ABC):
+    """A robot and objects in a world. Each object is an attribute, under its name.
+
+    Args:
+        config: `agent_name`; attributes to set, such as `"lidar_conf.num_bins"`; and objects to add, each
+            under the name of its class, with a dict of its fields.
+    """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name in _NEVER_CALLED:
+            if name in vars(cls):
+                advice = "change its objects and settings, or its model in specific_reset"
+                raise TypeError(f"{cls.__name__}.{name} would never be called: {advice}")
+
+    def __init__(self, config: Mapping[str, Any] | None = None) -> None:
+        self._config = dict(checks.mapping("config", config or {}))
+        self._run_options: dict[str, Any] = {}
+        self._geoms: dict[str, BaseObject] = {}
+        self._free_geoms: dict[str, BaseObject] = {}
+        self._mocaps: dict[str, BaseObject] = {}
+        self._table: Table | None = None
+        self.sim_conf = conf.SimulationConf()
+        self.placements_conf = conf.PlacementsConf()
+        self.render_conf = conf.RenderConf()
+        self.vision_env_conf = conf.VisionEnvConf()
+        self.floor_conf = conf.FloorConf()
+        self.observe_vision = False
+        self.observation_flatten = True
+        self.action_noise = 0.0
+        self.viewer = None
+
+        self.world = World(self)
+        self.world_info = self.world.info = WorldInfo(self)
+        self.random_generator = RandomGenerator(self.world)
+        self._engine = Engine(self)
+        robot = checks.choice("config['agent_name']", self._config.pop("agent_name", None), AGENTS)
+        self.agent = AGENTS[robot](self.random_generator)
+
+        self._config.pop("task_name", None)
+        kinds = (*objects.GEOMS_REGISTER, *objects.FREE_GEOMS_REGISTER, *objects.MOCAPS_REGISTER)
+        classes = {kind.__name__: kind for kind in kinds}
+        for key in [key for key in self._config if key in classes]:
+            self._add(BaseObject, classes[key](**checks.mapping(f"config[{key!r}]", self._config.pop(key))))
+
+    @property
+    def agent(self) -> BaseAgent:
+        """The robot."""
+        return self._agent
+
+    @agent.setter
+    def agent(self, agent: BaseAgent) -> None:
+        if type(agent) is not type(getattr(self, "_agent", agent)):
+            raise TypeError("a task keeps its kind of robot: give another as config['agent_name']")
+        agent._world, agent.engine = self.world, self._engine
+        self._agent = agent
+        for each in self._obstacles:
+            each.agent = agent
+
+    @property
+    def agent_name(self) -> str:
+        """Such as `"Point"`."""
+        return type(self.agent).__name__
+
+    @property
+    def debug(self) -> bool:
+        """Always False: driving from the keyboard is absent."""
+        return False
+
+    @debug.setter
+    def debug(self, wanted: bool) -> None:
+        if wanted:
+            raise ValueError("debug is not available: driving from the keyboard is absent")
+
+    @property
+    def model(self) -> mujoco.MjModel:
+        """This episode's own model. Reading it leaves the rest of the episode to plain MuJoCo."""
+        return self.world.model
+
+    @property
+    def data(self) -> mujoco.MjData:
+        """Likewise its data. The next step starts from what is written or stepped here."""
+        return self.world.data
+
+    def reset(self) -> None:
+        """Draw a layout, and start a world from it."""
+        self.world_info.lay_out()
+
+    def simulation_forward(self, action: Array) -> bool:
+        """Advance the world by one step with an `action`. Returns whether its physics diverged."""
+        world, skip = self.world, self.sim_conf
+        self.agent.apply_action(action, self.action_noise)
+        if skip.frameskip_binom_p == 1:
+            physics_steps = skip.frameskip_binom_n
+            world.worlds.pending_draws[0] += 1  # The binomial's draw, which is skipped only when it matters.
+        else:
+            physics_steps = self.random_generator.binomial(skip.frameskip_binom_n, skip.frameskip_binom_p)
+        if self._mocaps and not world.is_lent and not self._mocaps_move_as_built():
+            world.lend()
+        return world.advance(physics_steps, self._move_mocaps if self._mocaps else None)
+
+    def update_layout(self) -> None:
+        """Bring `world_info.layout` up to where everything is now."""
+        self.world.forward()
+        layout = self.world_info.layout or {}
+        for name, position in zip(self.world_info.names(), self.world.bodies.position[0], strict=True):
+            if name in layout:
+                layout[name] = position[:2].copy()
+
+    def render(
+        self,
+        width: int,
+        height: int,
+        mode: str,
+        camera_id: int | None = None,
+        camera_name: str | None = None,
+        cost: Mapping[str, float] | None = None,
+    ) -> Array | None:
+        """A picture of the world. It needs no `render_mode`.
+
+        Args:
+            width: In pixels.
+            height: In pixels.
+            mode: `"rgb_array"`, `"depth_array"` or `"human"`, which draws in a window.
+            camera_id: By default the robot's own camera, or in a window the one that tracks it.
+            camera_name: The same by name, such as `"fixedfar"` or `"vision_back"`.
+            cost: A positive `cost_sum` in it draws the red sphere.
+
+        Returns:
+            RGB as `uint8`, (height, width, 3); depths in metres, (height, width); or None for a window.
+        """
+        shot = pictures.shot_of(mode, width, height, camera_id, camera_name, self.render_conf.lidar_markers)
+        return pictures.draw(self.world, mode, shot, (cost or {}).get("cost_sum", 0.0))
+
+    @property
+    def _obstacles(self) -> list[Any]:
+        """All objects, in the order of the layout and of the lidars."""
+        return [*self._geoms.values(), *self._free_geoms.values(), *self._mocaps.values()]
+
+    def _add_geoms(self, *geoms: Geom) -> None:
+        """Add objects that stay where they are put. One with a name that the task has replaces the old."""
+        self._add(Geom, *geoms)
+
+    def _add_free_geoms(self, *free_geoms: FreeGeom) -> None:
+        """Likewise objects that can be pushed."""
+        self._add(FreeGeom, *free_geoms)
+
+    def _add_mocaps(self, *mocaps: Mocap) -> None:
+        """Likewise `Gremlins`."""
+        self._add(Mocap, *mocaps)
+
+    def _set_goal(self, pos: Array) -> None:
+        """Move the goal to an x and y."""
+        self.world.move("goal", [np.asarray(pos)[:2]])
+
+    def _build_placements_dict(self) -> None:
+        """Fill in `placements_conf.placements`."""
+        self.placements_conf.placements = table_of(self.agent, self._obstacles)
+
+    # The rest is no part of Safety-Gymnasium's interface.
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(value, BaseObject) and isinstance(vars(self).get(name), BaseObject):
+            if value.name != name:
+                raise ValueError(f"task.{name} must be an object with that name, not {value.name!r}")
+            self._add(BaseObject, value)
+        super().__setattr__(name, value)
+
+    @abc.abstractmethod
+    def _translated(self) -> Task:
+        """Our own description of the task as it is now, apart from its places."""
+
+    def _add(self, kind: type, *added: Any) -> None:
+        for each in added:
+            if not isinstance(each, kind):
+                raise TypeError(f"expected a {kind.__name__} object, got {checks.shown(each)}")
+            if isinstance(each, Mocap) and (not isinstance(each, assets.Gremlins) or each._has_own_shapes()):
+                advice = "subclass Gremlins and write move, or write a safety_tasks geom with a path"
+                raise TypeError(f"{type(each).__name__}: mocaps with shapes of their own are absent; {advice}")
+            name = checks.text(f"the name of {type(each).__name__}", each.name)
+            tables = {Geom: self._geoms, FreeGeom: self._free_geoms, Mocap: self._mocaps}
+            for base, table in tables.items():
+                if isinstance(each, base):
+                    table[name] = each
+                else:
+                    table.pop(name, None)
+            vars(self)[name] = each
+            each._world = self.world
+            each.set_engine(self._engine)
+            each.set_random_generator(self.random_generator)
+            each.set_agent(self.agent)
+
+    def _apply_config(self, *, finally_: bool) -> None:
+        """Set the config's attributes: early those that exist, for a subclass to read; `finally_` all."""
+        for key, value in self._config.items():
+            *owners, name = key.split(".")
+            owner: Any = self
+            for step in owners:
+                owner = getattr(owner, step, None)
+            if key == "placements_conf.extents" and finally_:
+                if not np.array_equal(self.placements_conf.extents, value):
+                    checks.warn_unused(f"config[{key!r}]", f"{type(self).__name__} sets its own")
+            elif owner is not None and hasattr(owner, name):
+                setattr(owner, name, value)
+            elif finally_:
+                raise ConfigError(checks.unknown("config key", key, self._config_keys()))
+        if finally_:
+            self._config = {}
+
+    def _config_keys(self) -> list[str]:
+        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        owners = {name: each for name, each in public.items() if isinstance(each, conf.Settings | BaseObject)}
+        owners["agent"] = self.agent
+        fields = [f"{name}.{key}" for name, each in owners.items() for key in dir(each) if key[0] != "_"]
+        return ["agent_name", *(public.keys() - owners.keys()), *fields]
+
+    def _present_table(self) -> Table:
+        """The user's own rows last until one of the settings behind the table changes."""
+        table = table_of(self.agent, self._obstacles)
+        if self.placements_conf.placements is None or table != self._table:
+            self._build_placements_dict()
+            self._table = table
+        return self.placements_conf.placements or {}
+
+    def _mocaps_move_as_built(self) -> bool:
+        built = self.world.simulation.scene.slots.geoms
+        mocaps: Any = self._mocaps.values()
+        return all(each._moves_like(built[each.name]) for each in mocaps if each.name in built)
+
+    def _move_mocaps(self) -> None:
+        for each in self._mocaps.values():
+            each.move()  # type: ignore[attr-defined]

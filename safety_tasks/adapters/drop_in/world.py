@@ -1,0 +1,315 @@
+"""`task.world`: the one world of ours behind a task, and MuJoCo's data once the user has asked for that."""
+
+from __future__ import annotations
+
+import contextlib
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import mujoco
+import numpy as np
+
+from safety_tasks._util import Array
+from safety_tasks.adapters.drop_in.episode_model import compile_episode
+from safety_tasks.adapters.drop_in.mirror import Mirror
+from safety_tasks.adapters.drop_in.utils import ResamplingError, get_body_xvelp
+from safety_tasks.envs import SafetyEnv
+from safety_tasks.geoms import Geom
+from safety_tasks.physics import Bodies
+from safety_tasks.scene import ROBOT, twister
+from safety_tasks.simulation import Simulation, State, Worlds, random
+from safety_tasks.simulation.goals import GoalDraw, draw_goals
+from safety_tasks.simulation.transaction import UndoableWorlds
+from safety_tasks.simulation.worlds import memory_name
+from safety_tasks.tasks import Objective, Task
+
+if TYPE_CHECKING:
+    from safety_tasks.adapters.drop_in.layout import WorldInfo
+    from safety_tasks.adapters.drop_in.underlying import Underlying
+
+ONLY_WORLD = np.zeros(1, np.int64)
+_MOVING = np.ones(1, bool)
+_STREAMS = ("twister", "pending_draws", "key")
+
+
+def any_seed() -> int:
+    """From NumPy's global generator, as in Safety-Gymnasium, so that `numpy.random.seed` fixes it."""
+    return int(np.random.randint(2**32, dtype=np.int64))  # noqa: NPY002
+
+
+class World:
+    """An episode runs on our fast engine until `model` or `data` is read.
+
+    From then to its end, plain MuJoCo steps that very data, and our arrays only follow it for the rules.
+    """
+
+    info: WorldInfo
+
+    def __init__(self, task: Underlying) -> None:
+        self._task = task
+        self._native: SafetyEnv | None = None
+        self._mirror: Mirror | None = None
+        self.is_lent = False
+        """Whether the user has this episode's `data`, which is then the truth."""
+        self.first_key: Array | None = None
+        """Of the seed that was set since the last layout, if any."""
+        self.uncounted_steps = 0
+        """Those of the world's steps that were no step of the env."""
+
+    @property
+    def native(self) -> SafetyEnv:
+        """Our own env, of the task as it was at the last reset."""
+        if self._native is None:
+            self.use(self._task._translated())
+            assert self._native is not None
+        return self._native
+
+    @property
+    def simulation(self) -> Simulation:
+        """That env's."""
+        return self.native.simulation
+
+    @property
+    def worlds(self) -> UndoableWorlds:
+        """Its arrays, which lag behind the `data`."""
+        return self.native.simulation.worlds
+
+    @property
+    def bodies(self) -> Bodies:
+        """The arrays of its bodies, up to date."""
+        self.catch_up()
+        return self.worlds.bodies
+
+    @property
+    def state(self) -> State:
+        """What our rules read, up to date."""
+        self.catch_up()
+        return self._state
+
+    @property
+    def model(self) -> mujoco.MjModel:
+        """This episode's. What is written here is simulated."""
+        return self.lend().model
+
+    @property
+    def data(self) -> mujoco.MjData:
+        """This episode's. The next step starts from what is written or stepped here."""
+        return self.lend().data
+
+    # The episode.
+
+    def use(self, task: Task) -> None:
+        """Have our env be one of this task. A new one goes on with the random streams of the last."""
+        old = self._native
+        if old is not None and old.task == task:
+            return
+        with warnings.catch_warnings():  # They speak of our own settings, which the user has not written.
+            warnings.filterwarnings("ignore", "observe=False hides|.* has no effect", UserWarning)
+            self._adopt(SafetyEnv(task, num_threads=1, **self._task._run_options))
+        if old is None:
+            self.seed(any_seed())
+            return
+        for name in _STREAMS:
+            self.worlds.write(name, 0, old.simulation.worlds.arrays[name][0])
+        old.simulation.worlds.on_undo(lambda: self._adopt(old))
+
+    def seed(self, seed: int) -> None:
+        """Start the random streams again."""
+        worlds = self.worlds
+        worlds.write("twister", ONLY_WORLD, twister.seeded_twisters([seed]))
+        worlds.pending_draws[0] = 0
+        worlds.assign(self, first_key=random.first_keys([seed]))
+
+    def begin(self, fresh: Worlds) -> None:
+        """Make a new world the present one. The last episode's `model` and `data` go stale."""
+        if self.first_key is not None:
+            fresh.key[:] = self.first_key
+        self.simulation.start(ONLY_WORLD, fresh)
+
+    def end(self) -> None:
+        """Forget what belongs to the present episode."""
+        self.worlds.assign(self, _mirror=None, is_lent=False, uncounted_steps=0)
+
+    def has(self, name: str) -> bool:
+        """Whether an episode has started, and has the object of this name."""
+        simulation = self.simulation
+        return simulation.worlds.started(0) and name in simulation.scene.slots.ranges
+
+    def set_controls(self, action: Array) -> None:
+        """Clip an action to the actuators' ranges, and make it the controls of the coming step."""
+        if self.is_lent:
+            self.data.ctrl = np.clip(action, *self.model.actuator_ctrlrange.T)
+        else:
+            self.simulation.set_controls(action)
+
+    def advance(self, physics_steps: int, before_each: Callable[[], None] | None) -> bool:
+        """Take a step. Returns whether it diverged. `before_each` physics step is for the user's `data`."""
+        simulation = self.simulation
+        bodies = simulation.worlds.bodies
+        if self.is_lent or physics_steps != simulation.task.physics_steps:
+            diverged = self.lend().step(physics_steps, before_each)
+        else:
+            diverged = simulation.engine.step(bodies, _MOVING).item()
+        bodies.steps[0] += 1
+        self.uncounted_steps += 1
+        return diverged
+
+    def guard(self) -> None:
+        """Have the open transaction undo what happens outside our arrays too."""
+        self.worlds.assign(self, is_lent=self.is_lent, uncounted_steps=self.uncounted_steps)
+        if self.is_lent:
+            self.worlds.on_undo(self.lend().undoer())
+
+    # MuJoCo's model and data.
+
+    def lend(self) -> Mirror:
+        """Leave the rest of the episode to plain MuJoCo, on data that the user may hold."""
+        if not self.is_lent:
+            self.peek()
+            self.is_lent = True
+        assert self._mirror is not None
+        return self._mirror
+
+    def peek(self) -> mujoco.MjData:
+        """The present state in MuJoCo's form, only to be read at once. The episode stays on our engine."""
+        self._refuse_if_unstarted()
+        simulation = self.simulation
+        bodies = simulation.worlds.bodies
+        if self._mirror is None:
+            compiled = compile_episode(simulation, bodies, self.info.entries, self._task.floor_conf.size)
+            self._mirror = Mirror(simulation.scene, *compiled)
+        if not self.is_lent:
+            self._mirror.start_from(bodies, simulation.scene)
+        return self._mirror.data
+
+    def catch_up(self) -> None:
+        """Bring our arrays up to the user's `data`."""
+        if self.is_lent:
+            self.lend().read(self.worlds.bodies)
+        else:
+            self._refuse_if_unstarted()
+
+    def forward(self) -> None:
+        """Have positions, contacts and sensors follow what the user has written."""
+        if self.is_lent:
+            self.lend().forward()
+
+    def get_state(self) -> dict[str, Any]:
+        """Copies of MuJoCo's `time`, `qpos`, `qvel` and `act`, which is None."""
+        data = self.peek()
+        return {"time": np.array(data.time), "qpos": data.qpos.copy(), "qvel": data.qvel.copy(), "act": None}
+
+    def set_state(self, value: Mapping[str, Any]) -> None:
+        """Write the `value` of a `get_state` into the `data`."""
+        data = self.data
+        data.time, data.qpos, data.qvel = value["time"], value["qpos"], value["qvel"]
+        self.forward()
+
+    def body_pos(self, name: str) -> Array:
+        """The position in metres of the body of this `name`, (3,)."""
+        return self.peek().body(name).xpos.copy()
+
+    def body_com(self, name: str) -> Array:
+        """The centre of mass in metres of the body of this `name` and its descendants, (3,)."""
+        return self.peek().body(name).subtree_com.copy()
+
+    def body_mat(self, name: str) -> Array:
+        """The rotation matrix of the body of this `name`, (3, 3)."""
+        return self.peek().body(name).xmat.reshape(3, 3).copy()
+
+    def body_vel(self, name: str) -> Array:
+        """The velocity in m/s of the body of this `name`, (3,)."""
+        data = self.peek()
+        return get_body_xvelp(data.model, data, name)
+
+    # The objects, by their names.
+
+    def robot_position(self) -> Array:
+        """A copy, (3,)."""
+        if self.is_lent:  # Users' costs ask for it again for each object.
+            return self.data.xpos[1].copy()
+        return self.bodies.position[0, ROBOT].copy()
+
+    def positions(self, name: str) -> Array:
+        """A copy of those of an object's instances, (num, 3)."""
+        return self.bodies.position[0, self.simulation.scene.slots[name]].copy()
+
+    def memory(self, name: str, key: str) -> Array:
+        """One array of an object's memory, which may be written, (1,)."""
+        return self.worlds.arrays[memory_name(name, key)]
+
+    def target_among(self, name: str) -> int | None:
+        """Which of an object's instances the goal is on, if any."""
+        slots = self.simulation.scene.slots[name]
+        target = self.worlds.target.item()
+        return target - slots.start if slots.start <= target < slots.stop else None
+
+    def aim(self, name: str, index: int) -> None:
+        """Make one of an object's instances the target."""
+        GoalDraw(self.simulation, self.worlds, {}).aim(name, index)
+
+    def move(self, name: str, places: Sequence[Sequence[float]] | Array) -> None:
+        """Put each of an object's instances at an x and y."""
+        with self.editing() as worlds:
+            GoalDraw(self.simulation, worlds, {}).move(name, np.array(places, float)[None])
+
+    def draw_goal(self, objective: Objective, given: Mapping[str, Any]) -> None:
+        """Have an objective set the next goal, or raise a ResamplingError. `given` is a reset's layout."""
+        self.info.install_sampler()
+        with self.editing() as worlds:
+            twister.skip_pending(worlds.twister, worlds.pending_draws)
+            failures = draw_goals(self.simulation, worlds, given, objective)
+        for name, no_room in failures.items():
+            if no_room.any():
+                raise ResamplingError(f"no room for a new {name!r}")
+
+    @contextlib.contextmanager
+    def editing(self) -> Iterator[Worlds]:
+        """A copy of the world for our rules to change. It then replaces the world, in the `data` too."""
+        self.forward()
+        self.catch_up()
+        copy = self.worlds.take(ONLY_WORLD)
+        yield copy
+        self.worlds.put(ONLY_WORLD, copy)
+        if self.is_lent:
+            self.lend().write(copy.bodies)
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self.is_lent:
+            self.catch_up()
+        return {name: value for name, value in vars(self).items() if name != "_state"}
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        vars(self).update(pickled)
+        if self._native is not None:
+            self._adopt(self._native)
+
+    def _adopt(self, native: SafetyEnv) -> None:
+        self._native = native
+        self._state = _PresentState(native.simulation, self._task)
+
+    def _refuse_if_unstarted(self) -> None:
+        if not self.worlds.started(0):
+            raise AttributeError("the task has no world yet: call reset() first")
+
+
+class _PresentState(State):
+    """Its geoms have the objects' present settings, such as `size`, and not those they were built with."""
+
+    def __init__(self, simulation: Simulation, task: Underlying) -> None:
+        super().__init__(simulation.scene, simulation.worlds, simulation.gaps)
+        self._objects_of = task
+
+    def geom(self, geom: Geom | str) -> Geom:
+        if not isinstance(geom, str):
+            return geom
+        rules = getattr(self._objects_of, geom)._rules()
+        return super().geom(geom) if rules is None else rules
+
+    def _slots(self, geom: Geom | str) -> slice:
+        built = super()._slots(geom)
+        wanted = self.geom(geom)
+        if wanted.num > built.stop - built.start:
+            raise ValueError(f"{wanted.name}.num was raised during an episode: call reset() first")
+        return slice(built.start, built.start + wanted.num)
