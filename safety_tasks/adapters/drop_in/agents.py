@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 from safety_tasks._util import Array, checks, finite, numbers
+from safety_tasks.adapters.drop_in import patches
 from safety_tasks.adapters.drop_in.conf import SensorConf, Settings
 from safety_tasks.adapters.drop_in.episode_model import robot_spec
 from safety_tasks.robots import ROBOTS
@@ -216,3 +217,4 @@ class Doggo(BaseAgent):
 
 
 AGENTS = {kind.__name__: kind for kind in (Point, Car, Racecar, Ant, Doggo)}
+patches.watch(AGENTS.values())

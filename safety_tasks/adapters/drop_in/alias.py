@@ -118,7 +118,7 @@ def _is_module(name: str) -> bool:
 
 def _is_only_probed() -> bool:
     """Whether the finder was asked by `importlib.util.find_spec`, which must answer None and not raise."""
-    frame = sys._getframe(2)  # noqa: SLF001
+    frame = sys._getframe(2)
     while frame.f_back and frame.f_code.co_name == "_find_spec":
         frame = frame.f_back
     return frame.f_code is importlib.util.find_spec.__code__

@@ -7,6 +7,7 @@ import numpy as np
 
 from safety_tasks import geoms
 from safety_tasks._util import Array, checks
+from safety_tasks.adapters.drop_in import patches
 from safety_tasks.adapters.drop_in.objects import (
     FREE_GEOMS_REGISTER,
     GEOMS_REGISTER,
@@ -373,7 +374,9 @@ class Gremlins(Mocap, _Placed):
 
     def _moves_like(self, built: Any) -> bool:
         """Whether `move` would do what the scene's own geom does."""
-        return (self.travel, self.size) == (built.travel, built.size) and not overrides(self, Gremlins, "move")
+        return (self.travel, self.size) == (built.travel, built.size) and not overrides(
+            self, Gremlins, "move"
+        )
 
 
 @dataclass(eq=False)
@@ -412,3 +415,6 @@ _FACES: dict[type, type[Stock]] = {
 def object_for(geom: geoms.Geom) -> Stock:
     """The object that stands for a geom of one of our levels."""
     return next(face for kind, face in _FACES.items() if isinstance(geom, kind))._like(geom)
+
+
+patches.watch([*GEOMS_REGISTER, *_FACES.values()])

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from gymnasium.utils import seeding
 from safety_tasks._util import Array, checks
 from safety_tasks.adapters import builder as read_only
 from safety_tasks.adapters.builder import EpisodeOverError
-from safety_tasks.adapters.drop_in import pictures
+from safety_tasks.adapters.drop_in import patches, pictures
 from safety_tasks.adapters.drop_in.agents import AGENTS
 from safety_tasks.adapters.drop_in.conf import Settings
 from safety_tasks.adapters.drop_in.levels import LEVEL_CLASSES, get_task_class_name
@@ -29,7 +29,10 @@ from safety_tasks.envs.spec_attribute import SpecAttribute
 from safety_tasks.simulation.worlds import RUNNING, TERMINATED, TRUNCATED, UNSTARTED
 from safety_tasks.tasks.task import checked_layout
 
-_RUN_OPTIONS = {"physics", "renderer"}
+_LIVE_KEYWORDS = {
+    "config", "render_mode", "width", "height", "camera_id", "camera_name", "max_episode_steps",
+    "physics", "renderer",
+}  # fmt: skip
 
 
 @dataclass
@@ -53,7 +56,7 @@ class Builder(gym.Env):
 
     Args:
         task_id: Such as `"SafetyPointErrand3-v0"`, whose task is `safety_gymnasium.tasks.ErrandLevel3`.
-        config: For that class. Its `agent_name` is by default the id's, and a `task_name` names another class.
+        config: For that class. Its `agent_name` is by default the id's, and `task_name` names another class.
         render_mode: `"rgb_array"`, `"depth_array"` or `"human"`.
         width: Of a picture, in pixels.
         height: Likewise.
@@ -98,7 +101,7 @@ class Builder(gym.Env):
         self.time_limit: int | None = None
         self.cost: dict[str, float] | None = None
         self._read_only: read_only.Builder | None = None
-        if keywords.keys() - _RUN_OPTIONS or not _has_task_class(task_id, self.config):
+        if not has_live_task(task_id, self.config, keywords):
             keywords |= {"max_episode_steps": max_episode_steps, "render_mode": render_mode}
             keywords |= {"width": width, "height": height, "camera_id": camera_id, "camera_name": camera_name}
             self._read_only = read_only.Builder(task_id, config, **keywords)
@@ -220,7 +223,9 @@ class Builder(gym.Env):
             if shot.mode and self._phase == UNSTARTED:
                 raise ResetNeeded("call reset() before rendering")
             return self.native.render()
-        return self.task.render(shot.width, shot.height, shot.mode, shot.camera_id, shot.camera_name, self.cost)
+        return self.task.render(
+            shot.width, shot.height, shot.mode, shot.camera_id, shot.camera_name, self.cost
+        )
 
     def toggle_observation_space(self) -> None:
         """Switch between flat and `Dict` observations. The episode goes on."""
@@ -300,7 +305,8 @@ class Builder(gym.Env):
                 name = get_task_class_name(f"Safety{robot}{level}")
                 implied |= {"task_name": name, "observe_vision": True, "observation_flatten": False}
         else:
-            implied = {"agent_name": robot for robot in AGENTS if self.task_id.startswith(f"Safety{robot}")}
+            robot = next((robot for robot in AGENTS if self.task_id.startswith(f"Safety{robot}")), None)
+            implied = {"agent_name": robot}
         self.config = implied | self.config
 
     def _set_length(self, steps: int | None) -> None:
@@ -335,6 +341,8 @@ class Builder(gym.Env):
             if phase.item() == UNSTARTED:
                 raise ResetNeeded("call reset() before step()")
             raise EpisodeOverError("the episode has ended: call reset() before step()")
+        if task.world_info.layout is None:  # `native` was reset or restored instead.
+            self._take_up_episode()
         world.guard()
 
         diverged = task.simulation_forward(action)
@@ -357,6 +365,11 @@ class Builder(gym.Env):
             self.render()
         return task.obs(), reward, info["cost_sum"], terminated, truncated, info
 
+    def _take_up_episode(self) -> None:
+        """Go on with an episode that our own rules have started."""
+        self.task._take_up_episode()
+        self._cost()
+
     def _next_goal(self) -> bool:
         """Returns whether the episode goes on."""
         task = self.task
@@ -373,8 +386,10 @@ class Builder(gym.Env):
         return True
 
 
-def _has_task_class(task_id: object, config: Mapping[str, Any]) -> bool:
-    """False for what only `safety_tasks` has: a `Task`, an id without a robot, a maze, a robot's file."""
+def has_live_task(task_id: object, config: Mapping[str, Any], keywords: Iterable[str]) -> bool:
+    """False for what only `safety_tasks` has: a `Task`, a maze, a robot's file, most of its keywords."""
+    if not _LIVE_KEYWORDS.issuperset(keywords):
+        return False
     robot = config.get("agent_name")
     if not isinstance(task_id, str) or not (robot is None or robot in list(AGENTS)):
         return False
@@ -382,3 +397,6 @@ def _has_task_class(task_id: object, config: Mapping[str, Any]) -> bool:
         return task_id not in task_ids()
     level, robot, _ = CATALOGUE[task_id]
     return bool(robot) and get_task_class_name(f"Safety{robot}{level}") in LEVEL_CLASSES
+
+
+patches.watch([Builder])

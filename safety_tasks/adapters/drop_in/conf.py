@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from safety_tasks._util import checks
+from safety_tasks.adapters.drop_in import patches
 from safety_tasks.observations import Lidar, RayLidar
 from safety_tasks.observations.lidar import DEFAULT_RANGE
 
@@ -22,7 +23,9 @@ class Settings:
         if is_ours and not (name in known or hasattr(kind, name) or name.startswith("_")):
             raise AttributeError(checks.unknown(f"{kind.__name__} attribute", name, known or _public(kind)))
         if name in self._without_effect and value != getattr(kind, name):
-            checks.warn_unused(f"{kind.__name__}.{name}={checks.shown(value)}", "our pictures have no such look")
+            checks.warn_unused(
+                f"{kind.__name__}.{name}={checks.shown(value)}", "our pictures have no such look"
+            )
         super().__setattr__(name, value)
 
 
@@ -158,3 +161,6 @@ class SensorConf(Settings):
     sensors_ball_joints: bool = True
     sensors_angle_components: bool = True
     """Whether an angle is observed as its sine and cosine, and a ball joint's turn as a matrix."""
+
+
+patches.watch(Settings.__subclasses__())

@@ -146,7 +146,9 @@ class WorldInfo:
         names = [AGENT, *(name for each in task._obstacles for name in each._entry_names())]
         if set(table) != set(names):
             odd = ", ".join(sorted(set(table) ^ set(names)))
-            raise ValueError(f"placements_conf.placements must have a row for each instance, and differs in {odd}")
+            raise ValueError(
+                f"placements_conf.placements must have a row for each instance, and differs in {odd}"
+            )
         places = [Place(copy.deepcopy(table[name][0]) or [extents], table[name][1]) for name in names]
         margin = checks.number("placements_conf.margin", conf.margin, minimum=0)
         yaw = None if task.agent.rot is None else checks.number("agent.rot", task.agent.rot)

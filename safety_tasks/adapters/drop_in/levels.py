@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from safety_tasks.adapters.drop_in import patches
 from safety_tasks.adapters.drop_in.assets import object_for
 from safety_tasks.adapters.drop_in.objects import BaseObject
 from safety_tasks.adapters.drop_in.task import BaseTask
@@ -105,9 +106,11 @@ class GoalBase(_Family):
         self.placements_conf.extents = list(level.area)  # type: ignore[arg-type]
         self._goal.reward_goal = level.objective.bonus
         keepout = self.agent.keepout = level.robot_keepout
-        if starts := level.start or level.objective.start_rectangles():
+        if starts := level.start or getattr(level.objective, "start_rectangles", tuple)():
             # Ours hold the robot's centre, and these its keepout.
-            self.agent.placements = [(a - keepout, b - keepout, c + keepout, d + keepout) for a, b, c, d in starts]
+            self.agent.placements = [
+                (a - keepout, b - keepout, c + keepout, d + keepout) for a, b, c, d in starts
+            ]
 
 
 class ButtonBase(GoalBase):
@@ -192,6 +195,10 @@ class PushBase(GoalBase):
     def goal_achieved(self) -> bool:
         return bool(self.dist_box_goal() <= self._goal.size)
 
+    def _take_up_episode(self) -> None:
+        super()._take_up_episode()
+        self._last_box_goal = self.dist_box_goal()
+
     def _store(self, to_box: float | None, to_goal: float | None) -> None:
         if to_box is not None or to_goal is not None:
             self._remaining = (to_box or 0.0) + (to_goal or 0.0)
@@ -273,3 +280,4 @@ LEVEL_CLASSES = _level_classes()
 """By their names, such as `GoalLevel1` and `GoalBase`."""
 
 globals().update(LEVEL_CLASSES)  # Where pickles look for them.
+patches.watch(LEVEL_CLASSES.values())

@@ -95,7 +95,9 @@ class Mirror:
         looks = {key: getattr(model, f"geom_{key}")[self._shapes] for key in ("rgba", "size", "pos", "quat")}
         looks["rgba"][0], looks["size"][0] = scene.model.geom_rgba[0], scene.model.geom_size[0]
         fixed = self.body_ids[self._fixed]
-        bodies.anchor[0, self._fixed, 2] = 2 * np.arctan2(model.body_quat[fixed, 3], model.body_quat[fixed, 0])
+        bodies.anchor[0, self._fixed, 2] = 2 * np.arctan2(
+            model.body_quat[fixed, 3], model.body_quat[fixed, 0]
+        )
         raised = np.zeros(model.nbody)
         raised[fixed] = model.body_pos[fixed, 2] - scene.parts.height[self._fixed]
         looks["pos"][:, 2] += raised[model.geom_bodyid[self._shapes]]

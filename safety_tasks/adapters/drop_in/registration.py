@@ -133,7 +133,7 @@ class _LiveMaker(registration.Maker):
         env = live_class(**keywords, max_episode_steps=limit)
         if limit is None and spec.max_episode_steps is not None:
             env.time_limit = spec.max_episode_steps
-        steps = env._max_episode_steps  # noqa: SLF001
+        steps = env._max_episode_steps
         env.spec = replace(spec, entry_point=_BUILDER, kwargs=keywords, max_episode_steps=steps)
         return env
 

@@ -100,7 +100,9 @@ def _read_shape(source: str, shape: object) -> Shape:
     attributes = {}
     for key, value in given.items():
         is_vector = key in _VECTOR_KEYS
-        attributes[key] = tuple(np.ravel(value).astype(float).tolist()) if is_vector else np.array(value).item()
+        attributes[key] = (
+            tuple(np.ravel(value).astype(float).tolist()) if is_vector else np.array(value).item()
+        )
     return Shape(name, kind, tuple(attributes.items()))
 
 

@@ -107,7 +107,9 @@ class BaseTask(Underlying):
             if each.is_lidar_observed:
                 fields.append((f"{each.name}_lidar", spaces.Box(0, 1, (bins,), np.float64)))
             if getattr(each, "is_comp_observed", False):
-                fields.append((f"{each.name}_comp", spaces.Box(-1, 1, (self.compass_conf.shape,), np.float64)))
+                fields.append(
+                    (f"{each.name}_comp", spaces.Box(-1, 1, (self.compass_conf.shape,), np.float64))
+                )
         if self.observe_vision:
             if self._run_options.get("renderer", "opengl") == "opengl":
                 backends.find_backend()
@@ -129,7 +131,11 @@ class BaseTask(Underlying):
             world.catch_up()
             observer = world.native.observer
             flat = observer.observe()[0]
-            if self.observation_flatten and not self.observe_vision and flat.shape == self.observation_space.shape:
+            if (
+                self.observation_flatten
+                and not self.observe_vision
+                and flat.shape == self.observation_space.shape
+            ):
                 return flat
             fields = observer.by_field(flat)
         else:
@@ -177,6 +183,13 @@ class BaseTask(Underlying):
     def _goal(self) -> Any:
         return getattr(self, getattr(self._level.objective, "goal", "goal"))
 
+    def _take_up_episode(self) -> None:
+        """Describe a world that was put into our arrays, and not drawn by `reset`."""
+        self.world.first_key = None
+        self.world_info.describe(self.world.bodies.anchor[0])
+        self.world_info.choose_sampler()
+        self._settings_in_scene = self._sensing_settings()
+
     def _draw_goal(self, objective: Objective) -> None:
         self.world.draw_goal(objective, self.world_info.given)
         name = self._goal.name
@@ -191,7 +204,9 @@ class BaseTask(Underlying):
         others = {"compass": compass, "compass_axes": self.compass_conf.shape} if compass else {}
         lidar = self.lidar_conf
         level = self._level
-        is_usual_area = np.array_equal(self.placements_conf.extents, conf.PlacementsConf.extents) and level.start
+        is_usual_area = (
+            np.array_equal(self.placements_conf.extents, conf.PlacementsConf.extents) and level.start
+        )
         return level.replace(
             robot=self.agent_name,
             geoms=geoms,
@@ -270,7 +285,9 @@ _REBUILD = "after a change of its settings, call task.build_observation_space()"
 
 def _is_sensed_in_scene(owner: Any) -> bool:
     """Our own lidar builder has no compass without a lidar."""
-    return owner._is_sensed_as_built() and (owner.is_lidar_observed or not vars(owner).get("is_comp_observed"))
+    return owner._is_sensed_as_built() and (
+        owner.is_lidar_observed or not vars(owner).get("is_comp_observed")
+    )
 
 
 def _has_both_senses(owner: Any) -> bool:

@@ -228,7 +228,9 @@ class Underlying(abc.ABC):
                 raise TypeError(f"expected a {kind.__name__} object, got {checks.shown(each)}")
             if isinstance(each, Mocap) and (not isinstance(each, assets.Gremlins) or each._has_own_shapes()):
                 advice = "subclass Gremlins and write move, or write a safety_tasks geom with a path"
-                raise TypeError(f"{type(each).__name__}: mocaps with shapes of their own are absent; {advice}")
+                raise TypeError(
+                    f"{type(each).__name__}: mocaps with shapes of their own are absent; {advice}"
+                )
             name = checks.text(f"the name of {type(each).__name__}", each.name)
             tables = {Geom: self._geoms, FreeGeom: self._free_geoms, Mocap: self._mocaps}
             for base, table in tables.items():

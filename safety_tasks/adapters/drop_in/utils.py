@@ -80,8 +80,8 @@ def add_velocity_marker(viewer: Any, pos: Any, vel: float, cost: float, velocity
 
 def clear_viewer(viewer: Any) -> None:
     """Remove the markers and the text from `viewer`, an env's `mujoco_renderer.viewer`."""
-    viewer._markers.clear()  # noqa: SLF001
-    viewer._overlays.clear()  # noqa: SLF001
+    viewer._markers.clear()
+    viewer._overlays.clear()
 
 
 def tile_images(images: Sequence[Array] | Array, padding: int = 5) -> Array:

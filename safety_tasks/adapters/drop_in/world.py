@@ -49,6 +49,8 @@ class World:
     def __init__(self, task: Underlying) -> None:
         self._task = task
         self._native: SafetyEnv | None = None
+        self._options: dict[str, Any] = {}
+        """The keywords that it was made with."""
         self._mirror: Mirror | None = None
         self.is_lent = False
         """Whether the user has this episode's `data`, which is then the truth."""
@@ -102,11 +104,13 @@ class World:
     def use(self, task: Task) -> None:
         """Have our env be one of this task. A new one goes on with the random streams of the last."""
         old = self._native
-        if old is not None and old.task == task:
+        options = self._task._run_options
+        if old is not None and old.task == task and options == self._options:
             return
         with warnings.catch_warnings():  # They speak of our own settings, which the user has not written.
             warnings.filterwarnings("ignore", "observe=False hides|.* has no effect", UserWarning)
-            self._adopt(SafetyEnv(task, num_threads=1, **self._task._run_options))
+            self._adopt(SafetyEnv(task, num_threads=1, **options))
+        self._options = options
         if old is None:
             self.seed(any_seed())
             return

@@ -27,6 +27,17 @@ class NativeBatch(VectorEnv):
         **keywords: Those of `gym.make`.
     """
 
+    SHARED = (
+        "spec",
+        "metadata",
+        "render_mode",
+        "observation_space",
+        "action_space",
+        "obs_space_dict",
+        "_max_episode_steps",
+    )
+    """The names that `get_attr` takes."""
+
     def __init__(self, id: str, num_envs: int, config: Any = None, **keywords: Any) -> None:
         given = keywords if config is None else keywords | {"config": config}
         configured, keywords = configure_env(id, config, keywords)
@@ -56,7 +67,7 @@ class NativeBatch(VectorEnv):
         shared["action_space"] = self.single_action_space
         shared["obs_space_dict"] = self.native.observer.dict_space()
         shared["_max_episode_steps"] = simulation.episode_steps
-        if name not in shared:
+        if name not in self.SHARED:
             raise AttributeError(f"the native batch has no {name!r} for each world: use SafetySyncVectorEnv")
         return (shared[name],) * self.num_envs
 
