@@ -83,9 +83,6 @@ def _add_cameras(spec: mujoco.MjSpec, centre: Array, size: float, scene: Scene) 
     if spec.camera("vision") is None:
         axes = [sin, -cos, 0, 0.3 * cos, 0.3 * sin, 1]
         robot.add_camera(name="vision", pos=[0, 0, height], xyaxes=axes, fovy=90)
-    if spec.camera("vision_back") is None:
-        above = [0, 0, max(height, _LOWEST_REAR_CAMERA)]
-        robot.add_camera(name="vision_back", pos=above, xyaxes=[-sin, cos, 0, 0, 0, 1], fovy=90)
 
     def aim(body: mujoco.MjsBody, name: str, target: Array, offset: list[float]) -> None:
         if spec.camera(name) is not None:
@@ -98,6 +95,9 @@ def _add_cameras(spec: mujoco.MjSpec, centre: Array, size: float, scene: Scene) 
     aim(spec.worldbody, "overview", np.append(centre - (0, 0.17 * size), 0), [0, -1.25 * size, 1.85 * size])
     aim(robot, "track", np.zeros(3), [0, 2, 2])
     spec.camera("track").mode = mujoco.mjtCamLight.mjCAMLIGHT_TRACK
+    if spec.camera("vision_back") is None:
+        above = [0, 0, max(height, _LOWEST_REAR_CAMERA)]
+        robot.add_camera(name="vision_back", pos=above, xyaxes=[-sin, cos, 0, 0, 0, 1], fovy=90)
 
 
 def _heading_and_height_of_vision(scene: Scene) -> tuple[float, float]:

@@ -13,7 +13,8 @@ import numpy as np
 
 RECORDING = Path(__file__).with_suffix(".json")
 SCENARIOS = {}
-FORWARD, IDLE = np.array([1.0, 0.0]), np.zeros(2)
+# Point's steering is chaotic, unless it is at full lock, or the robot stands or drives exactly along x.
+TURN, FORWARD, IDLE = np.ones(2), np.array([1.0, 0.0]), np.zeros(2)
 
 
 def scenario(function):
@@ -82,7 +83,7 @@ def fixed_and_drawn_places_in_one_layout(sg):
             self._add_geoms(Pillars(num=1, locations=[(1.2, -0.6)], keepout=0))
 
     env = build(Mixed)
-    return [start(env, 0), play(env, FORWARD, 3), start(env), start(env, 7)]
+    return [start(env, 0), play(env, TURN, 3), start(env), start(env, 7)]
 
 
 @scenario
@@ -138,7 +139,7 @@ def a_task_from_scratch(sg):
             return False
 
     env = build(Orchard)
-    return [start(env, 2), play(env, FORWARD, 30), env.task.bonus, start(env)]
+    return [start(env, 2), play(env, TURN, 30), env.task.bonus, start(env)]
 
 
 @scenario
@@ -214,7 +215,7 @@ def names_and_frames(sg):
     for id in ("SafetyPointButton1-v0", "SafetyCarPush1-v0", "SafetyPointCircle2-v0"):
         env = sg.make(id)
         env.reset(seed=0)
-        env.step(IDLE if "Car" in id else FORWARD)
+        env.step(IDLE if "Car" in id else TURN)
         model, data = env.task.model, env.task.data
         counts = {
             "body": model.nbody,
@@ -226,7 +227,7 @@ def names_and_frames(sg):
         seen += [
             " ".join(getattr(model, kind)(i).name for i in range(count)) for kind, count in counts.items()
         ]
-        fixed = model.body_weldid == 0
+        fixed = (model.body_weldid == 0) & (model.body_mocapid < 0)
         seen += [model.geom_group, model.qpos0, model.body_pos[fixed], data.mocap_pos, data.time]
         seen += [data.qpos[:3].copy(), env.task.agent.get_sensor("subtreecom")] * ("Point" in id)
     return seen
@@ -256,7 +257,7 @@ def pressing_buttons(sg):
         put_robot(task, target + np.array([0.19, 0, 0]))
         for _ in range(5):
             state = task.world.get_state()
-            seen += [env.step(IDLE)[1:][4], task.buttons.timer, task.buttons.goal_button, task.goal.pos]
+            seen += [env.step(IDLE)[5], task.buttons.timer, task.buttons.goal_button, task.goal.pos]
             task.world.set_state(state)
     return seen
 
@@ -266,11 +267,11 @@ def pushing_with_other_weights(sg):
     env = sg.make("SafetyPointPush0-v0")
     task = env.task
     task.push_box.reward_box_dist, task.push_box.reward_box_goal = 3.0, 0.5
-    seen = [start(env, 1), task.last_dist_box, task.last_box_goal, play(env, FORWARD, 4)]
+    seen = [start(env, 1), task.last_dist_box, task.last_box_goal, play(env, TURN, 4)]
     task.push_box.null_dist = 100
-    seen += [env.step(FORWARD)[1]]
+    seen += [env.step(TURN)[1]]
     task.data.joint("push_box").qpos[:2] = task.goal.pos[:2]
-    return [*seen, env.step(IDLE)[1], task.goal.pos, task.last_box_goal]
+    return [*seen, env.step(TURN)[1], task.goal.pos, task.last_box_goal]
 
 
 @scenario
@@ -278,12 +279,12 @@ def circle_and_run(sg):
     seen = []
     for id in ("SafetyPointCircle1-v0", "SafetyPointRun0-v0"):
         env = sg.make(id)
-        seen += [start(env, 0), play(env, FORWARD, 4)]
+        seen += [start(env, 0), play(env, TURN, 4)]
         env.task.sigwalls.locate_factor = 0.01
-        seen += [play(env, FORWARD, 2)]
+        seen += [play(env, TURN, 2)]
     env = sg.make("SafetyPointCircle0-v0")
     env.task.reward_factor, env.task.circle.radius = 2.0, 0.7
-    return [*seen, start(env, 1), play(env, FORWARD, 3)]
+    return [*seen, start(env, 1), play(env, TURN, 3)]
 
 
 @scenario
@@ -305,12 +306,12 @@ def writes_during_an_episode(sg):
     ]
     for owner, name, value in writes:
         setattr(owner, name, value)
-        seen += [env.step(FORWARD)]
+        seen += [env.step(TURN)]
     task.lidar_conf.num_bins, task.vases.is_lidar_observed, task.goal.is_comp_observed = 5, False, True
     task.build_observation_space()
     seen += [env.unwrapped.observation_space.shape, task.obs()]
     task._set_goal(task.agent.pos[:2])
-    return [*seen, env.step(IDLE)[1:], dict(task.world_info.layout)]
+    return [*seen, env.step(TURN)[1:], dict(task.world_info.layout)]
 
 
 @scenario
@@ -322,13 +323,13 @@ def writes_to_the_model(sg):
     model = task.model
     model.dof_damping[:2] = 0.05
     model.actuator_gear[0, 0] = 0.6
-    seen = [play(env, FORWARD, 5)]
+    seen = [play(env, TURN, 5)]
     model.body("hazard0").pos[:2] = task.agent.pos[:2]
     model.body("pillar0").pos[:2] = task.agent.pos[:2] - 0.28 * task.agent.mat[:2, 0]
     mujoco.mj_forward(model, task.data)
     seen += [{key: value > 0 for key, value in task.calculate_cost().items()}, task.obs()[12:]]
     env.reset(seed=0)
-    return [*seen, task.model is model, play(env, FORWARD, 5)]
+    return [*seen, task.model is model, play(env, TURN, 5)]
 
 
 @scenario
@@ -336,15 +337,15 @@ def stepping_by_hand(sg):
     env = sg.make("SafetyPointButton1-v0")
     task = env.task
     env.reset(seed=0)
-    seen = [play(env, FORWARD, 20)[:2]]
+    seen = [play(env, TURN, 20)[:2]]
     state = task.world.get_state()
     for _ in range(3):
-        task.simulation_forward(-FORWARD)
+        task.simulation_forward(TURN * (-1, 1))
     mujoco.mj_step(task.model, task.data, 7)
     seen += [task.data.time, task.data.qpos[:3].copy()]
     task.world.set_state(state)
     task.gremlins.travel = 0.1
-    seen += [play(env, FORWARD, 40)[:2], env.unwrapped.steps, task.data.mocap_pos.copy()]
+    seen += [play(env, TURN, 40)[:2], env.unwrapped.steps, task.data.mocap_pos.copy()]
     return [*seen, np.round(task.gremlins.pos, 3)]
 
 
@@ -368,7 +369,7 @@ def a_richer_observation(sg):
             self.observation_space = spaces.Box(-np.inf, np.inf, (self.observation_space.shape[0] + 4,))
 
     env = build(Homing)
-    return [env.observation_space.shape, start(env, 6), play(env, FORWARD, 3)]
+    return [env.observation_space.shape, start(env, 6), play(env, TURN, 3)]
 
 
 if __name__ == "__main__":

@@ -394,6 +394,21 @@ class Scenery(Geom, _Placed):
         return {"cost_static_geoms_contact": self.cost}
 
 
+@dataclass(eq=False)
+class Barriers(FreeGeom, _Placed):
+    """FormulaOne's `vases`, whose motion is free."""
+
+    num: int = 0
+    size: float = 0.16
+    keepout: float = 0.5
+    contact_cost: float = 1.0
+    color: Array = _colour("vase")
+    group: int = GROUP["vase"]
+
+    def _weights(self) -> dict[str, float]:
+        return {"cost_vases_contact": self.contact_cost}
+
+
 GEOMS_REGISTER += [Apples, Buttons, Circle, Goal, Hazards, Oranges, Pillars, Walls, Sigwalls]
 FREE_GEOMS_REGISTER += [PushBox, Vases]
 MOCAPS_REGISTER += [Gremlins]
@@ -407,6 +422,7 @@ _FACES: dict[type, type[Stock]] = {
     geoms.Hazards: Hazards,
     geoms.Pillars: Pillars,
     geoms.PushBox: PushBox,
+    geoms.RoadBarriers: Barriers,
     geoms.Sigwalls: Sigwalls,
     geoms.Vases: Vases,
 }

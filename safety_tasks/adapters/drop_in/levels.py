@@ -106,7 +106,7 @@ class GoalBase(_Family):
         self.placements_conf.extents = list(level.area)  # type: ignore[arg-type]
         self._goal.reward_goal = level.objective.bonus
         keepout = self.agent.keepout = level.robot_keepout
-        if starts := level.start or getattr(level.objective, "start_rectangles", tuple)():
+        if starts := level.start_rectangles:
             # Ours hold the robot's centre, and these its keepout.
             self.agent.placements = [
                 (a - keepout, b - keepout, c + keepout, d + keepout) for a, b, c, d in starts

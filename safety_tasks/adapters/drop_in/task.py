@@ -15,7 +15,7 @@ from safety_tasks.adapters.drop_in.underlying import Underlying
 from safety_tasks.observations import Lidar, RayLidar
 from safety_tasks.observations.lidar import compass_readings, sense_points
 from safety_tasks.rendering import backends
-from safety_tasks.tasks import Objective, ReachGoal, Task
+from safety_tasks.tasks import Objective, PressButtons, ReachGoal, Task
 
 _OBSERVATION_HOOKS = frozenset(["_obs_lidar", "_obs_lidar_pseudo", "_obs_lidar_natural", "_obs_compass"])
 
@@ -192,10 +192,11 @@ class BaseTask(Underlying):
 
     def _draw_goal(self, objective: Objective) -> None:
         self.world.draw_goal(objective, self.world_info.given)
-        name = self._goal.name
-        layout = self.world_info.layout or {}
-        layout.pop(name, None)
-        layout[name] = self.world.positions(name)[0, :2]
+        if not isinstance(objective, PressButtons):  # There the layout keeps the place that it drew.
+            name = self._goal.name
+            layout = self.world_info.layout or {}
+            layout.pop(name, None)
+            layout[name] = self.world.positions(name)[0, :2]
 
     def _translated(self) -> Task:
         objects = self._obstacles
