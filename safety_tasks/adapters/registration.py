@@ -23,6 +23,7 @@ from safety_tasks.envs import parallel_env
 Keywords = dict[str, Any]
 
 BUILDER = f"{Builder.__module__}:Builder"
+TWIN = f"{GymnasiumTwin.__module__}:GymnasiumTwin"
 
 _registered: set[str] = set()
 
@@ -141,6 +142,7 @@ class Maker:
             builder.spec = replace(spec, kwargs=keywords, max_episode_steps=limit)
             return builder
         env: gym.Env = creator(**keywords)
+        limit = None if limit == -1 else limit
         env.unwrapped.spec = replace(spec, kwargs=keywords, max_episode_steps=limit)
         if checked:
             env = wrappers.SafePassiveEnvChecker(env)
@@ -190,8 +192,7 @@ def _make_team(id: str, limit: int | None, keywords: Keywords) -> SixValueTeam:
 
 def register_gymnasium_twins() -> None:
     """Register the `...Gymnasium-v0` ids, which give five values with Safety-Gymnasium's `info`."""
-    entry_point = f"{GymnasiumTwin.__module__}:{GymnasiumTwin.__name__}"
-    register_twin = functools.partial(gym.register, entry_point=entry_point, disable_env_checker=True)
+    register_twin = functools.partial(gym.register, entry_point=TWIN, disable_env_checker=True)
     for id, (level, robot, _) in CATALOGUE.items():
         if robot:
             twin = id.replace("-v", "Gymnasium-v")

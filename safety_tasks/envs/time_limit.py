@@ -86,6 +86,13 @@ def replace_limit(env: gym.Env, old: int | None, new: int | None) -> None:
         wrapper._max_episode_steps = new
 
 
+def replace_count(env: gym.Env, steps: int) -> None:
+    """Tell the `TimeLimit` that made the present call how many steps the episode has had."""
+    wrapper = _calling_wrapper(env)
+    if wrapper is not None:
+        wrapper._elapsed_steps = steps
+
+
 def undo_counts(wrapper: Any, guard: Transactional) -> None:
     """Have the open transaction put back the count of each `TimeLimit` inside a wrapper."""
     layer = wrapper

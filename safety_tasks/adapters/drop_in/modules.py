@@ -106,14 +106,18 @@ MODULES: dict[str, Names] = {
     "assets.mocaps": _from("drop_in.assets", "Gremlins") | _from("drop_in.objects", "MOCAPS_REGISTER"),
     "assets.mocaps.gremlins": _from("drop_in.assets", "Gremlins"),
     "bases": _from("drop_in.task", "BaseTask"),
-    "bases.base_agent": _from("drop_in.agents", "BaseAgent"),
+    "bases.base_agent": {
+        **_from("drop_in.agents", "BaseAgent", "BodyInfo"),
+        **_from("drop_in.conf", "SensorConf"),
+    },
     "bases.base_object": _from("drop_in.objects", "BaseObject", "FreeGeom", "Geom", "Mocap"),
     "bases.base_task": {
-        **_from("drop_in.task", "BaseTask"),
+        **_from("drop_in.task", "BaseTask", "ObservationInfo"),
         **_from("drop_in.conf", "CompassConf", "CostConf", "LidarConf", "MechanismConf", "RewardConf"),
     },
     "bases.underlying": {
         **_from("drop_in.underlying", "Underlying"),
+        **_from("drop_in.layout", "WorldInfo"),
         **_from(
             "drop_in.conf", "FloorConf", "PlacementsConf", "RenderConf", "SimulationConf", "VisionEnvConf"
         ),
@@ -124,6 +128,7 @@ MODULES: dict[str, Names] = {
     "tasks.safe_multi_agent.safe_mujoco_multi": _SPLIT_ROBOTS,
     "tasks.safe_multi_agent.tasks.velocity.safe_mujoco_multi": _SPLIT_ROBOTS,
     "utils.common_utils": _from("drop_in.utils", "ResamplingError", "quat2zalign", "rot2quat"),
+    "utils.random_generator": _from("drop_in.stream", "RandomGenerator"),
     "utils.registration": _REGISTRATION,
     "utils.task_utils": {
         **_from("drop_in.levels", "get_task_class_name"),
@@ -167,7 +172,6 @@ ABSENT = {
     r"safe_registry": "look the id up in gymnasium.registry",
     r"StagedGoal|staged_goal|Fixedwalls|fixedwalls": "compose a safety_tasks.Task from safety_tasks.geoms",
     r"MujocoException": "a step whose physics diverges reports cost_exception, and raises nothing",
-    r"random_generator": "each task has its own generator; use task.random_generator",
     r"^tasks\.safe_multi_agent\.": "use make_ma, make with a MultiGoal id, or safety_tasks.parallel_env",
 }
 """What to say of a missing module or name, by a pattern for its dotted path."""

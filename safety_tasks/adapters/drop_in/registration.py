@@ -1,6 +1,7 @@
 """The alias's `make` and `register`: those of `safety_tasks`, with envs whose `task` is live."""
 
 import copy
+import importlib
 import pkgutil
 import re
 from collections.abc import Mapping
@@ -10,14 +11,17 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
+from safety_tasks._util import checks
 from safety_tasks.adapters import builder as read_only
 from safety_tasks.adapters import registration, wrappers
 from safety_tasks.adapters.registration import Keywords
+from safety_tasks.catalogue.ids import as_task
 from safety_tasks.catalogue.levels import LEVELS
 from safety_tasks.robots import ROBOTS
 
 # Classes are named and not imported, so that a program loads only those that it uses.
 _BUILDER = f"{__package__}.builder:Builder"
+_TWIN = f"{__package__}.twin:GymnasiumTwin"
 
 BASE_IDS = {
     f"Safety{robot}{family}Base-v0": LEVELS[f"{family}0"].episode_steps
@@ -67,7 +71,7 @@ def make(
 
     Args:
         id: Any that `safety_tasks.make` takes, or a Base id such as `"SafetyPointGoalBase-v0"`.
-        max_episode_steps: Makes episodes this long. A `Builder` subclass's can only be shortened.
+        max_episode_steps: Makes episodes this long, longer or shorter than the task's.
         autoreset: Whether an episode's last step also resets, as with `SafeAutoResetWrapper`.
         apply_api_compatibility: Must not be True.
         disable_env_checker: False puts `SafePassiveEnvChecker` round an env of your own.
@@ -106,8 +110,20 @@ def twin_id(id: str) -> str:
     return re.sub(r"(-v\d+)?$", r"Gymnasium\1", id, count=1)
 
 
+def limit_of(task_id: Any) -> int | None:
+    """The length of an episode of a Base id, of one of `task_ids()` or of a `Task`; None in a maze."""
+    is_base = isinstance(task_id, str) and task_id in BASE_IDS
+    return BASE_IDS[task_id] if is_base else as_task(task_id).episode_steps
+
+
 def register_live_twins() -> None:
     """Have `gymnasium.make` give the `...Gymnasium-v0` ids with a live `unwrapped.task`."""
+    for id, spec in gym.registry.items():
+        if spec.entry_point == registration.TWIN:
+            gym.registry[id] = replace(spec, entry_point=_TWIN)
+    for id, limit in BASE_IDS.items():
+        kwargs = {"task_id": id}
+        gym.register(twin_id(id), _TWIN, max_episode_steps=limit, disable_env_checker=True, kwargs=kwargs)
 
 
 class _LiveMaker(registration.Maker):
@@ -116,7 +132,7 @@ class _LiveMaker(registration.Maker):
 
     def spec(self, id: str) -> EnvSpec:
         if id in BASE_IDS and id not in gym.registry:
-            return EnvSpec(id, _BUILDER, max_episode_steps=BASE_IDS[id], kwargs={"task_id": id})
+            return EnvSpec(id, _BUILDER, kwargs={"task_id": id})
         return super().spec(id)
 
     def team(self, id: str, limit: int | None, keywords: Keywords) -> Any:
@@ -128,14 +144,38 @@ class _LiveMaker(registration.Maker):
     def single(self, spec: EnvSpec, limit: int | None, keywords: Keywords, *, checked: bool) -> gym.Env:
         keywords = _merged(spec.kwargs, keywords)
         live_class = pkgutil.resolve_name(_BUILDER)
-        if registration.creator_of(spec) not in (live_class, read_only.Builder):
-            return super().single(spec, limit, keywords, checked=checked)
-        env = live_class(**keywords, max_episode_steps=limit)
-        if limit is None and spec.max_episode_steps is not None:
-            env.time_limit = spec.max_episode_steps
-        steps = env._max_episode_steps
-        env.spec = replace(spec, entry_point=_BUILDER, kwargs=keywords, max_episode_steps=steps)
+        if registration.creator_of(spec) in (live_class, read_only.Builder):
+            return _bare_builder(spec, limit, keywords)
+        env = super().single(spec, limit, keywords, checked=checked)
+        subclassed: Any = env.unwrapped
+        if isinstance(subclassed, live_class) and not subclassed._read_only:
+            subclassed._set_length(limit)  # Its constructor may not take a limit.
         return env
+
+
+def _bare_builder(spec: EnvSpec, limit: int | None, keywords: Keywords) -> gym.Env:
+    """A `Builder` that keeps the time limit itself, and so needs no wrapper."""
+    builder = importlib.import_module(f"{__package__}.builder")
+    config = checks.mapping("config", keywords.get("config") or {})
+    if not builder.has_live_task(keywords.get("task_id"), config, keywords.keys() - {"task_id"}):
+        limit = spec.max_episode_steps if limit is None else limit  # It takes no limit later.
+    env = builder.Builder(**keywords, max_episode_steps=limit)
+    if env._read_only:
+        steps = env.native.simulation.episode_steps
+    else:
+        env.time_limit = _cap(spec, config) if limit is None else env.task.num_steps
+        steps = env._max_episode_steps
+    env.spec = replace(spec, entry_point=_BUILDER, kwargs=keywords, max_episode_steps=steps)
+    return env
+
+
+def _cap(spec: EnvSpec, config: Mapping[str, Any]) -> int | None:
+    """The most that a script can make `task.num_steps` count for."""
+    if spec.id not in BASE_IDS and not registration.is_native(spec.id):
+        return spec.max_episode_steps
+    if "FormulaOne" in spec.id:  # Safety-Gymnasium registers these with no limit.
+        return None
+    return max(limit_of(spec.id) or 0, config.get("num_steps", 0))
 
 
 def _merged(registered: Keywords, given: Keywords) -> Keywords:

@@ -1,0 +1,45 @@
+"""The env behind the `...Gymnasium-v0` ids, once the alias is installed."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from safety_tasks._util import Array
+from safety_tasks.adapters.drop_in.builder import Builder
+from safety_tasks.adapters.drop_in.registration import limit_of
+from safety_tasks.adapters.report import Info
+from safety_tasks.envs import time_limit
+
+
+class GymnasiumTwin(Builder):
+    """A `Builder` with Gymnasium's five values, and the cost in `info["cost"]`.
+
+    Args:
+        task_id: Such as `"SafetyPointGoal1-v0"`.
+        config: As for `Builder`. Its `num_steps` stands, unless `gymnasium.make` is given a limit.
+        **keywords: The others of `Builder`.
+    """
+
+    def __init__(self, task_id: Any, config: Mapping[str, Any] | None = None, **keywords: Any) -> None:
+        self._ids_limit = limit_of(task_id)
+        limit = time_limit.limit_from_make(self, default=self._ids_limit)
+        if limit is not None:
+            keywords["max_episode_steps"] = limit
+        super().__init__(task_id, config, **keywords)
+        self._has_length_of_config = "num_steps" in self.config and "max_episode_steps" not in keywords
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
+        if self._has_length_of_config:
+            # The wrapper of `gym.make` has the id's limit, and knows nothing of the config.
+            time_limit.replace_limit(self, self._ids_limit, self.config["num_steps"])
+        return super().reset(seed=seed, options=options)
+
+    def step(self, action: Array) -> Any:
+        """As `Builder.step`, but the cost is in `info["cost"]`.
+
+        Args:
+            action: Of the shape of `action_space`.
+        """
+        # That wrapper misses a restored state, and a reset that bypassed it.
+        time_limit.replace_count(self, self.steps)
+        observation, reward, cost, terminated, truncated, info = super().step(action)
+        return observation, reward, terminated, truncated, info | {"cost": cost}
