@@ -40,7 +40,7 @@ def _snapshot(array: Array) -> Array:
 
 
 def _of_robot(reading: str, index: int) -> property:
-    return property(lambda view: _snapshot(getattr(view._state, reading)[index]))  # noqa: SLF001
+    return property(lambda view: _snapshot(getattr(view._state, reading)[index]))
 
 
 class Robots(_View):
