@@ -122,9 +122,13 @@ def test_an_episode_is_gymnasiums_to_its_end_and_beyond(takes_the_single_env):
     assert_array_equal(env.state(), theirs.reset()[0])
 
 
-@pytest.mark.parametrize(("keywords", "length"), [({}, 1000), ({"max_episode_steps": 3}, 3)])
-def test_episodes_are_truncated(keywords, length):
-    env = make_ma("HalfCheetah", "2x3", **keywords)
+@pytest.mark.parametrize(
+    ("limit", "length", "takes_the_single_env"), [(None, 1000, False), (3, 3, False), (3, 3, True)]
+)
+def test_episodes_are_truncated(limit, length, takes_the_single_env):
+    env = make_ma("HalfCheetah", "2x3", **({"max_episode_steps": limit} if limit else {}))
+    if takes_the_single_env:
+        env.single_agent_env.reset()
     env.reset(seed=0)
     actions = wave(env, 0)
     assert [env.step(actions)[4]["agent_1"] for _ in range(length)] == [False] * (length - 1) + [True]

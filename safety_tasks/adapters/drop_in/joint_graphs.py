@@ -13,7 +13,8 @@ import numpy as np
 from safety_tasks._util import Array
 
 
-class Field(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Field:
     """An array of `MjData`, flattened, and clipped to ±`bound`."""
 
     name: str
@@ -24,7 +25,8 @@ class Field(NamedTuple):
         return values if self.bound == math.inf else values.clip(-self.bound, self.bound)
 
 
-class Entries(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Entries:
     """Some numbers of a field."""
 
     field: Field
@@ -109,7 +111,7 @@ def _ant() -> JointGraph:
     return JointGraph(
         joints,
         edges=[*legs, "hip1 hip2 hip3 hip4"],
-        root=[Joint("torso", 0, 0, None, extra_obs=_FREE_ROOT | forces)],
+        root=[Joint("torso", 0, 0, None, extra_obs={**_FREE_ROOT, **forces})],
         splits={
             "2x4": ["hip1 ankle1 hip2 ankle2", "hip3 ankle3 hip4 ankle4"],
             "2x4d": ["hip1 ankle1 hip4 ankle4", "hip2 ankle2 hip3 ankle3"],
@@ -164,7 +166,7 @@ def _humanoid() -> JointGraph:
     return JointGraph(
         [dataclasses.replace(joint, bodies=bodies[joint.label]) for joint in _chain(" ".join(bodies))],
         edges=[*edges, *arms, *legs],
-        root=[Joint("root", None, None, None, extra_obs=_FREE_ROOT | forces)],
+        root=[Joint("root", None, None, None, extra_obs={**_FREE_ROOT, **forces})],
         splits={"9|8": [" ".join([abdomen, *arms]), " ".join(legs)]},
         categories=("qpos", "qvel", "cinert", "cvel", "qfrc_actuator", "cfrc_ext"),
     )

@@ -6,12 +6,14 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from safety_tasks._util import Array, numbers
+from safety_tasks._util import Array, finite, numbers
 from safety_tasks.adapters.velocity import SixValueVelocity
 from safety_tasks.adapters.wrappers import SafetyGymnasium2Gymnasium
 from safety_tasks.envs.velocity_vector import VelocityVectorEnv
 from safety_tasks.simulation import RUNNING, UNSTARTED
+from safety_tasks.velocity.patches import is_patched
 
+_ONLY_WORLD = np.ones(1, bool)
 _KEYWORDS_OF_THE_BATCH = ("robot", "version", "num_envs", "autoreset_mode", "num_threads", "dtype", "margins")
 _OBSERVED_FIELDS = ("qpos", "qvel", "cinert", "cvel", "qfrc_actuator", "cfrc_ext")
 
@@ -39,6 +41,7 @@ class RobotWorld:
                 raise TypeError(f"make_ma() got an unexpected keyword argument {name!r}")
         keywords = {"max_episode_steps": None, "disable_env_checker": True} | keywords
         self.batch = VelocityVectorEnv(robot, 1, autoreset_mode="disabled", num_threads=1, **keywords)
+        self._robot_class = type(self.batch.worlds.template.unwrapped)
         self._single_env: gym.Env | None = None
 
     @property
@@ -59,12 +62,23 @@ class RobotWorld:
 
     def step(self, action: Array) -> tuple[Any, bool, bool, dict[str, Any]]:
         """Returns the reward, `terminated`, `truncated` and the `info`."""
-        phase = self.batch.worlds.phase
-        if phase[0] != UNSTARTED:
-            phase[0] = RUNNING  # Gymnasium's env may be stepped past the end of an episode.
-        _, reward, terminated, truncated, info = self.batch.step(action[None])
+        worlds = self.batch.worlds
+        actions = finite("actions", action)[None]
+        if worlds.phase[0] != UNSTARTED:
+            worlds.phase[0] = RUNNING  # Gymnasium's env may be stepped past the end of an episode.
+        if worlds.phase[0] == RUNNING and not worlds.single_envs and not is_patched(self._robot_class):
+            reward, terminated, truncated, info = worlds.transaction(self._step_without_masks, actions)
+        else:
+            _, reward, terminated, truncated, info = self.batch.step(actions)
         entries = {key: values[0] for key, values in info.items() if key[0] != "_" and key != "cost"}
         return reward[0], terminated.item(), truncated.item(), entries
+
+    def _step_without_masks(self, actions: Array) -> tuple[Array, Array, Array, dict[str, Any]]:
+        """For one world, the masks and the autoreset of a vector env take longer than the physics."""
+        worlds = self.batch.worlds
+        worlds.steps += 1
+        reward, terminated, info = worlds.step(_ONLY_WORLD, actions)
+        return reward, terminated, worlds.steps >= self.batch._episode_steps, info  # noqa: SLF001
 
     def state(self) -> Array:
         """The whole robot's observation, now."""

@@ -58,7 +58,7 @@ class SixValueLocomotion(_robots.Locomotion):  # type: ignore[name-defined]
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         attributes, data = state
         SixValueLocomotion.__init__(self, **attributes["_locomotion_keywords"])
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)
         copy_physics(data, self)
 
 
@@ -91,6 +91,9 @@ def _of_robot(name: str) -> property:
 
 class VelocityTimeLimit(SafeTimeLimit):
     """The outermost wrapper. It also has the two settings of the env from `safety_tasks.make`."""
+
+    has_six_values = True
+    """The margin wrappers refuse it by this."""
 
     limit = _of_robot("_velocity_threshold")
     planar = _of_robot("_threshold_is_planar")
