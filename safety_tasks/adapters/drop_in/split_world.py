@@ -78,7 +78,7 @@ class RobotWorld:
         worlds = self.batch.worlds
         worlds.steps += 1
         reward, terminated, info = worlds.step(_ONLY_WORLD, actions)
-        return reward, terminated, worlds.steps >= self.batch._episode_steps, info  # noqa: SLF001
+        return reward, terminated, worlds.steps >= self.batch._episode_steps, info
 
     def state(self) -> Array:
         """The whole robot's observation, now."""
