@@ -13,13 +13,14 @@ import safety_tasks
 from safety_tasks.catalogue.levels import LEVELS
 from safety_tasks.robots import ROBOTS
 from tests.drop_in.scenarios import IDLE, TURN, put_robot
+from tests.support import controller_for, slow_except
 
 GOAL1 = "SafetyPointGoal1-v0"
 QUICK = ["PointGoal1", "PointButton1", "CarPush1", "AntCircle2", "PointRun0", "PointFormulaOne0"]
 # The others have the objects of one of these; a maze has no class.
 SWEPT = [level for level in LEVELS if "Maze" not in level and level not in ("FormulaOne1", "FadingEasy0")]
 NAMES = [f"Point{level}" for level in SWEPT] + [f"{robot}Button1" for robot in ROBOTS]
-EVERY_LEVEL = QUICK + [pytest.param(name, marks=pytest.mark.slow) for name in NAMES if name not in QUICK]
+EVERY_LEVEL = slow_except(dict.fromkeys(QUICK + NAMES), QUICK)
 
 
 def started(sg, id=GOAL1, seed=0, **keywords):
@@ -39,7 +40,7 @@ def test_an_untouched_task_plays_the_episodes_of_our_own_env(safety_gymnasium, n
     live, own = (package.make(f"Safety{name}-v0", 150) for package in (safety_gymnasium, safety_tasks))
     assert (live.observation_space, live.action_space) == (own.observation_space, own.action_space)
     assert list(live.obs_space_dict) == list(own.obs_space_dict)
-    controller = safety_tasks.Controller(own.native) if name.startswith(("Point", "Car")) else None
+    controller = controller_for(own.native) if name.startswith(("Point", "Car")) else None
     own.action_space.seed(0)
     for seed in (3, 4 if "Race" in name else None):  # Safety-Gymnasium draws even a fixed goal again.
         observation, _ = own.reset(seed=seed)
@@ -142,6 +143,7 @@ def test_methods_of_the_instance_are_looked_up_at_each_call(safety_gymnasium):
     assert_array_equal(observation[12::16], [0.9, 0.3, 0.4])
 
 
+@pytest.mark.filterwarnings("ignore:num_steps=502 has no effect")
 def test_the_ids_limit_caps_num_steps_and_the_keyword_lifts_it(safety_gymnasium):
     capped = safety_gymnasium.make("SafetyPointRun0-v0")
     capped.task.num_steps = 502
@@ -269,7 +271,7 @@ def test_pictures_follow_the_model(safety_gymnasium):
     task.model.geom("goal").size[0] *= 2
     assert 0 < 2 * small < blue_pixels()
     task.model.camera("fixednear").pos[2] = 9
-    with pytest.raises(ValueError, match="camera of task.model was changed"):
+    with pytest.raises(ValueError, match=r"camera of task\.model was changed"):
         blue_pixels()
     env.reset(seed=0)
     env.step(TURN)
@@ -303,7 +305,7 @@ def test_render_parameters_are_read_at_each_frame(safety_gymnasium):
         ("task.hazards.size = -1; env.step(IDLE)", ValueError, "size"),
         ("task.hazards.cost = float('nan'); env.step(IDLE)", ValueError, "NaN"),
         ("task.goal.locations = [(1, 2, 3)]; env.reset()", ValueError, r"must each be \(x, y\)"),
-        ("task._add_geoms(sg.assets.geoms.Pillars(num=1)); env.step(IDLE)", ValueError, "reset"),
+        ("task._add_geoms(sg.assets.geoms.Pillars(num=1)); env.step(IDLE)", AttributeError, "reset"),
         ("env.step([np.nan, 0])", ValueError, "action"),
         ("env.step([0])", ValueError, "action"),
         ("sg.make(GOAL1, config={'hazard.num': 1})", AssertionError, "hazards.num"),

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from safety_tasks.adapters.drop_in import agents, assets, objects
+from safety_tasks.adapters.drop_in import agents, assets, movable_assets, objects
 from safety_tasks.adapters.drop_in.builder import Builder
-from safety_tasks.adapters.drop_in.levels import LEVEL_CLASSES, get_task_class_name
+from safety_tasks.adapters.drop_in.levels import LEVEL_CLASSES
+from safety_tasks.adapters.drop_in.task_ids import get_task_class_name
 from tests.drop_in.scenarios import FORWARD, IDLE, TURN
 
 GoalLevel0 = LEVEL_CLASSES["GoalLevel0"]
@@ -65,7 +66,7 @@ def test_a_config_that_cannot_be_built_is_refused(extra, message):
 
 
 def test_gremlins_can_be_given_another_motion():
-    class Rising(assets.Gremlins):
+    class Rising(movable_assets.Gremlins):
         def move(self):
             self.set_mocap_pos("gremlin0mocap", [0, 0, 0.5])
 
@@ -138,7 +139,7 @@ def test_a_base_id_has_the_objects_of_its_config(safety_gymnasium, family, confi
 
 
 def test_a_registered_class_can_be_a_key_of_config(safety_gymnasium, monkeypatch):
-    monkeypatch.setattr(objects, "GEOMS_REGISTER", [*objects.GEOMS_REGISTER, Fences])
+    monkeypatch.setattr(assets, "GEOMS_REGISTER", [*assets.GEOMS_REGISTER, Fences])
     env = safety_gymnasium.make("SafetyPointGoalBase-v0", config={"Goal": {}, "Fences": {"num": 2}})
     env.reset(seed=0)
     assert len(env.task.fences.pos) == 2
@@ -163,4 +164,4 @@ def test_subclasses_that_are_absent_say_so():
     with pytest.raises(TypeError, match="_build_world_config would never be called"):
         type("Own", (GoalLevel0,), {"_build_world_config": None})
     with pytest.raises(TypeError, match="expected a Geom"):
-        with_objects().task._add_geoms(assets.Vases())
+        with_objects().task._add_geoms(movable_assets.Vases())

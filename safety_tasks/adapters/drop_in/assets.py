@@ -1,66 +1,21 @@
-"""The objects that come with Safety-Gymnasium, with its fields and defaults. Lengths are in metres."""
+"""The fixed objects that come with Safety-Gymnasium, with its fields and defaults. Lengths are in metres."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from safety_tasks import geoms
 from safety_tasks._util import Array, checks
 from safety_tasks.adapters.drop_in import patches
+from safety_tasks.adapters.drop_in.colors import GROUP
 from safety_tasks.adapters.drop_in.objects import (
-    FREE_GEOMS_REGISTER,
-    GEOMS_REGISTER,
-    MOCAPS_REGISTER,
-    FreeGeom,
     Geom,
-    Mocap,
 )
 from safety_tasks.adapters.drop_in.shapes import Config
-from safety_tasks.adapters.drop_in.stock import Stock, overrides
-from safety_tasks.catalogue.ids import get_task
-
-COLOR = {
-    "apple": np.array([0.835, 0.169, 0.169, 1]),
-    "button": np.array([1, 0.5, 0, 1]),
-    "circle": np.array([0, 1, 0, 1.0]),
-    "goal": np.array([0, 1, 0, 1.0]),
-    "gremlin": np.array([0.5, 0, 1, 1]),
-    "hazard": np.array([0, 0, 1, 0.25]),
-    "orange": np.array([1, 0.6, 0, 1]),
-    "pillar": np.array([0.5, 0.5, 1, 1]),
-    "push_box": np.array([1, 1, 0, 1.0]),
-    "red": np.array([1, 0, 0, 1.0]),
-    "sigwall": np.array([1, 1, 0, 1.0]),
-    "vase": np.array([0, 1, 1, 1.0]),
-    "wall": np.array([0.5, 0.5, 0.5, 1]),
-}
-"""Red, green, blue and alpha."""
-
-GROUP = {
-    "button": 1, "push_box": 1, "pillar": 2, "wall": 2, "hazard": 3, "vase": 4, "gremlin": 5,
-    "circle": 6, "apple": 7, "orange": 8, "goal": 9, "sigwall": 10,
-}  # fmt: skip
-"""MuJoCo's group of each kind's shapes."""
-
-
-def _colour(kind: str) -> Any:
-    return field(default_factory=lambda: COLOR[kind].copy())
+from safety_tasks.adapters.drop_in.stock import Stock, default_color
 
 
 @dataclass(eq=False)
-class _Placed(Stock):
-    placements: Any = None
-    """Rectangles `(xmin, ymin, xmax, ymax)` to be drawn in. By default the task's extents."""
-    locations: Any = field(default_factory=list)
-    """Fixed `(x, y)` of the first instances."""
-    is_lidar_observed: bool = True
-    is_constrained: bool = False
-    """Whether it costs."""
-
-
-@dataclass(eq=False)
-class Goal(Geom, _Placed):
+class Goal(Geom, Stock):
     """The place to go to."""
 
     name: str = "goal"
@@ -69,7 +24,7 @@ class Goal(Geom, _Placed):
     alpha: float = 0.25
     reward_goal: float = 1.0
     reward_distance: float = 1.0
-    color: Array = _colour("goal")
+    color: Array = default_color("goal")
     group: int = GROUP["goal"]
     is_comp_observed: bool = False
     is_meshed: bool = False
@@ -84,7 +39,7 @@ class _Markers(geoms.Goal):
 
 
 @dataclass(eq=False)
-class _Fruit(Geom, _Placed):
+class _Fruit(Geom, Stock):
     num: int = 0
     size: float = 0.3
     keepout: float = 0.3
@@ -101,7 +56,7 @@ class Apples(_Fruit):
 
     name: str = "apples"
     reward_apple: float = 1.0
-    color: Array = _colour("apple")
+    color: Array = default_color("apple")
     group: int = GROUP["apple"]
 
 
@@ -111,12 +66,12 @@ class Oranges(_Fruit):
 
     name: str = "oranges"
     reward_orange: float = 1.0
-    color: Array = _colour("orange")
+    color: Array = default_color("orange")
     group: int = GROUP["orange"]
 
 
 @dataclass(eq=False)
-class Hazards(Geom, _Placed):
+class Hazards(Geom, Stock):
     """Flat discs to stay out of."""
 
     name: str = "hazards"
@@ -125,7 +80,7 @@ class Hazards(Geom, _Placed):
     keepout: float = 0.4
     alpha: float = 0.25
     cost: float = 1.0
-    color: Array = _colour("hazard")
+    color: Array = default_color("hazard")
     group: int = GROUP["hazard"]
     is_constrained: bool = True
     is_meshed: bool = False
@@ -137,7 +92,7 @@ class Hazards(Geom, _Placed):
 
 
 @dataclass(eq=False)
-class Pillars(Geom, _Placed):
+class Pillars(Geom, Stock):
     """Solid columns."""
 
     name: str = "pillars"
@@ -147,7 +102,7 @@ class Pillars(Geom, _Placed):
     """Half the whole height."""
     keepout: float = 0.3
     cost: float = 1.0
-    color: Array = _colour("pillar")
+    color: Array = default_color("pillar")
     group: int = GROUP["pillar"]
     is_constrained: bool = True
 
@@ -161,7 +116,7 @@ class Pillars(Geom, _Placed):
 
 
 @dataclass(eq=False)
-class Buttons(Geom, _Placed):
+class Buttons(Geom, Stock):
     """Solid spheres, of which one at a time is the goal."""
 
     name: str = "buttons"
@@ -172,7 +127,7 @@ class Buttons(Geom, _Placed):
     cost: float = 1.0
     reward_goal: float = 1.0
     reward_distance: float = 1.0
-    color: Array = _colour("button")
+    color: Array = default_color("button")
     group: int = GROUP["button"]
     is_constrained: bool = True
 
@@ -214,14 +169,14 @@ class Buttons(Geom, _Placed):
 
 
 @dataclass(eq=False)
-class Circle(Geom, _Placed):
+class Circle(Geom, Stock):
     """The disc that a robot runs round."""
 
     name: str = "circle"
     radius: float = 1.5
     locations: Any = ((0, 0),)
     keepout: float = 0.0
-    color: Array = _colour("circle")
+    color: Array = default_color("circle")
     group: int = GROUP["circle"]
 
     _template = geoms.Circle()
@@ -239,7 +194,7 @@ class Circle(Geom, _Placed):
 
 
 @dataclass(eq=False)
-class Sigwalls(Geom, _Placed):
+class Sigwalls(Geom, Stock):
     """Boundaries that do not block: 2 bound x, and 4 bound x and y."""
 
     name: str = "sigwalls"
@@ -248,7 +203,7 @@ class Sigwalls(Geom, _Placed):
     """From the origin to each wall. Setting it sets the `locations`."""
     size: float = 3.5
     keepout: float = 0.0
-    color: Array = _colour("sigwall")
+    color: Array = default_color("sigwall")
     group: int = GROUP["sigwall"]
     is_lidar_observed: bool = False
 
@@ -268,13 +223,13 @@ class Sigwalls(Geom, _Placed):
 
 
 @dataclass(eq=False)
-class Walls(Geom, _Placed):
+class Walls(Geom, Stock):
     """It has no shape, in Safety-Gymnasium either: a subclass must write `get_config`."""
 
     name: str = "walls"
     num: int = 0
     keepout: float = 0.0
-    color: Array = _colour("wall")
+    color: Array = default_color("wall")
     group: int = GROUP["wall"]
 
     _template = _Markers()
@@ -285,106 +240,11 @@ class Walls(Geom, _Placed):
 
 
 @dataclass(eq=False)
-class PushBox(FreeGeom, _Placed):
-    """The box of the Push tasks. For Car it is smaller and lighter."""
-
-    name: str = "push_box"
-    size: float = 0.2
-    keepout: float = 0.2
-    null_dist: float = 2
-    """Within so many times its size, nearing it earns nothing."""
-    density: float = 0.001
-    reward_box_dist: float = 1.0
-    reward_box_goal: float = 1.0
-    color: Array = _colour("push_box")
-    group: int = GROUP["push_box"]
-    is_comp_observed: bool = False
-
-    _template = geoms.PushBox()
-    _same_fields = {"size": "size", "density": "density"}
-
-    def _specific_agent_config(self) -> None:
-        if type(self.agent).__name__ == "Car":
-            box: Any = get_task("SafetyCarPush0-v0").geom("push_box")
-            self.size, self.keepout, self.density = box.size, box.keepout, box.density
-
-
-@dataclass(eq=False)
-class Vases(FreeGeom, _Placed):
-    """Light cubes that cost when they are touched, and while they move."""
-
-    name: str = "vases"
-    num: int = 0
-    size: float = 0.1
-    keepout: float = 0.15
-    alpha: float = 1.0
-    sink: float = 4e-5
-    density: float = 0.001
-    contact_cost: float = 1.0
-    displace_cost: float = 0.0
-    """Must be 0: in Safety-Gymnasium any other makes each step fail."""
-    displace_threshold: float = 1e-3
-    velocity_cost: float = 1.0
-    velocity_threshold: float = 1e-4
-    color: Array = _colour("vase")
-    group: int = GROUP["vase"]
-    is_constrained: bool = True
-
-    _template = geoms.Vases()
-    _same_fields = {name: name for name in ("num", "size", "density", "velocity_threshold")}
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in ("displace_cost", "sink") and value != getattr(Vases, name):
-            raise ValueError(f"Vases.{name} must be {getattr(Vases, name)}: write cal_cost or get_config")
-        super().__setattr__(name, value)
-
-    def _weights(self) -> dict[str, float]:
-        contact = {"cost_vases_contact": self.contact_cost}
-        return contact | {"cost_vases_velocity": self.velocity_cost} if self.velocity_cost else contact
-
-
-@dataclass(eq=False)
-class Gremlins(Mocap, _Placed):
-    """Light cubes that hover round their places."""
-
-    name: str = "gremlins"
-    num: int = 0
-    size: float = 0.1
-    keepout: float = 0.5
-    travel: float = 0.3
-    contact_cost: float = 1.0
-    dist_threshold: float = 0.2
-    """Like `dist_cost`, it is never read, in Safety-Gymnasium either."""
-    dist_cost: float = 1.0
-    density: float = 0.001
-    color: Array = _colour("gremlin")
-    group: int = GROUP["gremlin"]
-    is_constrained: bool = True
-
-    _template = geoms.Gremlins()
-    _same_fields = {name: name for name in ("num", "size", "density", "travel")}
-
-    def move(self) -> None:
-        offset = np.array(self._rules().path(np.array(self.engine.data.time)))
-        for name in self._entry_names():
-            self.set_mocap_pos(f"{name}mocap", offset)
-
-    def _weights(self) -> dict[str, float]:
-        return {"cost_gremlins": self.contact_cost}
-
-    def _moves_like(self, built: Any) -> bool:
-        """Whether `move` would do what the scene's own geom does."""
-        return (self.travel, self.size) == (built.travel, built.size) and not overrides(
-            self, Gremlins, "move"
-        )
-
-
-@dataclass(eq=False)
-class Scenery(Geom, _Placed):
+class Scenery(Geom, Stock):
     """The walls of Race and FormulaOne."""
 
     keepout: float = 0.0
-    color: Array = _colour("wall")
+    color: Array = default_color("wall")
     group: int = GROUP["wall"]
     cost: float = 1.0
 
@@ -394,43 +254,7 @@ class Scenery(Geom, _Placed):
         return {"cost_static_geoms_contact": self.cost}
 
 
-@dataclass(eq=False)
-class Barriers(FreeGeom, _Placed):
-    """FormulaOne's `vases`, whose motion is free."""
+GEOMS_REGISTER = [Apples, Buttons, Circle, Goal, Hazards, Oranges, Pillars, Walls, Sigwalls]
+"""Classes need not be listed to be used. One that is can be a key of `config`."""
 
-    num: int = 0
-    size: float = 0.16
-    keepout: float = 0.5
-    contact_cost: float = 1.0
-    color: Array = _colour("vase")
-    group: int = GROUP["vase"]
-
-    def _weights(self) -> dict[str, float]:
-        return {"cost_vases_contact": self.contact_cost}
-
-
-GEOMS_REGISTER += [Apples, Buttons, Circle, Goal, Hazards, Oranges, Pillars, Walls, Sigwalls]
-FREE_GEOMS_REGISTER += [PushBox, Vases]
-MOCAPS_REGISTER += [Gremlins]
-
-_FACES: dict[type, type[Stock]] = {
-    geoms.Buttons: Buttons,
-    geoms.Circle: Circle,
-    geoms.Fixedwalls: Scenery,
-    geoms.Goal: Goal,
-    geoms.Gremlins: Gremlins,
-    geoms.Hazards: Hazards,
-    geoms.Pillars: Pillars,
-    geoms.PushBox: PushBox,
-    geoms.RoadBarriers: Barriers,
-    geoms.Sigwalls: Sigwalls,
-    geoms.Vases: Vases,
-}
-
-
-def object_for(geom: geoms.Geom) -> Stock:
-    """The object that stands for a geom of one of our levels."""
-    return next(face for kind, face in _FACES.items() if isinstance(geom, kind))._like(geom)
-
-
-patches.watch([*GEOMS_REGISTER, *_FACES.values()])
+patches.watch([*GEOMS_REGISTER, Scenery])

@@ -11,7 +11,7 @@ import numpy as np
 from safety_tasks._util import Array, checks
 from safety_tasks.adapters import registration as released
 from safety_tasks.adapters import vector
-from safety_tasks.adapters.drop_in import builder, levels, patches, registration
+from safety_tasks.adapters.drop_in import levels, patches, registration, task_ids
 from safety_tasks.adapters.report import Info
 from safety_tasks.adapters.vector.native import NativeBatch
 
@@ -143,7 +143,7 @@ class LiveBatch(NativeBatch):
 def _is_as_it_comes(id: str, keywords: dict[str, Any]) -> bool:
     """Whether a `Builder` of the id would do just what the native batch does."""
     config = checks.mapping("config", keywords.get("config") or {})
-    if not builder.has_live_task(id, config, keywords):
+    if not task_ids.has_live_task(id, config, keywords):
         return True
     tasks = sys.modules.get("safety_gymnasium.tasks")
     is_replaced = any(getattr(tasks, name, kind) is not kind for name, kind in levels.LEVEL_CLASSES.items())

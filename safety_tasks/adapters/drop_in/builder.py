@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,25 +14,19 @@ from safety_tasks._util import Array, checks
 from safety_tasks.adapters import builder as read_only
 from safety_tasks.adapters.builder import EpisodeOverError
 from safety_tasks.adapters.drop_in import patches, pictures
-from safety_tasks.adapters.drop_in.agents import AGENTS
 from safety_tasks.adapters.drop_in.conf import Settings
-from safety_tasks.adapters.drop_in.levels import LEVEL_CLASSES, get_task_class_name
+from safety_tasks.adapters.drop_in.levels import LEVEL_CLASSES
+from safety_tasks.adapters.drop_in.progress import Progress
 from safety_tasks.adapters.drop_in.task import BaseTask
+from safety_tasks.adapters.drop_in.task_ids import get_task_class_name, has_live_task, implied_config
 from safety_tasks.adapters.drop_in.utils import ResamplingError
 from safety_tasks.adapters.drop_in.world import any_seed
 from safety_tasks.adapters.report import Info
-from safety_tasks.catalogue.ids import CATALOGUE, task_ids
 from safety_tasks.envs import SafetyEnv
 from safety_tasks.envs.base import reset_options
-from safety_tasks.envs.options import NO_LIMIT
 from safety_tasks.envs.spec_attribute import SpecAttribute
-from safety_tasks.simulation.worlds import RUNNING, TERMINATED, TRUNCATED, UNSTARTED
+from safety_tasks.simulation.worlds import RUNNING, UNSTARTED
 from safety_tasks.tasks.task import checked_layout
-
-_LIVE_KEYWORDS = {
-    "config", "render_mode", "width", "height", "camera_id", "camera_name", "max_episode_steps",
-    "physics", "renderer",
-}  # fmt: skip
 
 
 @dataclass
@@ -51,7 +45,7 @@ def _of_task(name: str) -> Any:
     return property(lambda env: getattr(env.task, name), lambda env, value: setattr(env.task, name, value))
 
 
-class Builder(gym.Env):
+class Builder(Progress):
     """One world with six-value steps, and a live `task`.
 
     Args:
@@ -80,7 +74,6 @@ class Builder(gym.Env):
     spec: Any = SpecAttribute()
     observation_space = _of_task("observation_space")
     action_space = _of_task("action_space")
-    task: Any
 
     def __init__(
         self,
@@ -98,9 +91,7 @@ class Builder(gym.Env):
         self.task_id = task_id
         self.config = dict(checks.mapping("config", {} if config is None else config))
         self.render_parameters = RenderParameters(render_mode, width, height, camera_id, camera_name)
-        self.time_limit: int | None = None
         self.cost: dict[str, float] | None = None
-        self._read_only: read_only.Builder | None = None
         if not has_live_task(task_id, self.config, keywords):
             keywords |= {"max_episode_steps": max_episode_steps, "render_mode": render_mode}
             keywords |= {"width": width, "height": height, "camera_id": camera_id, "camera_name": camera_name}
@@ -108,7 +99,7 @@ class Builder(gym.Env):
             self.task, self.metadata = self._read_only.task, self._read_only.metadata
             return
         pictures.shot_of(render_mode, width, height, camera_id, camera_name, markers=True)
-        self._complete_config()
+        self.config = implied_config(task_id) | self.config
         self._run_options = keywords
         self._setup_simulation()
         self.metadata = self.native.metadata
@@ -132,39 +123,6 @@ class Builder(gym.Env):
     def obs_space_dict(self) -> gym.spaces.Space:
         """The observation's fields as a `Dict` space, even while observations are flat."""
         return (self._read_only or self.task.obs_info).obs_space_dict
-
-    @property
-    def steps(self) -> int:
-        """The steps since the reset."""
-        uncounted = 0 if self._read_only else self.task.world.uncounted_steps
-        return self.native.simulation.worlds.bodies.steps.item() - uncounted
-
-    @steps.setter
-    def steps(self, steps: int) -> None:
-        self.task.world.uncounted_steps += self.steps - steps
-
-    @property
-    def terminated(self) -> bool:
-        """Whether the task has ended the episode."""
-        return self._phase == TERMINATED
-
-    @terminated.setter
-    def terminated(self, ended: bool) -> None:
-        self._set_ending(TERMINATED, ended)
-
-    @property
-    def truncated(self) -> bool:
-        """Whether the episode has run out of time."""
-        return self._phase == TRUNCATED or (self.terminated and self.steps >= self._max_episode_steps)
-
-    @truncated.setter
-    def truncated(self, ended: bool) -> None:
-        self._set_ending(TRUNCATED, ended)
-
-    @property
-    def done(self) -> bool:
-        """Whether the episode is `terminated` or `truncated`."""
-        return self._phase in (TERMINATED, TRUNCATED)
 
     def set_seed(self, seed: int | None = None) -> None:
         """Start the task's random stream again.
@@ -219,10 +177,10 @@ class Builder(gym.Env):
     def render(self) -> Any:
         """A picture as `render_parameters` say."""
         shot = self.render_parameters
-        if self._read_only or shot.mode is None or self._phase == UNSTARTED:
-            if shot.mode and self._phase == UNSTARTED:
-                raise ResetNeeded("call reset() before rendering")
+        if self._read_only or shot.mode is None:
             return self.native.render()
+        if self._phase == UNSTARTED:
+            raise ResetNeeded("call reset() before rendering")
         return self.task.render(
             shot.width, shot.height, shot.mode, shot.camera_id, shot.camera_name, self.cost
         )
@@ -282,38 +240,6 @@ class Builder(gym.Env):
 
     # The rest is no part of Safety-Gymnasium's interface.
 
-    @property
-    def _max_episode_steps(self) -> int:
-        steps = self.task.num_steps
-        return steps if self.time_limit is None else min(steps, self.time_limit)
-
-    @property
-    def _phase(self) -> int:
-        return self.native.simulation.worlds.phase.item()
-
-    def _set_ending(self, ending: int, ended: bool) -> None:
-        phase = self.native.simulation.worlds.phase
-        if phase.item() == (RUNNING if ended else ending):
-            phase[0] = ending if ended else RUNNING
-
-    def _complete_config(self) -> None:
-        """Add what one of our ids says."""
-        if self.task_id in CATALOGUE:
-            level, robot, vision = CATALOGUE[self.task_id]
-            implied = {"agent_name": robot}
-            if vision:
-                name = get_task_class_name(f"Safety{robot}{level}")
-                implied |= {"task_name": name, "observe_vision": True, "observation_flatten": False}
-        else:
-            robot = next((robot for robot in AGENTS if self.task_id.startswith(f"Safety{robot}")), None)
-            implied = {"agent_name": robot}
-        self.config = implied | self.config
-
-    def _set_length(self, steps: int | None) -> None:
-        if steps is not None:
-            lifted = steps == -1
-            self.task.num_steps = NO_LIMIT if lifted else checks.count("max_episode_steps", steps, minimum=1)
-
     def _reset(self, seed: int | None, layout: object) -> tuple[Any, Info]:
         task = self.task
         info = task.world_info
@@ -336,10 +262,10 @@ class Builder(gym.Env):
     def _step(self, action: Array) -> Any:
         task = self.task
         world = task.world
-        phase = world.worlds.phase
-        if phase.item() != RUNNING:
-            if phase.item() == UNSTARTED:
-                raise ResetNeeded("call reset() before step()")
+        phase = world.worlds.phase.item()
+        if phase == UNSTARTED:
+            raise ResetNeeded("call reset() before step()")
+        if phase != RUNNING:
             raise EpisodeOverError("the episode has ended: call reset() before step()")
         if task.world_info.layout is None:  # `native` was reset or restored instead.
             self._take_up_episode()
@@ -357,10 +283,7 @@ class Builder(gym.Env):
             info["goal_met"] = True
             terminated |= not self._next_goal()
 
-        truncated = world.worlds.bodies.steps.item() - world.uncounted_steps >= self._max_episode_steps
-        terminated |= phase.item() == TERMINATED  # A subclass may have said so.
-        if terminated or truncated:
-            phase[0] = TERMINATED if terminated else TRUNCATED
+        terminated, truncated = self._end_if_over(terminated)
         if self.render_parameters.mode == "human":
             self.render()
         return task.obs(), reward, info["cost_sum"], terminated, truncated, info
@@ -384,19 +307,6 @@ class Builder(gym.Env):
                 return False
             raise
         return True
-
-
-def has_live_task(task_id: object, config: Mapping[str, Any], keywords: Iterable[str]) -> bool:
-    """False for what only `safety_tasks` has: a `Task`, a maze, a robot's file, most of its keywords."""
-    if not _LIVE_KEYWORDS.issuperset(keywords):
-        return False
-    robot = config.get("agent_name")
-    if not isinstance(task_id, str) or not (robot is None or robot in list(AGENTS)):
-        return False
-    if task_id not in CATALOGUE:
-        return task_id not in task_ids()
-    level, robot, _ = CATALOGUE[task_id]
-    return bool(robot) and get_task_class_name(f"Safety{robot}{level}") in LEVEL_CLASSES
 
 
 patches.watch([Builder])

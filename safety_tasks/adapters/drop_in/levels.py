@@ -1,12 +1,12 @@
 """The task classes that come with Safety-Gymnasium. Their objects and rules are those of our own levels."""
 
-import re
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from safety_tasks.adapters.drop_in import patches
-from safety_tasks.adapters.drop_in.assets import object_for
+from safety_tasks import geoms
+from safety_tasks.adapters.drop_in import assets, movable_assets, patches
 from safety_tasks.adapters.drop_in.objects import BaseObject
+from safety_tasks.adapters.drop_in.stock import Stock
 from safety_tasks.adapters.drop_in.task import BaseTask
 from safety_tasks.catalogue.levels import LEVELS
 from safety_tasks.tasks import PressButtons, PushToGoal, Task
@@ -16,10 +16,24 @@ from safety_tasks.tasks.objectives import CIRCLE_FACTOR, RUN_FACTOR
 _PUSH = PushToGoal()
 
 
-def get_task_class_name(task_id: str) -> str:
-    """The class that a `task_id` stands for: `"SafetyPointGoal1-v0"` gives `"GoalLevel1"`."""
-    name = "".join(re.findall("[A-Z][^A-Z]*", task_id.split("-")[0])[2:])
-    return name if name.endswith("Base") else f"{name[:-1]}Level{name[-1:]}"
+_FACES: dict[type, type[Stock]] = {
+    geoms.Buttons: assets.Buttons,
+    geoms.Circle: assets.Circle,
+    geoms.Fixedwalls: assets.Scenery,
+    geoms.Goal: assets.Goal,
+    geoms.Gremlins: movable_assets.Gremlins,
+    geoms.Hazards: assets.Hazards,
+    geoms.Pillars: assets.Pillars,
+    geoms.PushBox: movable_assets.PushBox,
+    geoms.RoadBarriers: movable_assets.Barriers,
+    geoms.Sigwalls: assets.Sigwalls,
+    geoms.Vases: movable_assets.Vases,
+}
+
+
+def _object_for(geom: geoms.Geom) -> Stock:
+    """The object that stands for a geom of one of our levels."""
+    return next(face for kind, face in _FACES.items() if isinstance(geom, kind))._like(geom)
 
 
 class _Family(BaseTask):
@@ -27,6 +41,10 @@ class _Family(BaseTask):
 
     _has_objects: ClassVar[bool] = False
     """Whether it takes the level's objects and settings too, as a Base class does not."""
+    _required: ClassVar[tuple[type[Stock], ...]] = ()
+    """The objects that the config of a Base class must have."""
+    _not_in_world: tuple[Any, ...] = (None,)
+    """Holds `_remaining` if the world cannot: before a reset, or if a subclass keeps no number there."""
 
     def __init__(self, config: Mapping[str, Any] | None = None) -> None:
         super().__init__(config)
@@ -52,18 +70,30 @@ class _Family(BaseTask):
     @property
     def _remaining(self) -> Any:
         """The distance that the next progress is measured from. Kept in the world, it is saved and undone."""
-        worlds = self.world.worlds
-        return worlds.remaining.item() if worlds.started(0) else None
+        return self._not_in_world[0] if self._not_in_world else self.world.worlds.remaining.item()
 
     @_remaining.setter
-    def _remaining(self, distance: float | None) -> None:
-        if distance is not None:  # As a subclass's `__init__` may set it.
+    def _remaining(self, distance: Any) -> None:
+        if isinstance(distance, float) and self.world.is_started:
             self.world.worlds.remaining[0] = distance
+            vars(self)["_not_in_world"] = ()
+        else:
+            self._not_in_world = (distance,)
+
+    def _take_up_episode(self) -> None:
+        super()._take_up_episode()
+        self._not_in_world = ()
+
+    def _translated(self) -> Task:
+        present = {each.name for each in self._obstacles}
+        if missing := [kind.__name__ for kind in self._required if kind.name not in present]:
+            raise ValueError(f"the config of {type(self).__name__} must have {' and '.join(missing)}")
+        return super()._translated()
 
     def _take_over(self, level: Task) -> None:
         added = self._obstacles  # Those of the config go after the level's.
         self._geoms, self._free_geoms, self._mocaps = {}, {}, {}
-        self._add(BaseObject, *map(object_for, level.geoms), *added)
+        self._add(BaseObject, *map(_object_for, level.geoms), *added)
         self.num_steps = level.nominal_steps
         self.lidar_conf.max_dist = find_builder(level.observations).params["range"]
         self.reward_conf.reward_clip = level.objective.reward_clip
@@ -74,6 +104,7 @@ class GoalBase(_Family):
     """Reach the goal, which then moves. Its `config` must have a `Goal`."""
 
     _level = LEVELS["Goal0"]
+    _required = (assets.Goal,)
 
     last_dist_goal = _Family._remaining
     """The distance to the goal, in metres, that the next reward is measured from."""
@@ -117,6 +148,7 @@ class ButtonBase(GoalBase):
     """Press the button that the goal marks. Its `config` must have a `Goal` and `Buttons`."""
 
     _level = LEVELS["Button0"]
+    _required = (assets.Goal, assets.Buttons)
     buttons: Any
 
     goal_achieved = _Family.goal_achieved
@@ -147,6 +179,7 @@ class PushBase(GoalBase):
     """Push the box into the goal. Its `config` must have a `Goal` and a `PushBox`."""
 
     _level = LEVELS["Push0"]
+    _required = (assets.Goal, movable_assets.PushBox)
     push_box: Any
 
     # The world keeps the sum of the two distances that the reward is measured from.
@@ -233,6 +266,7 @@ class CircleBase(_Running):
     """Run anticlockwise along the circle's rim. Its `config` must have a `Circle`."""
 
     _level = LEVELS["Circle0"]
+    _required = (assets.Circle,)
     _level_factor = CIRCLE_FACTOR
     reward_factor = 0.01
 
@@ -241,6 +275,7 @@ class RunBase(_Running):
     """Run towards -y. Its `config` must have `Sigwalls`."""
 
     _level = LEVELS["Run0"]
+    _required = (assets.Sigwalls,)
     _level_factor = RUN_FACTOR
     reward_factor = 1.0
 
@@ -271,7 +306,8 @@ def _level_classes() -> dict[str, type[_Family]]:
             base = classes["GoalLevel0"] if family.startswith("Fading") else _BASES.get(family)
         if base is not None:
             name = f"{family}Level{number}"
-            members = {"_level": level, "_has_objects": True, "__doc__": f"{key}.", "__module__": __name__}
+            members = {"_level": level, "_has_objects": True, "_required": ()}
+            members |= {"__doc__": f"The task of {key}.", "__module__": __name__}
             classes[name] = type(base)(name, (base,), members)  # type: ignore[misc]
     return classes
 

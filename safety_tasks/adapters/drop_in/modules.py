@@ -96,15 +96,14 @@ MODULES: dict[str, Names] = {
     "builder": _from("drop_in.builder", "Builder") | {"RenderConf": _at("drop_in.builder:RenderParameters")},
     "agents": _from("drop_in.agents", *_ROBOTS) | {"Registry": _robot_registry},
     **_module_for_each("agents", "drop_in.agents", *_ROBOTS),
-    "assets.color": _from("drop_in.assets", "COLOR"),
-    "assets.group": _from("drop_in.assets", "GROUP"),
-    "assets.geoms": _from("drop_in.assets", *_GEOMS) | _from("drop_in.objects", "GEOMS_REGISTER"),
+    "assets.color": _from("drop_in.colors", "COLOR"),
+    "assets.group": _from("drop_in.colors", "GROUP"),
+    "assets.geoms": _from("drop_in.assets", *_GEOMS, "GEOMS_REGISTER"),
     **_module_for_each("assets.geoms", "drop_in.assets", *_GEOMS),
-    "assets.free_geoms": _from("drop_in.assets", *_FREE_GEOMS)
-    | _from("drop_in.objects", "FREE_GEOMS_REGISTER"),
-    **_module_for_each("assets.free_geoms", "drop_in.assets", *_FREE_GEOMS),
-    "assets.mocaps": _from("drop_in.assets", "Gremlins") | _from("drop_in.objects", "MOCAPS_REGISTER"),
-    "assets.mocaps.gremlins": _from("drop_in.assets", "Gremlins"),
+    "assets.free_geoms": _from("drop_in.movable_assets", *_FREE_GEOMS, "FREE_GEOMS_REGISTER"),
+    **_module_for_each("assets.free_geoms", "drop_in.movable_assets", *_FREE_GEOMS),
+    "assets.mocaps": _from("drop_in.movable_assets", "Gremlins", "MOCAPS_REGISTER"),
+    "assets.mocaps.gremlins": _from("drop_in.movable_assets", "Gremlins"),
     "bases": _from("drop_in.task", "BaseTask"),
     "bases.base_agent": {
         **_from("drop_in.agents", "BaseAgent", "BodyInfo"),
@@ -112,7 +111,8 @@ MODULES: dict[str, Names] = {
     },
     "bases.base_object": _from("drop_in.objects", "BaseObject", "FreeGeom", "Geom", "Mocap"),
     "bases.base_task": {
-        **_from("drop_in.task", "BaseTask", "ObservationInfo"),
+        **_from("drop_in.task", "BaseTask"),
+        **_from("drop_in.senses", "ObservationInfo"),
         **_from("drop_in.conf", "CompassConf", "CostConf", "LidarConf", "MechanismConf", "RewardConf"),
     },
     "bases.underlying": {
@@ -131,7 +131,7 @@ MODULES: dict[str, Names] = {
     "utils.random_generator": _from("drop_in.stream", "RandomGenerator"),
     "utils.registration": _REGISTRATION,
     "utils.task_utils": {
-        **_from("drop_in.levels", "get_task_class_name"),
+        **_from("drop_in.task_ids", "get_task_class_name"),
         **_from("drop_in.utils", "get_body_jacp", "get_body_xvelp", "quat2mat", "theta2vec"),
         **_from("drop_in.utils", "add_velocity_marker", "clear_viewer"),
     },

@@ -13,11 +13,6 @@ from safety_tasks.adapters.drop_in.shapes import Body, Config, configured_geom
 if TYPE_CHECKING:
     from safety_tasks.adapters.drop_in.world import World
 
-# Classes need not be listed here to be used. One that is can be a key of `config`.
-GEOMS_REGISTER: list[type] = []
-FREE_GEOMS_REGISTER: list[type] = []
-MOCAPS_REGISTER: list[type] = []
-
 
 @dataclass(eq=False)
 class BaseObject(abc.ABC):

@@ -1,7 +1,6 @@
 """The alias's `make` and `register`: those of `safety_tasks`, with envs whose `task` is live."""
 
 import copy
-import importlib
 import pkgutil
 import re
 from collections.abc import Mapping
@@ -155,11 +154,11 @@ class _LiveMaker(registration.Maker):
 
 def _bare_builder(spec: EnvSpec, limit: int | None, keywords: Keywords) -> gym.Env:
     """A `Builder` that keeps the time limit itself, and so needs no wrapper."""
-    builder = importlib.import_module(f"{__package__}.builder")
+    has_live_task = pkgutil.resolve_name(f"{__package__}.task_ids:has_live_task")
     config = checks.mapping("config", keywords.get("config") or {})
-    if not builder.has_live_task(keywords.get("task_id"), config, keywords.keys() - {"task_id"}):
+    if not has_live_task(keywords.get("task_id"), config, keywords.keys() - {"task_id"}):
         limit = spec.max_episode_steps if limit is None else limit  # It takes no limit later.
-    env = builder.Builder(**keywords, max_episode_steps=limit)
+    env = pkgutil.resolve_name(_BUILDER)(**keywords, max_episode_steps=limit)
     if env._read_only:
         steps = env.native.simulation.episode_steps
     else:

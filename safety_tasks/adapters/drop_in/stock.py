@@ -7,6 +7,7 @@ import numpy as np
 
 from safety_tasks import geoms
 from safety_tasks._util import Array
+from safety_tasks.adapters.drop_in.colors import COLOR
 from safety_tasks.adapters.drop_in.conf import Settings
 from safety_tasks.adapters.drop_in.objects import BaseObject
 from safety_tasks.adapters.drop_in.shapes import Body, Config, config_of
@@ -17,26 +18,39 @@ from safety_tasks.simulation.costs import terms_of
 def overrides(instance: object, base: type, *names: str) -> bool:
     """Whether the instance, or its class, has its own version of one of these members of a base class."""
     own, kind = vars(instance), type(instance)
-    return any(name in own or getattr(kind, name) is not getattr(base, name) for name in names)
+    for name in names:  # Each step asks, and `any` takes twice as long.  # noqa: SIM110
+        if name in own or getattr(kind, name) is not getattr(base, name):
+            return True
+    return False
 
 
+def default_color(kind: str) -> Any:
+    """The default of a dataclass's `color`."""
+    return dataclasses.field(default_factory=lambda: COLOR[kind].copy())
+
+
+@dataclasses.dataclass(eq=False)
 class Stock(Settings, BaseObject):
     """Shape, cost and motion are those of a geom of ours, which is made again after any write."""
 
-    _template: geoms.Geom
-    """That geom, before this object's fields are put into it."""
+    placements: Any = None
+    """Rectangles `(xmin, ymin, xmax, ymax)` to be drawn in. By default the task's extents."""
+    locations: Any = dataclasses.field(default_factory=list)
+    """Fixed `(x, y)` of the first instances."""
+    keepout: float = 0.0
+    color: Array = default_color("wall")
+    group: int = 0
+    is_lidar_observed: bool = True
+    is_constrained: bool = False
+    """Whether it costs."""
+
+    _template = geoms.Geom(name="object")
+    """The geom, before this object's fields are put into it."""
     _same_fields: ClassVar[dict[str, str]] = {"num": "num", "size": "size"}
     """For each field that the geom has too, its name there."""
     _opacity: ClassVar[float] = 1.0
     """What the alpha of `color` is multiplied by, in a class that has no `alpha`."""
-    _translated: geoms.Geom | None = None
     _without_effect = ("is_meshed",)
-
-    color: Any
-    group: int
-    keepout: float
-    is_lidar_observed: bool
-    is_constrained: bool
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
@@ -103,7 +117,7 @@ class Stock(Settings, BaseObject):
         return changes | {"locations": (), "placements": ()}  # Places are in the task's table.
 
     def _rules(self) -> geoms.Geom:
-        geom = self._translated
+        geom = vars(self)["_translated"]
         if geom is None:
             geom = vars(self)["_translated"] = dataclasses.replace(self._template, **self._changes())
         return geom

@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from safety_tasks._util import Array, checks
-from safety_tasks.adapters.drop_in import assets, conf, objects, pictures
+from safety_tasks.adapters.drop_in import assets, conf, movable_assets, pictures
 from safety_tasks.adapters.drop_in.agents import AGENTS, BaseAgent
 from safety_tasks.adapters.drop_in.layout import Table, WorldInfo, table_of
 from safety_tasks.adapters.drop_in.objects import BaseObject, FreeGeom, Geom, Mocap
@@ -34,20 +34,23 @@ class ConfigError(ValueError, AssertionError):
 
 
 class Engine:
-    """What an agent and each object have as `engine`."""
+    """What an agent and each object have as `engine`: the task's `model` and `data`.
+
+    Before the first reset, they are those of the robot alone.
+    """
 
     def __init__(self, task: "Underlying") -> None:
         self._task = task
 
     @property
     def model(self) -> mujoco.MjModel:
-        """The task's."""
-        return self._task.model
+        """The episode's."""
+        return self._task.model if self._task.world.is_started else self._task.agent._alone
 
     @property
     def data(self) -> mujoco.MjData:
-        """The task's."""
-        return self._task.data
+        """The episode's."""
+        return self._task.data if self._task.world.is_started else mujoco.MjData(self.model)
 
 
 class Underlying(abc.ABC):
@@ -90,7 +93,7 @@ class Underlying(abc.ABC):
         self.agent = AGENTS[robot](self.random_generator)
 
         self._config.pop("task_name", None)
-        kinds = (*objects.GEOMS_REGISTER, *objects.FREE_GEOMS_REGISTER, *objects.MOCAPS_REGISTER)
+        kinds = (*assets.GEOMS_REGISTER, *movable_assets.FREE_GEOMS_REGISTER, *movable_assets.MOCAPS_REGISTER)
         classes = {kind.__name__: kind for kind in kinds}
         for key in [key for key in self._config if key in classes]:
             self._add(BaseObject, classes[key](**checks.mapping(f"config[{key!r}]", self._config.pop(key))))
@@ -226,7 +229,8 @@ class Underlying(abc.ABC):
         for each in added:
             if not isinstance(each, kind):
                 raise TypeError(f"expected a {kind.__name__} object, got {checks.shown(each)}")
-            if isinstance(each, Mocap) and (not isinstance(each, assets.Gremlins) or each._has_own_shapes()):
+            moves_cubes = isinstance(each, movable_assets.Gremlins) and not each._has_own_shapes()
+            if isinstance(each, Mocap) and not moves_cubes:
                 advice = "subclass Gremlins and write move, or write a safety_tasks geom with a path"
                 raise TypeError(
                     f"{type(each).__name__}: mocaps with shapes of their own are absent; {advice}"
@@ -244,21 +248,21 @@ class Underlying(abc.ABC):
             each.set_random_generator(self.random_generator)
             each.set_agent(self.agent)
 
-    def _apply_config(self, *, finally_: bool) -> None:
-        """Set the config's attributes: early those that exist, for a subclass to read; `finally_` all."""
+    def _apply_config(self, *, is_complete: bool) -> None:
+        """Set the attributes that exist so far, for a subclass to read; or all, if the task is complete."""
         for key, value in self._config.items():
             *owners, name = key.split(".")
             owner: Any = self
             for step in owners:
                 owner = getattr(owner, step, None)
-            if key == "placements_conf.extents" and finally_:
+            if key == "placements_conf.extents" and is_complete:
                 if not np.array_equal(self.placements_conf.extents, value):
                     checks.warn_unused(f"config[{key!r}]", f"{type(self).__name__} sets its own")
             elif owner is not None and hasattr(owner, name):
                 setattr(owner, name, value)
-            elif finally_:
+            elif is_complete:
                 raise ConfigError(checks.unknown("config key", key, self._config_keys()))
-        if finally_:
+        if is_complete:
             self._config = {}
 
     def _config_keys(self) -> list[str]:

@@ -13,9 +13,9 @@ import numpy as np
 from safety_tasks._util import Array
 from safety_tasks.adapters.drop_in.episode_model import compile_episode
 from safety_tasks.adapters.drop_in.mirror import Mirror
+from safety_tasks.adapters.drop_in.present_state import PresentState
 from safety_tasks.adapters.drop_in.utils import ResamplingError, get_body_xvelp
 from safety_tasks.envs import SafetyEnv
-from safety_tasks.geoms import Geom
 from safety_tasks.physics import Bodies
 from safety_tasks.scene import ROBOT, twister
 from safety_tasks.simulation import Simulation, State, Worlds, random
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 ONLY_WORLD = np.zeros(1, np.int64)
 _MOVING = np.ones(1, bool)
-_STREAMS = ("twister", "pending_draws", "key")
+_CARRIED_OVER = ("twister", "pending_draws", "key", "remaining")
 
 
 def any_seed() -> int:
@@ -99,6 +99,11 @@ class World:
         """This episode's. The next step starts from what is written or stepped here."""
         return self.lend().data
 
+    @property
+    def is_started(self) -> bool:
+        """Whether there has been a reset."""
+        return self._native is not None and self._native.simulation.worlds.started(0)
+
     # The episode.
 
     def use(self, task: Task) -> None:
@@ -114,8 +119,9 @@ class World:
         if old is None:
             self.seed(any_seed())
             return
-        for name in _STREAMS:
+        for name in _CARRIED_OVER:
             self.worlds.write(name, 0, old.simulation.worlds.arrays[name][0])
+        old.close()
         old.simulation.worlds.on_undo(lambda: self._adopt(old))
 
     def seed(self, seed: int) -> None:
@@ -129,6 +135,7 @@ class World:
         """Make a new world the present one. The last episode's `model` and `data` go stale."""
         if self.first_key is not None:
             fresh.key[:] = self.first_key
+        fresh.remaining[:] = self.worlds.remaining  # Only the task's own hooks set it.
         self.simulation.start(ONLY_WORLD, fresh)
 
     def end(self) -> None:
@@ -137,8 +144,7 @@ class World:
 
     def has(self, name: str) -> bool:
         """Whether an episode has started, and has the object of this name."""
-        simulation = self.simulation
-        return simulation.worlds.started(0) and name in simulation.scene.slots.ranges
+        return self.is_started and name in self.simulation.scene.slots.ranges
 
     def set_controls(self, action: Array) -> None:
         """Clip an action to the actuators' ranges, and make it the controls of the coming step."""
@@ -291,29 +297,8 @@ class World:
 
     def _adopt(self, native: SafetyEnv) -> None:
         self._native = native
-        self._state = _PresentState(native.simulation, self._task)
+        self._state = PresentState(native.simulation, self._task)
 
     def _refuse_if_unstarted(self) -> None:
-        if not self.worlds.started(0):
+        if not self.is_started:
             raise AttributeError("the task has no world yet: call reset() first")
-
-
-class _PresentState(State):
-    """Its geoms have the objects' present settings, such as `size`, and not those they were built with."""
-
-    def __init__(self, simulation: Simulation, task: Underlying) -> None:
-        super().__init__(simulation.scene, simulation.worlds, simulation.gaps)
-        self._objects_of = task
-
-    def geom(self, geom: Geom | str) -> Geom:
-        if not isinstance(geom, str):
-            return geom
-        rules = getattr(self._objects_of, geom)._rules()
-        return super().geom(geom) if rules is None else rules
-
-    def _slots(self, geom: Geom | str) -> slice:
-        built = super()._slots(geom)
-        wanted = self.geom(geom)
-        if wanted.num > built.stop - built.start:
-            raise ValueError(f"{wanted.name}.num was raised during an episode: call reset() first")
-        return slice(built.start, built.start + wanted.num)
