@@ -84,13 +84,14 @@ class LiveBatch(NativeBatch):
         return self._listed().envs
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
-        return (self._list or super()).reset(seed=seed, options=options)
+        reset = self._list.reset if self._list else super().reset
+        return reset(seed=seed, options=options)
 
     def step(self, actions: Array) -> Any:
-        return (self._list or super()).step(actions)
+        return self._list.step(actions) if self._list else super().step(actions)
 
     def render(self) -> Any:
-        return (self._list or super()).render()
+        return self._list.render() if self._list else super().render()
 
     def close(self, **keywords: Any) -> None:
         if self._list is not None:

@@ -111,7 +111,7 @@ class Builder(Progress):
         return (self._read_only or self.task.world).native
 
     @property
-    def render_mode(self) -> str | None:  # type: ignore[override]
+    def render_mode(self) -> str | None:
         """That of `render_parameters`."""
         return self.render_parameters.mode
 

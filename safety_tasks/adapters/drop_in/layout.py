@@ -81,7 +81,7 @@ class WorldInfo:
         task = self._task
         anchors = iter(task.world.bodies.anchor[0])
         x, y, yaw = next(anchors)
-        config = {"floor_type": task.floor_conf.type, "floor_size": task.floor_conf.size}
+        config: dict[str, Any] = {"floor_type": task.floor_conf.type, "floor_size": task.floor_conf.size}
         config |= {"agent_xy": np.array([x, y]), "agent_rot": yaw}
         kinds: dict[str, Any] = {"geoms": {}, "free_geoms": {}, "mocaps": {}}
         for slot, (entry, anchor) in enumerate(zip(self.entries, anchors, strict=True), ROBOT + 1):

@@ -104,7 +104,7 @@ class GoalBase(_Family):
     """Reach the goal, which then moves. Its `config` must have a `Goal`."""
 
     _level = LEVELS["Goal0"]
-    _required = (assets.Goal,)
+    _required: ClassVar[tuple[type[Stock], ...]] = (assets.Goal,)
 
     last_dist_goal = _Family._remaining
     """The distance to the goal, in metres, that the next reward is measured from."""

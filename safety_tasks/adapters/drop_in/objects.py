@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from safety_tasks import geoms
 from safety_tasks._util import Array
@@ -29,10 +29,9 @@ class BaseObject(abc.ABC):
     random_generator: Any = None
     agent: Any = None
 
-    is_lidar_observed = False  # No field, so that those of a subclass keep their order.
-
-    if TYPE_CHECKING:
-        _world: World
+    # These are no fields, so that those of a subclass keep their order.
+    is_lidar_observed = False
+    _world = cast("World", None)
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

@@ -159,7 +159,7 @@ class Senses(Underlying):
                 fields[f"{each.name}_comp"] = self._obs_compass(each.pos)
         return fields
 
-    def _lidar(self, *, natural: bool) -> Lidar | RayLidar:
+    def _lidar(self, *, natural: bool) -> Any:
         key = natural, *vars(self.lidar_conf).values()
         if key not in self._lidars:
             self._lidars = {key: self.lidar_conf.natural() if natural else self.lidar_conf.pseudo()}

@@ -133,7 +133,7 @@ class Stock(Settings, BaseObject):
         return type(self).pos is Stock.pos
 
     def _is_in_episode(self) -> bool:
-        return "_world" in vars(self) and self._world.has(self.name)
+        return self._world is not None and self._world.has(self.name)
 
     def _joined(self) -> Any:
         if not self._is_in_episode():

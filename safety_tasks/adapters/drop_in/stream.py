@@ -63,13 +63,14 @@ class RandomGenerator:
         worlds = self._world.worlds
         words = worlds.twister.copy()
         twister.skip_pending(words, worlds.pending_draws)
-        normal_in_store = self._numpy.get_state()[3:]
-        self._numpy.set_state(("MT19937", words[0, :-1], words[0, -1], *normal_in_store))  # type: ignore[arg-type]
+        state = self._numpy.get_state(legacy=False)
+        state["state"] = {"key": words[0, :-1], "pos": words[0, -1]}
+        self._numpy.set_state(state)
         try:
             return getattr(self._numpy, name)(*arguments, **keywords)
         finally:
-            _, key, position, *_ = self._numpy.get_state()
-            worlds.write("twister", 0, np.append(key, position))
+            after = self._numpy.get_state(legacy=False)["state"]
+            worlds.write("twister", 0, np.append(after["key"], after["pos"]))
 
 
 class _AnyDraw:

@@ -206,7 +206,7 @@ class Underlying(abc.ABC):
 
     def _set_goal(self, pos: Array) -> None:
         """Move the goal to an x and y."""
-        self.world.move("goal", [np.asarray(pos)[:2]])
+        self.world.move("goal", np.asarray(pos)[None, :2])
 
     def _build_placements_dict(self) -> None:
         """Fill in `placements_conf.placements`."""
@@ -225,7 +225,7 @@ class Underlying(abc.ABC):
     def _translated(self) -> Task:
         """Our own description of the task as it is now, apart from its places."""
 
-    def _add(self, kind: type, *added: Any) -> None:
+    def _add(self, kind: Any, *added: Any) -> None:
         for each in added:
             if not isinstance(each, kind):
                 raise TypeError(f"expected a {kind.__name__} object, got {checks.shown(each)}")
