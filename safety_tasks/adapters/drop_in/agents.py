@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from safety_tasks._util import Array, checks, finite, numbers
 from safety_tasks.adapters.drop_in import patches
 from safety_tasks.adapters.drop_in.conf import SensorConf, Settings
 from safety_tasks.adapters.drop_in.episode_model import robot_spec
-from safety_tasks.robots import ROBOTS
+from safety_tasks.robots import AGENT, ROBOTS
 from safety_tasks.scene.robot_model import RobotModel
 from safety_tasks.scene.scene import action_space_of
 from safety_tasks.scene.sensors import Sensors
@@ -91,7 +92,7 @@ class BaseAgent(Settings):
     @property
     def pos(self) -> Array:
         """The position in metres, (3,)."""
-        return self._world.robot_position()
+        return self._world.positions(AGENT)[0]
 
     @property
     def vel(self) -> Array:
@@ -106,7 +107,7 @@ class BaseAgent(Settings):
     @property
     def com(self) -> Array:
         """The centre of mass in metres, (3,)."""
-        return self._world.body_com("agent")
+        return self._world.body_com(AGENT)
 
     @property
     def z_height(self) -> float:
@@ -126,7 +127,8 @@ class BaseAgent(Settings):
         Args:
             pos: The point, (2,) or (3,). Its height is ignored.
         """
-        return np.hypot(*(np.asarray(pos)[:2] - self.pos[:2]))
+        x, y, _ = self.pos.tolist()
+        return np.float64(math.hypot(pos[0] - x, pos[1] - y))
 
     def get_sensor(self, name: str) -> Array:
         """A sensor's reading, as MuJoCo gives it.

@@ -139,7 +139,7 @@ class Senses(Underlying):
         agent = self.agent
         return (
             not overrides(self, Senses, *_OBSERVATION_HOOKS)
-            and agent.sensor_conf == agent._usual_sensor_conf
+            and vars(agent.sensor_conf) == vars(agent._usual_sensor_conf)
             and "obs_sensor" not in vars(agent)
             and all(map(_is_sensed_in_scene, self._obstacles))
         )

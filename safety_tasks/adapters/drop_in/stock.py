@@ -66,8 +66,9 @@ class Stock(Settings, BaseObject):
 
     @property
     def pos(self) -> Any:
-        positions = list(self._joined().positions(self.name)[: getattr(self, "num", 1)])
-        return positions if hasattr(self, "num") else positions[0]
+        positions = self._joined().positions(self.name)
+        num = vars(self).get("num")
+        return positions[0] if num is None else list(positions[:num])
 
     def get_config(self, xy_pos: Array, rot: float) -> Config:
         return config_of(self._rules(), self.name, xy_pos, rot, self.group)

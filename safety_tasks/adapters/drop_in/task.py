@@ -53,10 +53,7 @@ class BaseTask(Senses):
 
     def dist_goal(self) -> float:
         """The distance in the plane from the robot to the goal's centre, in metres."""
-        goal = self._goal
-        if goal._is_sensed_as_built():
-            return self.world.state.distance(goal.name).item()
-        return self.agent.dist_xy(goal.pos)
+        return self.agent.dist_xy(self._goal.pos)
 
     def calculate_cost(self) -> dict[str, float]:
         """Every object's costs, before they are made 0 or 1, and their `cost_sum`."""

@@ -17,11 +17,12 @@ from safety_tasks.adapters.drop_in.present_state import PresentState
 from safety_tasks.adapters.drop_in.utils import ResamplingError, get_body_xvelp
 from safety_tasks.envs import SafetyEnv
 from safety_tasks.physics import Bodies
+from safety_tasks.robots import AGENT
 from safety_tasks.scene import ROBOT, twister
 from safety_tasks.simulation import Simulation, State, Worlds, random
 from safety_tasks.simulation.goals import GoalDraw, draw_goals
 from safety_tasks.simulation.transaction import UndoableWorlds
-from safety_tasks.simulation.worlds import memory_name
+from safety_tasks.simulation.worlds import UNSTARTED, memory_name
 from safety_tasks.tasks import Objective, Task
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from safety_tasks.adapters.drop_in.underlying import Underlying
 
 ONLY_WORLD = np.zeros(1, np.int64)
+_ROBOT_SLOTS = slice(ROBOT, ROBOT + 1)
 _MOVING = np.ones(1, bool)
 _CARRIED_OVER = ("twister", "pending_draws", "key", "remaining")
 
@@ -102,7 +104,7 @@ class World:
     @property
     def is_started(self) -> bool:
         """Whether there has been a reset."""
-        return self._native is not None and self._native.simulation.worlds.started(0)
+        return self._native is not None and self._native.simulation.worlds.phase.item() != UNSTARTED
 
     # The episode.
 
@@ -235,15 +237,15 @@ class World:
 
     # The objects, by their names.
 
-    def robot_position(self) -> Array:
-        """A copy, (3,)."""
-        if self.is_lent:  # Users' costs ask for it again for each object.
-            return self.data.xpos[1].copy()
-        return self.bodies.position[0, ROBOT].copy()
-
     def positions(self, name: str) -> Array:
-        """A copy of those of an object's instances, (num, 3)."""
-        return self.bodies.position[0, self.simulation.scene.slots[name]].copy()
+        """A copy of those of an object's instances, or of the robot, (num, 3)."""
+        simulation = self.simulation
+        slots = _ROBOT_SLOTS if name == AGENT else simulation.scene.slots.ranges[name]
+        if self.is_lent:  # Quicker than catching up.
+            mirror = self.lend()
+            return mirror.data.xpos[mirror.body_ids[slots]]
+        self._refuse_if_unstarted()
+        return simulation.worlds.bodies.position[0, slots].copy()
 
     def memory(self, name: str, key: str) -> Array:
         """One array of an object's memory, which may be written, (1,)."""
