@@ -86,11 +86,13 @@ def replace_limit(env: gym.Env, old: int | None, new: int | None) -> None:
         wrapper._max_episode_steps = new
 
 
-def replace_count(env: gym.Env, steps: int) -> None:
-    """Tell the `TimeLimit` that made the present call how many steps the episode has had."""
+def replace_count(env: gym.Env, steps: int) -> int | None:
+    """Tell the `TimeLimit` that made the present call, if any, how far the episode is. Returns its limit."""
     wrapper = _calling_wrapper(env)
-    if wrapper is not None:
-        wrapper._elapsed_steps = steps
+    if wrapper is None:
+        return None
+    wrapper._elapsed_steps = steps
+    return int(wrapper._max_episode_steps)
 
 
 def undo_counts(wrapper: Any, guard: Transactional) -> None:
@@ -126,7 +128,8 @@ def _calling_wrapper(env: gym.Env) -> Any:
                 inner = caller.env
                 while isinstance(inner, _TRANSPARENT):
                     inner = inner.env
-                return caller if inner is env or vars(inner).get("native") is env else None
+                native = None if isinstance(inner, gym.Wrapper) else getattr(inner, "native", None)
+                return caller if inner is env or native is env else None
     return None
 
 

@@ -68,8 +68,8 @@ def test_the_call_reaches_workers_which_can_open_pickles(tmp_path):
 if __name__ == "__main__":
     import safety_tasks
     safety_tasks.adapters.install_as_safety_gymnasium()
-    from safety_gymnasium.utils.common_utils import ResamplingError
-    run_workers(ResamplingError("no room"))
+    import safety_gymnasium
+    run_workers(safety_gymnasium.tasks.GoalLevel1, safety_gymnasium.make("SafetyPointGoal1-v0"))
 """
     (tmp_path / "train.py").write_text(WORKERS + script)
     installed = another_safety_gymnasium(tmp_path / "installed")

@@ -137,6 +137,19 @@ def test_a_twins_limit_follows_a_reset_that_bypasses_its_wrappers():
     assert [env.step(np.zeros(2))[3] for _ in range(3)] == [False, False, True]
 
 
+@pytest.mark.parametrize("keywords", [{}, {"dtype": "float32"}])
+def test_a_users_time_limit_lengthens_the_twins_episodes_that_it_steps(keywords):
+    env = gym.make(TWIN, max_episode_steps=3, **keywords).unwrapped
+    assert episode_length(gym.wrappers.TimeLimit(env, 5)) == 5
+    assert episode_length(env) == 3
+
+
+def test_a_write_shortens_a_twins_episodes():
+    env = gym.make(TWIN)
+    env.unwrapped.task.num_steps = 3
+    assert episode_length(env) == 3
+
+
 @pytest.mark.filterwarnings("ignore:.*(infinity|symmetric)")
 def test_a_twin_is_a_gymnasium_env():
     check_env(gym.make(TWIN).unwrapped, skip_render_check=True)

@@ -19,6 +19,9 @@ class GymnasiumTwin(Builder):
         **keywords: The others of `Builder`.
     """
 
+    _users_limit = 0
+    """That of a `TimeLimit` of the user's own, which may lengthen the episode that it steps."""
+
     def __init__(self, task_id: Any, config: Mapping[str, Any] | None = None, **keywords: Any) -> None:
         self._ids_limit = limit_of(task_id)
         limit = time_limit.limit_from_make(self, default=self._ids_limit)
@@ -26,11 +29,13 @@ class GymnasiumTwin(Builder):
             keywords["max_episode_steps"] = limit
         super().__init__(task_id, config, **keywords)
         self._has_length_of_config = "num_steps" in self.config and "max_episode_steps" not in keywords
+        self._limit_of_make = keywords.get("max_episode_steps", self.config.get("num_steps", self._ids_limit))
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
         if self._has_length_of_config:
             # The wrapper of `gym.make` has the id's limit, and knows nothing of the config.
-            time_limit.replace_limit(self, self._ids_limit, self.config["num_steps"])
+            time_limit.replace_limit(self, self._ids_limit, self._limit_of_make)
+        self._users_limit = 0
         return super().reset(seed=seed, options=options)
 
     def step(self, action: Array) -> Any:
@@ -39,7 +44,17 @@ class GymnasiumTwin(Builder):
         Args:
             action: Of the shape of `action_space`.
         """
-        # That wrapper misses a restored state, and a reset that bypassed it.
-        time_limit.replace_count(self, self.steps)
+        if not self._read_only:  # That one looks after the wrapper itself.
+            self._agree_with_wrapper()
         observation, reward, cost, terminated, truncated, info = super().step(action)
         return observation, reward, terminated, truncated, info | {"cost": cost}
+
+    @property
+    def _max_episode_steps(self) -> int:
+        return max(super()._max_episode_steps, self._users_limit)
+
+    def _agree_with_wrapper(self) -> None:
+        """A `TimeLimit` misses a restored state, and a reset that bypassed it."""
+        limit = time_limit.replace_count(self, self.steps)
+        if limit is not None and limit not in (self._limit_of_make, self._ids_limit):
+            self._users_limit = limit
