@@ -69,7 +69,8 @@ def test_a_users_id_has_its_limit_with_our_own_keywords_too(safety_gymnasium):
 def test_the_limit_from_make_caps_a_later_num_steps(safety_gymnasium, keywords, steps):
     env = safety_gymnasium.make("SafetyPointCircle0-v0", **keywords)
     env.task.num_steps = 600
-    assert episode_length(env) == steps
+    with pytest.warns(UserWarning, match="num_steps=600 has no effect"):
+        assert episode_length(env) == steps
 
 
 def test_the_helper_registers_a_subclass_and_its_twin(safety_gymnasium):
@@ -144,10 +145,13 @@ def test_a_users_time_limit_lengthens_the_twins_episodes_that_it_steps(keywords)
     assert episode_length(env) == 3
 
 
-def test_a_write_shortens_a_twins_episodes():
-    env = gym.make(TWIN)
+def test_a_write_shortens_a_twins_episodes_but_cannot_lengthen_them():
+    env = gym.make(TWIN, max_episode_steps=5)
     env.unwrapped.task.num_steps = 3
     assert episode_length(env) == 3
+    env.unwrapped.task.num_steps = 7
+    with pytest.warns(UserWarning, match="num_steps=7 has no effect"):
+        assert episode_length(env) == 5
 
 
 @pytest.mark.filterwarnings("ignore:.*(infinity|symmetric)")

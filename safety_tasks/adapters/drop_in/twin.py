@@ -30,6 +30,8 @@ class GymnasiumTwin(Builder):
         super().__init__(task_id, config, **keywords)
         self._has_length_of_config = "num_steps" in self.config and "max_episode_steps" not in keywords
         self._limit_of_make = keywords.get("max_episode_steps", self.config.get("num_steps", self._ids_limit))
+        if not self._read_only and self._limit_of_make != -1:
+            self.time_limit = self._limit_of_make
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
         if self._has_length_of_config:
@@ -44,9 +46,15 @@ class GymnasiumTwin(Builder):
         Args:
             action: Of the shape of `action_space`.
         """
-        if not self._read_only:  # That one looks after the wrapper itself.
+        return self.native.simulation.worlds.transaction(self._step, action)
+
+    def _step(self, action: Array) -> Any:
+        if self._read_only:  # That one looks after the wrapper itself.
+            results = self._read_only._step(action)
+        else:
             self._agree_with_wrapper()
-        observation, reward, cost, terminated, truncated, info = super().step(action)
+            results = super()._step(action)
+        observation, reward, cost, terminated, truncated, info = results
         return observation, reward, terminated, truncated, info | {"cost": cost}
 
     @property
