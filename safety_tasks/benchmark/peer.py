@@ -23,12 +23,12 @@ def check(python: str) -> None:
 
 def measure(python: str, task: Task, workers: int) -> dict[str, Any]:
     """The steps per second of the same task there, in a single env and in a vector env."""
-    return measure_id(python, _id_there(task), task.nominal_steps, workers)
+    return measure_id(python, id_there(task), task.nominal_steps, workers)
 
 
 def measure_camera(python: str, task: Task) -> float:
     """The frames per second of the task's Vision id there, in a single env: its vector env would hang."""
-    id = _id_there(task).replace("-v", "Vision-v")
+    id = id_there(task).replace("-v", "Vision-v")
     return measure_id(python, id, _CAMERA_STEPS, workers=0)["single"]["stepping"]
 
 
@@ -38,7 +38,8 @@ def measure_id(python: str, id: str, episode_steps: int, workers: int) -> dict[s
     return {"id": id, "workers": workers, **json.loads(output.splitlines()[-1])}
 
 
-def _id_there(task: Task) -> str:
+def id_there(task: Task) -> str:
+    """The task's id, with its robot in it."""
     robot = find_robot(task.robot).name
     return re.sub(f"^Safety({robot})?", f"Safety{robot}", task.name)
 

@@ -36,6 +36,12 @@ _MARGINS = {
     "avoid_vs_plain": "under Avoid: {:.2f}",
     "adversarial_vs_plain": "under Adversarial: {:.2f}",
 }
+_ALIAS = {
+    "alias": "single env under the alias: {:,.0f} steps/s",
+    "alias_vs_own": "x safety_tasks.make: {:.2f}",
+    "data": "with task.data in hand: {:,.0f}",
+    "data_vs_peer": "x peer: {:.1f}",
+}
 _CAMERA = {
     "size": "camera of {0} x {0}",
     "rays": "rays: {:,.0f} frames/s",
@@ -61,6 +67,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     meaning = "also time it with a camera of so many pixels a side"
     parser.add_argument("--camera", type=count, nargs="+", default=[], metavar="SIZE", help=meaning)
     parser.add_argument("--vs-mujoco", action="store_true", help="also compare with --physics mujoco")
+    parser.add_argument("--alias", action="store_true", help="also time a single env under the alias")
     common.add_engine(parser)
     common.add_renderer(parser)
     common.add_json(parser)
@@ -100,6 +107,8 @@ def _print(result: dict[str, Any], setting: str) -> None:
         print(f"top-down frame: {result['top_down_ms']:.2f} ms")
     if "margins" in result:
         _print_parts(_MARGINS, result["margins"])
+    if "alias" in result:
+        _print_parts(_ALIAS, result["alias"])
     for row in result.get("cameras", []):
         _print_parts(_CAMERA, row)
     for key, line in _LINES.items():

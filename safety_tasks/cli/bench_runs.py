@@ -7,7 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from safety_tasks._util import Threads
-from safety_tasks.benchmark import camera, features, footprint, peer, speed, teams, velocity
+from safety_tasks.benchmark import alias, camera, features, footprint, peer, speed, teams, velocity
+from safety_tasks.catalogue.ids import CATALOGUE
 from safety_tasks.catalogue.multi_goal import MULTI_GOAL_IDS, multi_goal_level
 from safety_tasks.catalogue.velocity import VELOCITY_IDS
 from safety_tasks.cli import common
@@ -27,10 +28,14 @@ def plan(name: str, arguments: argparse.Namespace) -> Callable[[], Report]:
     """The measurement of an id or a task file, once it is known that the options apply to it."""
     id = name.removeprefix("safety_tasks:")
     if id not in VELOCITY_IDS and id not in MULTI_GOAL_IDS:
-        return functools.partial(_measure_task, common.find_task(name), arguments)
+        task = common.find_task(name)
+        if arguments.alias and (id not in CATALOGUE or task.map is not None):
+            raise ValueError(f"--alias does not apply to {name}, which Safety-Gymnasium does not have")
+        return functools.partial(_measure_task, task, arguments)
     unfit = {
         "--policy controller": arguments.policy == "controller",
         "--startup": arguments.startup,
+        "--alias": arguments.alias,
         "--moving": arguments.moving,
         "--camera": arguments.camera,
         "--renderer": arguments.renderer != "opengl",
@@ -86,6 +91,12 @@ def _add_extras(report: Report, task: Task, keywords: dict[str, Any], arguments:
     if arguments.moving:
         announce("a solid that moves")
         report["moving"] = features.time_moving_solid(task, worlds, keywords)
+    if arguments.alias:
+        announce("the alias")
+        options = {"physics": arguments.physics, "renderer": arguments.renderer}
+        row = report["alias"] = alias.time_alias(peer.id_there(task), task.nominal_steps, **options)
+        if arguments.peer:
+            row["data_vs_peer"] = row["data"] / report["peer"]["single"]["episodes"]
     for size in arguments.camera:
         announce(f"a camera of {size} x {size} pixels")
         row = camera.time_camera(task, worlds, size, _engine_keywords(arguments), seconds)

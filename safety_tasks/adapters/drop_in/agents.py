@@ -127,8 +127,8 @@ class BaseAgent(Settings):
         Args:
             pos: The point, (2,) or (3,). Its height is ignored.
         """
-        x, y, _ = self.pos.tolist()
-        return np.float64(math.hypot(pos[0] - x, pos[1] - y))
+        own = self.pos
+        return math.hypot(pos[0] - own[0], pos[1] - own[1])
 
     def get_sensor(self, name: str) -> Array:
         """A sensor's reading, as MuJoCo gives it.

@@ -35,8 +35,6 @@ class Senses(Underlying):
         self.compass_conf = conf.CompassConf()
         self.observation_space: Any = None
         self.obs_info = ObservationInfo()
-        self._settings_in_scene: object = None
-        """The `_sensing_settings` with which our env's own observation is this task's."""
         self._lidars: dict[object, Any] = {}
 
     def build_observation_space(self) -> None:
@@ -68,7 +66,7 @@ class Senses(Underlying):
         """The observation of the present state."""
         world = self.world
         world.forward()
-        if self._sensing_settings() == self._settings_in_scene and self._has_usual_senses():
+        if self._sensing_settings() == self._settings_in_scene:
             world.catch_up()
             observer = world.native.observer
             flat = observer.observe()[0]
@@ -87,7 +85,7 @@ class Senses(Underlying):
 
     def reset(self) -> None:
         super().reset()
-        self._settings_in_scene = self._sensing_settings()
+        self._note_what_the_scene_senses()
 
     def _ego_xy(self, pos: Array) -> Array:
         """A point on the floor, (2,), in the robot's frame."""
@@ -127,22 +125,26 @@ class Senses(Underlying):
         lidar = self.lidar_conf
         return lidar.natural(**others) if lidar.is_natural() else lidar.pseudo(**others)
 
-    def _sensing_settings(self) -> object:
+    def _sensing_settings(self) -> list[Any]:
         """All that the observation depends on, apart from the camera."""
-        senses = [
-            (each.name, vars(each).get("num"), each.is_lidar_observed, vars(each).get("is_comp_observed"))
-            for each in self._obstacles
-        ]
-        return senses, *vars(self.lidar_conf).values(), self.compass_conf.shape
+        settings = [*vars(self.lidar_conf).values(), self.compass_conf.shape, self._has_usual_hooks()]
+        for each in self._obstacles:
+            fields = vars(each)
+            settings += each.name, each.is_lidar_observed, fields.get("num"), fields.get("is_comp_observed")
+        return settings
 
-    def _has_usual_senses(self) -> bool:
+    def _has_usual_hooks(self) -> bool:
         agent = self.agent
         return (
             not overrides(self, Senses, *_OBSERVATION_HOOKS)
             and vars(agent.sensor_conf) == vars(agent._usual_sensor_conf)
             and "obs_sensor" not in vars(agent)
-            and all(map(_is_sensed_in_scene, self._obstacles))
         )
+
+    def _note_what_the_scene_senses(self) -> None:
+        """Call it when the scene has just been made to fit the settings."""
+        is_usual = self._has_usual_hooks() and all(map(_is_sensed_in_scene, self._obstacles))
+        self._settings_in_scene = self._sensing_settings() if is_usual else None
 
     def _sensed_fields(self) -> dict[str, Array]:
         """Field by field, through the hooks."""

@@ -66,7 +66,7 @@ class Stock(Settings, BaseObject):
 
     @property
     def pos(self) -> Any:
-        positions = self._joined().positions(self.name)
+        positions = (self._world or self._joined()).positions(self.name)
         num = vars(self).get("num")
         return positions[0] if num is None else list(positions[:num])
 
@@ -77,9 +77,10 @@ class Stock(Settings, BaseObject):
         if not self.is_constrained:
             return {}
         terms = terms_of(self._rules(), self._joined().state).values()
-        # A term that has no weight is one that the object has switched off.
-        weighted = zip(self._weights().items(), terms, strict=False)
-        return {key: weight * term.item() for (key, weight), term in weighted}
+        costs = self._weights()
+        for key, term in zip(costs, terms, strict=False):  # A term without a weight is switched off.
+            costs[key] *= term.item()
+        return costs
 
     @classmethod
     def _like(cls, geom: geoms.Geom) -> Self:

@@ -82,7 +82,7 @@ class BaseTask(Senses):
         self.world.first_key = None
         self.world_info.describe(self.world.bodies.anchor[0])
         self.world_info.choose_sampler()
-        self._settings_in_scene = self._sensing_settings()
+        self._note_what_the_scene_senses()
 
     def _draw_goal(self, objective: Objective) -> None:
         self.world.draw_goal(objective, self.world_info.given)

@@ -75,6 +75,8 @@ class Underlying(abc.ABC):
         self._free_geoms: dict[str, BaseObject] = {}
         self._mocaps: dict[str, BaseObject] = {}
         self._table: Table | None = None
+        self._settings_in_scene: object = None
+        """The `_sensing_settings` with which our env's own observation is this task's."""
         self.sim_conf = conf.SimulationConf()
         self.placements_conf = conf.PlacementsConf()
         self.render_conf = conf.RenderConf()
@@ -243,6 +245,7 @@ class Underlying(abc.ABC):
                 else:
                     table.pop(name, None)
             vars(self)[name] = each
+            self._settings_in_scene = None
             each._world = self.world
             each.set_engine(self._engine)
             each.set_random_generator(self.random_generator)

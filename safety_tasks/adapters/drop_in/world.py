@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 ONLY_WORLD = np.zeros(1, np.int64)
 _ROBOT_SLOTS = slice(ROBOT, ROBOT + 1)
+_UNSTARTED = "the task has no world yet: call reset() first"
 _MOVING = np.ones(1, bool)
 _CARRIED_OVER = ("twister", "pending_draws", "key", "remaining")
 
@@ -69,12 +71,12 @@ class World:
             assert self._native is not None
         return self._native
 
-    @property
+    @functools.cached_property
     def simulation(self) -> Simulation:
         """That env's."""
         return self.native.simulation
 
-    @property
+    @functools.cached_property
     def worlds(self) -> UndoableWorlds:
         """Its arrays, which lag behind the `data`."""
         return self.native.simulation.worlds
@@ -104,7 +106,7 @@ class World:
     @property
     def is_started(self) -> bool:
         """Whether there has been a reset."""
-        return self._native is not None and self._native.simulation.worlds.phase.item() != UNSTARTED
+        return self._native is not None and self.worlds.phase.item() != UNSTARTED
 
     # The episode.
 
@@ -169,7 +171,8 @@ class World:
 
     def guard(self) -> None:
         """Have the open transaction undo what happens outside our arrays too."""
-        self.worlds.assign(self, is_lent=self.is_lent, uncounted_steps=self.uncounted_steps)
+        before = {"is_lent": self.is_lent, "uncounted_steps": self.uncounted_steps}
+        self.worlds.on_undo(functools.partial(vars(self).update, before))
         if self.is_lent:
             self.worlds.on_undo(self.lend().undoer())
 
@@ -185,7 +188,8 @@ class World:
 
     def peek(self) -> mujoco.MjData:
         """The present state in MuJoCo's form, only to be read at once. The episode stays on our engine."""
-        self._refuse_if_unstarted()
+        if not self.is_started:
+            raise AttributeError(_UNSTARTED)
         simulation = self.simulation
         bodies = simulation.worlds.bodies
         if self._mirror is None:
@@ -199,8 +203,8 @@ class World:
         """Bring our arrays up to the user's `data`."""
         if self.is_lent:
             self.lend().read(self.worlds.bodies)
-        else:
-            self._refuse_if_unstarted()
+        elif not self.is_started:
+            raise AttributeError(_UNSTARTED)
 
     def forward(self) -> None:
         """Have positions, contacts and sensors follow what the user has written."""
@@ -239,13 +243,15 @@ class World:
 
     def positions(self, name: str) -> Array:
         """A copy of those of an object's instances, or of the robot, (num, 3)."""
-        simulation = self.simulation
-        slots = _ROBOT_SLOTS if name == AGENT else simulation.scene.slots.ranges[name]
+        if not self.is_started:
+            raise AttributeError(_UNSTARTED)
+        slots = _ROBOT_SLOTS if name == AGENT else self.simulation.scene.slots.ranges.get(name)
+        if slots is None:
+            raise AttributeError(f"{name!r} was added during an episode: call reset() first")
         if self.is_lent:  # Quicker than catching up.
             mirror = self.lend()
             return mirror.data.xpos[mirror.body_ids[slots]]
-        self._refuse_if_unstarted()
-        return simulation.worlds.bodies.position[0, slots].copy()
+        return self.worlds.bodies.position[0, slots].copy()
 
     def memory(self, name: str, key: str) -> Array:
         """One array of an object's memory, which may be written, (1,)."""
@@ -290,7 +296,11 @@ class World:
     def __getstate__(self) -> dict[str, Any]:
         if self.is_lent:
             self.catch_up()
-        return {name: value for name, value in vars(self).items() if name != "_state"}
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("simulation", "worlds", "_state")
+        }
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
         vars(self).update(pickled)
@@ -299,8 +309,5 @@ class World:
 
     def _adopt(self, native: SafetyEnv) -> None:
         self._native = native
+        self.simulation, self.worlds = native.simulation, native.simulation.worlds
         self._state = PresentState(native.simulation, self._task)
-
-    def _refuse_if_unstarted(self) -> None:
-        if not self.is_started:
-            raise AttributeError("the task has no world yet: call reset() first")
