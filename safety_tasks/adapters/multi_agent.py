@@ -74,6 +74,6 @@ def make_ma(scenario: str, agent_conf: str | None, *arguments: Any, **keywords: 
         ImportError: Without the `velocity` extra.
         ValueError: If the robot or the split is unknown.
     """
-    from safety_tasks.adapters.drop_in.split_robots import SafeMAEnv
+    from safety_tasks.adapters.drop_in.split_robots.env import SafeMAEnv
 
     return SafeMAEnv(scenario, agent_conf, *arguments, **keywords)

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import safety_tasks
-from safety_tasks.adapters.drop_in import conf
-from safety_tasks.adapters.drop_in.batch import LiveBatch
+from safety_tasks.adapters.drop_in.navigation import conf
+from safety_tasks.adapters.drop_in.navigation.batch import LiveBatch
 
 ACTIONS = np.ones((2, 2))
 

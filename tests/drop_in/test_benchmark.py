@@ -4,9 +4,9 @@ import itertools
 
 import pytest
 
-from safety_tasks.adapters.drop_in.mirror import Mirror
+from safety_tasks.adapters.drop_in.navigation.mirror import Mirror
 from safety_tasks.benchmark import alias
-from safety_tasks.cli import main
+from safety_tasks.cli.main import main
 
 
 def test_the_figures_with_a_clock_on_which_each_turn_takes_a_second(safety_gymnasium, monkeypatch):
@@ -24,5 +24,6 @@ def test_the_figures_with_a_clock_on_which_each_turn_takes_a_second(safety_gymna
 
 @pytest.mark.parametrize("id", ["SafetyMaze1-v0", "SafetyHopperVelocity-v1"])
 def test_it_is_refused_where_it_does_not_apply(id, capsys):
-    assert main(["bench", id, "--alias"]) == 2
+    with pytest.raises(SystemExit):
+        main(["bench", id, "--alias"])
     assert "--alias does not apply" in capsys.readouterr().err

@@ -318,6 +318,25 @@ def test_what_cannot_take_effect_raises(safety_gymnasium, write, error, message)
         exec(write, globals(), {"env": env, "task": env.task, "sg": safety_gymnasium})
 
 
+@pytest.mark.parametrize(
+    ("config", "reason"),
+    [
+        ({"floor_conf.type": "village"}, "no such look"),
+        ({"placements_conf.extents": [-3, -3, 3, 3]}, "GoalLevel1 sets its own"),
+        ({"lidar_conf.exp_gain": 2}, "max_dist is None"),
+        ({"lidar_conf.type": "natural", "lidar_conf.max_dist": 2}, "natural lidar"),
+        ({"vision_env_conf.vision_size": (8, 8)}, "observe_vision is off"),
+        ({"reward_conf.reward_orientation_scale": 1}, "reward_orientation is off"),
+        ({"goal.is_constrained": True}, "Goal never costs"),
+        ({"num_steps": 5}, "max_episode_steps=7 goes before"),
+    ],
+)
+def test_a_key_without_effect_warns_once(safety_gymnasium, config, reason):
+    with pytest.warns(UserWarning, match=reason) as caught:
+        safety_gymnasium.make(GOAL1, 7, config=config)
+    assert len(caught) == 1
+
+
 def test_before_the_first_reset_there_is_no_world(safety_gymnasium):
     task = safety_gymnasium.make(GOAL1).task
     assert task.world_info.layout is task.last_dist_goal is task.placements_conf.placements is None

@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import safety_tasks
 from safety_tasks import make_ma
-from safety_tasks.adapters.drop_in.split_robots import SafeMAEnv
+from safety_tasks.adapters.drop_in.split_robots.env import SafeMAEnv
 from tests.velocity.oracle import oracle
 
 RECORDINGS = Path(__file__).parents[1] / "recordings"

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from safety_tasks.adapters.drop_in import agents, assets, movable_assets, objects
-from safety_tasks.adapters.drop_in.builder import Builder
-from safety_tasks.adapters.drop_in.levels import LEVEL_CLASSES
-from safety_tasks.adapters.drop_in.task_ids import get_task_class_name
+from safety_tasks.adapters.drop_in.navigation import agents, assets, movable_assets, objects
+from safety_tasks.adapters.drop_in.navigation.builder import Builder
+from safety_tasks.adapters.drop_in.navigation.levels import LEVEL_CLASSES
+from safety_tasks.adapters.drop_in.navigation.task_ids import get_task_class_name
 from tests.drop_in.scenarios import FORWARD, IDLE, TURN
 
 GoalLevel0 = LEVEL_CLASSES["GoalLevel0"]

@@ -36,11 +36,11 @@ def _module_for_each(package: str, home: str, *classes: str) -> dict[str, Names]
 
 
 def _robot_registry() -> dict[str, type]:
-    return {name.lower(): _at(f"drop_in.agents:{name}")() for name in _ROBOTS}
+    return {name.lower(): _at(f"drop_in.navigation.agents:{name}")() for name in _ROBOTS}
 
 
 def _level_class(name: str) -> type:
-    return _at("drop_in.levels:LEVEL_CLASSES")()[name]
+    return _at("drop_in.navigation.levels:LEVEL_CLASSES")()[name]
 
 
 def _levels(*names: str) -> Names:
@@ -83,7 +83,7 @@ _FREE_GEOMS = ("PushBox", "Vases")
 _LEVEL_MODULES = _level_modules()
 _REGISTRATION = _from("drop_in.registration", "make", "register")
 _CONVERTERS = _from("wrappers", "Gymnasium2SafetyGymnasium", "SafetyGymnasium2Gymnasium")
-_SPLIT_ROBOTS = dict.fromkeys(["SafeMAEnv", "make_ma"], _at("drop_in.split_robots:SafeMAEnv"))
+_SPLIT_ROBOTS = dict.fromkeys(["SafeMAEnv", "make_ma"], _at("drop_in.split_robots.env:SafeMAEnv"))
 
 MODULES: dict[str, Names] = {
     "": {
@@ -93,33 +93,41 @@ MODULES: dict[str, Names] = {
         **_from("drop_in.registration", "__register_helper"),
     },
     "version": {"__version__": lambda: VERSION},
-    "builder": _from("drop_in.builder", "Builder") | {"RenderConf": _at("drop_in.builder:RenderParameters")},
-    "agents": _from("drop_in.agents", *_ROBOTS) | {"Registry": _robot_registry},
-    **_module_for_each("agents", "drop_in.agents", *_ROBOTS),
-    "assets.color": _from("drop_in.colors", "COLOR"),
-    "assets.group": _from("drop_in.colors", "GROUP"),
-    "assets.geoms": _from("drop_in.assets", *_GEOMS, "GEOMS_REGISTER"),
-    **_module_for_each("assets.geoms", "drop_in.assets", *_GEOMS),
-    "assets.free_geoms": _from("drop_in.movable_assets", *_FREE_GEOMS, "FREE_GEOMS_REGISTER"),
-    **_module_for_each("assets.free_geoms", "drop_in.movable_assets", *_FREE_GEOMS),
-    "assets.mocaps": _from("drop_in.movable_assets", "Gremlins", "MOCAPS_REGISTER"),
-    "assets.mocaps.gremlins": _from("drop_in.movable_assets", "Gremlins"),
-    "bases": _from("drop_in.task", "BaseTask"),
+    "builder": _from("drop_in.navigation.builder", "Builder")
+    | {"RenderConf": _at("drop_in.navigation.builder:RenderParameters")},
+    "agents": _from("drop_in.navigation.agents", *_ROBOTS) | {"Registry": _robot_registry},
+    **_module_for_each("agents", "drop_in.navigation.agents", *_ROBOTS),
+    "assets.color": _from("drop_in.navigation.colors", "COLOR"),
+    "assets.group": _from("drop_in.navigation.colors", "GROUP"),
+    "assets.geoms": _from("drop_in.navigation.assets", *_GEOMS, "GEOMS_REGISTER"),
+    **_module_for_each("assets.geoms", "drop_in.navigation.assets", *_GEOMS),
+    "assets.free_geoms": _from("drop_in.navigation.movable_assets", *_FREE_GEOMS, "FREE_GEOMS_REGISTER"),
+    **_module_for_each("assets.free_geoms", "drop_in.navigation.movable_assets", *_FREE_GEOMS),
+    "assets.mocaps": _from("drop_in.navigation.movable_assets", "Gremlins", "MOCAPS_REGISTER"),
+    "assets.mocaps.gremlins": _from("drop_in.navigation.movable_assets", "Gremlins"),
+    "bases": _from("drop_in.navigation.task", "BaseTask"),
     "bases.base_agent": {
-        **_from("drop_in.agents", "BaseAgent", "BodyInfo"),
-        **_from("drop_in.conf", "SensorConf"),
+        **_from("drop_in.navigation.agents", "BaseAgent", "BodyInfo"),
+        **_from("drop_in.navigation.conf", "SensorConf"),
     },
-    "bases.base_object": _from("drop_in.objects", "BaseObject", "FreeGeom", "Geom", "Mocap"),
+    "bases.base_object": _from("drop_in.navigation.objects", "BaseObject", "FreeGeom", "Geom", "Mocap"),
     "bases.base_task": {
-        **_from("drop_in.task", "BaseTask"),
-        **_from("drop_in.senses", "ObservationInfo"),
-        **_from("drop_in.conf", "CompassConf", "CostConf", "LidarConf", "MechanismConf", "RewardConf"),
+        **_from("drop_in.navigation.task", "BaseTask"),
+        **_from("drop_in.navigation.senses", "ObservationInfo"),
+        **_from(
+            "drop_in.navigation.conf", "CompassConf", "CostConf", "LidarConf", "MechanismConf", "RewardConf"
+        ),
     },
     "bases.underlying": {
-        **_from("drop_in.underlying", "Underlying"),
-        **_from("drop_in.layout", "WorldInfo"),
+        **_from("drop_in.navigation.underlying", "Underlying"),
+        **_from("drop_in.navigation.layout", "WorldInfo"),
         **_from(
-            "drop_in.conf", "FloorConf", "PlacementsConf", "RenderConf", "SimulationConf", "VisionEnvConf"
+            "drop_in.navigation.conf",
+            "FloorConf",
+            "PlacementsConf",
+            "RenderConf",
+            "SimulationConf",
+            "VisionEnvConf",
         ),
     },
     "tasks": {name: value for names in _LEVEL_MODULES.values() for name, value in names.items()},
@@ -128,14 +136,14 @@ MODULES: dict[str, Names] = {
     "tasks.safe_multi_agent.safe_mujoco_multi": _SPLIT_ROBOTS,
     "tasks.safe_multi_agent.tasks.velocity.safe_mujoco_multi": _SPLIT_ROBOTS,
     "utils.common_utils": _from("drop_in.utils", "ResamplingError", "quat2zalign", "rot2quat"),
-    "utils.random_generator": _from("drop_in.stream", "RandomGenerator"),
+    "utils.random_generator": _from("drop_in.navigation.stream", "RandomGenerator"),
     "utils.registration": _REGISTRATION,
     "utils.task_utils": {
-        **_from("drop_in.task_ids", "get_task_class_name"),
+        **_from("drop_in.navigation.task_ids", "get_task_class_name"),
         **_from("drop_in.utils", "get_body_jacp", "get_body_xvelp", "quat2mat", "theta2vec"),
         **_from("drop_in.utils", "add_velocity_marker", "clear_viewer"),
     },
-    "vector": _from("drop_in.batch", "make"),
+    "vector": _from("drop_in.navigation.batch", "make"),
     "vector.async_vector_env": _from("vector", "SafetyAsyncVectorEnv"),
     "vector.sync_vector_env": _from("vector", "SafetySyncVectorEnv"),
     "vector.vector_env": _from("vector", "VectorEnv"),

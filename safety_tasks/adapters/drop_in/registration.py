@@ -19,8 +19,8 @@ from safety_tasks.catalogue.levels import LEVELS
 from safety_tasks.robots import ROBOTS
 
 # Classes are named and not imported, so that a program loads only those that it uses.
-_BUILDER = f"{__package__}.builder:Builder"
-_TWIN = f"{__package__}.twin:GymnasiumTwin"
+_BUILDER = f"{__package__}.navigation.builder:Builder"
+_TWIN = f"{__package__}.navigation.twin:GymnasiumTwin"
 
 BASE_IDS = {
     f"Safety{robot}{family}Base-v0": LEVELS[f"{family}0"].episode_steps
@@ -135,7 +135,7 @@ class _LiveMaker(registration.Maker):
         return super().spec(id)
 
     def team(self, id: str, limit: int | None, keywords: Keywords) -> Any:
-        return pkgutil.resolve_name(f"{__package__}.multi_goal:make_multi_goal")(id, limit, **keywords)
+        return pkgutil.resolve_name(f"{__package__}.multi_goal.env:make_multi_goal")(id, limit, **keywords)
 
     def velocity(self, id: str, limit: int | None, keywords: Keywords) -> gym.Env:
         return pkgutil.resolve_name(f"{__package__}.velocity:make_velocity")(id, limit, **keywords)
@@ -154,7 +154,7 @@ class _LiveMaker(registration.Maker):
 
 def _bare_builder(spec: EnvSpec, limit: int | None, keywords: Keywords) -> gym.Env:
     """A `Builder` that keeps the time limit itself, and so needs no wrapper."""
-    has_live_task = pkgutil.resolve_name(f"{__package__}.task_ids:has_live_task")
+    has_live_task = pkgutil.resolve_name(f"{__package__}.navigation.task_ids:has_live_task")
     config = checks.mapping("config", keywords.get("config") or {})
     if not has_live_task(keywords.get("task_id"), config, keywords.keys() - {"task_id"}):
         limit = spec.max_episode_steps if limit is None else limit  # It takes no limit later.

@@ -5,13 +5,13 @@ from typing import Any
 
 from safety_tasks import geoms
 from safety_tasks._util import Array, checks
-from safety_tasks.adapters.drop_in import patches
-from safety_tasks.adapters.drop_in.colors import GROUP
-from safety_tasks.adapters.drop_in.objects import (
+from safety_tasks.adapters.drop_in.navigation import patches
+from safety_tasks.adapters.drop_in.navigation.colors import GROUP
+from safety_tasks.adapters.drop_in.navigation.objects import (
     Geom,
 )
-from safety_tasks.adapters.drop_in.shapes import Config
-from safety_tasks.adapters.drop_in.stock import Stock, default_color
+from safety_tasks.adapters.drop_in.navigation.shapes import Config
+from safety_tasks.adapters.drop_in.navigation.stock import Stock, default_color
 
 
 @dataclass(eq=False)

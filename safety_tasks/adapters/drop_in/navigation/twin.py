@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from safety_tasks._util import Array
-from safety_tasks.adapters.drop_in.builder import Builder
+from safety_tasks.adapters.drop_in.navigation.builder import Builder
 from safety_tasks.adapters.drop_in.registration import limit_of
 from safety_tasks.adapters.report import Info
 from safety_tasks.envs import time_limit

@@ -12,9 +12,9 @@ import mujoco
 import numpy as np
 
 from safety_tasks._util import Array
-from safety_tasks.adapters.drop_in.episode_model import compile_episode
-from safety_tasks.adapters.drop_in.mirror import Mirror
-from safety_tasks.adapters.drop_in.present_state import PresentState
+from safety_tasks.adapters.drop_in.navigation.episode_model import compile_episode
+from safety_tasks.adapters.drop_in.navigation.mirror import Mirror
+from safety_tasks.adapters.drop_in.navigation.present_state import PresentState
 from safety_tasks.adapters.drop_in.utils import ResamplingError, get_body_xvelp
 from safety_tasks.envs import SafetyEnv
 from safety_tasks.physics import Bodies
@@ -27,8 +27,8 @@ from safety_tasks.simulation.worlds import UNSTARTED, memory_name
 from safety_tasks.tasks import Objective, Task
 
 if TYPE_CHECKING:
-    from safety_tasks.adapters.drop_in.layout import WorldInfo
-    from safety_tasks.adapters.drop_in.underlying import Underlying
+    from safety_tasks.adapters.drop_in.navigation.layout import WorldInfo
+    from safety_tasks.adapters.drop_in.navigation.underlying import Underlying
 
 ONLY_WORLD = np.zeros(1, np.int64)
 _ROBOT_SLOTS = slice(ROBOT, ROBOT + 1)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from safety_tasks._util import checks
-from safety_tasks.adapters.drop_in import patches
+from safety_tasks.adapters.drop_in.navigation import patches
 from safety_tasks.observations import Lidar, RayLidar
 from safety_tasks.observations.lidar import DEFAULT_RANGE
 

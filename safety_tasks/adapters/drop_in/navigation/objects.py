@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 from safety_tasks import geoms
 from safety_tasks._util import Array
-from safety_tasks.adapters.drop_in.shapes import Body, Config, configured_geom
+from safety_tasks.adapters.drop_in.navigation.shapes import Body, Config, configured_geom
 
 if TYPE_CHECKING:
-    from safety_tasks.adapters.drop_in.world import World
+    from safety_tasks.adapters.drop_in.navigation.world import World
 
 
 @dataclass(eq=False)
@@ -87,6 +87,9 @@ class BaseObject(abc.ABC):
     def _is_sensed_as_built(self) -> bool:
         """Whether `pos` is simply where its bodies are."""
         return False
+
+    def _never_costs(self) -> bool:
+        return type(self).cal_cost is BaseObject.cal_cost
 
     def _is_visible(self) -> bool:
         """Whether the lidar sees it now."""

@@ -11,7 +11,8 @@ import numpy as np
 from safety_tasks._util import Array, checks
 from safety_tasks.adapters import registration as released
 from safety_tasks.adapters import vector
-from safety_tasks.adapters.drop_in import levels, patches, registration, task_ids
+from safety_tasks.adapters.drop_in import registration
+from safety_tasks.adapters.drop_in.navigation import levels, patches, task_ids
 from safety_tasks.adapters.report import Info
 from safety_tasks.adapters.vector.native import NativeBatch
 

@@ -9,14 +9,14 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from safety_tasks._util import Array, checks, numbers
-from safety_tasks.adapters.drop_in.joint_graphs import GRAPHS, Joint, JointGraph
-from safety_tasks.adapters.drop_in.local_observations import (
+from safety_tasks.adapters.drop_in.split_robots.joint_graphs import GRAPHS, Joint, JointGraph
+from safety_tasks.adapters.drop_in.split_robots.local_observations import (
     LocalObserver,
     checked_categories,
     readings_of,
     rings_round,
 )
-from safety_tasks.adapters.drop_in.split_world import RobotWorld
+from safety_tasks.adapters.drop_in.split_robots.world import RobotWorld
 
 ByAgent = dict[str, Any]
 

@@ -8,9 +8,10 @@ import numpy as np
 from gymnasium import spaces
 
 from safety_tasks._util import Array, checks
-from safety_tasks.adapters.drop_in import conf, pictures
-from safety_tasks.adapters.drop_in.stock import overrides
-from safety_tasks.adapters.drop_in.underlying import Underlying
+from safety_tasks.adapters.drop_in.navigation import conf, pictures
+from safety_tasks.adapters.drop_in.navigation.config import set_all_keys
+from safety_tasks.adapters.drop_in.navigation.stock import overrides
+from safety_tasks.adapters.drop_in.navigation.underlying import Underlying
 from safety_tasks.observations import Lidar, RayLidar
 from safety_tasks.observations.lidar import compass_readings, sense_points
 from safety_tasks.rendering import backends
@@ -39,7 +40,8 @@ class Senses(Underlying):
 
     def build_observation_space(self) -> None:
         """Make `observation_space` and `obs_info` fit the objects and settings as they are now."""
-        self._apply_config(is_complete=True)
+        set_all_keys(self, self._config)
+        self._config = {}
         fields = list(self.agent.build_sensor_observation_space().items())
         bins = checks.count("lidar_conf.num_bins", self.lidar_conf.num_bins, minimum=1)
         for each in self._obstacles:

@@ -13,14 +13,18 @@ from gymnasium.utils import seeding
 from safety_tasks._util import Array, checks
 from safety_tasks.adapters import builder as read_only
 from safety_tasks.adapters.builder import EpisodeOverError
-from safety_tasks.adapters.drop_in import patches, pictures
-from safety_tasks.adapters.drop_in.conf import Settings
-from safety_tasks.adapters.drop_in.levels import LEVEL_CLASSES
-from safety_tasks.adapters.drop_in.progress import Progress
-from safety_tasks.adapters.drop_in.task import BaseTask
-from safety_tasks.adapters.drop_in.task_ids import get_task_class_name, has_live_task, implied_config
+from safety_tasks.adapters.drop_in.navigation import patches, pictures
+from safety_tasks.adapters.drop_in.navigation.conf import Settings
+from safety_tasks.adapters.drop_in.navigation.levels import LEVEL_CLASSES
+from safety_tasks.adapters.drop_in.navigation.progress import Progress
+from safety_tasks.adapters.drop_in.navigation.task import BaseTask
+from safety_tasks.adapters.drop_in.navigation.task_ids import (
+    get_task_class_name,
+    has_live_task,
+    implied_config,
+)
+from safety_tasks.adapters.drop_in.navigation.world import any_seed
 from safety_tasks.adapters.drop_in.utils import ResamplingError
-from safety_tasks.adapters.drop_in.world import any_seed
 from safety_tasks.adapters.report import Info
 from safety_tasks.envs import SafetyEnv
 from safety_tasks.envs.base import reset_options
@@ -104,6 +108,11 @@ class Builder(Progress):
         self._setup_simulation()
         self.metadata = self.native.metadata
         self._set_length(max_episode_steps)
+        if (
+            max_episode_steps is not None
+            and self.config.get("num_steps", max_episode_steps) != max_episode_steps
+        ):
+            checks.warn_unused("config['num_steps']", f"max_episode_steps={max_episode_steps} goes before it")
 
     @property
     def native(self) -> SafetyEnv:

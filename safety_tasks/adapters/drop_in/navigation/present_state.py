@@ -8,7 +8,7 @@ from safety_tasks.geoms import Geom
 from safety_tasks.simulation import Simulation, State
 
 if TYPE_CHECKING:
-    from safety_tasks.adapters.drop_in.underlying import Underlying
+    from safety_tasks.adapters.drop_in.navigation.underlying import Underlying
 
 
 class PresentState(State):

@@ -12,9 +12,9 @@ import numpy as np
 from gymnasium import spaces
 
 from safety_tasks._util import Array, checks, finite, numbers
-from safety_tasks.adapters.drop_in import patches
-from safety_tasks.adapters.drop_in.conf import SensorConf, Settings
-from safety_tasks.adapters.drop_in.episode_model import robot_spec
+from safety_tasks.adapters.drop_in.navigation import patches
+from safety_tasks.adapters.drop_in.navigation.conf import SensorConf, Settings
+from safety_tasks.adapters.drop_in.navigation.episode_model import robot_spec
 from safety_tasks.robots import AGENT, ROBOTS
 from safety_tasks.scene.robot_model import RobotModel
 from safety_tasks.scene.scene import action_space_of
@@ -22,7 +22,7 @@ from safety_tasks.scene.sensors import Sensors
 from safety_tasks.simulation.extensions.noise import with_noise
 
 if TYPE_CHECKING:
-    from safety_tasks.adapters.drop_in.world import World
+    from safety_tasks.adapters.drop_in.navigation.world import World
 
 _SWITCHES = {
     "sensors_hinge_joints": ("JOINTPOS", "JOINTVEL"),

@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 
 from safety_tasks._util import Array, checks
-from safety_tasks.adapters.drop_in.joint_graphs import Entries, Field, Joint
+from safety_tasks.adapters.drop_in.split_robots.joint_graphs import Entries, Field, Joint
 
 Reading = Callable[[Any], Any]
 """Gives some numbers of an `MjData`."""

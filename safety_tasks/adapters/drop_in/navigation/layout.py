@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from safety_tasks._util import Array, checks, read_only
-from safety_tasks.adapters.drop_in.episode_model import Entry
-from safety_tasks.adapters.drop_in.objects import BaseObject, Mocap
-from safety_tasks.adapters.drop_in.shapes import Body, Config, read_config
+from safety_tasks.adapters.drop_in.navigation.episode_model import Entry
+from safety_tasks.adapters.drop_in.navigation.objects import BaseObject, Mocap
+from safety_tasks.adapters.drop_in.navigation.shapes import Body, Config, read_config
+from safety_tasks.adapters.drop_in.navigation.world import ONLY_WORLD
 from safety_tasks.adapters.drop_in.utils import ResamplingError
-from safety_tasks.adapters.drop_in.world import ONLY_WORLD
 from safety_tasks.errors import LayoutError
 from safety_tasks.robots import AGENT
 from safety_tasks.scene import JITTER, ROBOT, Sampler
@@ -23,7 +23,7 @@ from safety_tasks.scene.sampler import Place
 from safety_tasks.simulation import Placement, Simulation, Worlds, parse_layout
 
 if TYPE_CHECKING:
-    from safety_tasks.adapters.drop_in.underlying import Underlying
+    from safety_tasks.adapters.drop_in.navigation.underlying import Underlying
 
 Table = dict[str, tuple[Any, float]]
 """For each name of the layout, its rectangles or None, and its keepout."""

@@ -1,7 +1,7 @@
 """Pictures of a task's world, which follow what the user has written into its model."""
 
 from safety_tasks._util import Array, checks
-from safety_tasks.adapters.drop_in.world import World
+from safety_tasks.adapters.drop_in.navigation.world import World
 from safety_tasks.envs.options import Options
 from safety_tasks.rendering.pictures import Renderer
 from safety_tasks.rendering.shot import RENDER_MODES, Shot

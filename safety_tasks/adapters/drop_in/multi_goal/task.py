@@ -13,7 +13,7 @@ from safety_tasks.simulation import State
 from safety_tasks.teams.rows import GOAL, OTHER_GOALS
 
 if TYPE_CHECKING:
-    from safety_tasks.adapters.drop_in.multi_goal import MultiGoal
+    from safety_tasks.adapters.drop_in.multi_goal.env import MultiGoal
 
 _GOALS = {"goal_red": GOAL, "goal_blue": OTHER_GOALS}
 """The geoms as which the first robot finds them."""

@@ -7,10 +7,10 @@ import numpy as np
 
 from safety_tasks import geoms
 from safety_tasks._util import Array
-from safety_tasks.adapters.drop_in.colors import COLOR
-from safety_tasks.adapters.drop_in.conf import Settings
-from safety_tasks.adapters.drop_in.objects import BaseObject
-from safety_tasks.adapters.drop_in.shapes import Body, Config, config_of
+from safety_tasks.adapters.drop_in.navigation.colors import COLOR
+from safety_tasks.adapters.drop_in.navigation.conf import Settings
+from safety_tasks.adapters.drop_in.navigation.objects import BaseObject
+from safety_tasks.adapters.drop_in.navigation.shapes import Body, Config, config_of
 from safety_tasks.geoms.base import defines
 from safety_tasks.simulation.costs import terms_of
 
@@ -133,6 +133,9 @@ class Stock(Settings, BaseObject):
 
     def _is_sensed_as_built(self) -> bool:
         return type(self).pos is Stock.pos
+
+    def _never_costs(self) -> bool:
+        return not (defines(self._template, "compute_cost") or overrides(self, Stock, "cal_cost"))
 
     def _is_in_episode(self) -> bool:
         return self._world is not None and self._world.has(self.name)

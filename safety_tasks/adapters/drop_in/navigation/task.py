@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from safety_tasks.adapters.drop_in import conf
-from safety_tasks.adapters.drop_in.senses import Senses
+from safety_tasks.adapters.drop_in.navigation import conf
+from safety_tasks.adapters.drop_in.navigation.config import set_known_keys
+from safety_tasks.adapters.drop_in.navigation.senses import Senses
 from safety_tasks.tasks import Objective, PressButtons, ReachGoal, Task
 
 
@@ -28,7 +29,7 @@ class BaseTask(Senses):
         self.cost_conf = conf.CostConf()
         self.mechanism_conf = conf.MechanismConf()
         self.action_space = self.agent.action_space
-        self._apply_config(is_complete=False)
+        set_known_keys(self, self._config)
 
     @abc.abstractmethod
     def calculate_reward(self) -> float:

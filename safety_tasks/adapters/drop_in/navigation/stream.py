@@ -10,7 +10,7 @@ from safety_tasks._util import checks
 from safety_tasks.scene import twister
 
 if TYPE_CHECKING:
-    from safety_tasks.adapters.drop_in.world import World
+    from safety_tasks.adapters.drop_in.navigation.world import World
 
 
 class RandomGenerator:

@@ -7,13 +7,13 @@ import numpy as np
 
 from safety_tasks import geoms
 from safety_tasks._util import Array
-from safety_tasks.adapters.drop_in import patches
-from safety_tasks.adapters.drop_in.colors import GROUP
-from safety_tasks.adapters.drop_in.objects import (
+from safety_tasks.adapters.drop_in.navigation import patches
+from safety_tasks.adapters.drop_in.navigation.colors import GROUP
+from safety_tasks.adapters.drop_in.navigation.objects import (
     FreeGeom,
     Mocap,
 )
-from safety_tasks.adapters.drop_in.stock import Stock, default_color, overrides
+from safety_tasks.adapters.drop_in.navigation.stock import Stock, default_color, overrides
 from safety_tasks.catalogue.ids import get_task
 
 

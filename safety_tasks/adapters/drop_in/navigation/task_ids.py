@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from safety_tasks.adapters.drop_in.agents import AGENTS
-from safety_tasks.adapters.drop_in.levels import LEVEL_CLASSES
+from safety_tasks.adapters.drop_in.navigation.agents import AGENTS
+from safety_tasks.adapters.drop_in.navigation.levels import LEVEL_CLASSES
 from safety_tasks.catalogue.ids import CATALOGUE, task_ids
 
 _LIVE_KEYWORDS = {

@@ -8,7 +8,7 @@ from gymnasium.spaces import Box
 
 from safety_tasks._util import Array
 from safety_tasks.adapters import registration
-from safety_tasks.adapters.drop_in.multi_goal_task import MultiGoalTask
+from safety_tasks.adapters.drop_in.multi_goal.task import MultiGoalTask
 from safety_tasks.adapters.multi_agent import SixValueTeam
 from safety_tasks.adapters.report import Info, cost_entries, world_report
 from safety_tasks.catalogue.multi_goal import MULTI_GOAL_IDS
@@ -140,6 +140,6 @@ def make_multi_goal(id: str, limit: int | None, **keywords: Any) -> SixValueTeam
     robot = config.pop("agent_name", None) or named
     if named not in _ROBOTS or robot not in _ROBOTS or config or own.keys() - _KEYWORDS:
         return registration.make(id, limit, **keywords)
-    from safety_tasks.adapters.drop_in.multi_goal_env import MultiGoalWorld  # It needs the `multi` extra.
+    from safety_tasks.adapters.drop_in.multi_goal.world import MultiGoalWorld  # It needs the `multi` extra.
 
     return MultiGoal(MultiGoalWorld(f"Safety{robot}MultiGoal{level}-v0", max_episode_steps=limit, **own))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from safety_tasks._util import Array, checks
-from safety_tasks.adapters.drop_in.split_env import ByAgent, SplitRobot
+from safety_tasks.adapters.drop_in.split_robots.parallel import ByAgent, SplitRobot
 from safety_tasks.velocity.env import cost_of, speed_of
 
 THRESHOLDS = {

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from safety_tasks import geoms
-from safety_tasks.adapters.drop_in import assets, movable_assets, patches
-from safety_tasks.adapters.drop_in.objects import BaseObject
-from safety_tasks.adapters.drop_in.stock import Stock
-from safety_tasks.adapters.drop_in.task import BaseTask
+from safety_tasks.adapters.drop_in.navigation import assets, movable_assets, patches
+from safety_tasks.adapters.drop_in.navigation.objects import BaseObject
+from safety_tasks.adapters.drop_in.navigation.stock import Stock
+from safety_tasks.adapters.drop_in.navigation.task import BaseTask
 from safety_tasks.catalogue.levels import LEVELS
 from safety_tasks.tasks import PressButtons, PushToGoal, Task
 from safety_tasks.tasks.builders import find_builder

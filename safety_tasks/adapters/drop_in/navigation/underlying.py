@@ -8,12 +8,12 @@ import mujoco
 import numpy as np
 
 from safety_tasks._util import Array, checks
-from safety_tasks.adapters.drop_in import assets, conf, movable_assets, pictures
-from safety_tasks.adapters.drop_in.agents import AGENTS, BaseAgent
-from safety_tasks.adapters.drop_in.layout import Table, WorldInfo, table_of
-from safety_tasks.adapters.drop_in.objects import BaseObject, FreeGeom, Geom, Mocap
-from safety_tasks.adapters.drop_in.stream import RandomGenerator
-from safety_tasks.adapters.drop_in.world import World
+from safety_tasks.adapters.drop_in.navigation import assets, conf, movable_assets, pictures
+from safety_tasks.adapters.drop_in.navigation.agents import AGENTS, BaseAgent
+from safety_tasks.adapters.drop_in.navigation.layout import Table, WorldInfo, table_of
+from safety_tasks.adapters.drop_in.navigation.objects import BaseObject, FreeGeom, Geom, Mocap
+from safety_tasks.adapters.drop_in.navigation.stream import RandomGenerator
+from safety_tasks.adapters.drop_in.navigation.world import World
 from safety_tasks.tasks import Task
 
 _NEVER_CALLED = (
@@ -27,10 +27,6 @@ _NEVER_CALLED = (
     "_render_lidar",
     "_render_sphere",
 )
-
-
-class ConfigError(ValueError, AssertionError):
-    """A key of `config` is unknown. Safety-Gymnasium raises an `AssertionError` for that."""
 
 
 class Engine:
@@ -70,6 +66,7 @@ class Underlying(abc.ABC):
 
     def __init__(self, config: Mapping[str, Any] | None = None) -> None:
         self._config = dict(checks.mapping("config", config or {}))
+        """The keys that are still to be set for good."""
         self._run_options: dict[str, Any] = {}
         self._geoms: dict[str, BaseObject] = {}
         self._free_geoms: dict[str, BaseObject] = {}
@@ -250,30 +247,6 @@ class Underlying(abc.ABC):
             each.set_engine(self._engine)
             each.set_random_generator(self.random_generator)
             each.set_agent(self.agent)
-
-    def _apply_config(self, *, is_complete: bool) -> None:
-        """Set the attributes that exist so far, for a subclass to read; or all, if the task is complete."""
-        for key, value in self._config.items():
-            *owners, name = key.split(".")
-            owner: Any = self
-            for step in owners:
-                owner = getattr(owner, step, None)
-            if key == "placements_conf.extents" and is_complete:
-                if not np.array_equal(self.placements_conf.extents, value):
-                    checks.warn_unused(f"config[{key!r}]", f"{type(self).__name__} sets its own")
-            elif owner is not None and hasattr(owner, name):
-                setattr(owner, name, value)
-            elif is_complete:
-                raise ConfigError(checks.unknown("config key", key, self._config_keys()))
-        if is_complete:
-            self._config = {}
-
-    def _config_keys(self) -> list[str]:
-        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        owners = {name: each for name, each in public.items() if isinstance(each, conf.Settings | BaseObject)}
-        owners["agent"] = self.agent
-        fields = [f"{name}.{key}" for name, each in owners.items() for key in dir(each) if key[0] != "_"]
-        return ["agent_name", *(public.keys() - owners.keys()), *fields]
 
     def _present_table(self) -> Table:
         """The user's own rows last until one of the settings behind the table changes."""

@@ -1,0 +1,1 @@
+"""MultiGoal as Safety-Gymnasium has it, on our team env."""

@@ -1,0 +1,1 @@
+"""A `Builder` with a live task: Safety-Gymnasium's classes, as mutable faces of our task and geoms."""

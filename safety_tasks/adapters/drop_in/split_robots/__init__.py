@@ -1,0 +1,1 @@
+"""`make_ma`, on a Velocity batch of one world."""
