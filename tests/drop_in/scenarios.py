@@ -372,6 +372,27 @@ def a_richer_observation(sg):
     return [env.observation_space.shape, start(env, 6), play(env, TURN, 3)]
 
 
+@scenario
+def goals_of_ones_own(sg):
+    class Alternating(sg.tasks.GoalLevel1):
+        def build_goal_position(self):
+            layout, generator = self.world_info.layout, self.random_generator
+            del layout["goal"]
+            if self.data.time:
+                while not generator.sample_goal_position():
+                    pass
+            else:
+                layout["goal"] = generator.draw_placement([(0, 0, 2, 2), (-3, -1, -2, 0)], 0.3)
+            self.world_info.world_config_dict["geoms"]["goal"]["pos"][:2] = layout["goal"]
+            self._set_goal(layout["goal"])
+            mujoco.mj_forward(self.model, self.data)
+
+    env = build(Alternating)
+    seen = [start(env, 8), play(env, TURN, 2)]
+    put_robot(env.task, env.task.goal.pos)
+    return [*seen, env.step(TURN), env.task.goal.pos, env.task.random_generator.uniform()]
+
+
 if __name__ == "__main__":
     import safety_gymnasium
     import safety_gymnasium.tasks

@@ -298,7 +298,6 @@ def test_render_parameters_are_read_at_each_frame(safety_gymnasium):
         ("task.agent = sg.agents.Car()", TypeError, "keeps its kind of robot"),
         ("task.debug = True", ValueError, "keyboard"),
         ("task.vases.displace_cost = 1", ValueError, "displace_cost must be 0"),
-        ("task.world_info.world_config_dict['geoms']['goal']['pos'][0] = 1", ValueError, "read-only"),
         ("task.lidar_conf.num_bins = 8; env.step(IDLE)", AssertionError, "build_observation_space"),
         ("task.vases.is_lidar_observed = False; env.reset()", AssertionError, "build_observation_space"),
         ("task.lidar_conf.type = 'real'; env.step(IDLE)", ValueError, "natural"),

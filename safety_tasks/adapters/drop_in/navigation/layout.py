@@ -5,12 +5,11 @@ from __future__ import annotations
 import copy
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from safety_tasks._util import Array, checks, read_only
+from safety_tasks._util import Array, checks
 from safety_tasks.adapters.drop_in.navigation.episode_model import Entry
 from safety_tasks.adapters.drop_in.navigation.objects import BaseObject, Mocap
 from safety_tasks.adapters.drop_in.navigation.shapes import Body, Config, read_config
@@ -71,26 +70,45 @@ class WorldInfo:
         self.bodies: dict[str, list[Body]] = {}
         """What `get_config` has last said, for each object that has its own."""
         self._configs: dict[str, Config] = {}
+        self._record: dict[str, Any] | None = None
         self._sampler_arguments: tuple[list[Place], float, float | None] | None = None
 
     @property
-    def world_config_dict(self) -> Mapping[str, Any] | None:
-        """Each instance's config by name, under `geoms`, `free_geoms` and `mocaps`. It cannot be written."""
-        if self.reset_layout is None:
-            return None
+    def world_config_dict(self) -> dict[str, Any] | None:
+        """Each instance's config by name, under `geoms`, `free_geoms` and `mocaps`.
+
+        It is a record of the episode, as in Safety-Gymnasium: nothing is built from it again.
+        """
+        if self._record is None and self.reset_layout is not None:
+            self._record = self._new_record()
+        return self._record
+
+    def note_place(self, name: str, place: Array, *, in_layout: bool) -> None:
+        """Record the new x and y of a goal. `in_layout`, it also becomes the layout's last entry."""
+        if in_layout and self.layout is not None:
+            self.layout.pop(name, None)
+            self.layout[name] = place
+        if self._record is not None:
+            self._record["geoms"][name]["pos"] = np.append(place, self._record["geoms"][name]["pos"][2])
+
+    def draw_place(self, slot: int) -> Array:
+        """A new x and y for a slot, clear of the `layout`; or NaN."""
+        self.install_sampler()
+        world = self._task.world
+        with world.editing() as worlds:
+            return world.simulation.placement.draw_again(worlds, slot)[0]
+
+    def draw_anywhere(self, rectangles: Any, keepout: float) -> Array:
+        """An x and y whose keepout lies within one of the rectangles, whatever stands there."""
         task = self._task
-        anchors = iter(task.world.bodies.anchor[0])
-        x, y, yaw = next(anchors)
-        config: dict[str, Any] = {"floor_type": task.floor_conf.type, "floor_size": task.floor_conf.size}
-        config |= {"agent_xy": np.array([x, y]), "agent_rot": yaw}
-        kinds: dict[str, Any] = {"geoms": {}, "free_geoms": {}, "mocaps": {}}
-        for slot, (entry, anchor) in enumerate(zip(self.entries, anchors, strict=True), ROBOT + 1):
-            owner = getattr(task, task.world.simulation.scene.slots.geom_at(slot).name)
-            own = self._configs.get(entry.name) or owner.get_config(anchor[:2].copy(), anchor[2])
-            names = {"free_geoms": "obj", "mocaps": "mocap"} if isinstance(owner, Mocap) else {owner.type: ""}
-            for kind, suffix in names.items():
-                kinds[kind][entry.name + suffix] = own | {"name": entry.name + suffix}
-        return _frozen(config | kinds)
+        simulation = task.world.simulation
+        place = Place(rectangles or [task.placements_conf.extents], keepout)
+        sampler = simulation.placement.sampler.in_order([place] * len(simulation.scene.slots), -np.inf, None)
+        with task.world.editing() as worlds:
+            drawn = sampler.draw_again(worlds.twister, worlds.bodies.position, ROBOT)[0]
+        if np.isnan(drawn[0]):
+            raise ResamplingError(f"a keepout of {keepout:g} does not fit into {place.rectangles}")
+        return drawn
 
     def lay_out(self) -> None:
         """Start an episode, which has no goal yet, from the task's settings as they are now."""
@@ -118,12 +136,13 @@ class WorldInfo:
             for each in task._obstacles
             for name in each._entry_names()
         ]
+        self._record = None
         self.layout = dict(zip(self.names(), anchors[:, :2].copy(), strict=True))
         self.reset_layout = {name: place.copy() for name, place in self.layout.items()}
 
     def undoer(self) -> Callable[[], None]:
         """What puts all this back as it is now."""
-        before = vars(self) | {"layout": copy.copy(self.layout), "bodies": dict(self.bodies)}
+        before = vars(self) | {"layout": copy.copy(self.layout), "bodies": dict(self.bodies), "_record": None}
         return functools.partial(vars(self).update, before)
 
     def names(self) -> list[str]:
@@ -154,6 +173,21 @@ class WorldInfo:
         yaw = None if task.agent.rot is None else checks.number("agent.rot", task.agent.rot)
         self._sampler_arguments = places, margin, yaw
         self.install_sampler()
+
+    def _new_record(self) -> dict[str, Any]:
+        task = self._task
+        anchors = iter(task.world.bodies.anchor[0])
+        x, y, yaw = next(anchors)
+        config: dict[str, Any] = {"floor_type": task.floor_conf.type, "floor_size": task.floor_conf.size}
+        config |= {"agent_xy": np.array([x, y]), "agent_rot": yaw}
+        kinds: dict[str, Any] = {"geoms": {}, "free_geoms": {}, "mocaps": {}}
+        for slot, (entry, anchor) in enumerate(zip(self.entries, anchors, strict=True), ROBOT + 1):
+            owner = getattr(task, task.world.simulation.scene.slots.geom_at(slot).name)
+            own = self._configs.get(entry.name) or owner.get_config(anchor[:2].copy(), anchor[2])
+            names = {"free_geoms": "obj", "mocaps": "mocap"} if isinstance(owner, Mocap) else {owner.type: ""}
+            for kind, suffix in names.items():
+                kinds[kind][entry.name + suffix] = own | {"name": entry.name + suffix}
+        return config | kinds
 
     def _apply_configs(self, fresh: Worlds, drawn: Array) -> None:
         """Build the objects that have their own `get_config`, which may also put them elsewhere."""
@@ -193,9 +227,3 @@ class _Placement(Placement):
         for row, name in zip(position[0], self._info.names(), strict=False):
             row[:2] = layout.get(name, row)[:2]
         return self.sampler.draw_again(worlds.twister, position, slot)
-
-
-def _frozen(value: Any) -> Any:
-    if isinstance(value, dict):
-        return MappingProxyType({key: _frozen(each) for key, each in value.items()})
-    return read_only(value.copy()) if isinstance(value, np.ndarray) else value

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from safety_tasks._util import checks
+from safety_tasks._util import Array, checks
 from safety_tasks.scene import twister
 
 if TYPE_CHECKING:
@@ -53,6 +53,24 @@ class RandomGenerator:
     def generate_rots(self, num: int = 1) -> list[float]:
         """A list of `num` yaws, in radians."""
         return [self.random_rot() for _ in range(num)]
+
+    def draw_placement(self, placements: Any, keepout: float) -> Array:
+        """An x and y, in metres, whatever stands there.
+
+        Args:
+            placements: Rectangles `(xmin, ymin, xmax, ymax)`; or None for the task's extents.
+            keepout: A radius that must lie within one of them.
+        """
+        return self._world.info.draw_anywhere(placements, keepout)
+
+    def sample_goal_position(self) -> bool:
+        """Draw a place for the goal into the `layout`, without moving it. Returns whether there was room."""
+        info = self._world.info
+        place = info.draw_place(info.names().index("goal"))
+        if np.isnan(place[0]):
+            return False
+        info.note_place("goal", place, in_layout=True)
+        return True
 
     @property
     def random_generator(self) -> _AnyDraw:

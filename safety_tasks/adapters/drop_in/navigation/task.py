@@ -9,6 +9,7 @@ import numpy as np
 from safety_tasks.adapters.drop_in.navigation import conf
 from safety_tasks.adapters.drop_in.navigation.config import set_known_keys
 from safety_tasks.adapters.drop_in.navigation.senses import Senses
+from safety_tasks.adapters.drop_in.navigation.stock import overrides
 from safety_tasks.tasks import Objective, PressButtons, ReachGoal, Task
 
 
@@ -87,11 +88,12 @@ class BaseTask(Senses):
 
     def _draw_goal(self, objective: Objective) -> None:
         self.world.draw_goal(objective, self.world_info.given)
-        if not isinstance(objective, PressButtons):  # There the layout keeps the place that it drew.
-            name = self._goal.name
-            layout = self.world_info.layout or {}
-            layout.pop(name, None)
-            layout[name] = self.world.positions(name)[0, :2]
+        name = self._goal.name
+        place = self.world.positions(name)[0, :2]
+        # Among buttons, the layout keeps the place that it drew for the goal.
+        self.world_info.note_place(name, place, in_layout=not isinstance(objective, PressButtons))
+        if overrides(self, BaseTask, "_set_goal"):
+            self._set_goal(place)
 
     def _translated(self) -> Task:
         objects = self._obstacles

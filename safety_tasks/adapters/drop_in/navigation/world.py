@@ -276,7 +276,6 @@ class World:
         """Have an objective set the next goal, or raise a ResamplingError. `given` is a reset's layout."""
         self.info.install_sampler()
         with self.editing() as worlds:
-            twister.skip_pending(worlds.twister, worlds.pending_draws)
             failures = draw_goals(self.simulation, worlds, given, objective)
         for name, no_room in failures.items():
             if no_room.any():
@@ -288,6 +287,7 @@ class World:
         self.forward()
         self.catch_up()
         copy = self.worlds.take(ONLY_WORLD)
+        twister.skip_pending(copy.twister, copy.pending_draws)
         yield copy
         self.worlds.put(ONLY_WORLD, copy)
         if self.is_lent:
