@@ -63,7 +63,8 @@ if __name__ == "__main__":
 
 
 @pytest.mark.slow
-def test_the_call_reaches_workers_which_can_open_pickles(tmp_path):
+@pytest.mark.parametrize("folder_of_copy", ["installed", "."])
+def test_the_call_reaches_workers_which_can_open_pickles(tmp_path, folder_of_copy):
     script = """
 if __name__ == "__main__":
     import safety_tasks
@@ -72,8 +73,8 @@ if __name__ == "__main__":
     run_workers(safety_gymnasium.tasks.GoalLevel1, safety_gymnasium.make("SafetyPointGoal1-v0"))
 """
     (tmp_path / "train.py").write_text(WORKERS + script)
-    installed = another_safety_gymnasium(tmp_path / "installed")
-    assert printed([sys.executable, "train.py"], tmp_path, installed) == ["safety_tasks.tasks.task"] * 2
+    other = another_safety_gymnasium(tmp_path / folder_of_copy)
+    assert printed([sys.executable, "train.py"], tmp_path, other) == ["safety_tasks.tasks.task"] * 2
 
 
 @pytest.mark.slow

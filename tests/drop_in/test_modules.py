@@ -96,6 +96,8 @@ def test_our_own_names_and_modules_are_the_same_objects():
         ("import safety_gymnasium.tasks.safe_isaac_gym.envs.tasks", "Isaac Gym tasks are absent"),
         ("from safety_gymnasium.world import World", "read task.world"),
         ("from safety_gymnasium.tasks import BuildingGoalLevel0", "Building tasks are absent"),
+        ("from safety_gymnasium.tasks import MultiGoalLevel0", "make with a MultiGoal id"),
+        ("from safety_gymnasium.assets.geoms import StagedGoal", "FollowWaypoints"),
         ("from safety_gymnasium.assets.geoms import Hazard", "did you mean 'Hazards'"),
         ("from safety_gymnasium.utils.task_utils import quat_to_mat", "did you mean 'quat2mat'"),
     ],
@@ -109,6 +111,13 @@ def test_a_probe_for_something_missing_gets_the_usual_answer(safety_gymnasium):
     assert find_spec("safety_gymnasium.tasks.safe_isaac_gym") is None
     with pytest.raises(AttributeError, match="did you mean 'make'"):
         _ = safety_gymnasium.mkae
+
+
+def test_make_ma_reads_the_table_of_thresholds_that_its_module_offers(safety_gymnasium, monkeypatch):
+    table = safety_gymnasium.tasks.safe_multi_agent.safe_mujoco_multi.TASK_VELCITY_THRESHOLD
+    assert table["Hopper"] == {"3x1": 0.9613}
+    monkeypatch.setitem(table["Hopper"], "3x1", 5)
+    assert safety_gymnasium.make_ma("Hopper", "3x1")._velocity_threshold == 5
 
 
 def test_a_second_call_keeps_what_a_user_added(safety_gymnasium):

@@ -194,6 +194,23 @@ def test_what_safety_gymnasium_lacks_gives_each_agent_its_own_observation(id, ke
     assert [seen.shape for seen in observations.values()] == [(76,)] * count
 
 
+def test_the_configs_robot_goes_before_the_ids_in_any_spelling():
+    env = make("SafetyAntMultiGoal0-v0", config={"agent_name": "point"})
+    assert env.observation_space("agent_0").shape == (88,)
+
+
+def test_a_config_that_is_no_dict_is_named():
+    with pytest.raises(TypeError, match="config must be a dict"):
+        make("SafetyPointMultiGoal0-v0", config="Ant")
+
+
+def test_the_spec_has_the_limit_and_makes_the_same_env_again():
+    assert make("SafetyPointMultiGoal0-v0").spec.max_episode_steps == 1000
+    spec = make("SafetyAntMultiGoal0-v0", max_episode_steps=3, config={"agent_name": "Point"}).spec
+    again = make(spec)
+    assert (spec.id, again.task.num_steps, again.state_space.shape) == ("SafetyAntMultiGoal0-v0", 3, (88,))
+
+
 def play():
     env = make("SafetyPointMultiGoal1-v0")
     env.reset(seed=0)

@@ -73,6 +73,12 @@ def test_the_limit_from_make_caps_a_later_num_steps(safety_gymnasium, keywords, 
         assert episode_length(env) == steps
 
 
+@pytest.mark.parametrize("steps", ["500", None])
+def test_a_num_steps_that_is_no_number_is_named(safety_gymnasium, steps):
+    with pytest.raises(TypeError, match="num_steps must be a number"):
+        safety_gymnasium.make(GOAL, config={"num_steps": steps})
+
+
 def test_the_helper_registers_a_subclass_and_its_twin(safety_gymnasium):
     class Logged(safety_gymnasium.builder.Builder):
         def __init__(self, source):

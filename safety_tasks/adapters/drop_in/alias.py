@@ -7,7 +7,7 @@ import importlib.util
 import re
 import sys
 from collections.abc import Sequence
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -32,8 +32,10 @@ def install() -> None:
         sys.meta_path.insert(0, _FINDER)
         registration.register_live_twins()
     if ON_PATH not in sys.path:
-        # Spawned workers inherit the path. Its first entry is left alone: scripts take it for their folder.
-        sys.path.insert(1, ON_PATH)
+        # Spawned workers inherit the path. Scripts take its first entry for their folder, so that stays
+        # first, unless it has a copy which the workers would import.
+        has_copy = PathFinder.find_spec(NAME, sys.path[:1]) is not None
+        sys.path.insert(0 if has_copy else 1, ON_PATH)
     importlib.import_module(f"{NAME}.tasks")  # `Builder` looks there for the classes that users add.
 
 

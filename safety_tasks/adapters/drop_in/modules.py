@@ -84,6 +84,7 @@ _LEVEL_MODULES = _level_modules()
 _REGISTRATION = _from("drop_in.registration", "make", "register")
 _CONVERTERS = _from("wrappers", "Gymnasium2SafetyGymnasium", "SafetyGymnasium2Gymnasium")
 _SPLIT_ROBOTS = dict.fromkeys(["SafeMAEnv", "make_ma"], _at("drop_in.split_robots.env:SafeMAEnv"))
+_THRESHOLDS = {"TASK_VELCITY_THRESHOLD": _at("drop_in.split_robots.env:THRESHOLDS")}  # Spelt so there.
 
 MODULES: dict[str, Names] = {
     "": {
@@ -133,8 +134,8 @@ MODULES: dict[str, Names] = {
     "tasks": {name: value for names in _LEVEL_MODULES.values() for name, value in names.items()},
     **_LEVEL_MODULES,
     **_velocity_modules(),
-    "tasks.safe_multi_agent.safe_mujoco_multi": _SPLIT_ROBOTS,
-    "tasks.safe_multi_agent.tasks.velocity.safe_mujoco_multi": _SPLIT_ROBOTS,
+    "tasks.safe_multi_agent.safe_mujoco_multi": _SPLIT_ROBOTS | _THRESHOLDS,
+    "tasks.safe_multi_agent.tasks.velocity.safe_mujoco_multi": _SPLIT_ROBOTS | _THRESHOLDS,
     "utils.common_utils": _from("drop_in.utils", "ResamplingError", "quat2zalign", "rot2quat"),
     "utils.random_generator": _from("drop_in.navigation.stream", "RandomGenerator"),
     "utils.registration": _REGISTRATION,
@@ -178,8 +179,9 @@ ABSENT = {
     r"keyboard_viewer": "the keyboard viewer is absent; to watch an env, pass render_mode='human'",
     r"^world\b": "each task builds its own world; read task.world, task.model and task.data",
     r"safe_registry": "look the id up in gymnasium.registry",
-    r"StagedGoal|staged_goal|Fixedwalls|fixedwalls": "compose a safety_tasks.Task from safety_tasks.geoms",
+    r"StagedGoal|staged_goal": "compose a safety_tasks.Task with safety_tasks.tasks.FollowWaypoints",
+    r"[Ff]ixedwalls": "compose a safety_tasks.Task with safety_tasks.geoms.Fixedwalls",
     r"MujocoException": "a step whose physics diverges reports cost_exception, and raises nothing",
-    r"^tasks\.safe_multi_agent\.": "use make_ma, make with a MultiGoal id, or safety_tasks.parallel_env",
+    r"safe_multi_agent\.|MultiGoal": "use make_ma, make with a MultiGoal id, or safety_tasks.parallel_env",
 }
 """What to say of a missing module or name, by a pattern for its dotted path."""

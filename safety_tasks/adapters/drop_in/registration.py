@@ -174,7 +174,7 @@ def _cap(spec: EnvSpec, config: Mapping[str, Any]) -> int | None:
         return spec.max_episode_steps
     if "FormulaOne" in spec.id:  # Safety-Gymnasium registers these with no limit.
         return None
-    return max(limit_of(spec.id) or 0, config.get("num_steps", 0))
+    return max(limit_of(spec.id) or 0, checks.count("num_steps", config.get("num_steps", 0)))
 
 
 def _merged(registered: Keywords, given: Keywords) -> Keywords:

@@ -4,9 +4,10 @@ import copy
 from typing import Any
 
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Box
 
-from safety_tasks._util import Array
+from safety_tasks._util import Array, checks
 from safety_tasks.adapters import registration
 from safety_tasks.adapters.drop_in.multi_goal.task import MultiGoalTask
 from safety_tasks.adapters.multi_agent import SixValueTeam
@@ -28,6 +29,8 @@ class MultiGoal(SixValueTeam):
     Args:
         native: A `MultiGoalWorld`. Its other attributes, such as `action_space`, are this object's too.
     """
+
+    spec: EnvSpec | None = None
 
     def __init__(self, native: Any) -> None:
         super().__init__(native)
@@ -136,10 +139,14 @@ def make_multi_goal(id: str, limit: int | None, **keywords: Any) -> SixValueTeam
     level = MULTI_GOAL_IDS[id]
     named = id.removeprefix("Safety").partition("MultiGoal")[0]
     own = dict(keywords)
-    config = dict(own.pop("config", None) or {})
+    config = dict(checks.mapping("config", own.pop("config", None) or {}))
     robot = config.pop("agent_name", None) or named
+    if isinstance(robot, str):
+        robot = robot.capitalize()
     if named not in _ROBOTS or robot not in _ROBOTS or config or own.keys() - _KEYWORDS:
         return registration.make(id, limit, **keywords)
     from safety_tasks.adapters.drop_in.multi_goal.world import MultiGoalWorld  # It needs the `multi` extra.
 
-    return MultiGoal(MultiGoalWorld(f"Safety{robot}MultiGoal{level}-v0", max_episode_steps=limit, **own))
+    env = MultiGoal(MultiGoalWorld(f"Safety{robot}MultiGoal{level}-v0", max_episode_steps=limit, **own))
+    env.spec = EnvSpec(id, kwargs=keywords, max_episode_steps=env.task.num_steps)
+    return env
