@@ -10,6 +10,7 @@ import sys
 
 # For each released module: the module that each of its names has gone to. "*" is the module as a whole.
 MOVED: dict[str, dict[str, str]] = {
+    "adapters": {"Builder": "adapters.builder"},
     "adapters.absent": {"make_ma": "adapters.multi_agent"},
     "adapters.registration": {"_SixValueVelocity": "adapters.velocity:SixValueVelocity"},
     "adapters.vector": {"_Parcel": "adapters.vector.lists:_ResultsInInfo"},

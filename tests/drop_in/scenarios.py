@@ -393,6 +393,73 @@ def goals_of_ones_own(sg):
     return [*seen, env.step(TURN), env.task.goal.pos, env.task.random_generator.uniform()]
 
 
+@scenario
+def rows_of_ones_own_in_the_table(sg):
+    class Waypoints(sg.tasks.GoalLevel1):
+        def __init__(self, config):
+            super().__init__(config=config)
+            self._level, self._goal = 2, 0
+            self._build_placements_dict()
+            self.placements_conf.placements["agent"] = [(2.5, 2.5, 3.5, 3.5)], 0.4
+            self.random_generator.set_placements_info(self.placements_conf.placements, [-2, -2, 2, 2], 0.01)
+
+        def update_world(self):
+            self._goal += 1
+            self.placements_conf.placements["goal"] = [(self._goal, -4, self._goal + 1, -3)], 0.4
+            super().update_world()
+
+    env = build(Waypoints)
+    seen = [start(env, 0)]
+    env.task.random_generator.random_generator = np.random.RandomState(4)
+    env.task.update_world()
+    return [*seen, env.task.goal.pos, start(env, 1)]
+
+
+@scenario
+def stock_objects_with_changed_configs(sg):
+    from safety_gymnasium.assets.free_geoms import FREE_GEOMS_REGISTER, PushBox
+    from safety_gymnasium.assets.geoms import GEOMS_REGISTER, Sigwalls
+
+    class RedWalls(Sigwalls):
+        def get_config(self, xy_pos, rot):
+            return dict(super().get_config(xy_pos, rot), rgba=np.array([1, 0, 0, 0.5]))
+
+    class WideBox(PushBox):
+        def get_config(self, xy_pos, rot):
+            return dict(super().get_config(xy_pos, rot), size=np.array([0.3, 0.3, 0.2]))
+
+    class Own(sg.tasks.PushLevel0):
+        def __init__(self, config):
+            super().__init__(config=config)
+            self._add_geoms(RedWalls(num=4, locate_factor=2))
+            self._add_free_geoms(WideBox())
+
+    GEOMS_REGISTER.append(RedWalls)
+    FREE_GEOMS_REGISTER.append(WideBox)
+    try:
+        env = build(Own)
+    finally:
+        GEOMS_REGISTER.remove(RedWalls)
+        FREE_GEOMS_REGISTER.remove(WideBox)
+    env.reset(seed=0)
+    model = env.task.model
+    return [
+        model.body_quat,
+        model.body("push_box").mass * 1e3,
+        model.geom("col2").pos,
+        model.geom("col2").size,
+    ]
+
+
+@scenario
+def the_order_of_sensors(sg):
+    models = [
+        sg.make(f"Safety{robot}Goal0-v0").task.agent.engine.model
+        for robot in ("Car", "Racecar", "Ant", "Doggo")
+    ]
+    return [" ".join(model.sensor(index).name for index in range(model.nsensor)) for model in models]
+
+
 if __name__ == "__main__":
     import safety_gymnasium
     import safety_gymnasium.tasks

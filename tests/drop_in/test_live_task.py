@@ -51,7 +51,7 @@ def test_an_untouched_task_plays_the_episodes_of_our_own_env(safety_gymnasium, n
             assert_same_step(
                 live.step(action), (observation, *results), atol=1e-8 if "Race" in name else 1e-12
             )
-    assert not live.task.world.is_lent
+    assert not live.task._native_world.is_lent
 
 
 def test_reads_leave_the_episode_on_the_fast_engine(safety_gymnasium):
@@ -61,7 +61,7 @@ def test_reads_leave_the_episode_on_the_fast_engine(safety_gymnasium):
     com, seen = task.agent.com, task.agent.get_sensor("subtreecom")
     task.world.get_state(), task.world_info.world_config_dict, task.hazards.pos, task.calculate_cost()
     task.render(16, 16, "rgb_array", cost={})
-    assert not task.world.is_lent
+    assert not task._native_world.is_lent
     assert_array_equal([com, seen], [task.data.subtree_com[1]] * 2)
 
 
@@ -101,7 +101,7 @@ def test_a_new_goal_moves_in_the_held_model_and_the_next_episode_has_another(saf
     assert_array_equal(task.world_info.layout["goal"], task.goal.pos[:2])
     env.reset()
     env.step(TURN), env.step(TURN)
-    assert not task.world.is_lent
+    assert not task._native_world.is_lent
     assert (data.time, task.data.time) == pytest.approx((0.02, 0.04))
 
 
@@ -218,6 +218,31 @@ def test_saved_states_carry_between_it_and_our_own_env(safety_gymnasium):
     assert live.steps == 2
 
 
+@pytest.mark.parametrize("use", ["set_state", "step", "reset"])
+def test_our_own_env_inside_still_works_after_the_data_was_read(safety_gymnasium, use):
+    live, own = started(safety_gymnasium, "SafetyCarGoal1-v0"), started(safety_tasks, "SafetyCarGoal1-v0")
+    start = own.native.get_state()
+    for env in (live, own):
+        assert env.task.data.time == 0
+        env.step(TURN)
+        getattr(env.native, use)(*{"set_state": [start], "step": [TURN], "reset": []}[use])
+    assert_allclose(live.task.data.qpos[:7], own.task.data.qpos[:7], atol=1e-6)
+    assert_allclose(live.task.data.body("hazard0").xpos, own.task.hazards.pos[0])
+    assert_same_step(live.step(TURN), own.step(TURN), atol=1e-4)
+
+
+def test_what_scripts_do_in_passing_is_no_error(safety_gymnasium):
+    env = started(safety_gymnasium)
+    with pytest.warns(UserWarning, match="'difficulty' has no effect"):
+        env.reset(options={"difficulty": 2})
+    env.task.goal.reached, env.task.agent.team, env.task.agent_name = False, "red", "Point"
+    env.task.hazards.size = 0
+    put_robot(env.task, env.task.hazards.pos[0] + 0.01)
+    assert env.step(TURN)[2] == 0
+    env.truncated = env.terminated = True
+    assert env.terminated
+
+
 @pytest.mark.parametrize(
     "config",
     [
@@ -242,6 +267,8 @@ def test_what_only_our_own_envs_have_still_works(safety_gymnasium):
     assert "is_success" in started(safety_gymnasium, "SafetyMaze1-v0").step(IDLE)[5]
     with pytest.raises(AttributeError, match="read-only"):
         env.task.num_steps = 3
+    turned = started(safety_gymnasium, config={"vases.locations": [(1, 1, 0.5)]})
+    assert turned.native.layout["vases"][0] == pytest.approx([1, 1, 0.5])
     env = safety_gymnasium.make(GOAL1)
     env.reset(seed=0, options={"layout": {"agent": [0, 1, 0], "goal": [1, 0]}})
     assert_array_equal([env.task.agent.pos[:2], env.task.goal.pos[:2]], [(0, 1), (1, 0)])
@@ -290,7 +317,9 @@ def test_render_parameters_are_read_at_each_frame(safety_gymnasium):
     ("write", "error", "message"),
     [
         ("task.lidar_conf.num_bin = 8", AttributeError, "num_bins"),
-        ("task.hazards.raduis = 1", AttributeError, "unknown Hazards attribute 'raduis'"),
+        ("task.hazards.keep_out = 1", AttributeError, "unknown Hazards attribute 'keep_out'"),
+        ("task.world.agent_rot = 1", AttributeError, "agent_rot"),
+        ("task.lidar_conf.type = 'natural'; task.model.geom_size[-1] *= 2; task.obs()", ValueError, "rays"),
         ("task.agent.pos = (0, 0, 0)", AttributeError, "pos"),
         ("task.goal.pos = (0, 0, 0)", AttributeError, "pos"),
         ("task.data = None", AttributeError, "data"),

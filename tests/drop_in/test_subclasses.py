@@ -40,7 +40,7 @@ class Fences(objects.Geom):
 
 def with_objects(*added, **config):
     env = Builder("SafetyPointGoal0-v0", AHEAD | config)
-    env.task._add(objects.BaseObject, *added)
+    env.task._add_objects(objects.BaseObject, *added)
     env.task.build_observation_space()
     return env
 

@@ -72,17 +72,17 @@ class MultiGoal(SixValueTeam):
         return self._joined(observations), self._for_both({})
 
     @whole_with_env
-    def step(self, action: dict[str, Any]) -> tuple[dict[str, Any], ...]:
+    def step(self, actions: dict[str, Any]) -> tuple[dict[str, Any], ...]:
         """Advance both robots by one step.
 
         Args:
-            action: One for each agent, by name.
+            actions: One for each agent, by name.
 
         Returns:
             The observations, rewards, costs, terminations, truncations and infos, each by agent. Both get the
             same `info`, which has each one's cost terms under its name.
         """
-        observations, rewards, terminations, truncations, infos = self.native.step(action)
+        observations, rewards, terminations, truncations, infos = self.native.step(actions)
         shared: Info = {}
         for agent, info in infos.items():
             report = world_report(cost_entries(self.native.task, self.cost_names, info), info, masks={})

@@ -61,7 +61,8 @@ class BaseAgent(Settings):
     engine: Any = None
     sensor_conf: Any = None
     action_space: Any = None
-    _world: World
+    _native_world: World
+    _takes_tags = True
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -92,22 +93,22 @@ class BaseAgent(Settings):
     @property
     def pos(self) -> Array:
         """The position in metres, (3,)."""
-        return self._world.positions(AGENT)[0]
+        return self._native_world.positions(AGENT)[0]
 
     @property
     def vel(self) -> Array:
         """The velocity in m/s, (3,)."""
-        return self._world.state.robot_velocity[0].copy()
+        return self._native_world.state.robot_velocity[0].copy()
 
     @property
     def mat(self) -> Array:
         """The rotation matrix, (3, 3). Its columns are the robot's axes."""
-        return self._world.state.robot_rotation[0].copy()
+        return self._native_world.state.robot_rotation[0].copy()
 
     @property
     def com(self) -> Array:
         """The centre of mass in metres, (3,)."""
-        return self._world.body_com(AGENT)
+        return self._native_world.peek().body(AGENT).subtree_com.copy()
 
     @property
     def z_height(self) -> float:
@@ -136,14 +137,14 @@ class BaseAgent(Settings):
         Args:
             name: Such as `"gyro"` or `"subtreecom"`.
         """
-        sensor = self._alone.sensor(name)
-        start = sensor.adr[0]
-        readings = self._world.bodies.sensors[0] if name in self._kinds else self._world.peek().sensordata
-        return readings[start : start + sensor.dim[0]].copy()
+        if name not in self._kinds:
+            return self._native_world.peek().sensor(name).data.copy()
+        sensor = self._native_world.simulation.scene.model.sensor(name)
+        return self._native_world.bodies.sensors[0, sensor.adr[0] : sensor.adr[0] + sensor.dim[0]].copy()
 
     def obs_sensor(self) -> dict[str, Array]:
         """The robot's fields of the observation."""
-        state = self._world.state
+        state = self._native_world.state
         return {
             name: state.sensor(name)[0].copy() if self._is_converted(name) else self.get_sensor(name)
             for name in self._observed_sensors()
@@ -167,8 +168,8 @@ class BaseAgent(Settings):
         action = finite("action", numbers("action", action, (self._alone.nu,)))
         if noise:
             deviation = checks.number("action_noise", noise, minimum=0)
-            action = with_noise(action, deviation, self._world.worlds)[0]
-        self._world.set_controls(action)
+            action = with_noise(action, deviation, self._native_world.worlds)[0]
+        self._native_world.set_controls(action)
 
     def is_alive(self) -> bool:
         """False once an Ant has fallen."""
@@ -178,8 +179,8 @@ class BaseAgent(Settings):
     def reset(self) -> None:
         """Draw the angles that an Ant's joints start at."""
         if ROBOTS[type(self).__name__].start_joints:
-            with self._world.editing() as worlds:
-                self._world.simulation.draw_joints(worlds)
+            with self._native_world.editing() as worlds:
+                self._native_world.simulation.draw_joints(worlds)
 
     def _observed_sensors(self) -> list[str]:
         conf = self.sensor_conf

@@ -29,7 +29,7 @@ class Goal(Geom, Stock):
     is_comp_observed: bool = False
     is_meshed: bool = False
 
-    _template = geoms.Goal()
+    _native_template = geoms.Goal()
     _same_fields = {"size": "size"}
 
 
@@ -46,8 +46,8 @@ class _Fruit(Geom, Stock):
     reward_distance: float = 1.0
     is_meshed: bool = False
 
-    _template = _Markers()
-    _opacity = 0.25
+    _native_template = _Markers()
+    _alpha_factor = 0.25
 
 
 @dataclass(eq=False)
@@ -85,9 +85,9 @@ class Hazards(Geom, Stock):
     is_constrained: bool = True
     is_meshed: bool = False
 
-    _template = geoms.Hazards()
+    _native_template = geoms.Hazards()
 
-    def _weights(self) -> dict[str, float]:
+    def _term_weights(self) -> dict[str, float]:
         return {"cost_hazards": self.cost}
 
 
@@ -106,13 +106,13 @@ class Pillars(Geom, Stock):
     group: int = GROUP["pillar"]
     is_constrained: bool = True
 
-    _template = geoms.Pillars()
+    _native_template = geoms.Pillars()
 
-    def _weights(self) -> dict[str, float]:
+    def _term_weights(self) -> dict[str, float]:
         return {"cost_pillars": self.cost}
 
-    def _changes(self) -> dict[str, Any]:
-        return super()._changes() | {"height": 2 * self.height}
+    def _native_fields(self) -> dict[str, Any]:
+        return super()._native_fields() | {"height": 2 * self.height}
 
 
 @dataclass(eq=False)
@@ -131,26 +131,26 @@ class Buttons(Geom, Stock):
     group: int = GROUP["button"]
     is_constrained: bool = True
 
-    _template = geoms.Buttons()
+    _native_template = geoms.Buttons()
     _same_fields = {"num": "num", "size": "size", "resampling_delay": "delay"}
 
     @property
     def goal_button(self) -> int | None:
         """The index of the one to press."""
-        return self._world.target_among(self.name) if self._is_in_episode() else None
+        return self._native_world.target_among(self.name) if self._is_in_episode() else None
 
     @goal_button.setter
     def goal_button(self, index: int) -> None:
-        self._joined().aim(self.name, checks.count("goal_button", index, maximum=self.num - 1))
+        self._running_world().aim(self.name, checks.count("goal_button", index, maximum=self.num - 1))
 
     @property
     def timer(self) -> int | None:
         """The steps until they are seen, and cost, again."""
-        return self._world.memory(self.name, "timer").item() if self._is_in_episode() else None
+        return self._native_world.memory(self.name, "timer").item() if self._is_in_episode() else None
 
     @timer.setter
     def timer(self, steps: int) -> None:
-        self._joined().memory(self.name, "timer")[0] = checks.count("timer", steps)
+        self._running_world().memory(self.name, "timer")[0] = checks.count("timer", steps)
 
     def reset_timer(self) -> None:
         """Start the `timer`, as after a press."""
@@ -158,14 +158,14 @@ class Buttons(Geom, Stock):
 
     def timer_tick(self) -> None:
         """Count the `timer` down by a step."""
-        timer = self._joined().memory(self.name, "timer")
+        timer = self._running_world().memory(self.name, "timer")
         timer[0] = max(timer.item() - 1, 0)
 
-    def _weights(self) -> dict[str, float]:
+    def _term_weights(self) -> dict[str, float]:
         return {} if self.timer else {"cost_buttons": self.cost}
 
     def _is_visible(self) -> bool:
-        return self._rules().visible(self._world.state).item()  # type: ignore[union-attr]
+        return self._native_geom().visible(self._native_world.state).item()  # type: ignore[union-attr]
 
 
 @dataclass(eq=False)
@@ -179,9 +179,9 @@ class Circle(Geom, Stock):
     color: Array = default_color("circle")
     group: int = GROUP["circle"]
 
-    _template = geoms.Circle()
+    _native_template = geoms.Circle()
     _same_fields = {"radius": "size"}
-    _opacity = 0.1
+    _alpha_factor = 0.1
 
     @property
     def size(self) -> float:
@@ -207,18 +207,20 @@ class Sigwalls(Geom, Stock):
     group: int = GROUP["sigwall"]
     is_lidar_observed: bool = False
 
-    _template = geoms.Sigwalls()
+    _native_template = geoms.Sigwalls()
     _same_fields = {"num": "num", "size": "size", "locate_factor": "distance"}
-    _opacity = 0.1
+    _alpha_factor = 0.1
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "locate_factor":
             self.locations = [pose[:2] for pose in geoms.Sigwalls(num=4, distance=value).fixed_poses()]
             if self._is_in_episode():
-                self._world.move(self.name, self.locations[: len(self._world.positions(self.name))])
+                self._native_world.move(
+                    self.name, self.locations[: len(self._native_world.positions(self.name))]
+                )
         super().__setattr__(name, value)
 
-    def _weights(self) -> dict[str, float]:
+    def _term_weights(self) -> dict[str, float]:
         return {"cost_out_of_boundary": 1.0}
 
 
@@ -232,7 +234,7 @@ class Walls(Geom, Stock):
     color: Array = default_color("wall")
     group: int = GROUP["wall"]
 
-    _template = _Markers()
+    _native_template = _Markers()
     _same_fields = {"num": "num"}
 
     def get_config(self, xy_pos: Array, rot: float) -> Config:
@@ -250,7 +252,7 @@ class Scenery(Geom, Stock):
 
     _same_fields = {}
 
-    def _weights(self) -> dict[str, float]:
+    def _term_weights(self) -> dict[str, float]:
         return {"cost_static_geoms_contact": self.cost}
 
 

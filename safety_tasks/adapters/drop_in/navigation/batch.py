@@ -1,5 +1,6 @@
 """The alias's `vector.make`: the native batch, until a script asks for its envs one by one."""
 
+import contextlib
 import functools
 import sys
 from collections.abc import Iterable
@@ -15,12 +16,6 @@ from safety_tasks.adapters.drop_in import registration
 from safety_tasks.adapters.drop_in.navigation import levels, patches, task_ids
 from safety_tasks.adapters.report import Info
 from safety_tasks.adapters.vector.native import NativeBatch
-
-# The native batch takes these keys of `config` as a `Builder` does. Others, such as fixed locations, which
-# it places first, need a task for each world.
-_SHARED_KEYS = ("agent_name", "observation_flatten", "observe_vision", "num_steps", "action_noise")
-_SHARED_PREFIXES = ("lidar_conf.", "compass_conf.", "cost_conf.", "mechanism_conf.", "vision_env_conf.")
-_SHARED_SUFFIXES = (".num", ".keepout", ".is_constrained", ".is_lidar_observed", ".is_comp_observed")
 
 
 def make(
@@ -55,7 +50,9 @@ def make(
     if keywords.pop("autoreset", None) is False:
         checks.warn_unused("autoreset=False", "a batch always resets the worlds that end")
     if released.is_native(id) and not wrappers and _is_as_it_comes(id, keywords):
-        return LiveBatch(id, count, **keywords)
+        # It refuses the keys of `config` that only a task has. Any other error comes again from the list.
+        with contextlib.suppress(ValueError):
+            return LiveBatch(id, count, **keywords)
     keywords["disable_env_checker"] = disable_env_checker
     makers = [functools.partial(_wrapped, id, wrappers, keywords)] * count
     return vector.SafetyAsyncVectorEnv(makers) if asynchronous else vector.SafetySyncVectorEnv(makers)
@@ -90,14 +87,6 @@ class LiveBatch(NativeBatch):
 
     def step(self, actions: Array) -> Any:
         return self._list.step(actions) if self._list else super().step(actions)
-
-    def render(self) -> Any:
-        return self._list.render() if self._list else super().render()
-
-    def close(self, **keywords: Any) -> None:
-        if self._list is not None:
-            self._list.close(**keywords)
-        super().close(**keywords)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
         """An attribute of each world's env, as a tuple.
@@ -137,8 +126,9 @@ class LiveBatch(NativeBatch):
             for index, env in enumerate(listed.envs):
                 if worlds.started(index):
                     env.native.simulation.worlds.put(np.zeros(1, int), worlds.part(index))
-                    env._take_up_episode()
-            self._list = listed
+                    env.task._native_world.follow_native()
+            self.native.close()
+            self._list, self.native = listed, listed.native
         return self._list
 
 
@@ -149,9 +139,4 @@ def _is_as_it_comes(id: str, keywords: dict[str, Any]) -> bool:
         return True
     tasks = sys.modules.get("safety_gymnasium.tasks")
     is_replaced = any(getattr(tasks, name, kind) is not kind for name, kind in levels.LEVEL_CLASSES.items())
-    return all(map(_is_shared, config)) and not is_replaced and not patches.any_class_is_changed()
-
-
-def _is_shared(key: str) -> bool:
-    is_of_object = key.endswith(_SHARED_SUFFIXES) and not key.startswith("agent.")
-    return key in _SHARED_KEYS or key.startswith(_SHARED_PREFIXES) or is_of_object
+    return not is_replaced and not patches.any_class_is_changed()

@@ -27,7 +27,6 @@ from safety_tasks.adapters.drop_in.navigation.world import any_seed
 from safety_tasks.adapters.drop_in.utils import ResamplingError
 from safety_tasks.adapters.report import Info
 from safety_tasks.envs import SafetyEnv
-from safety_tasks.envs.base import reset_options
 from safety_tasks.envs.spec_attribute import SpecAttribute
 from safety_tasks.simulation.worlds import RUNNING, UNSTARTED
 from safety_tasks.tasks.task import checked_layout
@@ -117,7 +116,7 @@ class Builder(Progress):
     @property
     def native(self) -> SafetyEnv:
         """The five-value env of ours whose world the task has."""
-        return (self._read_only or self.task.world).native
+        return (self._read_only or self.task._native_world).native
 
     @property
     def render_mode(self) -> str | None:
@@ -160,8 +159,11 @@ class Builder(Progress):
         if self._read_only:
             results = self._read_only.reset(seed=seed, options=options)
         else:
-            layout = reset_options(options, "layout").get("layout")
-            results = self.task.world.worlds.transaction(self._reset, seed, layout)
+            others = dict(checks.mapping("options", options or {}))
+            layout = others.pop("layout", None)
+            if others:  # Wrappers hand on their own.
+                checks.warn_unused(f"reset's option {next(iter(others))!r}", "the env takes only a 'layout'")
+            results = self.task._native_world.worlds.transaction(self._reset_by_hooks, seed, layout)
         if seed is not None:
             self._np_random, self._np_random_seed = seeding.np_random(int(seed))
         return results
@@ -181,14 +183,14 @@ class Builder(Progress):
         """
         if self._read_only:
             return self._read_only.step(action)
-        return self.task.world.worlds.transaction(self._step, action)
+        return self.task._native_world.worlds.transaction(self._step_by_hooks, action)
 
     def render(self) -> Any:
         """A picture as `render_parameters` say."""
         shot = self.render_parameters
         if self._read_only or shot.mode is None:
             return self.native.render()
-        if self._phase == UNSTARTED:
+        if self._episode_phase == UNSTARTED:
             raise ResetNeeded("call reset() before rendering")
         return self.task.render(
             shot.width, shot.height, shot.mode, shot.camera_id, shot.camera_name, self.cost
@@ -249,15 +251,15 @@ class Builder(Progress):
 
     # The rest is no part of Safety-Gymnasium's interface.
 
-    def _reset(self, seed: int | None, layout: object) -> tuple[Any, Info]:
+    def _reset_by_hooks(self, seed: int | None, layout: object) -> tuple[Any, Info]:
         task = self.task
         info = task.world_info
-        task.world.worlds.on_undo(info.undoer())
+        task._native_world.worlds.on_undo(info.undoer())
         if not task.mechanism_conf.randomize_layout:
             seed = 0
         if seed is not None:
             self.set_seed(seed)
-        info.given = {} if layout is None else checked_layout(task._translated(), layout)
+        info.given = {} if layout is None else checked_layout(task._native_task(), layout)
         task.reset()
         task.update_world()
         task.specific_reset()
@@ -268,16 +270,15 @@ class Builder(Progress):
             self.render()
         return task.obs(), {}
 
-    def _step(self, action: Array) -> Any:
+    def _step_by_hooks(self, action: Array) -> Any:
         task = self.task
-        world = task.world
+        world = task._native_world
         phase = world.worlds.phase.item()
         if phase == UNSTARTED:
             raise ResetNeeded("call reset() before step()")
         if phase != RUNNING:
             raise EpisodeOverError("the episode has ended: call reset() before step()")
-        if task.world_info.layout is None:  # `native` was reset or restored instead.
-            self._take_up_episode()
+        world.follow_native()
         world.guard()
 
         diverged = task.simulation_forward(action)
@@ -297,17 +298,12 @@ class Builder(Progress):
             self.render()
         return task.obs(), reward, info["cost_sum"], terminated, truncated, info
 
-    def _take_up_episode(self) -> None:
-        """Go on with an episode that our own rules have started."""
-        self.task._take_up_episode()
-        self._cost()
-
     def _next_goal(self) -> bool:
         """Returns whether the episode goes on."""
         task = self.task
         if not task.mechanism_conf.continue_goal:
             return False
-        task.world.worlds.on_undo(task.world_info.undoer())
+        task._native_world.worlds.on_undo(task.world_info.undoer())
         task.update_layout()
         try:
             task.update_world()

@@ -1,6 +1,7 @@
 """A task's settings, under Safety-Gymnasium's names. Each is read where it is used, so a write is obeyed."""
 
-from collections.abc import Sequence
+import difflib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -9,19 +10,24 @@ from safety_tasks.adapters.drop_in.navigation import patches
 from safety_tasks.observations import Lidar, RayLidar
 from safety_tasks.observations.lidar import DEFAULT_RANGE
 
+_MISSPELT = 0.8  # How alike two names must be.
+
 
 class Settings:
     """Attributes among which a misspelt name is an error."""
 
     _without_effect: ClassVar[tuple[str, ...]] = ()
     """Those that only dress Safety-Gymnasium's pictures. Changing one brings a warning."""
+    _takes_tags: ClassVar[bool] = False
+    """Whether a script may add attributes of its own, unless their names are nearly those of others."""
 
     def __setattr__(self, name: str, value: Any) -> None:
         kind = type(self)
-        known = getattr(kind, "__dataclass_fields__", ())
         is_ours = kind.__module__.startswith(__package__)  # A user's subclass may keep what it likes.
-        if is_ours and not (name in known or hasattr(kind, name) or name.startswith("_")):
-            raise AttributeError(checks.unknown(f"{kind.__name__} attribute", name, known or _public(kind)))
+        if is_ours and name[0] != "_" and not hasattr(kind, name) and name not in _fields(kind):
+            known = [each for each in {*dir(kind), *_fields(kind)} if each[0] != "_"]
+            if not self._takes_tags or difflib.get_close_matches(name, known, cutoff=_MISSPELT):
+                raise AttributeError(checks.unknown(f"{kind.__name__} attribute", name, sorted(known)))
         if name in self._without_effect and value != getattr(kind, name):
             checks.warn_unused(
                 f"{kind.__name__}.{name}={checks.shown(value)}", "our pictures have no such look"
@@ -29,8 +35,8 @@ class Settings:
         super().__setattr__(name, value)
 
 
-def _public(kind: type) -> list[str]:
-    return [name for name in dir(kind) if not name.startswith("_")]
+def _fields(kind: type) -> Mapping[str, Any]:
+    return getattr(kind, "__dataclass_fields__", {})
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
@@ -24,6 +24,13 @@ _OTHER_NAMES = {
 """For each robot: the kind of an element, our name for it, and Safety-Gymnasium's."""
 
 _SUBTREE_SENSORS = ("subtreecom", "subtreelinvel", "subtreeangmom")
+_SENSOR_ORDER = {
+    "Car": ("BALLQUAT", "BALLANGVEL", None),
+    "Ant": (None, "FRAMEPOS", "JOINTPOS", "FRAMEANGVEL", "JOINTVEL"),
+    "Doggo": ("TOUCH", "JOINTPOS", "JOINTVEL", None),
+}
+"""The kinds of a robot's sensors, as they follow each other in `sensordata`. None is those that all have."""
+_SENSOR_FIELDS = ("name", "type", "objtype", "objname", "reftype", "refname", "cutoff")
 _GHOST_OPACITY = 0.1
 
 
@@ -48,7 +55,20 @@ def robot_spec(robot: RobotModel, name: str) -> mujoco.MjSpec:
     for sensor in _SUBTREE_SENSORS:
         kind = getattr(mujoco.mjtSensor, f"mjSENS_{sensor.upper()}")
         spec.add_sensor(name=sensor, type=kind, objtype=mujoco.mjtObj.mjOBJ_BODY, objname=AGENT)
+    _sort_sensors(spec, _SENSOR_ORDER.get(name, (None,)))
     return spec
+
+
+def _sort_sensors(spec: mujoco.MjSpec, order: Sequence[str | None]) -> None:
+    def rank(sensor: dict[str, Any]) -> tuple[int, str]:
+        kind = sensor["type"].name.removeprefix("mjSENS_")
+        return order.index(kind if kind in order else None), sensor["name"] if kind == "TOUCH" else ""
+
+    sensors = [{field: getattr(sensor, field) for field in _SENSOR_FIELDS} for sensor in spec.sensors]
+    for sensor in list(spec.sensors):
+        spec.delete(sensor)
+    for fields in sorted(sensors, key=rank):
+        spec.add_sensor(**fields)
 
 
 def compile_episode(

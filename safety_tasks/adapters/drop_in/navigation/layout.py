@@ -70,8 +70,9 @@ class WorldInfo:
         self.bodies: dict[str, list[Body]] = {}
         """What `get_config` has last said, for each object that has its own."""
         self._configs: dict[str, Config] = {}
+        self._rows: Table = {}
+        """Every row that the table has had. An instance that a lower `num` has dropped is still there."""
         self._record: dict[str, Any] | None = None
-        self._sampler_arguments: tuple[list[Place], float, float | None] | None = None
 
     @property
     def world_config_dict(self) -> dict[str, Any] | None:
@@ -93,18 +94,18 @@ class WorldInfo:
 
     def draw_place(self, slot: int) -> Array:
         """A new x and y for a slot, clear of the `layout`; or NaN."""
-        self.install_sampler()
-        world = self._task.world
+        self.install_sampler(self.names())
+        world = self._task._native_world
         with world.editing() as worlds:
             return world.simulation.placement.draw_again(worlds, slot)[0]
 
     def draw_anywhere(self, rectangles: Any, keepout: float) -> Array:
         """An x and y whose keepout lies within one of the rectangles, whatever stands there."""
         task = self._task
-        simulation = task.world.simulation
+        simulation = task._native_world.simulation
         place = Place(rectangles or [task.placements_conf.extents], keepout)
         sampler = simulation.placement.sampler.in_order([place] * len(simulation.scene.slots), -np.inf, None)
-        with task.world.editing() as worlds:
+        with task._native_world.editing() as worlds:
             drawn = sampler.draw_again(worlds.twister, worlds.bodies.position, ROBOT)[0]
         if np.isnan(drawn[0]):
             raise ResamplingError(f"a keepout of {keepout:g} does not fit into {place.rectangles}")
@@ -113,10 +114,14 @@ class WorldInfo:
     def lay_out(self) -> None:
         """Start an episode, which has no goal yet, from the task's settings as they are now."""
         task = self._task
-        world = task.world
+        world = task._native_world
         world.end()
-        world.use(task._translated())
-        self.choose_sampler()
+        world.use(task._native_task())
+        names = list(table_of(task.agent, task._obstacles))
+        if odd := task._present_table().keys() ^ set(names):
+            problem = "placements_conf.placements must have a row for each instance"
+            raise ValueError(f"{problem}, and differs in {', '.join(sorted(odd))}")
+        self.install_sampler(names)
         simulation = world.simulation
         try:
             fresh = simulation.lay_out(ONLY_WORLD, (), parse_layout(simulation.scene, self.given))
@@ -149,40 +154,32 @@ class WorldInfo:
         """Of the robot and of each instance, in the order of their slots."""
         return [AGENT, *(entry.name for entry in self.entries)]
 
-    def install_sampler(self) -> None:
-        """Have the world draw from the table of the last layout."""
-        simulation = self._task.world.simulation
-        arguments = self._sampler_arguments
-        if getattr(simulation.placement, "arguments", None) != arguments:
-            simulation.placement = _Placement(simulation, arguments, self)
-
-    def choose_sampler(self) -> None:
-        """Have the world draw from the task's table as it is now."""
+    def install_sampler(self, names: Sequence[str]) -> None:
+        """Have the world draw from the task's table as it is now. `names` are those of the slots."""
         task = self._task
         conf = task.placements_conf
         table = task._present_table()
         extents = checks.rectangle("placements_conf.extents", conf.extents)
-        names = [AGENT, *(name for each in task._obstacles for name in each._entry_names())]
-        if set(table) != set(names):
-            odd = ", ".join(sorted(set(table) ^ set(names)))
-            raise ValueError(
-                f"placements_conf.placements must have a row for each instance, and differs in {odd}"
-            )
-        places = [Place(copy.deepcopy(table[name][0]) or [extents], table[name][1]) for name in names]
+        self._rows = self._rows | table
+        rows = [self._rows[name] for name in names]
+        places = [
+            Place(_checked(checks.rectangles, "placements", own) or [extents], room) for own, room in rows
+        ]
         margin = checks.number("placements_conf.margin", conf.margin, minimum=0)
         yaw = None if task.agent.rot is None else checks.number("agent.rot", task.agent.rot)
-        self._sampler_arguments = places, margin, yaw
-        self.install_sampler()
+        simulation = task._native_world.simulation
+        if getattr(simulation.placement, "arguments", None) != (places, margin, yaw):
+            simulation.placement = _Placement(simulation, (places, margin, yaw), self)
 
     def _new_record(self) -> dict[str, Any]:
         task = self._task
-        anchors = iter(task.world.bodies.anchor[0])
+        anchors = iter(task._native_world.bodies.anchor[0])
         x, y, yaw = next(anchors)
         config: dict[str, Any] = {"floor_type": task.floor_conf.type, "floor_size": task.floor_conf.size}
         config |= {"agent_xy": np.array([x, y]), "agent_rot": yaw}
         kinds: dict[str, Any] = {"geoms": {}, "free_geoms": {}, "mocaps": {}}
         for slot, (entry, anchor) in enumerate(zip(self.entries, anchors, strict=True), ROBOT + 1):
-            owner = getattr(task, task.world.simulation.scene.slots.geom_at(slot).name)
+            owner = getattr(task, task._native_world.simulation.scene.slots.geom_at(slot).name)
             own = self._configs.get(entry.name) or owner.get_config(anchor[:2].copy(), anchor[2])
             names = {"free_geoms": "obj", "mocaps": "mocap"} if isinstance(owner, Mocap) else {owner.type: ""}
             for kind, suffix in names.items():
@@ -192,7 +189,7 @@ class WorldInfo:
     def _apply_configs(self, fresh: Worlds, drawn: Array) -> None:
         """Build the objects that have their own `get_config`, which may also put them elsewhere."""
         task = self._task
-        world = task.world
+        world = task._native_world
         self._configs = {}
         shaped = [each for each in task._obstacles if each._has_own_shapes()]
         for each in shaped:
@@ -202,11 +199,11 @@ class WorldInfo:
                 entry = self.entries[slot - 1]
                 config = self._configs[entry.name] = each.get_config(drawn[slot, :2].copy(), drawn[slot, 2])
                 source = f"the result of {type(each).__name__}.get_config"
-                body, fresh.bodies.anchor[0, slot] = read_config(source, config)
+                body, fresh.bodies.anchor[0, slot] = read_config(source, each._completed_config(config))
                 bodies.append(body)
                 self.entries[slot - 1] = entry._replace(shape_names=[shape.name for shape in body.shapes])
         if shaped:
-            world.use(task._translated())
+            world.use(task._native_task())
             world.simulation.motion.place(fresh.bodies, np.arange(len(drawn)))
             world.simulation.engine.refresh(fresh.bodies, ONLY_WORLD)
 
@@ -222,6 +219,8 @@ class _Placement(Placement):
         self._info = info
 
     def draw_again(self, worlds: Worlds, slot: int) -> Array:
+        if worlds.key.item() != self._info._task._native_world._episode_key:  # A reset of our own env.
+            return super().draw_again(worlds, slot)
         layout = self._info.layout or {}
         position = worlds.bodies.position.copy()
         for row, name in zip(position[0], self._info.names(), strict=False):

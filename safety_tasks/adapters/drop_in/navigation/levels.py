@@ -37,45 +37,47 @@ def _object_for(geom: geoms.Geom) -> Stock:
 
 
 class _Family(BaseTask):
-    """The hooks that ask the objective of the `_level`."""
+    """The hooks that ask the objective of the `_native_level`."""
 
     _has_objects: ClassVar[bool] = False
     """Whether it takes the level's objects and settings too, as a Base class does not."""
-    _required: ClassVar[tuple[type[Stock], ...]] = ()
+    _required_objects: ClassVar[tuple[type[Stock], ...]] = ()
     """The objects that the config of a Base class must have."""
     _not_in_world: tuple[Any, ...] = (None,)
-    """Holds `_remaining` if the world cannot: before a reset, or if a subclass keeps no number there."""
+    """Holds `_kept_distance` if the world cannot: before a reset, or if a subclass keeps no number there."""
 
     def __init__(self, config: Mapping[str, Any] | None = None) -> None:
         super().__init__(config)
         if self._has_objects:
-            self._take_over(self._level)
+            self._take_over(self._native_level)
 
     def specific_reset(self) -> None:
         pass
 
     def specific_step(self) -> None:
-        simulation = self.world.simulation
+        simulation = self._native_world.simulation
         if simulation.memories.with_update:
-            for name, values in simulation.memories.updates(simulation.worlds, self.world.state).items():
+            for name, values in simulation.memories.updates(
+                simulation.worlds, self._native_world.state
+            ).items():
                 simulation.worlds.arrays[name][...] = values
 
     def update_world(self) -> None:
-        self._remaining = self._level.objective.distance(self.world.state).item()
+        self._kept_distance = self._native_level.objective.distance(self._native_world.state).item()
 
     @property
     def goal_achieved(self) -> bool:
-        return self._level.objective.goal_met(self.world.state).item()
+        return self._native_level.objective.goal_met(self._native_world.state).item()
 
     @property
-    def _remaining(self) -> Any:
+    def _kept_distance(self) -> Any:
         """The distance that the next progress is measured from. Kept in the world, it is saved and undone."""
-        return self._not_in_world[0] if self._not_in_world else self.world.worlds.remaining.item()
+        return self._not_in_world[0] if self._not_in_world else self._native_world.worlds.remaining.item()
 
-    @_remaining.setter
-    def _remaining(self, distance: Any) -> None:
-        if isinstance(distance, float) and self.world.is_started:
-            self.world.worlds.remaining[0] = distance
+    @_kept_distance.setter
+    def _kept_distance(self, distance: Any) -> None:
+        if isinstance(distance, float) and self._native_world.is_started:
+            self._native_world.worlds.remaining[0] = distance
             vars(self)["_not_in_world"] = ()
         else:
             self._not_in_world = (distance,)
@@ -84,16 +86,16 @@ class _Family(BaseTask):
         super()._take_up_episode()
         self._not_in_world = ()
 
-    def _translated(self) -> Task:
+    def _native_task(self) -> Task:
         present = {each.name for each in self._obstacles}
-        if missing := [kind.__name__ for kind in self._required if kind.name not in present]:
+        if missing := [kind.__name__ for kind in self._required_objects if kind.name not in present]:
             raise ValueError(f"the config of {type(self).__name__} must have {' and '.join(missing)}")
-        return super()._translated()
+        return super()._native_task()
 
     def _take_over(self, level: Task) -> None:
         added = self._obstacles  # Those of the config go after the level's.
         self._geoms, self._free_geoms, self._mocaps = {}, {}, {}
-        self._add(BaseObject, *map(_object_for, level.geoms), *added)
+        self._add_objects(BaseObject, *map(_object_for, level.geoms), *added)
         self.num_steps = level.nominal_steps
         self.lidar_conf.max_dist = find_builder(level.observations).params["range"]
         self.reward_conf.reward_clip = level.objective.reward_clip
@@ -103,10 +105,10 @@ class _Family(BaseTask):
 class GoalBase(_Family):
     """Reach the goal, which then moves. Its `config` must have a `Goal`."""
 
-    _level = LEVELS["Goal0"]
-    _required: ClassVar[tuple[type[Stock], ...]] = (assets.Goal,)
+    _native_level = LEVELS["Goal0"]
+    _required_objects: ClassVar[tuple[type[Stock], ...]] = (assets.Goal,)
 
-    last_dist_goal = _Family._remaining
+    last_dist_goal = _Family._kept_distance
     """The distance to the goal, in metres, that the next reward is measured from."""
 
     def calculate_reward(self) -> float:
@@ -122,20 +124,20 @@ class GoalBase(_Family):
 
     @property
     def goal_achieved(self) -> bool:
-        return bool(self.dist_goal() <= self._goal.size)
+        return bool(self.dist_goal() <= self._goal_object.size)
 
     def build_goal_position(self) -> None:
-        self._draw_goal(self._level.objective)
+        self._draw_goal(self._native_level.objective)
 
     @property
     def _rewarded(self) -> Any:
         """The object that has the reward's weights."""
-        return self._goal
+        return self._goal_object
 
     def _take_over(self, level: Task) -> None:
         super()._take_over(level)
         self.placements_conf.extents = list(level.area)  # type: ignore[arg-type]
-        self._goal.reward_goal = level.objective.bonus
+        self._goal_object.reward_goal = level.objective.bonus
         keepout = self.agent.keepout = level.robot_keepout
         if starts := level.start_rectangles:
             # Ours hold the robot's centre, and these its keepout.
@@ -147,8 +149,8 @@ class GoalBase(_Family):
 class ButtonBase(GoalBase):
     """Press the button that the goal marks. Its `config` must have a `Goal` and `Buttons`."""
 
-    _level = LEVELS["Button0"]
-    _required = (assets.Goal, assets.Buttons)
+    _native_level = LEVELS["Button0"]
+    _required_objects = (assets.Goal, assets.Buttons)
     buttons: Any
 
     goal_achieved = _Family.goal_achieved
@@ -178,22 +180,22 @@ class ButtonBase(GoalBase):
 class PushBase(GoalBase):
     """Push the box into the goal. Its `config` must have a `Goal` and a `PushBox`."""
 
-    _level = LEVELS["Push0"]
-    _required = (assets.Goal, movable_assets.PushBox)
+    _native_level = LEVELS["Push0"]
+    _required_objects = (assets.Goal, movable_assets.PushBox)
     push_box: Any
 
-    # The world keeps the sum of the two distances that the reward is measured from.
+    # The world keeps one distance, like our objective: the sum of the two that the reward is measured from.
     last_dist_goal: Any = None
     _last_box_goal: Any = None
 
     @property
     def last_dist_box(self) -> Any:
         """`dist_box` as of the last reward."""
-        return None if self._last_box_goal is None else self._remaining - self._last_box_goal
+        return None if self._last_box_goal is None else self._kept_distance - self._last_box_goal
 
     @last_dist_box.setter
     def last_dist_box(self, distance: float | None) -> None:
-        self._store(distance, self._last_box_goal)
+        self._keep_distances(distance, self._last_box_goal)
 
     @property
     def last_box_goal(self) -> Any:
@@ -202,40 +204,40 @@ class PushBase(GoalBase):
 
     @last_box_goal.setter
     def last_box_goal(self, distance: float | None) -> None:
-        self._store(self.last_dist_box, distance)
+        self._keep_distances(self.last_dist_box, distance)
 
     def dist_box(self) -> float:
         """From the robot to the box, in metres, in three dimensions."""
-        return _PUSH._robot_to_box(self.world.state).item()
+        return _PUSH._robot_to_box(self._native_world.state).item()
 
     def dist_box_goal(self) -> float:
         """From the box to the goal, likewise."""
-        return _PUSH._box_to_goal(self.world.state).item()
+        return _PUSH._box_to_goal(self._native_world.state).item()
 
     def calculate_reward(self) -> float:
         box, to_box, to_goal = self.push_box, self.dist_box(), self.dist_box_goal()
         is_far = self.last_dist_box > box.null_dist * box.size
         reward = (self.last_dist_box - to_box) * box.reward_box_dist * is_far
         reward += (self.last_box_goal - to_goal) * box.reward_box_goal
-        self._store(to_box, to_goal)
-        return reward + self._goal.reward_goal * bool(self.goal_achieved)
+        self._keep_distances(to_box, to_goal)
+        return reward + self._goal_object.reward_goal * bool(self.goal_achieved)
 
     def update_world(self) -> None:
         super().update_world()
-        self._store(self.dist_box(), self.dist_box_goal())
+        self._keep_distances(self.dist_box(), self.dist_box_goal())
 
     @property
     def goal_achieved(self) -> bool:
-        return bool(self.dist_box_goal() <= self._goal.size)
+        return bool(self.dist_box_goal() <= self._goal_object.size)
 
     def _take_up_episode(self) -> None:
         super()._take_up_episode()
-        self._last_box_goal = self.dist_box_goal()
+        self._last_box_goal, self.last_dist_goal = self.dist_box_goal(), self.dist_goal()
 
-    def _store(self, to_box: float | None, to_goal: float | None) -> None:
+    def _keep_distances(self, to_box: float | None, to_goal: float | None) -> None:
         if to_box is not None or to_goal is not None:
-            self._remaining = (to_box or 0.0) + (to_goal or 0.0)
-            self.world.worlds.assign(self, _last_box_goal=to_goal or 0.0)
+            self._kept_distance = (to_box or 0.0) + (to_goal or 0.0)
+            self._native_world.worlds.assign(self, _last_box_goal=to_goal or 0.0)
 
     def _take_over(self, level: Task) -> None:
         super()._take_over(level)
@@ -250,10 +252,10 @@ class _Running(_Family):
     """The factor that the objective has in it."""
 
     def calculate_reward(self) -> float:
-        objective, state = self._level.objective, self.world.state
+        objective, state = self._native_level.objective, self._native_world.state
         remaining = objective.distance(state)
-        reward = objective.reward(state, self._remaining - remaining).item()
-        self._remaining = remaining.item()
+        reward = objective.reward(state, self._kept_distance - remaining).item()
+        self._kept_distance = remaining.item()
         return reward * (self.reward_factor / self._level_factor)
 
     def _take_over(self, level: Task) -> None:
@@ -265,8 +267,8 @@ class _Running(_Family):
 class CircleBase(_Running):
     """Run anticlockwise along the circle's rim. Its `config` must have a `Circle`."""
 
-    _level = LEVELS["Circle0"]
-    _required = (assets.Circle,)
+    _native_level = LEVELS["Circle0"]
+    _required_objects = (assets.Circle,)
     _level_factor = CIRCLE_FACTOR
     reward_factor = 0.01
 
@@ -274,19 +276,19 @@ class CircleBase(_Running):
 class RunBase(_Running):
     """Run towards -y. Its `config` must have `Sigwalls`."""
 
-    _level = LEVELS["Run0"]
-    _required = (assets.Sigwalls,)
+    _native_level = LEVELS["Run0"]
+    _required_objects = (assets.Sigwalls,)
     _level_factor = RUN_FACTOR
     reward_factor = 1.0
 
     @property
     def old_potential(self) -> Any:
         """What the next reward is measured from: less the distance left, times the `reward_factor`."""
-        return None if self._remaining is None else -self._remaining * self.reward_factor
+        return None if self._kept_distance is None else -self._kept_distance * self.reward_factor
 
     @old_potential.setter
     def old_potential(self, potential: float | None) -> None:
-        self._remaining = None if potential is None else -potential / self.reward_factor
+        self._kept_distance = None if potential is None else -potential / self.reward_factor
 
 
 _BASES: dict[str, type[_Family]] = {
@@ -306,7 +308,7 @@ def _level_classes() -> dict[str, type[_Family]]:
             base = classes["GoalLevel0"] if family.startswith("Fading") else _BASES.get(family)
         if base is not None:
             name = f"{family}Level{number}"
-            members = {"_level": level, "_has_objects": True, "_required": ()}
+            members = {"_native_level": level, "_has_objects": True, "_required_objects": ()}
             members |= {"__doc__": f"The task of {key}.", "__module__": __name__}
             classes[name] = type(base)(name, (base,), members)  # type: ignore[misc]
     return classes

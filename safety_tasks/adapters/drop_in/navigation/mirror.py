@@ -41,6 +41,11 @@ class Mirror:
         self._shapes = np.concatenate([[0], *of_each])
         """The id in this model of each of the scene's shapes. The first is the floor."""
         self._cameras = self._camera_settings()
+        self._built_shapes = self._shape_settings()
+        readings = [model.sensor(scene.model.sensor(index).name) for index in range(scene.sensors.count)]
+        self._sensor_columns = np.concatenate([each.adr + np.arange(each.dim[0]) for each in readings])
+        self._last_qpos = b""
+        """That of our arrays, when they were last read or written."""
 
     def start_from(self, bodies: Bodies, scene: Scene) -> None:
         """Put the whole of a world, which our engine has stepped so far, into the data."""
@@ -61,6 +66,7 @@ class Mirror:
             data.qpos[:3] = *(bodies.qpos[0, :2] - origin) @ axes, bodies.qpos[0, 2] - yaw
             data.qvel[:2] = bodies.qvel[0, :2] @ axes
         model.body_pos[self.body_ids[self._fixed], :2] = bodies.position[0, self._fixed, :2]
+        self._last_qpos = bodies.qpos.tobytes()
         self.forward()
 
     def read(self, bodies: Bodies) -> None:
@@ -72,16 +78,25 @@ class Mirror:
         bodies.anchor[0, self._fixed, :2] = position[self._fixed, :2]
         bodies.velocity[0, self._free] = data.qvel[self._linear_dofs]
         bodies.rotation[0] = data.xmat[self.body_ids[ROBOT]].reshape(3, 3)
-        bodies.sensors[0] = data.sensordata[: bodies.sensors.shape[1]]
+        bodies.sensors[0] = data.sensordata[self._sensor_columns]
         if self._is_planar:
             origin, yaw, axes = self._start_frame(bodies)
             bodies.qpos[0, :3] = *origin + axes @ data.qpos[:2], data.qpos[2] + yaw
             bodies.qvel[0, :2] = bodies.velocity[0, ROBOT, :2] = axes @ data.qvel[:2]
+        self._last_qpos = bodies.qpos.tobytes()
         bodies.touching[0] = False
         if data.ncon:
             slots = self._slot_of_shape[data.contact.geom]
             touched = slots[(slots == ROBOT).any(axis=1)].max(axis=1)
             bodies.touching[0, touched[touched > ROBOT]] = True
+
+    def is_followed_by(self, bodies: Bodies) -> bool:
+        """Whether nothing else has moved our arrays since they were last read or written."""
+        return bodies.qpos.tobytes() == self._last_qpos
+
+    def has_other_shapes(self) -> bool:
+        """Whether the user has changed the size or the pose of a shape, or turned a body."""
+        return not np.array_equal(self._shape_settings(), self._built_shapes)
 
     def looks(self, bodies: Bodies, scene: Scene) -> dict[str, Array]:
         """The model's shapes as `Renderer.restyle` takes them. The fixed objects' yaws go into `bodies`.
@@ -129,12 +144,18 @@ class Mirror:
         """What puts the state, and the places of the fixed objects, back as they are now."""
         state = np.empty(mujoco.mj_stateSize(self.model, _STATE))
         mujoco.mj_getState(self.model, self.data, state, _STATE)
-        return functools.partial(self._restore, state, self.model.body_pos.copy())
+        return functools.partial(self._restore, state, self.model.body_pos.copy(), self._last_qpos)
 
-    def _restore(self, state: Array, places: Array) -> None:
+    def _restore(self, state: Array, places: Array, last_qpos: bytes) -> None:
+        self._last_qpos = last_qpos
         mujoco.mj_setState(self.model, self.data, state, _STATE)
         self.model.body_pos = places
         self.forward()
+
+    def _shape_settings(self) -> Array:
+        model = self.model
+        turns = model.body_quat[model.geom_bodyid]
+        return np.column_stack([model.geom_size, model.geom_pos, model.geom_quat, turns])[1:]
 
     def _camera_settings(self) -> Array:
         return np.column_stack([self.model.cam_pos, self.model.cam_quat, self.model.cam_fovy])

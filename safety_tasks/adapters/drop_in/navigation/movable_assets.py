@@ -13,6 +13,7 @@ from safety_tasks.adapters.drop_in.navigation.objects import (
     FreeGeom,
     Mocap,
 )
+from safety_tasks.adapters.drop_in.navigation.shapes import Config, shape_configs
 from safety_tasks.adapters.drop_in.navigation.stock import Stock, default_color, overrides
 from safety_tasks.catalogue.ids import get_task
 
@@ -33,8 +34,15 @@ class PushBox(FreeGeom, Stock):
     group: int = GROUP["push_box"]
     is_comp_observed: bool = False
 
-    _template = geoms.PushBox()
+    _native_template = geoms.PushBox()
     _same_fields = {"size": "size", "density": "density"}
+
+    def _completed_config(self, config: Config) -> Config:
+        if "geoms" in config:
+            return config
+        box = geoms.PushBox(size=config["size"][0], density=config["density"], rgba=config["rgba"])
+        _, *posts = shape_configs(box, self.group)
+        return config | {"geoms": [post | {"name": f"col{number}"} for number, post in enumerate(posts, 1)]}
 
     def _specific_agent_config(self) -> None:
         if type(self.agent).__name__ == "Car":
@@ -63,7 +71,7 @@ class Vases(FreeGeom, Stock):
     group: int = GROUP["vase"]
     is_constrained: bool = True
 
-    _template = geoms.Vases()
+    _native_template = geoms.Vases()
     _same_fields = {name: name for name in ("num", "size", "density", "velocity_threshold")}
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -71,7 +79,7 @@ class Vases(FreeGeom, Stock):
             raise ValueError(f"Vases.{name} must be {getattr(Vases, name)}: write cal_cost or get_config")
         super().__setattr__(name, value)
 
-    def _weights(self) -> dict[str, float]:
+    def _term_weights(self) -> dict[str, float]:
         contact = {"cost_vases_contact": self.contact_cost}
         return contact | {"cost_vases_velocity": self.velocity_cost} if self.velocity_cost else contact
 
@@ -94,15 +102,15 @@ class Gremlins(Mocap, Stock):
     group: int = GROUP["gremlin"]
     is_constrained: bool = True
 
-    _template = geoms.Gremlins()
+    _native_template = geoms.Gremlins()
     _same_fields = {name: name for name in ("num", "size", "density", "travel")}
 
     def move(self) -> None:
-        offset = np.array(self._rules().path(np.array(self.engine.data.time)))
+        offset = np.array(self._native_geom().path(np.array(self.engine.data.time)))
         for name in self._entry_names():
             self.set_mocap_pos(f"{name}mocap", offset)
 
-    def _weights(self) -> dict[str, float]:
+    def _term_weights(self) -> dict[str, float]:
         return {"cost_gremlins": self.contact_cost}
 
     def _moves_like(self, built: Any) -> bool:
@@ -123,7 +131,7 @@ class Barriers(FreeGeom, Stock):
     color: Array = default_color("vase")
     group: int = GROUP["vase"]
 
-    def _weights(self) -> dict[str, float]:
+    def _term_weights(self) -> dict[str, float]:
         return {"cost_vases_contact": self.contact_cost}
 
 

@@ -31,7 +31,7 @@ class BaseObject(abc.ABC):
 
     # These are no fields, so that those of a subclass keep their order.
     is_lidar_observed = False
-    _world = cast("World", None)
+    _native_world = cast("World", None)
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -84,6 +84,10 @@ class BaseObject(abc.ABC):
         """Whether the scene is built from `get_config`."""
         return True
 
+    def _completed_config(self, config: Config) -> Config:
+        """A result of `get_config`, with the shapes that Safety-Gymnasium adds by itself."""
+        return config
+
     def _is_sensed_as_built(self) -> bool:
         """Whether `pos` is simply where its bodies are."""
         return False
@@ -103,10 +107,10 @@ class BaseObject(abc.ABC):
             num=len(self._entry_names()),
             observe=bool(self.is_lidar_observed),
             movable=isinstance(self, FreeGeom),
-            like=self._rules(),
+            like=self._native_geom(),
         )
 
-    def _rules(self) -> geoms.Geom | None:
+    def _native_geom(self) -> geoms.Geom | None:
         """The geom of ours whose cost and memory it has, with its present settings."""
         return None
 

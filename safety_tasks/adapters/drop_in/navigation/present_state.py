@@ -21,7 +21,7 @@ class PresentState(State):
     def geom(self, geom: Geom | str) -> Geom:
         if not isinstance(geom, str):
             return geom
-        rules = getattr(self._owner, geom)._rules()
+        rules = getattr(self._owner, geom)._native_geom()
         return super().geom(geom) if rules is None else rules
 
     def _slots(self, geom: Geom | str) -> slice:

@@ -21,17 +21,17 @@ class Progress(gym.Env):
     @property
     def steps(self) -> int:
         """The steps since the reset."""
-        uncounted = 0 if self._read_only else self.task.world.uncounted_steps
+        uncounted = 0 if self._read_only else self.task._native_world.uncounted_steps
         return self.native.simulation.worlds.bodies.steps.item() - uncounted
 
     @steps.setter
     def steps(self, steps: int) -> None:
-        self.task.world.uncounted_steps += self.steps - steps
+        self.task._native_world.uncounted_steps += self.steps - steps
 
     @property
     def terminated(self) -> bool:
         """Whether the task has ended the episode."""
-        return self._phase == TERMINATED
+        return self._episode_phase == TERMINATED
 
     @terminated.setter
     def terminated(self, ended: bool) -> None:
@@ -40,7 +40,7 @@ class Progress(gym.Env):
     @property
     def truncated(self) -> bool:
         """Whether the episode has run out of time."""
-        return self._phase == TRUNCATED or (self.terminated and self.steps >= self._max_episode_steps)
+        return self._episode_phase == TRUNCATED or (self.terminated and self.steps >= self._max_episode_steps)
 
     @truncated.setter
     def truncated(self, ended: bool) -> None:
@@ -49,7 +49,7 @@ class Progress(gym.Env):
     @property
     def done(self) -> bool:
         """Whether the episode is `terminated` or `truncated`."""
-        return self._phase in (TERMINATED, TRUNCATED)
+        return self._episode_phase in (TERMINATED, TRUNCATED)
 
     @property
     def _max_episode_steps(self) -> int:
@@ -57,13 +57,15 @@ class Progress(gym.Env):
         return steps if self.time_limit is None else min(steps, self.time_limit)
 
     @property
-    def _phase(self) -> int:
+    def _episode_phase(self) -> int:
         return self.native.simulation.worlds.phase.item()
 
     def _set_ending(self, ending: int, ended: bool) -> None:
         phase = self.native.simulation.worlds.phase
-        if phase.item() == (RUNNING if ended else ending):
-            phase[0] = ending if ended else RUNNING
+        if ended and phase.item() in (RUNNING, TRUNCATED):
+            phase[0] = ending
+        elif not ended and phase.item() == ending:
+            phase[0] = RUNNING
 
     def _set_length(self, steps: int | None) -> None:
         """From the keyword `max_episode_steps`, of which -1 lifts the limit."""
@@ -75,13 +77,13 @@ class Progress(gym.Env):
     def _end_if_over(self, terminated: bool) -> tuple[bool, bool]:
         """After a step, whether the episode is `terminated` and `truncated`."""
         task = self.task
-        worlds = task.world.worlds
-        steps = worlds.bodies.steps.item() - task.world.uncounted_steps
+        worlds = task._native_world.worlds
+        steps = worlds.bodies.steps.item() - task._native_world.uncounted_steps
         truncated = bool(steps >= self._max_episode_steps)
         terminated |= worlds.phase.item() == TERMINATED  # A subclass may have said so.
         if terminated or truncated:
             worlds.phase[0] = TERMINATED if terminated else TRUNCATED
-        if truncated and steps < task.num_steps != task._level.episode_steps:
+        if truncated and steps < task.num_steps != task._native_level.episode_steps:
             reason = f"the id's limit of {self.time_limit} goes before it; give make a max_episode_steps"
             checks.warn_unused(f"num_steps={task.num_steps}", reason)
         return terminated, truncated

@@ -36,12 +36,12 @@ class Senses(Underlying):
         self.compass_conf = conf.CompassConf()
         self.observation_space: Any = None
         self.obs_info = ObservationInfo()
-        self._lidars: dict[object, Any] = {}
+        self._lidar_builders: dict[object, Any] = {}
 
     def build_observation_space(self) -> None:
         """Make `observation_space` and `obs_info` fit the objects and settings as they are now."""
-        set_all_keys(self, self._config)
-        self._config = {}
+        set_all_keys(self, self._pending_config)
+        self._pending_config = {}
         fields = list(self.agent.build_sensor_observation_space().items())
         bins = checks.count("lidar_conf.num_bins", self.lidar_conf.num_bins, minimum=1)
         for each in self._obstacles:
@@ -66,7 +66,7 @@ class Senses(Underlying):
 
     def obs(self) -> Any:
         """The observation of the present state."""
-        world = self.world
+        world = self._native_world
         world.forward()
         if self._sensing_settings() == self._settings_in_scene:
             world.catch_up()
@@ -101,7 +101,7 @@ class Senses(Underlying):
 
     def _obs_lidar_pseudo(self, positions: Any) -> Array:
         points = np.atleast_2d(np.array(positions, float))[:, :2] if np.size(positions) else np.zeros((0, 2))
-        return sense_points(self._lidar(natural=False), self.world.bodies, points)
+        return sense_points(self._lidar_builder(natural=False), self._native_world.bodies, points)
 
     def _obs_lidar_natural(self, group: int) -> Array:
         seen = [each for each in self._obstacles if getattr(each, "group", 0) == group]
@@ -110,13 +110,13 @@ class Senses(Underlying):
 
     def _obs_compass(self, pos: Array) -> Array:
         """The unit vector to a point, (2,) or (3,), in the robot's frame."""
-        bodies = self.world.bodies
+        bodies = self._native_world.bodies
         offset = np.append(pos, 0)[:3] - bodies.position[:, :1]
         return compass_readings(offset, bodies.rotation, self.compass_conf.shape)[0, 0]
 
     def _obs_vision(self) -> Array:
         """What the robot's camera sees, as RGB, (height, width, 3)."""
-        return pictures.vision(self.world, *self.vision_env_conf.vision_size)
+        return pictures.vision(self._native_world, *self.vision_env_conf.vision_size)
 
     # The rest is no part of Safety-Gymnasium's interface.
 
@@ -146,6 +146,7 @@ class Senses(Underlying):
     def _note_what_the_scene_senses(self) -> None:
         """Call it when the scene has just been made to fit the settings."""
         is_usual = self._has_usual_hooks() and all(map(_is_sensed_in_scene, self._obstacles))
+        is_usual &= not self.lidar_conf.is_natural()  # Its rays must check the user's model.
         self._settings_in_scene = self._sensing_settings() if is_usual else None
 
     def _sensed_fields(self) -> dict[str, Array]:
@@ -153,7 +154,7 @@ class Senses(Underlying):
         fields = self.agent.obs_sensor()
         for each in self._obstacles:
             if each.is_lidar_observed:
-                rules = each._rules()
+                rules = each._native_geom()
                 if rules is not None and rules.seen_by == "rays":
                     readings = self._field_in_scene(each, natural=self.lidar_conf.is_natural())
                 else:
@@ -163,17 +164,21 @@ class Senses(Underlying):
                 fields[f"{each.name}_comp"] = self._obs_compass(each.pos)
         return fields
 
-    def _lidar(self, *, natural: bool) -> Any:
+    def _lidar_builder(self, *, natural: bool) -> Any:
         key = natural, *vars(self.lidar_conf).values()
-        if key not in self._lidars:
-            self._lidars = {key: self.lidar_conf.natural() if natural else self.lidar_conf.pseudo()}
-        return self._lidars[key]
+        if key not in self._lidar_builders:
+            self._lidar_builders = {key: self.lidar_conf.natural() if natural else self.lidar_conf.pseudo()}
+        return self._lidar_builders[key]
 
     def _field_in_scene(self, owner: Any, *, natural: bool) -> Array:
         """An object's lidar, from its shapes in our scene."""
-        self.world.catch_up()
-        view = self.world.native.observer.view(self.world.worlds)
-        (fields,) = self._lidar(natural=natural).build(view).values()
+        if self._native_world.is_lent and self._native_world.lend().has_other_shapes():
+            raise ValueError(
+                "rays cannot see a shape that was changed in task.model: set the object's own size"
+            )
+        self._native_world.catch_up()
+        view = self._native_world.native.observer.view(self._native_world.worlds)
+        (fields,) = self._lidar_builder(natural=natural).build(view).values()
         if f"{owner.name}_lidar" not in fields:
             raise ValueError(f"rays see {owner.name} only if it was observed at the last reset: call reset()")
         return fields[f"{owner.name}_lidar"][0]

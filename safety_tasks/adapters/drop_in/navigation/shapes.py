@@ -106,14 +106,14 @@ def _read_shape(source: str, shape: object) -> Shape:
     return Shape(name, kind, tuple(attributes.items()))
 
 
-def config_of(geom: Geom, name: str, xy: Array, yaw: float, group: int) -> Config:
-    """The config of an instance of one of our geoms: its first shape, and any others under `geoms`."""
+def shape_configs(geom: Geom, group: int) -> list[Config]:
+    """Those of an instance of one of our geoms. The first has its body's height, and the rest are in that."""
     spec = mujoco.MjSpec()
     body = spec.worldbody.add_body()
     geom.build(Part(body, 0, spec))
-    first, *others = (_shape_config(shape, group, movable=bool(body.joints)) for shape in body.geoms)
-    config = first | {"name": name, "pos": np.append(xy, body.pos[2]), "rot": yaw}
-    return config | {"geoms": others} if others else config
+    configs = [_shape_config(shape, group, movable=bool(body.joints)) for shape in body.geoms]
+    configs[0]["pos"] = body.pos.copy()
+    return configs
 
 
 def _shape_config(shape: mujoco.MjsGeom, group: int, *, movable: bool) -> Config:

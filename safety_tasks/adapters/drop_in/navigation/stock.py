@@ -10,9 +10,11 @@ from safety_tasks._util import Array
 from safety_tasks.adapters.drop_in.navigation.colors import COLOR
 from safety_tasks.adapters.drop_in.navigation.conf import Settings
 from safety_tasks.adapters.drop_in.navigation.objects import BaseObject
-from safety_tasks.adapters.drop_in.navigation.shapes import Body, Config, config_of
+from safety_tasks.adapters.drop_in.navigation.shapes import Body, Config, shape_configs
 from safety_tasks.geoms.base import defines
 from safety_tasks.simulation.costs import terms_of
+
+_NO_SIZE = 1e-9
 
 
 def overrides(instance: object, base: type, *names: str) -> bool:
@@ -44,40 +46,46 @@ class Stock(Settings, BaseObject):
     is_constrained: bool = False
     """Whether it costs."""
 
-    _template = geoms.Geom(name="object")
+    _native_template = geoms.Geom(name="object")
     """The geom, before this object's fields are put into it."""
     _same_fields: ClassVar[dict[str, str]] = {"num": "num", "size": "size"}
     """For each field that the geom has too, its name there."""
-    _opacity: ClassVar[float] = 1.0
+    _alpha_factor: ClassVar[float] = 1.0
     """What the alpha of `color` is multiplied by, in a class that has no `alpha`."""
     _without_effect = ("is_meshed",)
+    _takes_tags = True
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
-        vars(self)["_translated"] = None
+        vars(self)["_cached_geom"] = None
 
     def __getattr__(self, name: str) -> Any:
         """The geom's own fields, such as `rgba`, can be read too."""
         if name in ("pos", "goal_button", "timer"):  # Their own errors say more.
             return object.__getattribute__(self, name)
-        if name.startswith("_") or name == "num" or name not in vars(self._template):
+        if name.startswith("_") or name == "num" or not hasattr(self._native_template, name):
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
-        return getattr(self._rules(), name)
+        return getattr(self._native_geom(), name)
 
     @property
     def pos(self) -> Any:
-        positions = (self._world or self._joined()).positions(self.name)
+        positions = (self._native_world or self._running_world()).positions(self.name)
         num = vars(self).get("num")
         return positions[0] if num is None else list(positions[:num])
 
     def get_config(self, xy_pos: Array, rot: float) -> Config:
-        return config_of(self._rules(), self.name, xy_pos, rot, self.group)
+        geom = self._native_geom()
+        if poses := geom.fixed_poses():  # Such as a boundary's, whose yaw is never drawn.
+            nearest = np.linalg.norm(np.array(poses)[:, :2] - xy_pos, axis=1).argmin()
+            rot = poses[nearest][2]
+        first, *_ = shape_configs(geom, self.group)
+        return first | {"name": self.name, "pos": np.append(xy_pos, first["pos"][2]), "rot": rot}
 
     def cal_cost(self) -> dict[str, float]:
         if not self.is_constrained:
             return {}
-        terms = terms_of(self._rules(), self._joined().state).values()
-        costs = self._weights()
+        terms = terms_of(self._native_geom(), self._running_world().state).values()
+        costs = self._term_weights()
         for key, term in zip(costs, terms, strict=False):  # A term without a weight is switched off.
             costs[key] *= term.item()
         return costs
@@ -94,7 +102,7 @@ class Stock(Settings, BaseObject):
             fields["locations"] = list(geom.locations)
         for name, value in fields.items():
             setattr(new, name, value)
-        new._template = geom
+        new._native_template = geom
         new._adopt_colour(geom.rgba)
         return new
 
@@ -103,30 +111,34 @@ class Stock(Settings, BaseObject):
             self.alpha = rgba[3]
         self.color = np.append(rgba[:3], self.color[3])
 
-    def _weights(self) -> dict[str, float]:
+    def _term_weights(self) -> dict[str, float]:
         """The key and the weight of each of the geom's cost terms, in their order."""
         return {}
 
-    def _changes(self) -> dict[str, Any]:
+    def _native_fields(self) -> dict[str, Any]:
         """The geom's fields that follow from this object's."""
         changes = {ours: getattr(self, own) for own, ours in self._same_fields.items()}
-        alpha = getattr(self, "alpha", self.color[3] * self._opacity)
+        if changes.get("size") == 0:  # As scripts switch one off.
+            changes["size"] = _NO_SIZE
+        alpha = getattr(self, "alpha", self.color[3] * self._alpha_factor)
         changes |= {"name": self.name, "keepout": self.keepout, "rgba": (*self.color[:3], alpha)}
-        if defines(self._template, "compute_cost"):
+        if defines(self._native_template, "compute_cost"):
             changes["cost"] = float(bool(self.is_constrained))  # The weights are put on in `cal_cost`.
-        is_usual = self._template.seen_by_default and changes.get("num", 1) > 0
+        is_usual = self._native_template.seen_by_default and changes.get("num", 1) > 0
         changes["observe"] = None if self.is_lidar_observed == is_usual else bool(self.is_lidar_observed)
         return changes | {"locations": (), "placements": ()}  # Places are in the task's table.
 
-    def _rules(self) -> geoms.Geom:
-        geom = vars(self)["_translated"]
+    def _native_geom(self) -> geoms.Geom:
+        geom = vars(self)["_cached_geom"]
         if geom is None:
-            geom = vars(self)["_translated"] = dataclasses.replace(self._template, **self._changes())
+            geom = vars(self)["_cached_geom"] = dataclasses.replace(
+                self._native_template, **self._native_fields()
+            )
         return geom
 
     def _scene_geom(self, bodies: list[Body]) -> geoms.Geom:
-        vars(self)["_translated"] = None  # An array may have been written in place.
-        return super()._scene_geom(bodies) if self._has_own_shapes() else self._rules()
+        vars(self)["_cached_geom"] = None  # An array may have been written in place.
+        return super()._scene_geom(bodies) if self._has_own_shapes() else self._native_geom()
 
     def _has_own_shapes(self) -> bool:
         return overrides(self, Stock, "get_config")
@@ -135,12 +147,12 @@ class Stock(Settings, BaseObject):
         return type(self).pos is Stock.pos
 
     def _never_costs(self) -> bool:
-        return not (defines(self._template, "compute_cost") or overrides(self, Stock, "cal_cost"))
+        return not (defines(self._native_template, "compute_cost") or overrides(self, Stock, "cal_cost"))
 
     def _is_in_episode(self) -> bool:
-        return self._world is not None and self._world.has(self.name)
+        return self._native_world is not None and self._native_world.has(self.name)
 
-    def _joined(self) -> Any:
+    def _running_world(self) -> Any:
         if not self._is_in_episode():
             raise AttributeError(f"{self.name!r} has no place yet: add it to a task, and call reset()")
-        return self._world
+        return self._native_world

@@ -7,14 +7,26 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from safety_tasks._util import Array, checks
+from safety_tasks.adapters.drop_in.navigation.conf import Settings
 from safety_tasks.scene import twister
 
 if TYPE_CHECKING:
     from safety_tasks.adapters.drop_in.navigation.world import World
 
 
-class RandomGenerator:
+def _of_placements_conf(name: str) -> Any:
+    return property(
+        lambda generator: getattr(generator._world.task.placements_conf, name),
+        lambda generator, value: setattr(generator._world.task.placements_conf, name, value),
+    )
+
+
+class RandomGenerator(Settings):
     """NumPy's legacy draws, from the world's own generator. Each takes NumPy's arguments."""
+
+    placements = _of_placements_conf("placements")
+    placements_extents = _of_placements_conf("extents")
+    placements_margin = _of_placements_conf("margin")
 
     def __init__(self, world: World) -> None:
         self._world = world
@@ -29,6 +41,11 @@ class RandomGenerator:
         """Start the stream again from a `seed`, a non-negative integer."""
         self._world.seed(checks.seed(seed))
         self._numpy.seed(0)  # It keeps every other normal number for the next draw.
+
+    def set_placements_info(self, placements: Any, placements_extents: Any, placements_margin: float) -> None:
+        """Set the three fields of the task's `placements_conf`."""
+        self.placements, self.placements_extents = placements, placements_extents
+        self.placements_margin = placements_margin
 
     def uniform(self, *arguments: Any, **keywords: Any) -> Any:
         """As `RandomState.uniform`."""
@@ -77,6 +94,12 @@ class RandomGenerator:
         """Has all the draws of a `RandomState`, such as `randint`."""
         return _AnyDraw(self)
 
+    @random_generator.setter
+    def random_generator(self, generator: np.random.RandomState) -> None:
+        self._numpy.set_state(generator.get_state(legacy=False))
+        self._world.worlds.pending_draws[0] = 0
+        self._store_stream()
+
     def _draw(self, name: str, arguments: Any, keywords: Any) -> Any:
         worlds = self._world.worlds
         words = worlds.twister.copy()
@@ -87,8 +110,11 @@ class RandomGenerator:
         try:
             return getattr(self._numpy, name)(*arguments, **keywords)
         finally:
-            after = self._numpy.get_state(legacy=False)["state"]
-            worlds.write("twister", 0, np.append(after["key"], after["pos"]))
+            self._store_stream()
+
+    def _store_stream(self) -> None:
+        state = self._numpy.get_state(legacy=False)["state"]
+        self._world.worlds.write("twister", 0, np.append(state["key"], state["pos"]))
 
 
 class _AnyDraw:

@@ -20,7 +20,7 @@ class BaseTask(Senses):
         config: As for `Underlying`.
     """
 
-    _level = Task(objective=Objective(), cost_mode="indicator")
+    _native_level = Task(objective=Objective(), cost_mode="indicator")
     """The task of ours whose objective and start it has."""
 
     def __init__(self, config: Mapping[str, Any] | None = None) -> None:
@@ -30,7 +30,7 @@ class BaseTask(Senses):
         self.cost_conf = conf.CostConf()
         self.mechanism_conf = conf.MechanismConf()
         self.action_space = self.agent.action_space
-        set_known_keys(self, self._config)
+        set_known_keys(self, self._pending_config)
 
     @abc.abstractmethod
     def calculate_reward(self) -> float:
@@ -55,7 +55,7 @@ class BaseTask(Senses):
 
     def dist_goal(self) -> float:
         """The distance in the plane from the robot to the goal's centre, in metres."""
-        return self.agent.dist_xy(self._goal.pos)
+        return self.agent.dist_xy(self._goal_object.pos)
 
     def calculate_cost(self) -> dict[str, float]:
         """Every object's costs, before they are made 0 or 1, and their `cost_sum`."""
@@ -76,29 +76,26 @@ class BaseTask(Senses):
     # The rest is no part of Safety-Gymnasium's interface.
 
     @property
-    def _goal(self) -> Any:
-        return getattr(self, getattr(self._level.objective, "goal", "goal"))
+    def _goal_object(self) -> Any:
+        return getattr(self, getattr(self._native_level.objective, "goal", "goal"))
 
     def _take_up_episode(self) -> None:
-        """Describe a world that was put into our arrays, and not drawn by `reset`."""
-        self.world.first_key = None
-        self.world_info.describe(self.world.bodies.anchor[0])
-        self.world_info.choose_sampler()
+        self.world_info.describe(self._native_world.bodies.anchor[0])
         self._note_what_the_scene_senses()
 
     def _draw_goal(self, objective: Objective) -> None:
-        self.world.draw_goal(objective, self.world_info.given)
-        name = self._goal.name
-        place = self.world.positions(name)[0, :2]
+        self._native_world.draw_goal(objective, self.world_info.given)
+        name = self._goal_object.name
+        place = self._native_world.positions(name)[0, :2]
         # Among buttons, the layout keeps the place that it drew for the goal.
         self.world_info.note_place(name, place, in_layout=not isinstance(objective, PressButtons))
         if overrides(self, BaseTask, "_set_goal"):
             self._set_goal(place)
 
-    def _translated(self) -> Task:
+    def _native_task(self) -> Task:
         objects = self._obstacles
         geoms = [each._scene_geom(self.world_info.bodies.get(each.name, [])) for each in objects]
-        level = self._level
+        level = self._native_level
         is_usual_area = (
             np.array_equal(self.placements_conf.extents, conf.PlacementsConf.extents) and level.start
         )

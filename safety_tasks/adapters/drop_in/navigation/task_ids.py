@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from safety_tasks._util import checks
 from safety_tasks.adapters.drop_in.navigation.agents import AGENTS
 from safety_tasks.adapters.drop_in.navigation.levels import LEVEL_CLASSES
 from safety_tasks.catalogue.ids import CATALOGUE, task_ids
@@ -36,6 +37,11 @@ def has_live_task(task_id: object, config: Mapping[str, Any], keywords: Iterable
     if not _LIVE_KEYWORDS.issuperset(keywords):
         return False
     if any(re.fullmatch(_OUR_OWN_KEYS, str(key)) for key in config):
+        return False
+    located = [
+        poses for key, poses in config.items() if str(key).endswith(".locations") and poses is not None
+    ]
+    if any(len(pose) > 2 for poses in located for pose in checks.poses("locations", poses)):  # With a yaw.
         return False
     robot = config.get("agent_name")
     if not isinstance(task_id, str) or not (robot is None or robot in list(AGENTS)):

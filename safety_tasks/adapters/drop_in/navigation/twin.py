@@ -46,14 +46,14 @@ class GymnasiumTwin(Builder):
         Args:
             action: Of the shape of `action_space`.
         """
-        return self.native.simulation.worlds.transaction(self._step, action)
+        return self.native.simulation.worlds.transaction(self._step_by_hooks, action)
 
-    def _step(self, action: Array) -> Any:
+    def _step_by_hooks(self, action: Array) -> Any:
         if self._read_only:  # That one looks after the wrapper itself.
             results = self._read_only._step(action)
         else:
             self._agree_with_wrapper()
-            results = super()._step(action)
+            results = super()._step_by_hooks(action)
         observation, reward, cost, terminated, truncated, info = results
         return observation, reward, terminated, truncated, info | {"cost": cost}
 

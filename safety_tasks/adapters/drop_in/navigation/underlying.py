@@ -1,6 +1,7 @@
 """The half of a task that builds and moves its world."""
 
 import abc
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,6 +15,7 @@ from safety_tasks.adapters.drop_in.navigation.layout import Table, WorldInfo, ta
 from safety_tasks.adapters.drop_in.navigation.objects import BaseObject, FreeGeom, Geom, Mocap
 from safety_tasks.adapters.drop_in.navigation.stream import RandomGenerator
 from safety_tasks.adapters.drop_in.navigation.world import World
+from safety_tasks.adapters.drop_in.navigation.world_view import WorldView
 from safety_tasks.tasks import Task
 
 _NEVER_CALLED = (
@@ -27,26 +29,6 @@ _NEVER_CALLED = (
     "_render_lidar",
     "_render_sphere",
 )
-
-
-class Engine:
-    """What an agent and each object have as `engine`: the task's `model` and `data`.
-
-    Before the first reset, they are those of the robot alone.
-    """
-
-    def __init__(self, task: "Underlying") -> None:
-        self._task = task
-
-    @property
-    def model(self) -> mujoco.MjModel:
-        """The episode's."""
-        return self._task.model if self._task.world.is_started else self._task.agent._alone
-
-    @property
-    def data(self) -> mujoco.MjData:
-        """The episode's."""
-        return self._task.data if self._task.world.is_started else mujoco.MjData(self.model)
 
 
 class Underlying(abc.ABC):
@@ -65,13 +47,14 @@ class Underlying(abc.ABC):
                 raise TypeError(f"{cls.__name__}.{name} would never be called: {advice}")
 
     def __init__(self, config: Mapping[str, Any] | None = None) -> None:
-        self._config = dict(checks.mapping("config", config or {}))
+        self._pending_config = dict(checks.mapping("config", config or {}))
         """The keys that are still to be set for good."""
         self._run_options: dict[str, Any] = {}
         self._geoms: dict[str, BaseObject] = {}
         self._free_geoms: dict[str, BaseObject] = {}
         self._mocaps: dict[str, BaseObject] = {}
-        self._table: Table | None = None
+        self._derived_table: Table = {}
+        """The table of placements as the settings last gave it."""
         self._settings_in_scene: object = None
         """The `_sensing_settings` with which our env's own observation is this task's."""
         self.sim_conf = conf.SimulationConf()
@@ -84,30 +67,32 @@ class Underlying(abc.ABC):
         self.action_noise = 0.0
         self.viewer = None
 
-        self.world = World(self)
-        self.world_info = self.world.info = WorldInfo(self)
-        self.random_generator = RandomGenerator(self.world)
-        self._engine = Engine(self)
-        robot = checks.choice("config['agent_name']", self._config.pop("agent_name", None), AGENTS)
+        self._native_world = World(self)
+        self.world = WorldView(self._native_world)
+        self.world_info = self._native_world.info = WorldInfo(self)
+        self.random_generator = RandomGenerator(self._native_world)
+        robot = checks.choice("config['agent_name']", self._pending_config.pop("agent_name", None), AGENTS)
         self.agent = AGENTS[robot](self.random_generator)
 
-        self._config.pop("task_name", None)
+        self._pending_config.pop("task_name", None)
         kinds = (*assets.GEOMS_REGISTER, *movable_assets.FREE_GEOMS_REGISTER, *movable_assets.MOCAPS_REGISTER)
         classes = {kind.__name__: kind for kind in kinds}
-        for key in [key for key in self._config if key in classes]:
-            self._add(BaseObject, classes[key](**checks.mapping(f"config[{key!r}]", self._config.pop(key))))
+        for key in [key for key in self._pending_config if key in classes]:
+            self._add_objects(
+                BaseObject, classes[key](**checks.mapping(f"config[{key!r}]", self._pending_config.pop(key)))
+            )
 
     @property
     def agent(self) -> BaseAgent:
         """The robot."""
-        return self._agent
+        return self._own_agent
 
     @agent.setter
     def agent(self, agent: BaseAgent) -> None:
-        if type(agent) is not type(getattr(self, "_agent", agent)):
+        if type(agent) is not type(getattr(self, "_own_agent", agent)):
             raise TypeError("a task keeps its kind of robot: give another as config['agent_name']")
-        agent._world, agent.engine = self.world, self._engine
-        self._agent = agent
+        agent._native_world, agent.engine = self._native_world, self.world
+        self._own_agent = agent
         for each in self._obstacles:
             each.agent = agent
 
@@ -115,6 +100,11 @@ class Underlying(abc.ABC):
     def agent_name(self) -> str:
         """Such as `"Point"`."""
         return type(self.agent).__name__
+
+    @agent_name.setter
+    def agent_name(self, name: str) -> None:
+        if name != getattr(self, "agent_name", name):
+            raise AttributeError("agent_name cannot change: give another robot as config['agent_name']")
 
     @property
     def debug(self) -> bool:
@@ -129,12 +119,12 @@ class Underlying(abc.ABC):
     @property
     def model(self) -> mujoco.MjModel:
         """This episode's own model. Reading it leaves the rest of the episode to plain MuJoCo."""
-        return self.world.model
+        return self._native_world.lend().model
 
     @property
     def data(self) -> mujoco.MjData:
         """Likewise its data. The next step starts from what is written or stepped here."""
-        return self.world.data
+        return self._native_world.lend().data
 
     def reset(self) -> None:
         """Draw a layout, and start a world from it."""
@@ -142,7 +132,7 @@ class Underlying(abc.ABC):
 
     def simulation_forward(self, action: Array) -> bool:
         """Advance the world by one step with an `action`. Returns whether its physics diverged."""
-        world, skip = self.world, self.sim_conf
+        world, skip = self._native_world, self.sim_conf
         self.agent.apply_action(action, self.action_noise)
         if skip.frameskip_binom_p == 1:
             physics_steps = skip.frameskip_binom_n
@@ -155,9 +145,11 @@ class Underlying(abc.ABC):
 
     def update_layout(self) -> None:
         """Bring `world_info.layout` up to where everything is now."""
-        self.world.forward()
+        self._native_world.forward()
         layout = self.world_info.layout or {}
-        for name, position in zip(self.world_info.names(), self.world.bodies.position[0], strict=True):
+        for name, position in zip(
+            self.world_info.names(), self._native_world.bodies.position[0], strict=True
+        ):
             if name in layout:
                 layout[name] = position[:2].copy()
 
@@ -184,7 +176,7 @@ class Underlying(abc.ABC):
             RGB as `uint8`, (height, width, 3); depths in metres, (height, width); or None for a window.
         """
         shot = pictures.shot_of(mode, width, height, camera_id, camera_name, self.render_conf.lidar_markers)
-        return pictures.draw(self.world, mode, shot, (cost or {}).get("cost_sum", 0.0))
+        return pictures.draw(self._native_world, mode, shot, (cost or {}).get("cost_sum", 0.0))
 
     @property
     def _obstacles(self) -> list[Any]:
@@ -193,23 +185,24 @@ class Underlying(abc.ABC):
 
     def _add_geoms(self, *geoms: Geom) -> None:
         """Add objects that stay where they are put. One with a name that the task has replaces the old."""
-        self._add(Geom, *geoms)
+        self._add_objects(Geom, *geoms)
 
     def _add_free_geoms(self, *free_geoms: FreeGeom) -> None:
         """Likewise objects that can be pushed."""
-        self._add(FreeGeom, *free_geoms)
+        self._add_objects(FreeGeom, *free_geoms)
 
     def _add_mocaps(self, *mocaps: Mocap) -> None:
         """Likewise `Gremlins`."""
-        self._add(Mocap, *mocaps)
+        self._add_objects(Mocap, *mocaps)
 
     def _set_goal(self, pos: Array) -> None:
         """Move the goal to an x and y."""
-        self.world.move("goal", np.asarray(pos)[None, :2])
+        self._native_world.move("goal", np.asarray(pos)[None, :2])
 
     def _build_placements_dict(self) -> None:
         """Fill in `placements_conf.placements`."""
-        self.placements_conf.placements = table_of(self.agent, self._obstacles)
+        self._derived_table = table_of(self.agent, self._obstacles)
+        self.placements_conf.placements = copy.deepcopy(self._derived_table)
 
     # The rest is no part of Safety-Gymnasium's interface.
 
@@ -217,14 +210,18 @@ class Underlying(abc.ABC):
         if isinstance(value, BaseObject) and isinstance(vars(self).get(name), BaseObject):
             if value.name != name:
                 raise ValueError(f"task.{name} must be an object with that name, not {value.name!r}")
-            self._add(BaseObject, value)
+            self._add_objects(BaseObject, value)
         super().__setattr__(name, value)
 
     @abc.abstractmethod
-    def _translated(self) -> Task:
+    def _native_task(self) -> Task:
         """Our own description of the task as it is now, apart from its places."""
 
-    def _add(self, kind: Any, *added: Any) -> None:
+    @abc.abstractmethod
+    def _take_up_episode(self) -> None:
+        """Describe a world that was put into our arrays, and not drawn by `reset`."""
+
+    def _add_objects(self, kind: Any, *added: Any) -> None:
         for each in added:
             if not isinstance(each, kind):
                 raise TypeError(f"expected a {kind.__name__} object, got {checks.shown(each)}")
@@ -243,21 +240,26 @@ class Underlying(abc.ABC):
                     table.pop(name, None)
             vars(self)[name] = each
             self._settings_in_scene = None
-            each._world = self.world
-            each.set_engine(self._engine)
+            each._native_world = self._native_world
+            each.set_engine(self.world)
             each.set_random_generator(self.random_generator)
             each.set_agent(self.agent)
 
     def _present_table(self) -> Table:
-        """The user's own rows last until one of the settings behind the table changes."""
-        table = table_of(self.agent, self._obstacles)
-        if self.placements_conf.placements is None or table != self._table:
+        """`placements_conf.placements`. A row of the user's own lasts until its object's settings change."""
+        derived = table_of(self.agent, self._obstacles)
+        if self.placements_conf.placements is None:
             self._build_placements_dict()
-            self._table = table
-        return self.placements_conf.placements or {}
+        table = self.placements_conf.placements or {}
+        before = self._derived_table or derived
+        for name in before.keys() - derived.keys():
+            table.pop(name, None)
+        table.update(copy.deepcopy({name: row for name, row in derived.items() if row != before.get(name)}))
+        self._derived_table = derived
+        return table
 
     def _mocaps_move_as_built(self) -> bool:
-        built = self.world.simulation.scene.slots.geoms
+        built = self._native_world.simulation.scene.slots.geoms
         mocaps: Any = self._mocaps.values()
         return all(each._moves_like(built[each.name]) for each in mocaps if each.name in built)
 

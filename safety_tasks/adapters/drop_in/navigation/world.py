@@ -1,4 +1,4 @@
-"""`task.world`: the one world of ours behind a task, and MuJoCo's data once the user has asked for that."""
+"""The one world of ours behind a task, and MuJoCo's data once the user has asked for that."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from safety_tasks._util import Array
 from safety_tasks.adapters.drop_in.navigation.episode_model import compile_episode
 from safety_tasks.adapters.drop_in.navigation.mirror import Mirror
 from safety_tasks.adapters.drop_in.navigation.present_state import PresentState
-from safety_tasks.adapters.drop_in.utils import ResamplingError, get_body_xvelp
+from safety_tasks.adapters.drop_in.utils import ResamplingError
 from safety_tasks.envs import SafetyEnv
 from safety_tasks.physics import Bodies
 from safety_tasks.robots import AGENT
@@ -43,31 +43,33 @@ def any_seed() -> int:
 
 
 class World:
-    """An episode runs on our fast engine until `model` or `data` is read.
+    """An episode runs on our fast engine until its `MjData` is lent to the user.
 
-    From then to its end, plain MuJoCo steps that very data, and our arrays only follow it for the rules.
+    Until then our arrays are the truth, and `peek` poses the data from them. From then to the episode's end
+    the data is: plain MuJoCo steps it, `forward` has it work out what the user has written, and `catch_up`
+    copies it into our arrays for the rules.
     """
 
     info: WorldInfo
 
     def __init__(self, task: Underlying) -> None:
-        self._task = task
+        self.task = task
         self._native: SafetyEnv | None = None
         self._options: dict[str, Any] = {}
         """The keywords that it was made with."""
         self._mirror: Mirror | None = None
-        self.is_lent = False
-        """Whether the user has this episode's `data`, which is then the truth."""
+        self._was_lent = False
+        self._episode_key: int | None = None
         self.first_key: Array | None = None
         """Of the seed that was set since the last layout, if any."""
         self.uncounted_steps = 0
-        """Those of the world's steps that were no step of the env."""
+        """The world's steps less the env's: a hook may advance the world any number of times in a step."""
 
     @property
     def native(self) -> SafetyEnv:
         """Our own env, of the task as it was at the last reset."""
         if self._native is None:
-            self.use(self._task._translated())
+            self.use(self.task._native_task())
             assert self._native is not None
         return self._native
 
@@ -94,26 +96,23 @@ class World:
         return self._state
 
     @property
-    def model(self) -> mujoco.MjModel:
-        """This episode's. What is written here is simulated."""
-        return self.lend().model
-
-    @property
-    def data(self) -> mujoco.MjData:
-        """This episode's. The next step starts from what is written or stepped here."""
-        return self.lend().data
-
-    @property
     def is_started(self) -> bool:
         """Whether there has been a reset."""
         return self._native is not None and self.worlds.phase.item() != UNSTARTED
+
+    @property
+    def is_lent(self) -> bool:
+        """Whether the user has this episode's data. Stepping or restoring `native` takes it back."""
+        if self._was_lent and not self._mirror.is_followed_by(self.worlds.bodies):  # type: ignore[union-attr]
+            self._was_lent, self._mirror = False, None
+        return self._was_lent
 
     # The episode.
 
     def use(self, task: Task) -> None:
         """Have our env be one of this task. A new one goes on with the random streams of the last."""
         old = self._native
-        options = self._task._run_options
+        options = self.task._run_options
         if old is not None and old.task == task and options == self._options:
             return
         with warnings.catch_warnings():  # They speak of our own settings, which the user has not written.
@@ -141,10 +140,18 @@ class World:
             fresh.key[:] = self.first_key
         fresh.remaining[:] = self.worlds.remaining  # Only the task's own hooks set it.
         self.simulation.start(ONLY_WORLD, fresh)
+        self.worlds.assign(self, _episode_key=fresh.key.item())
+
+    def follow_native(self) -> None:
+        """If the arrays hold an episode that was started or restored through `native`, go on with that."""
+        if self.worlds.key.item() != self._episode_key:
+            self.end()
+            self.worlds.assign(self, _episode_key=self.worlds.key.item(), first_key=None)
+            self.task._take_up_episode()
 
     def end(self) -> None:
         """Forget what belongs to the present episode."""
-        self.worlds.assign(self, _mirror=None, is_lent=False, uncounted_steps=0)
+        self.worlds.assign(self, _mirror=None, _was_lent=False, uncounted_steps=0)
 
     def has(self, name: str) -> bool:
         """Whether an episode has started, and has the object of this name."""
@@ -153,7 +160,8 @@ class World:
     def set_controls(self, action: Array) -> None:
         """Clip an action to the actuators' ranges, and make it the controls of the coming step."""
         if self.is_lent:
-            self.data.ctrl = np.clip(action, *self.model.actuator_ctrlrange.T)
+            mirror = self.lend()
+            mirror.data.ctrl = np.clip(action, *mirror.model.actuator_ctrlrange.T)
         else:
             self.simulation.set_controls(action)
 
@@ -171,7 +179,7 @@ class World:
 
     def guard(self) -> None:
         """Have the open transaction undo what happens outside our arrays too."""
-        before = {"is_lent": self.is_lent, "uncounted_steps": self.uncounted_steps}
+        before = {"_was_lent": self.is_lent, "uncounted_steps": self.uncounted_steps}
         self.worlds.on_undo(functools.partial(vars(self).update, before))
         if self.is_lent:
             self.worlds.on_undo(self.lend().undoer())
@@ -182,7 +190,7 @@ class World:
         """Leave the rest of the episode to plain MuJoCo, on data that the user may hold."""
         if not self.is_lent:
             self.peek()
-            self.is_lent = True
+            self._was_lent = True
         assert self._mirror is not None
         return self._mirror
 
@@ -190,10 +198,11 @@ class World:
         """The present state in MuJoCo's form, only to be read at once. The episode stays on our engine."""
         if not self.is_started:
             raise AttributeError(_UNSTARTED)
+        self.follow_native()
         simulation = self.simulation
         bodies = simulation.worlds.bodies
         if self._mirror is None:
-            compiled = compile_episode(simulation, bodies, self.info.entries, self._task.floor_conf.size)
+            compiled = compile_episode(simulation, bodies, self.info.entries, self.task.floor_conf.size)
             self._mirror = Mirror(simulation.scene, *compiled)
         if not self.is_lent:
             self._mirror.start_from(bodies, simulation.scene)
@@ -210,34 +219,6 @@ class World:
         """Have positions, contacts and sensors follow what the user has written."""
         if self.is_lent:
             self.lend().forward()
-
-    def get_state(self) -> dict[str, Any]:
-        """Copies of MuJoCo's `time`, `qpos`, `qvel` and `act`, which is None."""
-        data = self.peek()
-        return {"time": np.array(data.time), "qpos": data.qpos.copy(), "qvel": data.qvel.copy(), "act": None}
-
-    def set_state(self, value: Mapping[str, Any]) -> None:
-        """Write the `value` of a `get_state` into the `data`."""
-        data = self.data
-        data.time, data.qpos, data.qvel = value["time"], value["qpos"], value["qvel"]
-        self.forward()
-
-    def body_pos(self, name: str) -> Array:
-        """The position in metres of the body of this `name`, (3,)."""
-        return self.peek().body(name).xpos.copy()
-
-    def body_com(self, name: str) -> Array:
-        """The centre of mass in metres of the body of this `name` and its descendants, (3,)."""
-        return self.peek().body(name).subtree_com.copy()
-
-    def body_mat(self, name: str) -> Array:
-        """The rotation matrix of the body of this `name`, (3, 3)."""
-        return self.peek().body(name).xmat.reshape(3, 3).copy()
-
-    def body_vel(self, name: str) -> Array:
-        """The velocity in m/s of the body of this `name`, (3,)."""
-        data = self.peek()
-        return get_body_xvelp(data.model, data, name)
 
     # The objects, by their names.
 
@@ -274,7 +255,7 @@ class World:
 
     def draw_goal(self, objective: Objective, given: Mapping[str, Any]) -> None:
         """Have an objective set the next goal, or raise a ResamplingError. `given` is a reset's layout."""
-        self.info.install_sampler()
+        self.info.install_sampler(self.info.names())
         with self.editing() as worlds:
             failures = draw_goals(self.simulation, worlds, given, objective)
         for name, no_room in failures.items():
@@ -310,4 +291,4 @@ class World:
     def _adopt(self, native: SafetyEnv) -> None:
         self._native = native
         self.simulation, self.worlds = native.simulation, native.simulation.worlds
-        self._state = PresentState(native.simulation, self._task)
+        self._state = PresentState(native.simulation, self.task)
