@@ -141,7 +141,10 @@ class Builder(Progress):
         if self._read_only:
             self._read_only.set_seed(seed)
         else:
-            self.task.random_generator.set_random_seed(any_seed() if seed is None else seed)
+            seed = any_seed() if seed is None else checks.seed(seed)
+            self.task.random_generator.set_random_seed(seed)
+            generator, _ = seeding.np_random(seed)
+            self.native.simulation.worlds.assign(self, _np_random=generator, _np_random_seed=seed)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
         """Start an episode, from the task's objects and settings as they are now.
@@ -158,15 +161,13 @@ class Builder(Progress):
         """
         if self._read_only:
             results = self._read_only.reset(seed=seed, options=options)
-        else:
-            others = dict(checks.mapping("options", options or {}))
-            layout = others.pop("layout", None)
-            if others:  # Wrappers hand on their own.
-                checks.warn_unused(f"reset's option {next(iter(others))!r}", "the env takes only a 'layout'")
-            results = self.task._native_world.worlds.transaction(self._reset_by_hooks, seed, layout)
-        if seed is not None:
-            self._np_random, self._np_random_seed = seeding.np_random(int(seed))
-        return results
+            self._np_random, self._np_random_seed = self.native.np_random, self.native.np_random_seed
+            return results
+        others = dict(checks.mapping("options", options or {}))
+        layout = others.pop("layout", None)
+        if others:  # Wrappers hand on their own.
+            checks.warn_unused(f"reset's option {next(iter(others))!r}", "the env takes only a 'layout'")
+        return self.task._native_world.worlds.transaction(self._reset_by_hooks, seed, layout)
 
     def step(self, action: Array) -> Any:
         """Advance by one step. If it raises, the world is as it was before.
@@ -255,10 +256,10 @@ class Builder(Progress):
         task = self.task
         info = task.world_info
         task._native_world.worlds.on_undo(info.undoer())
-        if not task.mechanism_conf.randomize_layout:
-            seed = 0
         if seed is not None:
             self.set_seed(seed)
+        if not task.mechanism_conf.randomize_layout:
+            task.random_generator.set_random_seed(0)
         info.given = {} if layout is None else checked_layout(task._native_task(), layout)
         task.reset()
         task.update_world()

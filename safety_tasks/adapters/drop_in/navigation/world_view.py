@@ -1,7 +1,7 @@
 """`task.world`, and the `engine` of the agent and of each object."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import mujoco
 import numpy as np
@@ -36,6 +36,10 @@ class WorldView(Engine):
     def engine(self) -> Engine:
         """This object itself."""
         return self
+
+    def __getattr__(self, name: str) -> NoReturn:
+        advice = "change the task's objects and reset it, or write to task.model"
+        raise AttributeError(f"task.world has no {name!r}; to build another world, {advice}")
 
     def get_state(self) -> dict[str, Any]:
         """Copies of MuJoCo's `time`, `qpos`, `qvel` and `act`, which is None."""
