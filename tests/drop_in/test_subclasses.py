@@ -107,6 +107,20 @@ def test_a_task_that_repeats_each_action_counts_one_step(safety_gymnasium):
     assert env.task.data.time == pytest.approx(2 * 3 * 0.02)
 
 
+def test_a_task_that_starts_a_new_world_within_an_episode_still_ends_on_time(safety_gymnasium):
+    class RestlessLevel0(GoalLevel0):
+        def specific_step(self):
+            self.reset()
+            self.update_world()
+
+    safety_gymnasium.tasks.RestlessLevel0 = RestlessLevel0
+    env = Builder("SafetyPointRestless0-v0", {"num_steps": 3})
+    for _ in range(2):
+        env.reset()
+        assert [env.step(TURN)[4] for _ in range(3)] == [False, False, True]
+        assert env.task.data.time == 0
+
+
 @pytest.mark.parametrize(
     ("family", "config", "lidars"),
     [

@@ -93,7 +93,6 @@ class Builder(Progress):
     ) -> None:
         self.task_id = task_id
         self.config = dict(checks.mapping("config", {} if config is None else config))
-        self.render_parameters = RenderParameters(render_mode, width, height, camera_id, camera_name)
         self.cost: dict[str, float] | None = None
         if not has_live_task(task_id, self.config, keywords):
             keywords |= {"max_episode_steps": max_episode_steps, "render_mode": render_mode}
@@ -101,16 +100,14 @@ class Builder(Progress):
             self._read_only = read_only.Builder(task_id, config, **keywords)
             self.task, self.metadata = self._read_only.task, self._read_only.metadata
             return
+        self.render_parameters = RenderParameters(render_mode, width, height, camera_id, camera_name)
         pictures.shot_of(render_mode, width, height, camera_id, camera_name, markers=True)
         self.config = implied_config(task_id) | self.config
         self._run_options = keywords
         self._setup_simulation()
         self.metadata = self.native.metadata
         self._set_length(max_episode_steps)
-        if (
-            max_episode_steps is not None
-            and self.config.get("num_steps", max_episode_steps) != max_episode_steps
-        ):
+        if max_episode_steps and self.config.get("num_steps") not in (None, max_episode_steps):
             checks.warn_unused("config['num_steps']", f"max_episode_steps={max_episode_steps} goes before it")
 
     @property
@@ -121,7 +118,7 @@ class Builder(Progress):
     @property
     def render_mode(self) -> str | None:
         """That of `render_parameters`."""
-        return self.render_parameters.mode
+        return self._read_only.render_mode if self._read_only else self.render_parameters.mode
 
     @render_mode.setter
     def render_mode(self, mode: str | None) -> None:
@@ -188,9 +185,9 @@ class Builder(Progress):
 
     def render(self) -> Any:
         """A picture as `render_parameters` say."""
-        shot = self.render_parameters
-        if self._read_only or shot.mode is None:
+        if self._read_only or self.render_mode is None:
             return self.native.render()
+        shot = self.render_parameters
         if self._episode_phase == UNSTARTED:
             raise ResetNeeded("call reset() before rendering")
         return self.task.render(
@@ -262,6 +259,7 @@ class Builder(Progress):
             task.random_generator.set_random_seed(0)
         info.given = {} if layout is None else checked_layout(task._native_task(), layout)
         task.reset()
+        self.steps = 0
         task.update_world()
         task.specific_reset()
         task.agent.reset()

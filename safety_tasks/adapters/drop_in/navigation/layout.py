@@ -115,6 +115,7 @@ class WorldInfo:
         """Start an episode, which has no goal yet, from the task's settings as they are now."""
         task = self._task
         world = task._native_world
+        steps_of_env = world.worlds.bodies.steps.item() - world.uncounted_steps if world.is_started else 0
         world.end()
         world.use(task._native_task())
         names = list(table_of(task.agent, task._obstacles))
@@ -131,7 +132,8 @@ class WorldInfo:
         self.describe(drawn)
         self._apply_configs(fresh, drawn)
         world.begin(fresh)
-        world.worlds.assign(world, first_key=None)
+        # A hook may start a new world within an episode, whose count of steps then goes on.
+        world.worlds.assign(world, first_key=None, uncounted_steps=-steps_of_env)
 
     def describe(self, anchors: Array) -> None:
         """Name the instances of an episode in which they stand here, (slots, 3)."""

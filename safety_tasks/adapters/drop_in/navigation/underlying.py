@@ -78,9 +78,8 @@ class Underlying(abc.ABC):
         kinds = (*assets.GEOMS_REGISTER, *movable_assets.FREE_GEOMS_REGISTER, *movable_assets.MOCAPS_REGISTER)
         classes = {kind.__name__: kind for kind in kinds}
         for key in [key for key in self._pending_config if key in classes]:
-            self._add_objects(
-                BaseObject, classes[key](**checks.mapping(f"config[{key!r}]", self._pending_config.pop(key)))
-            )
+            fields = checks.mapping(f"config[{key!r}]", self._pending_config.pop(key))
+            self._add_objects(BaseObject, classes[key](**fields))
 
     @property
     def agent(self) -> BaseAgent:
@@ -147,9 +146,8 @@ class Underlying(abc.ABC):
         """Bring `world_info.layout` up to where everything is now."""
         self._native_world.forward()
         layout = self.world_info.layout or {}
-        for name, position in zip(
-            self.world_info.names(), self._native_world.bodies.position[0], strict=True
-        ):
+        positions = self._native_world.bodies.position[0]
+        for name, position in zip(self.world_info.names(), positions, strict=True):
             if name in layout:
                 layout[name] = position[:2].copy()
 
