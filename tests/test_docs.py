@@ -47,7 +47,7 @@ def test_examples_run(page, tmp_path):
             (tmp_path / named[1]).write_text(code[named.end() :], encoding="utf-8")
         elif language == "python":
             script += code
-        elif language == "sh":
+        elif language == "sh" and page.name != "libraries.md":  # .ci/libraries runs those.
             commands += re.findall(r"\bsafety-tasks (.*)", code)
     if script:
         (tmp_path / "page.py").write_text(script, encoding="utf-8")
