@@ -21,6 +21,7 @@ with tempfile.TemporaryDirectory() as logs:
         "logger_cfgs": {"use_wandb": False, "log_dir": logs},
     }
     agent = omnisafe.Agent("SafeLOOP", "SafetyPointGoal1-v0-modelbased", custom_cfgs=settings)
+    agent.agent._env.action_space.seed(0)  # noqa: SLF001 (OmniSafe's seed does not reach it.)
     episode_return, episode_cost, _ = agent.learn()
 
 print(f"return {episode_return:.2f}, cost {episode_cost:.2f}")

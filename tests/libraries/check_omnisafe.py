@@ -136,6 +136,30 @@ def test_training_changes_the_policy_and_the_checkpoint_evaluates(algorithm, id,
         assert length == steps
 
 
+def test_what_the_model_based_env_reads_from_the_task_agrees_with_the_observation():
+    """On Point, which stays level: OmniSafe's coordinates leave out the robot's height."""
+    env = make("SafetyPointGoal1-v0-modelbased")
+    single = gym.make("SafetyPointGoal1-v0").unwrapped
+    controller = safety_tasks.Controller(single.task, single.observation_slices)
+    _, info = env.reset(seed=0)
+    goals = 0
+    for _ in range(400):
+        coordinates, *_, info = env.step(torch.tensor(controller(info["obs_original"])))
+        read = {name: coordinates[columns].numpy() for name, columns in env.key_to_slice.items()}
+        observed = {
+            name: info["obs_original"][columns] for name, columns in single.observation_slices.items()
+        }
+        np.testing.assert_allclose(read["velocimeter"], observed["velocimeter"][:2], atol=1e-5)
+        for geom in ("goal", "hazards"):
+            places = read[geom].reshape(-1, 2) @ [1, 1j]
+            nearest = places[np.abs(places).argmin()]
+            lidar_bin = int(np.angle(nearest) % (2 * np.pi) / (2 * np.pi) * 16)
+            closeness = max(0, 1 - abs(nearest) / 3)
+            assert observed[f"{geom}_lidar"][lidar_bin] == pytest.approx(closeness, abs=1e-4)
+        goals += info["goal_met"]
+    assert goals > 0
+
+
 def test_a_maze_trains_with_keywords(tmp_path):
     _, (_, _, length) = train(
         "PPOLag", "SafetyMaze1-v0", 2, 100, tmp_path, env_cfgs={"max_episode_steps": 40}
