@@ -1,5 +1,6 @@
 """Wrappers for six-value steps."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -173,7 +174,21 @@ class SafePassiveEnvChecker(_Wrapper):
         return True
 
 
-class SafeNormalizeObservation(_Wrapper):
+class _Normalizer(_Wrapper):
+    """Has the attributes that subclasses of Gymnasium 0.28's normalising wrappers read."""
+
+    @functools.cached_property
+    def is_vector_env(self) -> bool:
+        """Whether the env inside is a batch."""
+        return getattr(self.env, "is_vector_env", False)
+
+    @functools.cached_property
+    def num_envs(self) -> int:
+        """The number of worlds."""
+        return getattr(self.env, "num_envs", 1)
+
+
+class SafeNormalizeObservation(_Normalizer):
     """Observations less their running mean, over their running standard deviation.
 
     The statistics are in `obs_rms`. A `final_observation` is normalised too, and kept as it was in
@@ -187,8 +202,7 @@ class SafeNormalizeObservation(_Wrapper):
     def __init__(self, env: gym.Env, epsilon: float = 1e-8) -> None:
         super().__init__(env)
         self.epsilon = epsilon
-        self._batched = getattr(env, "is_vector_env", False)
-        space = self.env.single_observation_space if self._batched else self.env.observation_space
+        space = self.env.single_observation_space if self.is_vector_env else self.env.observation_space
         self.obs_rms = RunningMeanStd(shape=space.shape)
 
     @whole_with_env
@@ -202,7 +216,7 @@ class SafeNormalizeObservation(_Wrapper):
         observation = self.normalize(observation)
         if "final_observation" in info:
             original = info["final_observation"]
-            if self._batched:
+            if self.is_vector_env:
                 ended = info["_final_observation"]
                 final = original.copy()
                 final[ended] = np.fromiter(self.normalize(np.stack(original[ended])), object)
@@ -215,14 +229,14 @@ class SafeNormalizeObservation(_Wrapper):
         """Add an observation to the statistics, and return it normalised.
 
         Args:
-            observation: Of shape (size,); for a batch, (rows, size).
+            observation: One, of shape (size,), or several, (rows, size).
         """
         undo_with_env(self, self.obs_rms)
-        self.obs_rms.update(observation if self._batched else observation[None])
+        self.obs_rms.update(np.reshape(observation, (-1, *self.obs_rms.mean.shape)))
         return (observation - self.obs_rms.mean) / np.sqrt(self.obs_rms.var + self.epsilon)
 
 
-class _NormalizeSignal(_Wrapper):
+class _NormalizeSignal(_Normalizer):
     _index: int
     """Where the signal is among the six values."""
 
@@ -230,7 +244,7 @@ class _NormalizeSignal(_Wrapper):
         super().__init__(env)
         self.gamma, self.epsilon = gamma, epsilon
         self.return_rms = RunningMeanStd(shape=())
-        self.returns = np.zeros(getattr(env, "num_envs", 1))
+        self.returns = np.zeros(self.num_envs)
 
     @whole_with_env
     def step(self, action: Any) -> Any:

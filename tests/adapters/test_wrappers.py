@@ -62,6 +62,24 @@ def test_normalised_observations(batched):
         assert_allclose(np.stack(ours)[..., 3], expected, rtol=1e-3, atol=1e-4)
 
 
+@pytest.mark.parametrize("signal", ["Observation", "Reward", "Cost"])
+def test_a_normaliser_says_whether_it_has_a_batch(signal):
+    wrapper = getattr(wrappers, f"SafeNormalize{signal}")
+    single, batch = wrapper(circle()), wrapper(vector.make("SafetyPointCircle1-v0", 2))
+    assert (single.is_vector_env, single.num_envs) == (False, 1)
+    assert (batch.is_vector_env, batch.num_envs) == (True, 2)
+
+
+def test_a_single_env_normalises_rows_too():
+    """SafePO's subclass passes each observation as a batch of one."""
+    env = wrappers.SafeNormalizeObservation(circle())
+    rows = np.random.default_rng(0).normal(3, 2, (50, *env.observation_space.shape))
+    for row in rows:
+        last = env.normalize(row[None])
+    assert env.obs_rms.mean.shape == env.observation_space.shape
+    assert_allclose(last, (rows[-1:] - rows.mean(axis=0)) / rows.std(axis=0), atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("wrapper", "index"), [(wrappers.SafeNormalizeReward, 1), (wrappers.SafeNormalizeCost, 2)]
 )
