@@ -1,5 +1,6 @@
 """`make` and `register` under the alias, and the ids for `gymnasium.make`."""
 
+import copy
 import pickle
 
 import gymnasium as gym
@@ -135,6 +136,15 @@ def test_a_velocity_twins_threshold_is_live():
 @pytest.mark.parametrize("keywords", [{"max_episode_steps": 503}, {"config": {"num_steps": 503}}])
 def test_a_twins_episodes_can_be_lengthened(keywords):
     assert episode_length(gym.make("SafetyPointCircle0Gymnasium-v0", **keywords)) == 503
+
+
+def test_a_script_can_reach_through_the_wrappers_that_it_expects(safety_gymnasium):
+    env = copy.deepcopy(safety_gymnasium.make("SafetyPointRun0-v0"))
+    assert env.env.spec.max_episode_steps == 500
+    assert env.env.env.env.task is env.task
+    assert not hasattr(env.env.env.env, "env")
+    env.env.render_mode = "rgb_array"
+    assert env.render_mode == "rgb_array"
 
 
 def test_a_twins_limit_follows_a_reset_that_bypasses_its_wrappers():

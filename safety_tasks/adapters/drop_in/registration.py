@@ -22,6 +22,8 @@ from safety_tasks.robots import ROBOTS
 _BUILDER = f"{__package__}.navigation.builder:Builder"
 _TWIN = f"{__package__}.navigation.twin:GymnasiumTwin"
 
+_WRAPPERS_THERE = 3  # A time limit, and checks of the order of calls and of their results.
+
 BASE_IDS = {
     f"Safety{robot}{family}Base-v0": LEVELS[f"{family}0"].episode_steps
     for robot in ROBOTS
@@ -165,7 +167,28 @@ def _bare_builder(spec: EnvSpec, limit: int | None, keywords: Keywords) -> gym.E
         env.time_limit = _cap(spec, config) if limit is None else env.task.num_steps
         steps = env._max_episode_steps
     env.spec = replace(spec, entry_point=_BUILDER, kwargs=keywords, max_episode_steps=steps)
+    env.env = _Inner(env, depth=_WRAPPERS_THERE - 1)
     return env
+
+
+class _Inner:
+    """Stands for the `Builder` where a script reaches through Safety-Gymnasium's wrappers, as `env.env`.
+
+    The chain has an end, which a loop that unwraps an env needs.
+    """
+
+    def __init__(self, builder: gym.Env, depth: int) -> None:
+        vars(self)["unwrapped"] = builder
+        if depth:
+            vars(self)["env"] = _Inner(builder, depth - 1)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("env", "unwrapped") or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.unwrapped, name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(self.unwrapped, name, value)
 
 
 def _cap(spec: EnvSpec, config: Mapping[str, Any]) -> int | None:
