@@ -58,13 +58,12 @@ class SixValueTeam:
         return observations, rewards, costs, terminations, truncations, reports
 
 
-def make_ma(scenario: str, agent_conf: str | None, *arguments: Any, **keywords: Any) -> Any:
+def make_ma(*arguments: Any, **keywords: Any) -> Any:
     """Make a Velocity robot whose motors are [split among agents](velocity.md#one-robot-several-agents).
 
     Args:
-        scenario: The robot, such as `"Ant"`.
-        agent_conf: The split, such as `"2x4"`. None gives a single agent.
-        *arguments: `agent_obsk` and the other arguments of Safety-Gymnasium's `SafeMAEnv`, in its order.
+        *arguments: The `scenario`, such as `"Ant"`; the `agent_conf`, such as `"2x4"`, or None for a single
+            agent; and the other arguments of Safety-Gymnasium's `SafeMAEnv`, in its order.
         **keywords: The same by name, `max_episode_steps`, and the keywords of Gymnasium's own env.
 
     Returns:
@@ -76,4 +75,4 @@ def make_ma(scenario: str, agent_conf: str | None, *arguments: Any, **keywords: 
     """
     from safety_tasks.adapters.drop_in.split_robots.env import SafeMAEnv
 
-    return SafeMAEnv(scenario, agent_conf, *arguments, **keywords)
+    return SafeMAEnv(*arguments, **keywords)

@@ -91,6 +91,12 @@ class Plan(ABC):
             visible[:, self.scene.slots[geom.name]] = visibility(geom, state)
         return visible
 
+    def flat(self, env: EnvView) -> Array:
+        """A new array with every field, (N, size)."""
+        flat = np.empty((len(env.state), self.size))
+        self.fill(env, flat)
+        return flat
+
     @abstractmethod
     def fill(self, env: EnvView, flat: Array) -> None:
         """Write every field into `flat`, (N, size)."""
@@ -129,8 +135,7 @@ class PackedBuilder(ObservationBuilder):
 
     def build(self, env: EnvView) -> dict[str, dict[str, Any]]:
         plan = self._plan(env)
-        flat = np.empty((len(env.state), plan.size))
-        plan.fill(env, flat)
+        flat = plan.flat(env)
         return {
             name: PackedFields(flat if env.batched else flat[row], plan)
             for row, name in enumerate(source_of(env).agents)

@@ -162,7 +162,8 @@ class Buttons(Geom, Stock):
         timer[0] = max(timer.item() - 1, 0)
 
     def _term_weights(self) -> dict[str, float]:
-        return {} if self.timer else {"cost_buttons": self.cost}
+        is_timed = self._native_world.memory(self.name, "timer").item()
+        return {} if is_timed else {"cost_buttons": self.cost}
 
     def _is_visible(self) -> bool:
         return self._native_geom().visible(self._native_world.state).item()  # type: ignore[union-attr]

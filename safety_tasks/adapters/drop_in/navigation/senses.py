@@ -69,16 +69,11 @@ class Senses(Underlying):
         world = self._native_world
         world.forward()
         if self._sensing_settings() == self._settings_in_scene:
-            world.catch_up()
-            observer = world.native.observer
-            flat = observer.observe()[0]
-            if (
-                self.observation_flatten
-                and not self.observe_vision
-                and flat.shape == self.observation_space.shape
-            ):
+            flat = world.observe()
+            is_whole = self.observation_flatten and not self.observe_vision
+            if is_whole and flat.shape == self.observation_space.shape:
                 return flat
-            fields = observer.by_field(flat)
+            fields = world.native.observer.by_field(flat)
         else:
             fields = self._sensed_fields()
         if self.observe_vision:

@@ -55,7 +55,10 @@ class BaseTask(Senses):
 
     def dist_goal(self) -> float:
         """The distance in the plane from the robot to the goal's centre, in metres."""
-        return self.agent.dist_xy(self._goal_object.pos)
+        goal = self._goal_object
+        if goal._is_sensed_as_built():
+            return self._native_world.distance_to(goal.name)
+        return self.agent.dist_xy(goal.pos)
 
     def calculate_cost(self) -> dict[str, float]:
         """Every object's costs, before they are made 0 or 1, and their `cost_sum`."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -34,6 +35,7 @@ ONLY_WORLD = np.zeros(1, np.int64)
 _ROBOT_SLOTS = slice(ROBOT, ROBOT + 1)
 _UNSTARTED = "the task has no world yet: call reset() first"
 _MOVING = np.ones(1, bool)
+_OF_NATIVE = ("simulation", "worlds", "_state", "_view", "_fields")
 _CARRIED_OVER = ("twister", "pending_draws", "key", "remaining")
 
 
@@ -234,6 +236,19 @@ class World:
             return mirror.data.xpos[mirror.body_ids[slots]]
         return self.worlds.bodies.position[0, slots].copy()
 
+    def distance_to(self, name: str) -> float:
+        """From the robot to an object's first instance, in the plane. It is asked often in each step."""
+        if self._was_lent or not self.has(name):
+            return math.dist(self.positions(AGENT)[0, :2], self.positions(name)[0, :2])
+        slot = self.simulation.scene.slots.ranges[name].start
+        at = self.worlds.bodies.position.item
+        return math.hypot(at(0, slot, 0) - at(0, ROBOT, 0), at(0, slot, 1) - at(0, ROBOT, 1))
+
+    def observe(self) -> Array:
+        """The flat observation of our env's own lidar builder."""
+        self.catch_up()
+        return self._fields.flat(self._view)[0]
+
     def memory(self, name: str, key: str) -> Array:
         """One array of an object's memory, which may be written, (1,)."""
         return self.worlds.arrays[memory_name(name, key)]
@@ -277,11 +292,7 @@ class World:
     def __getstate__(self) -> dict[str, Any]:
         if self.is_lent:
             self.catch_up()
-        return {
-            name: value
-            for name, value in vars(self).items()
-            if name not in ("simulation", "worlds", "_state")
-        }
+        return {name: value for name, value in vars(self).items() if name not in _OF_NATIVE}
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
         vars(self).update(pickled)
@@ -292,3 +303,6 @@ class World:
         self._native = native
         self.simulation, self.worlds = native.simulation, native.simulation.worlds
         self._state = PresentState(native.simulation, self.task)
+        self._view = native.observer.view(self.worlds)
+        lidar: Any = native.task.observations
+        self._fields = lidar._plan(self._view)
