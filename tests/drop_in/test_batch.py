@@ -41,7 +41,7 @@ def test_changed_classes_and_other_configs_get_a_list(safety_gymnasium, monkeypa
     def make(**config):
         return safety_gymnasium.vector.make("SafetyPointGoal1-v0", 2, False, config=config)
 
-    assert isinstance(make(**{"hazards.num": 2, "goal.size": 0.4, "reward_conf.reward_clip": 1}), LiveBatch)
+    assert isinstance(make(**{"hazards.num": 2, "goal.size": 0.25, "reward_conf.reward_clip": 1}), LiveBatch)
     envs = make(**{"agent.locations": [(1, 1)]})
     envs.reset(seed=0)
     assert_allclose([env.task.agent.pos[:2] for env in envs.envs], 1, atol=1e-8)
