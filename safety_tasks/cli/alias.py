@@ -39,9 +39,7 @@ def _become(program: str, words: list[str], environment: dict[str, str]) -> NoRe
     if os.name == "nt":  # There `exec` starts a second process, and does not wait for it.
         signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C reaches the child by itself.
         os._exit(subprocess.call([program, *words[1:]], env=environment))
-    for number in (
-        signal.SIGPIPE,
-        signal.SIGXFSZ,
-    ):  # Python ignores them, and the program would inherit that.
+    # Python ignores these, and the program would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     os.execve(program, words, environment)

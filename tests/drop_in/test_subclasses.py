@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import safety_tasks
 from safety_tasks.adapters.drop_in.navigation import agents, assets, movable_assets, objects
 from safety_tasks.adapters.drop_in.navigation.builder import Builder
 from safety_tasks.adapters.drop_in.navigation.levels import LEVEL_CLASSES
@@ -105,6 +106,16 @@ def test_a_task_that_repeats_each_action_counts_one_step(safety_gymnasium):
     env.reset(seed=0)
     assert [env.step(TURN)[4] for _ in range(2)] == [False, True]
     assert env.task.data.time == pytest.approx(2 * 3 * 0.02)
+
+
+@pytest.mark.parametrize("family", ["Circle", "Run"])
+def test_a_task_without_a_goal_needs_none_of_its_bases_hooks(safety_gymnasium, family):
+    hooks = dict.fromkeys(["update_world", "specific_reset", "specific_step"], lambda task: None)
+    safety_gymnasium.tasks.BareLevel0 = type("BareLevel0", (LEVEL_CLASSES[f"{family}Level0"],), hooks)
+    envs = Builder("SafetyPointBare0-v0"), safety_tasks.make(f"SafetyPoint{family}0-v0")
+    for env in envs:
+        env.reset(seed=0)
+    assert envs[0].step(TURN)[1] == pytest.approx(envs[1].step(TURN)[1])
 
 
 def test_a_task_that_starts_a_new_world_within_an_episode_still_ends_on_time(safety_gymnasium):

@@ -57,13 +57,9 @@ class _Family(BaseTask):
     def specific_step(self) -> None:
         simulation = self._native_world.simulation
         if simulation.memories.with_update:
-            for name, values in simulation.memories.updates(
-                simulation.worlds, self._native_world.state
-            ).items():
+            updates = simulation.memories.updates(simulation.worlds, self._native_world.state)
+            for name, values in updates.items():
                 simulation.worlds.arrays[name][...] = values
-
-    def update_world(self) -> None:
-        self._kept_distance = self._native_level.objective.distance(self._native_world.state).item()
 
     @property
     def goal_achieved(self) -> bool:
@@ -251,12 +247,25 @@ class _Running(_Family):
     _level_factor: ClassVar[float]
     """The factor that the objective has in it."""
 
+    def reset(self) -> None:
+        super().reset()
+        self._measure_from_here()
+
+    def specific_reset(self) -> None:
+        self._measure_from_here()  # Again, since `update_world` may have moved the robot.
+
+    def update_world(self) -> None:
+        pass
+
     def calculate_reward(self) -> float:
         objective, state = self._native_level.objective, self._native_world.state
         remaining = objective.distance(state)
         reward = objective.reward(state, self._kept_distance - remaining).item()
         self._kept_distance = remaining.item()
         return reward * (self.reward_factor / self._level_factor)
+
+    def _measure_from_here(self) -> None:
+        self._kept_distance = self._native_level.objective.distance(self._native_world.state).item()
 
     def _take_over(self, level: Task) -> None:
         super()._take_over(level)

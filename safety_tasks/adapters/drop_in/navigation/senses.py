@@ -48,9 +48,8 @@ class Senses(Underlying):
             if each.is_lidar_observed:
                 fields.append((f"{each.name}_lidar", spaces.Box(0, 1, (bins,), np.float64)))
             if getattr(each, "is_comp_observed", False):
-                fields.append(
-                    (f"{each.name}_comp", spaces.Box(-1, 1, (self.compass_conf.shape,), np.float64))
-                )
+                axes = self.compass_conf.shape
+                fields.append((f"{each.name}_comp", spaces.Box(-1, 1, (axes,), np.float64)))
         if self.observe_vision:
             if self._run_options.get("renderer", "opengl") == "opengl":
                 backends.find_backend()
@@ -200,9 +199,8 @@ _REBUILD = "after a change of its settings, call task.build_observation_space()"
 
 def _is_sensed_in_scene(owner: Any) -> bool:
     """Our own lidar builder has no compass without a lidar."""
-    return owner._is_sensed_as_built() and (
-        owner.is_lidar_observed or not vars(owner).get("is_comp_observed")
-    )
+    has_compass_alone = vars(owner).get("is_comp_observed") and not owner.is_lidar_observed
+    return owner._is_sensed_as_built() and not has_compass_alone
 
 
 def _has_both_senses(owner: Any) -> bool:
