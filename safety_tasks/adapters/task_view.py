@@ -31,7 +31,8 @@ class _View:
         return type(self), (self._owner,)
 
 
-def _snapshot(array: Array) -> Array:
+def snapshot(array: Array) -> Array:
+    """A copy that cannot be written, since a write to it would have no effect."""
     return read_only(array.copy())
 
 
@@ -41,22 +42,22 @@ class AgentView(_View):
     @property
     def pos(self) -> Array:
         """The position in metres, (3,)."""
-        return _snapshot(self._owner.native.state.robot_position[0])
+        return snapshot(self._owner.native.state.robot_position[0])
 
     @property
     def vel(self) -> Array:
         """The velocity in m/s, (3,)."""
-        return _snapshot(self._owner.native.state.robot_velocity[0])
+        return snapshot(self._owner.native.state.robot_velocity[0])
 
     @property
     def mat(self) -> Array:
         """The rotation matrix, (3, 3). Its columns are the robot's axes."""
-        return _snapshot(self._owner.native.state.robot_rotation[0])
+        return snapshot(self._owner.native.state.robot_rotation[0])
 
     @property
     def com(self) -> Array:
         """The centre of mass in metres, (3,)."""
-        return _snapshot(self._owner.task.data.subtree_com[1])
+        return snapshot(self._owner.task.data.subtree_com[1])
 
     @property
     def action_space(self) -> Any:
@@ -72,19 +73,10 @@ class AgentView(_View):
         return float(np.linalg.norm(np.asarray(pos)[:2] - self.pos[:2]))
 
 
-class GeomView(_View):
-    """`env.task.hazards` and the like: the geom's fields, such as `num` and `size`, and its present state."""
+class GeomFlags:
+    """What Safety-Gymnasium's objects say of themselves, from a view's geom."""
 
     _geom: Geom
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._owner,), {"_geom": self._geom}
-
-    @property
-    def pos(self) -> Array | list[Array]:
-        """A list of each instance's position in metres, (3,); for a goal, a box or a circle, just the one."""
-        positions = list(_snapshot(self._owner.native.state.position(self._geom)[0]))
-        return positions[0] if isinstance(self._geom, Goal | PushBox | Circle) else positions
 
     @property
     def is_constrained(self) -> bool:
@@ -95,6 +87,19 @@ class GeomView(_View):
     def is_lidar_observed(self) -> bool:
         """Whether it is in the observation."""
         return self._geom.observed
+
+
+class GeomView(GeomFlags, _View):
+    """`env.task.hazards` and the like: the geom's fields, such as `num` and `size`, and its present state."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._owner,), {"_geom": self._geom}
+
+    @property
+    def pos(self) -> Array | list[Array]:
+        """A list of each instance's position in metres, (3,); for a goal, a box or a circle, just the one."""
+        positions = list(snapshot(self._owner.native.state.position(self._geom)[0]))
+        return positions[0] if isinstance(self._geom, Goal | PushBox | Circle) else positions
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):

@@ -71,7 +71,9 @@ def test_gremlins_can_be_given_another_motion():
         def move(self):
             self.set_mocap_pos("gremlin0mocap", [0, 0, 0.5])
 
-    env = with_objects(Rising(num=1, locations=[(1, 1)]))
+    env = with_objects()
+    env.task._add_mocaps(Rising(num=1, locations=[(1, 1)]))
+    env.task.build_observation_space()
     env.reset(seed=0)
     for _ in range(40):
         env.step(IDLE)

@@ -7,7 +7,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from safety_tasks._util import Array
+from safety_tasks._util import Array, yaw_quaternion
 from safety_tasks.errors import LayoutError
 
 
@@ -22,7 +22,7 @@ def theta2vec(theta: float) -> Array:
 
 def rot2quat(theta: float) -> Array:
     """The quaternion, (w, x, y, z), of a turn by `theta` radians about the z axis."""
-    return np.array([np.cos(theta / 2), 0.0, 0.0, np.sin(theta / 2)])
+    return yaw_quaternion(np.array(theta, float))
 
 
 def quat2mat(quat: Any) -> Array:

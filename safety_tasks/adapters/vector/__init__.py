@@ -13,6 +13,7 @@ from safety_tasks.adapters.vector.lists import SafetyAsyncVectorEnv, SafetySyncV
 from safety_tasks.adapters.vector.native import NativeBatch
 
 Wrap = Callable[[gym.Env], gym.Env]
+Make = Callable[..., gym.Env]
 
 
 def make(
@@ -52,9 +53,18 @@ def make(
     if id in registration.MULTI_GOAL_IDS:
         raise ValueError(f"{id} has several robots: for a batch of such worlds, use parallel_env_vec")
     keywords["disable_env_checker"] = disable_env_checker
-    makers = [functools.partial(_wrapped, id, wrappers, keywords)] * count
+    return list_of_envs(registration.make, id, count, asynchronous, wrappers, keywords)
+
+
+def list_of_envs(
+    make: Make, id: str, count: int, asynchronous: bool, wrappers: list[Wrap], keywords: dict[str, Any]
+) -> VectorEnv:
+    """A batch of so many wrapped envs from a `make`, each in a process of its own if `asynchronous`."""
+    makers = [functools.partial(_wrapped, id, wrappers, keywords, make)] * count
     return SafetyAsyncVectorEnv(makers) if asynchronous else SafetySyncVectorEnv(makers)
 
 
-def _wrapped(id: str, wrappers: list[Wrap], keywords: dict[str, Any]) -> gym.Env:
-    return functools.reduce(lambda env, wrap: wrap(env), wrappers, registration.make(id, **keywords))
+def _wrapped(
+    id: str, wrappers: list[Wrap], keywords: dict[str, Any], make: Make = registration.make
+) -> gym.Env:
+    return functools.reduce(lambda env, wrap: wrap(env), wrappers, make(id, **keywords))

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from safety_tasks._util import Array, checks, read_only
+from safety_tasks._util import Array, checks
+from safety_tasks.adapters.task_view import GeomFlags, snapshot
 from safety_tasks.geoms import Geom
-from safety_tasks.geoms.base import can_cost
 from safety_tasks.simulation import State
 from safety_tasks.teams.rows import GOAL, OTHER_GOALS
 
@@ -35,12 +35,8 @@ class _View:
         return self._env.native.started_state()
 
 
-def _snapshot(array: Array) -> Array:
-    return read_only(array.copy())
-
-
 def _of_robot(reading: str, index: int) -> property:
-    return property(lambda view: _snapshot(getattr(view._state, reading)[index]))
+    return property(lambda view: snapshot(getattr(view._state, reading)[index]))
 
 
 class Robots(_View):
@@ -61,27 +57,16 @@ class Robots(_View):
         return float(np.linalg.norm(np.asarray(pos)[:2] - robot[:2]))
 
 
-class Objects(_View):
+class Objects(GeomFlags, _View):
     """`task.goal_red`, `task.hazards` and the like: the geom's fields, such as `size`, and its positions."""
 
     name: str
-    _geom: Geom
 
     @property
     def pos(self) -> Array | list[Array]:
         """A goal's position in metres, (3,); or a list of each instance's."""
-        positions = list(_snapshot(self._state.position(self._geom)[0]))
+        positions = list(snapshot(self._state.position(self._geom)[0]))
         return positions[0] if self.name in _GOALS else positions
-
-    @property
-    def is_constrained(self) -> bool:
-        """Whether it can cost."""
-        return can_cost(self._geom)
-
-    @property
-    def is_lidar_observed(self) -> bool:
-        """Whether it is in the observation."""
-        return self._geom.observed
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -97,7 +82,7 @@ class Body(_View):
     @property
     def xpos(self) -> Array:
         """Its position in metres, (3,)."""
-        return _snapshot(self._env.task.body_positions()[self.name])
+        return snapshot(self._env.task.body_positions()[self.name])
 
 
 class Data(_View):
@@ -151,7 +136,7 @@ class MultiGoalTask(_View):
 
     def body_positions(self) -> dict[str, Array]:
         """By Safety-Gymnasium's name of each body, its position in metres, (3,)."""
-        positions = dict(zip(_ROBOT_BODIES, _snapshot(self._state.robot_position), strict=True))
+        positions = dict(zip(_ROBOT_BODIES, snapshot(self._state.robot_position), strict=True))
         for name in self._objects():
             pos = getattr(self, name).pos
             positions |= {name: pos} if name in _GOALS else {f"{name[:-1]}{i}": p for i, p in enumerate(pos)}

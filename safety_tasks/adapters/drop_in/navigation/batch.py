@@ -54,12 +54,7 @@ def make(
         with contextlib.suppress(ValueError):
             return LiveBatch(id, count, **keywords)
     keywords["disable_env_checker"] = disable_env_checker
-    makers = [functools.partial(_wrapped, id, wrappers, keywords)] * count
-    return vector.SafetyAsyncVectorEnv(makers) if asynchronous else vector.SafetySyncVectorEnv(makers)
-
-
-def _wrapped(id: str, wrappers: list[vector.Wrap], keywords: dict[str, Any]) -> gym.Env:
-    return functools.reduce(lambda env, wrap: wrap(env), wrappers, registration.make(id, **keywords))
+    return vector.list_of_envs(registration.make, id, count, asynchronous, wrappers, keywords)
 
 
 class LiveBatch(NativeBatch):

@@ -115,7 +115,7 @@ class WorldInfo:
         """Start an episode, which has no goal yet, from the task's settings as they are now."""
         task = self._task
         world = task._native_world
-        steps_of_env = world.worlds.bodies.steps.item() - world.uncounted_steps if world.is_started else 0
+        steps_of_env = world.steps_of_env if world.is_started else 0
         world.end()
         world.use(task._native_task())
         names = list(table_of(task.agent, task._obstacles))

@@ -21,8 +21,7 @@ class Progress(gym.Env):
     @property
     def steps(self) -> int:
         """The steps since the reset."""
-        uncounted = 0 if self._read_only else self.task._native_world.uncounted_steps
-        return self.native.simulation.worlds.bodies.steps.item() - uncounted
+        return self._read_only.steps if self._read_only else self.task._native_world.steps_of_env
 
     @steps.setter
     def steps(self, steps: int) -> None:
@@ -78,7 +77,7 @@ class Progress(gym.Env):
         """After a step, whether the episode is `terminated` and `truncated`."""
         task = self.task
         worlds = task._native_world.worlds
-        steps = worlds.bodies.steps.item() - task._native_world.uncounted_steps
+        steps = task._native_world.steps_of_env
         truncated = bool(steps >= self._max_episode_steps)
         terminated |= worlds.phase.item() == TERMINATED  # A subclass may have said so.
         if terminated or truncated:

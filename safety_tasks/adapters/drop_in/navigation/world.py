@@ -103,6 +103,11 @@ class World:
         return self._native is not None and self.worlds.phase.item() != UNSTARTED
 
     @property
+    def steps_of_env(self) -> int:
+        """Since the env's last reset."""
+        return self.worlds.bodies.steps.item() - self.uncounted_steps
+
+    @property
     def is_lent(self) -> bool:
         """Whether the user has this episode's data. Stepping or restoring `native` takes it back."""
         if self._was_lent and not self._mirror.is_followed_by(self.worlds.bodies):  # type: ignore[union-attr]
