@@ -270,8 +270,9 @@ class Simulation:
     def _seeded_worlds(self, ids: Array, seeds: Sequence[int | None]) -> Worlds:
         """Blank worlds, with the random streams of the next episodes of those with these indices."""
         fresh = new_worlds(self.worlds.specs, len(ids))
-        fresh.twister[:] = self.worlds.twister[ids]
-        fresh.pending_draws[:] = self.worlds.pending_draws[ids]
+        for name, spec in self.worlds.specs.items():
+            if spec.outlasts_episodes:
+                fresh.arrays[name][:] = self.worlds.arrays[name][ids]
         fresh.key[:] = random.next_keys(self.worlds.key[ids])
         if seeded := {row: seed for row, seed in enumerate(seeds) if seed is not None}:
             rows = list(seeded)

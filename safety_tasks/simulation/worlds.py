@@ -29,6 +29,8 @@ class ArraySpec(NamedTuple):
     """False leaves it out of saved states. The future must then not depend on it."""
     if_absent: Any = None
     """What it holds in a state that was saved before there was such an array. None refuses that state."""
+    outlasts_episodes: bool = False
+    """A reset hands it on to the world's next episode, instead of filling it."""
 
     def new(self, count: int) -> Array:
         """The array of so many worlds."""
@@ -57,8 +59,8 @@ def common_specs(scene: Scene) -> dict[str, ArraySpec]:
         "target": ArraySpec(dtype=np.int64, fill=-1),
         "remaining": ArraySpec(),
         "cost": ArraySpec(),
-        "twister": ArraySpec((twister.TWISTER_SIZE,), np.uint32, rarely_written=True),
-        "pending_draws": ArraySpec(dtype=np.int64),
+        "twister": ArraySpec((twister.TWISTER_SIZE,), np.uint32, rarely_written=True, outlasts_episodes=True),
+        "pending_draws": ArraySpec(dtype=np.int64, outlasts_episodes=True),
         "key": ArraySpec(dtype=np.uint64),
     }
 
