@@ -20,21 +20,25 @@ from safety_tasks.robots import Robot
 from safety_tasks.simulation import SavedState, State, WorldRandom, load_state
 from safety_tasks.simulation.goals import GoalDraw
 from safety_tasks.tasks import Task
+from safety_tasks.tasks.distributions import Choice, LogUniform, Uniform
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Choice",
     "Controller",
     "Evaluation",
     "FileFormatError",
     "GoalDraw",
     "LayoutError",
+    "LogUniform",
     "NoOpenGLError",
     "ObstacleError",
     "Robot",
     "SavedState",
     "State",
     "Task",
+    "Uniform",
     "WorldRandom",
     "adapters",
     "check_geom",

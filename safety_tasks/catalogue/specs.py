@@ -19,6 +19,7 @@ from safety_tasks.maps.kinds import kind_name
 from safety_tasks.robots import Robot
 from safety_tasks.tasks import Objective, Task, files
 from safety_tasks.tasks.builders import ObservationBuilder, find_builder, names_a_file
+from safety_tasks.tasks.distributions import Distribution, distribution_as_data
 from safety_tasks.tasks.plain import alike, plain
 
 _ARGUMENTS = [field.name for field in dataclasses.fields(EnvSpec) if field.init]
@@ -55,6 +56,8 @@ def _written(key: str, value: Any) -> Any:
     if isinstance(value, ObservationBuilder) or (key == "observations" and value is not None):
         is_name = isinstance(value, str) and not names_a_file(value)
         return value if is_name else files.as_data(find_builder(value))
+    if isinstance(value, Distribution):
+        return distribution_as_data(value)
     if key == "dtype" and value is not None:
         return np.dtype(value).name
     if isinstance(value, ObstacleFactory):

@@ -15,7 +15,7 @@ from safety_tasks.mazes.kinds_in_play import with_kinds_fixed
 from safety_tasks.observations.camera import warn_of_unused_size
 from safety_tasks.rendering.shot import CAMERAS, RENDER_MODES, RENDERERS, Shot
 from safety_tasks.tasks.files import parts_from_data
-from safety_tasks.tasks.task import Task, merged_geoms
+from safety_tasks.tasks.task import Task, changed_task, merged_geoms
 
 NO_LIMIT = 2**62
 """The length of an episode whose limit is lifted."""
@@ -103,7 +103,7 @@ def parse_keywords(task: str | Task, keywords: dict[str, Any], *others: str) -> 
     changes = {key: keywords[key] for key in _TASK_FIELDS if key != "robot" and keywords.get(key) is not None}
     if keywords.get("geoms") is not None:
         changes["geoms"] = merged_geoms(task, keywords["geoms"])
-    task = with_kinds_fixed(task.replace(**changes, **_map_changes(task, keywords)), known)
+    task = with_kinds_fixed(changed_task(task, changes | _map_changes(task, keywords)), known)
     warn_of_unused_size(task, keywords)
     return task, Options(**{key: keywords[key] for key in option_names if key in keywords})
 

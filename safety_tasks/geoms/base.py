@@ -286,7 +286,7 @@ def check_field(geom: Geom, name: str, check: Callable[..., object], *arguments:
 
 def per_instance(geom: Geom, hook: str, state: State) -> Array:
     """The result of `visible` or `opacity`, checked, in a shape that broadcasts to (N, num)."""
-    result = getattr(geom, hook)(state) if geom.num else True
+    result = getattr(state.geom(geom), hook)(state) if geom.num else True
     source = f"the result of {type(geom).__name__}.{hook}"
     values = numbers(source, result, (len(state),), (len(state), geom.num), ())
     return values[:, None] if values.ndim == 1 else values

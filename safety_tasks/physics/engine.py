@@ -50,6 +50,10 @@ class Bodies(NamedTuple):
     """What the robot touches at the end of the step, (N, slots)."""
     touched: Array
     """What it touched at any physics step of it, (N, slots)."""
+    left_out: Array
+    """Input: the objects that take no part in physics, and stay as they are, (N, slots)."""
+    parameters: Array
+    """Input: each world's values, in the columns of `scene.variation`, (N, parameters)."""
 
     @classmethod
     def blank(cls, scene: Scene, count: int) -> "Bodies":
@@ -71,6 +75,8 @@ class Bodies(NamedTuple):
             sensors=np.zeros((count, scene.sensors.raw_size)),
             touching=np.zeros((count, slots), bool),
             touched=np.zeros((count, slots), bool),
+            left_out=np.zeros((count, slots), bool),
+            parameters=np.tile(scene.variation.nominal, (count, 1)),
         )
 
 

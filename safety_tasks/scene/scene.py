@@ -1,6 +1,8 @@
 """A task's compiled scene, and where everything in it is found."""
 
 import dataclasses
+from collections.abc import Mapping
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -19,11 +21,13 @@ from safety_tasks.scene.robot_settings import refuse_options_that_reach_objects
 from safety_tasks.scene.sensors import Sensors
 from safety_tasks.scene.separable import inseparable_features
 from safety_tasks.scene.slots import ROBOT, Slots
+from safety_tasks.scene.variation import Variation
 from safety_tasks.tasks import Task
+from safety_tasks.tasks.distributions import Distribution
 
 
 class Scene:
-    """All that is the same in every world of a task. It never changes."""
+    """All that is the same in every world of a task. Only its `variation` is ever replaced."""
 
     def __init__(self, task: Task, robot_file: RobotFile | None = None) -> None:
         """Compile a task. The robot's file is read now, unless it is given as read before."""
@@ -56,6 +60,8 @@ class Scene:
         """The outlines of all shapes."""
         self.solids = trace_outlines(self.model, self.parts.body, solid_only=True)
         """The outlines of those that collide."""
+        self.variation = Variation(task, self.slots)
+        """What differs from world to world. Whatever is worked out from it must notice a new one."""
         self._on_path = self.with_hook("path")
 
     @property
@@ -71,15 +77,34 @@ class Scene:
         """The geoms that are present, and define an optional hook."""
         return [geom for geom in self.task.geoms if geom.num and defines(geom, hook)]
 
-    def path_offsets(self, ticks: Array) -> Array:
-        """Every path's offset in metres after these numbers of physics steps, (*ticks.shape, paths, 3)."""
+    def path_offsets(self, ticks: Array, table: Array | None = None) -> Array:
+        """Every path's offset in metres after these numbers of physics steps, (*ticks.shape, paths, 3).
+
+        With the `table` of some worlds' parameters, the first axis of `ticks` is those worlds.
+        """
         time = (ticks * self.timestep).reshape(-1, 1)
         offsets = np.empty((len(time), sum(geom.num for geom in self._on_path), 3))
         first = 0
         for geom in self._on_path:
+            if table is not None and len(time) and self.variation.varies(geom):
+                geom = self.variation.geom_in(geom, table.repeat(len(time) // len(table), axis=0))
             _write_path(geom, time, offsets[:, first : first + geom.num])
             first += geom.num
         return offsets.reshape(*ticks.shape, first, 3)
+
+    def heights(self, table: Array) -> Array:
+        """`parts.height` in each of some worlds, given the table of their parameters, (N, slots)."""
+        growth = self.variation.growth
+        if growth is None:
+            return self.parts.height[None].repeat(len(table), axis=0)
+        return growth.height.at(self.variation.sizes(table))
+
+    def with_constants(self, constants: Mapping[str, Any]) -> "Scene":
+        """Compile the task with these values for some parameters. The others do not vary in the result."""
+        own = {
+            name: value for name, value in self.task.parameters.items() if not isinstance(value, Distribution)
+        }
+        return Scene(self.task.replace(parameters=own | dict(constants)), self.robot_model.file)
 
     def partial_spec(self, slots: Array) -> mujoco.MjSpec:
         """The floor and the masked slots."""

@@ -49,6 +49,10 @@ class Slots:
             mask[self[geom.name]] = True
         return mask
 
+    def spread(self, of_robot: float, of_geoms: Iterable[float]) -> Array:
+        """A value for each slot, from the robot's and one for each geom, (slots,)."""
+        return np.repeat([of_robot, *of_geoms], [1, *(geom.num for geom in self.geoms.values())])
+
     def geom(self, geom: Geom | str) -> Geom:
         """The task's geom of that name, or with that geom's name."""
         name = geom if isinstance(geom, str) else geom.name

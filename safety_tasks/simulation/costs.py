@@ -90,7 +90,7 @@ class Costs:
 
 def terms_of(geom: Geom, state: State) -> Mapping[str, Array]:
     """What a geom charges now, by the keys that its `compute_cost` uses."""
-    result = geom.compute_cost(state)
+    result = state.geom(geom).compute_cost(state)
     if isinstance(result, np.ndarray) or not isinstance(result, Mapping):  # The first test is the quicker.
         return {geom.name: result}
     return result

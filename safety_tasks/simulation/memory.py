@@ -69,7 +69,8 @@ class Memories:
 
 
 def _results(geom: Geom, hook: str, state: State, worlds: Worlds) -> Mapping[str, Array]:
-    result = getattr(geom, hook)(state, WorldRandom(worlds.key, worlds.bodies.steps, f"geom {geom.name}"))
+    rng = WorldRandom(worlds.key, worlds.bodies.steps, f"geom {geom.name}")
+    result = getattr(state.geom(geom), hook)(state, rng)
     if type(result) is dict:  # Much quicker than the check.
         return result
     return checks.mapping(f"the result of {type(geom).__name__}.{hook}", result)

@@ -23,7 +23,7 @@ class Motion:
         places = bodies.anchor[:, slots, :2]
         fixed = self._scene.slots.fixed_poses[slots, :2]
         bodies.position[:, slots, :2] = np.where(np.abs(places - fixed) < 2 * JITTER, fixed, places)
-        bodies.position[:, slots, 2] = parts.height[slots]
+        bodies.position[:, slots, 2] = self._scene.heights(bodies.parameters)[:, slots]
         bodies.velocity[:, slots] = 0
         free = slots[parts.free[slots]]
         if len(free):
@@ -60,8 +60,11 @@ class Motion:
         places = {}
         for geom in self._steered:
             source = f"the result of {type(geom).__name__}.move"
-            result = numbers(source, geom.move(state), (len(state), geom.num, 2))
+            result = numbers(source, state.geom(geom).move(state), (len(state), geom.num, 2))
             places[geom.name] = finite(source, result).copy()
+            if self._scene.variation.ranges:
+                absent = ~state.present(geom)
+                places[geom.name][absent] = state.place(geom)[absent, :2]
         for name, place in places.items():
             bodies.anchor[:, self._scene.slots[name], :2] = place
 
@@ -76,9 +79,11 @@ class Motion:
     def _carried_positions(self, bodies: Bodies) -> Array:
         scene = self._scene
         position = bodies.anchor[:, self._carried]
-        position[..., 2] = scene.parts.height[self._carried]
+        position[..., 2] = scene.heights(bodies.parameters)[:, self._carried]
         columns = scene.parts.path[self._carried]
-        offsets = scene.path_offsets(bodies.steps * scene.task.physics_steps)
+        offsets = scene.path_offsets(bodies.steps * scene.task.physics_steps, bodies.parameters)
+        if scene.variation.ranges:
+            offsets[scene.variation.absent(bodies.parameters)[:, scene.parts.path >= 0]] = 0
         position[:, columns >= 0] += offsets[:, columns[columns >= 0]]
         return position
 

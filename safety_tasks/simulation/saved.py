@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from safety_tasks._util import Array, PathLike, checks, read_only
+from safety_tasks.physics import Bodies
 from safety_tasks.simulation.simulation import Simulation
 from safety_tasks.simulation.state_file import StateFile, read_state, revived_generator, write_state
 from safety_tasks.simulation.worlds import LARGEST_SAVED, TERMINATED, UNSTARTED, Worlds
@@ -146,7 +147,8 @@ def _names_by_key(simulation: Simulation) -> dict[str, str]:
 def _worlds_in(state: SavedState, simulation: Simulation) -> Worlds:
     """The saved worlds, if their arrays are those of the simulation's."""
     names = _names_by_key(simulation)
-    arrays = {"act": simulation.worlds.specs["act"].new(len(state))}  # It is saved only if it is not empty.
+    unsaved = (*Bodies._fields, "absent")
+    arrays = {name: simulation.worlds.specs[name].new(len(state)) for name in unsaved if name not in names}
     for key in sorted({*names, *state._arrays}):
         if key in names and key in state._arrays:
             spec = simulation.worlds.specs[names[key]]

@@ -113,7 +113,7 @@ class State:
         return values.reshape(len(self), *sensors.shapes[name])
 
     def geom(self, geom: Geom | str) -> Geom:
-        """The task's geom of that name.
+        """The task's geom of that name, with these worlds' values of its [drawn fields](parameters.md).
 
         Args:
             geom: One of the task's geoms, or its name.
@@ -121,7 +121,15 @@ class State:
         Raises:
             ValueError: If the task has no such geom.
         """
-        return self._scene.slots.geom(geom)
+        return self._scene.variation.geom_in(self._scene.slots.geom(geom), self._bodies.parameters)
+
+    def present(self, geom: Geom | str) -> Array:
+        """Which instances each world has, (N, num): all, unless `num` is drawn. The others are 10⁹ m away.
+
+        Args:
+            geom: One of the task's geoms, or its name.
+        """
+        return ~self._worlds.absent[:, self._slots(geom)]
 
     def position(self, geom: Geom | str) -> Array:
         """Each instance's origin, in metres, (N, num, 3).

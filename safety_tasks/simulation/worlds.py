@@ -50,9 +50,11 @@ def common_specs(scene: Scene) -> dict[str, ArraySpec]:
     """The arrays that the worlds of every task have."""
     bodies = Bodies.blank(scene, 1)._asdict()
     specs = {name: ArraySpec(array.shape[1:], array.dtype, array[0]) for name, array in bodies.items()}
-    specs["act"] = specs["act"]._replace(
-        saved=scene.model.na > 0
-    )  # Saved states of other robots have no such key.
+    specs["act"] = specs["act"]._replace(saved=scene.model.na > 0)  # Other robots' states have no such key.
+    # `Parameters` saves those that vary, by name, and works out these three from them.
+    specs["parameters"] = specs["parameters"]._replace(rarely_written=True, saved=False)
+    specs["left_out"] = specs["left_out"]._replace(saved=False)
+    specs["absent"] = specs["left_out"]._replace(rarely_written=True)
     return specs | {
         "phase": ArraySpec(dtype=np.int8, fill=UNSTARTED),
         "limit": ArraySpec(dtype=np.int64),
@@ -72,6 +74,8 @@ class Worlds:
         self.arrays = arrays
         """By name: the common ones, those of the extensions, and the geoms' memories."""
         self.bodies = Bodies(*(arrays[name] for name in Bodies._fields))
+        self.absent = arrays["absent"]
+        """The slots beyond their geom's `num` in each world, (N, slots)."""
         self.phase = arrays["phase"]
         self.limit = arrays["limit"]
         """The step at which the episode is truncated."""

@@ -19,8 +19,9 @@ from safety_tasks.robots import Robot, checked_robot, is_mjcf_path
 from safety_tasks.tasks.builders import ObservationBuilder, builder_name, find_builder, saved_arguments
 from safety_tasks.tasks.fingerprint import described
 from safety_tasks.tasks.objectives import Objective
+from safety_tasks.tasks.parameters import parameters_as_data, parameters_from_data
 from safety_tasks.tasks.plain import plain, with_arrays
-from safety_tasks.tasks.task import Task, merged_geoms
+from safety_tasks.tasks.task import Task, changed_task, merged_geoms
 
 VERSION = 1
 
@@ -136,6 +137,8 @@ def _task_from(document: object, file: Path, find_base: FindBase | None = None) 
     if "observations" in fields:
         with _errors_about("observations"):
             fields["observations"] = find_builder(fields["observations"], file.parent)
+    if "parameters" in fields:
+        fields["parameters"] = parameters_from_data(fields["parameters"])
     geoms = _geoms(fields.pop("geoms", []))
     base = None
     if "base" in fields and find_base:
@@ -144,7 +147,8 @@ def _task_from(document: object, file: Path, find_base: FindBase | None = None) 
     if "map" in fields:
         fields["map"] = as_map(fields["map"], base and base.map, file.parent)
     if base:
-        return base.replace(geoms=merged_geoms(base, [_spelt_as_in(base, geom) for geom in geoms]), **fields)
+        geoms = merged_geoms(base, [_spelt_as_in(base, geom) for geom in geoms])
+        return changed_task(base, {"geoms": geoms, **fields})
     if "map" in fields:
         fields.setdefault("episode_steps", None)
     if "objective" not in fields:
@@ -224,6 +228,8 @@ def _document_of(task: Task, folder: Path | None) -> dict[str, Any]:
         value = getattr(task, field.name)
         if field.name in special:
             document[field.name] = special[field.name]
+        elif field.name == "parameters" and value:
+            document[field.name] = parameters_as_data(value)
         elif field.name in _ALWAYS_WRITTEN or (field.name != "name" and value != field.default):
             document[field.name] = plain(field.name, value)
     return document

@@ -15,6 +15,8 @@ import numpy as np
 from safety_tasks._util import checks
 from safety_tasks.geoms.derived import RECORD
 from safety_tasks.robots import Robot
+from safety_tasks.tasks.distributions import Distribution
+from safety_tasks.tasks.parameters import SCALES
 from safety_tasks.tasks.task import Task
 
 # What changes how a task is reported, drawn or observed, but not how its worlds go on.
@@ -32,8 +34,21 @@ def task_fingerprint(task: Task, robot_digest: str, more: Sequence[Any]) -> str:
         more: Plain data that the worlds also depend on.
     """
     robot = _described_robot(task.robot, robot_digest)
-    description = [robot, [geom.name for geom in task.geoms], described(task), *more]
+    kind, fields = described(task)
+    fields.pop("parameters", None)
+    if beyond_fields := _described_parameters(task):
+        fields["parameters"] = beyond_fields
+    description = [robot, [geom.name for geom in task.geoms], [kind, fields], *more]
     return hashlib.sha256(json.dumps(description, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _described_parameters(task: Task) -> dict[str, Any]:
+    """A constant shows in its field, so a task is the same whichever way that was set."""
+    return {
+        name: described(value)
+        for name, value in task.parameters.items()
+        if isinstance(value, Distribution) or (name in SCALES and value != 1)
+    }
 
 
 def _described_robot(robot: str | Robot, digest: str) -> Any:

@@ -15,6 +15,14 @@ from safety_tasks.maps.pool import Pool
 from safety_tasks.robots import AGENT, Robot, checked_robot
 from safety_tasks.tasks.builders import ObservationBuilder, find_builder
 from safety_tasks.tasks.objectives import Objective
+from safety_tasks.tasks.parameters import (
+    MAX_DELAY,
+    FrozenDict,
+    applied_fields,
+    kept_parameters,
+    named_parameters,
+    not_overruled,
+)
 
 COST_MODES = ("indicator", "sum")
 DEFAULT_EPISODE_STEPS = 1000
@@ -77,10 +85,26 @@ class Task:
     """A [tile map](mazes.md), or its name or path; or what the random map of each episode is like."""
     cell_size: float | None = None
     """The side of a map's cell, and the length that obstacles count. By default it suits the robot."""
+    action_delay: int = 0
+    """Steps until an action takes effect. An episode starts with so many actions of zero."""
+    parameters: Mapping[str, Any] = FrozenDict()
+    """[Values and distributions](parameters.md) by name, such as `"hazards.num"`. They overrule fields."""
     name: str = field(default="unnamed task", compare=False)
     """What messages call it. Registering a task names it after its id."""
 
     def __post_init__(self) -> None:
+        self._check_fields()
+        named = {}
+        if checks.mapping("parameters", {} if self.parameters is None else self.parameters):
+            named = named_parameters(self, self.parameters)
+            checks.settle(self, **applied_fields(self, named))
+            self._check_fields()
+        checks.settle(self, parameters=kept_parameters(self, named))
+        self._check_parts()
+        if self.layout is not None:
+            checks.settle(self, layout=checked_layout(self, self.layout) or None)
+
+    def _check_fields(self) -> None:
         if not isinstance(self.objective, Objective):
             raise TypeError(f"objective must be an Objective instance, got {checks.shown(self.objective)}")
         checks.text("name", self.name)
@@ -114,10 +138,8 @@ class Task:
             obstacles=Pool(instances, getattr(self.obstacles, "known", None)) if source else tuple(instances),
             map=source,
             cell_size=None if self.cell_size is None else checks.positive("cell_size", self.cell_size),
+            action_delay=checks.count("action_delay", self.action_delay, maximum=MAX_DELAY),
         )
-        self._check_parts()
-        if self.layout is not None:
-            checks.settle(self, layout=checked_layout(self, self.layout) or None)
 
     @property
     def nominal_steps(self) -> int:
@@ -146,7 +168,8 @@ class Task:
         """A copy with some fields changed.
 
         Args:
-            **changes: New values, by the name of the field. They are checked as in a new task.
+            **changes: New values, by the name of the field. They are checked as in a new task, and take the
+                place of any constant in `parameters` for the same field.
 
         Raises:
             TypeError: A name is not a field's, or a value has the wrong type.
@@ -156,6 +179,8 @@ class Task:
         for key in changes:
             if key not in fields:
                 raise TypeError(checks.unknown("task field", key, fields))
+        if self.parameters:
+            changes.setdefault("parameters", not_overruled(self, changes))
         return dataclasses.replace(self, **changes)
 
     def with_geoms(self, *geoms: Geom) -> "Task":
@@ -215,6 +240,19 @@ def checked_layout(task: Task, layout: object) -> dict[str, Any]:
                 raise ValueError(f"{field} has {len(poses)} poses, but the task has {counts[name]} of them")
             entries[name] = poses
     return entries
+
+
+def changed_task(task: Task, changes: Mapping[str, Any]) -> Task:
+    """As `replace`; but `parameters` among the changes join the task's own, and go before them."""
+    fields = dict(changes)
+    given = fields.pop("parameters", None)
+    task = task.replace(**fields)
+    if given is None:
+        return task
+    named = named_parameters(task, given)
+    if twice := named.keys() & fields.keys():
+        raise ValueError(f"{min(twice)} is given twice: by itself, and in parameters")
+    return task.replace(parameters={**task.parameters, **named})
 
 
 def merged_geoms(task: Task, geoms: object) -> list[Geom]:

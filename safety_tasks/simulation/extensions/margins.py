@@ -117,7 +117,7 @@ class Margins(Extension):
         if not defines(geom, "margin"):
             return self.simulation.gaps.least(geom, worlds.bodies, state.touching(geom))
         source = f"the result of {type(geom).__name__}.margin"
-        values = numbers(source, geom.margin(state), (len(state),), (len(state), geom.num))
+        values = numbers(source, state.geom(geom).margin(state), (len(state),), (len(state), geom.num))
         if values.dtype == bool:
             raise TypeError(f"{source} must be distances, got booleans")
         # Column by column, since NumPy reduces a short last axis slowly.

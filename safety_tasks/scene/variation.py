@@ -1,0 +1,124 @@
+"""What differs from world to world in a scene, given each world's row of parameters."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from safety_tasks._util import Array, checks, read_only
+from safety_tasks._util.per_world import PerWorld
+from safety_tasks.geoms import Geom
+from safety_tasks.scene.growth import Growth
+from safety_tasks.scene.slots import Slots
+from safety_tasks.tasks.parameters import SCALES, drawable, nominal_value
+
+if TYPE_CHECKING:
+    from safety_tasks.tasks import Task
+
+PARKED = 1e9
+"""The x in metres of an absent instance. So far off, a hook that knows nothing of absence ignores it."""
+
+Range = tuple[float, float]
+
+
+class Variation:
+    """It never changes: `widened` makes another. A `table` is `Bodies.parameters`, with a row for each world.
+
+    Attributes:
+        targets: The field of each parameter that could vary, by name.
+        columns: The table's column for each of them.
+        nominal: The row of a world that is just as the scene was built.
+        ranges: The least and the greatest value of each parameter that does vary. Empty, if none does.
+        growth: How shapes follow sizes. None, if no size varies.
+        scaled: Those of the `SCALES` that vary.
+        sized: Which slots vary in size, (slots,).
+        counted: Which slots belong to a geom whose `num` varies, (slots,).
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        slots: Slots,
+        ranges: Mapping[str, Range] | None = None,
+        growth: Growth | None = None,
+    ) -> None:
+        self._task = task
+        self._slots = slots
+        self.targets = drawable(task)
+        self.columns = {name: column for column, name in enumerate(self.targets)}
+        self.nominal = np.array([nominal_value(task, *item) for item in self.targets.items()], float)
+        self.ranges = ranges = ranges or {}
+        self.growth = growth
+        self._whole_numbers = {name for name, target in self.targets.items() if target.number_type is int}
+        self._counts: list[tuple[Geom, str]] = []
+        self._fields: dict[str, dict[str, str]] = {}
+        """By the name of a geom and of its field, that of the parameter."""
+        for name in ranges:
+            owner, field = self.targets[name]
+            if isinstance(owner, Geom) and field == "num":
+                self._counts.append((owner, name))
+            elif isinstance(owner, Geom):
+                self._fields.setdefault(owner.name, {})[field] = name
+        self.scaled = [name for name in SCALES if name in ranges]
+        self.counted = slots.mask(geom for geom, _ in self._counts)
+        self.sized = slots.mask(geom for geom in task.geoms if f"{geom.name}.size" in ranges)
+        self._size_columns = slots.spread(
+            0, (self.columns.get(f"{geom.name}.size", 0) for geom in task.geoms)
+        )
+
+    def widened(self, ranges: Mapping[str, Range], growth: Growth | None) -> Variation:
+        """A copy in which these parameters vary too, or over these ranges instead."""
+        return Variation(self._task, self._slots, {**self.ranges, **ranges}, growth)
+
+    def values(self, table: Array, name: str) -> Array:
+        """One parameter in each world, (N,). It is a view, unless the parameter takes whole numbers."""
+        values = read_only(table[:, self.columns[name]])
+        return values.astype(np.int64) if name in self._whole_numbers else values
+
+    def constants(self, row: Array) -> dict[str, Any]:
+        """By name, what one world has for the parameters that vary."""
+        return {name: self.values(row[None], name).item() for name in self.ranges}
+
+    def varies(self, geom: Geom) -> bool:
+        """Whether any of a geom's fields but `num` does."""
+        return geom.name in self._fields
+
+    def geom_in(self, geom: Geom, table: Array) -> Geom:
+        """The geom to call hooks on. In a batch of several worlds, each field that varies is a `PerWorld`.
+
+        Its `num` stays the number of its slots.
+        """
+        if geom.name not in self._fields:
+            return geom
+        drawn = copy.copy(geom)
+        fields = {field: self.values(table, name) for field, name in self._fields[geom.name].items()}
+        if "size" in fields:
+            fields["keepout"] = self._keepout_of(geom, fields["size"])
+        for field, values in fields.items():
+            checks.settle(drawn, **{field: values.item() if len(table) == 1 else values.view(PerWorld)})
+        return drawn
+
+    def absent(self, table: Array) -> Array:
+        """Which slots are beyond their geom's `num`, (N, slots)."""
+        absent = np.zeros((len(table), len(self._slots)), bool)
+        for geom, name in self._counts:
+            absent[:, self._slots[geom.name]] = np.arange(geom.num) >= table[:, self.columns[name], None]
+        return absent
+
+    def sizes(self, table: Array) -> Array:
+        """The `size` of each slot's geom, which the lines of `growth` take, (N, slots)."""
+        return table[:, self._size_columns]
+
+    def keepouts(self, table: Array) -> Array:
+        """Of each slot, (N, slots). Only where there is a `growth`."""
+        assert self.growth is not None
+        line = self.growth.keepout
+        return np.where(line.slope != 0, np.round(line.at(self.sizes(table)), 12), line.at_zero)
+
+    def _keepout_of(self, geom: Geom, sizes: Array) -> Array:
+        assert self.growth is not None
+        line, slot = self.growth.keepout, self._slots[geom.name].start
+        return line.at_zero[slot] + line.slope[slot] * sizes
