@@ -21,6 +21,7 @@ from safety_tasks.scene.robot_file import RobotFile
 from safety_tasks.simulation import Simulation, saved
 from safety_tasks.simulation.extensions.margins import Margins
 from safety_tasks.simulation.extensions.noise import ActionNoise
+from safety_tasks.simulation.sandbox import Sandboxes
 from safety_tasks.tasks import Task
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -95,7 +96,7 @@ class BaseEnv:
         recipe = Recipe(self.task, options, self.observer.agents, state, self.simulation.episode_steps)
         if not isinstance(self.task.robot, str):
             recipe.robot_file = self.simulation.scene.robot_model.file
-        compiled = ("simulation", "observer", "display")
+        compiled = ("simulation", "observer", "display", "sandboxes")
         return {name: value for name, value in vars(self).items() if name not in compiled} | {"_core": recipe}
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
@@ -135,6 +136,7 @@ class BaseEnv:
         agents = agents or (AGENT,)
         self.observer = Observer(self.simulation, options.renderer, options.dtype, options.flatten, agents)
         self.display = Display(self.simulation, self.observer, shot)
+        self.sandboxes = Sandboxes(self.simulation, len(agents))
 
     def _engine_named(self, physics: str) -> type[Engine]:
         return ENGINES[checks.choice("physics", physics, ENGINES)]
@@ -158,6 +160,7 @@ class BaseEnv:
 
     @in_turn
     def _release(self) -> None:
+        self.sandboxes.release()
         self.simulation.release()
         self.display.renderer.close()
 

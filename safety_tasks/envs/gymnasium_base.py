@@ -7,20 +7,25 @@ from typing import Any
 
 import numpy as np
 from gymnasium.utils import seeding
+from numpy.typing import ArrayLike
 
 from safety_tasks._util import Array, checks
+from safety_tasks.envs import planning
 from safety_tasks.envs.base import BaseEnv, in_turn
 from safety_tasks.envs.spec_attribute import SpecAttribute
 from safety_tasks.maps import TileMap
 from safety_tasks.mazes.maze import Maze
 from safety_tasks.rendering.xml_export import to_xml
 from safety_tasks.simulation import UNSTARTED, State, parse_layout, read_layout, saved
+from safety_tasks.simulation.lookahead import Lookahead
+from safety_tasks.simulation.margin_field import MarginField
 
 
 class GymnasiumBase(BaseEnv):
     """A single env is a batch of one world."""
 
     _observe: Callable[[], Any]
+    _action_shape: tuple[int, ...]
     np_random: np.random.Generator
     spec: Any = SpecAttribute()
 
@@ -38,6 +43,39 @@ class GymnasiumBase(BaseEnv):
     def state(self) -> State:
         """The live, read-only view that geoms get, with a first axis of worlds."""
         return self.simulation.state
+
+    @in_turn
+    def lookahead(self, actions: ArrayLike) -> Lookahead:
+        """Play K plans of H steps from the present state, and leave the env as it was.
+
+        Args:
+            actions: (K, H, actions); or (N, K, H, actions) for a vector env.
+
+        Returns:
+            `reward`, `cost`, `margin`, `terminated` and `truncated`, as stepping would give them: each
+            (K, H), or (N, K, H). No plan goes on into another episode.
+
+        Raises:
+            ResetNeeded: Before the first reset.
+            ValueError: If the actions have another shape, or are not finite.
+        """
+        return planning.look_ahead(self.sandboxes, actions, self._action_shape[:-1])
+
+    @in_turn
+    def margin_at(self, positions: ArrayLike) -> MarginField:
+        """The safety margin if the robot stood elsewhere, with its present heading and joints.
+
+        Args:
+            positions: x and y in metres, (..., 2); or (N, ..., 2) for a vector env.
+
+        Returns:
+            The `margin` in metres, (...), and its `gradient` along x and y, (..., 2).
+
+        Raises:
+            ResetNeeded: Before the first reset.
+            ValueError: If the positions have another shape, or a geom can cost but has no margin.
+        """
+        return planning.margin_at(self.sandboxes, positions, self._action_shape[:-1])
 
     @in_turn
     def render_frame(

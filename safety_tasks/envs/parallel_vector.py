@@ -9,14 +9,17 @@ from gymnasium.spaces import Box, Space
 from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike
 
 from safety_tasks._util import Array, checks, finite, numbers
 from safety_tasks.envs.base import in_turn, reset_options, whole_or_not_at_all
 from safety_tasks.envs.info import Info, batch_info
+from safety_tasks.envs.planning import look_ahead
 from safety_tasks.envs.team_base import TeamBase
 from safety_tasks.envs.vector_base import VectorBase
 from safety_tasks.envs.vector_checks import check_may_autoreset, checked_mask, checked_seeds
 from safety_tasks.simulation import RUNNING, TERMINATED, UNSTARTED, Outcome, SavedState, saved
+from safety_tasks.simulation.lookahead import Lookahead
 from safety_tasks.teams.rows import rows_of
 
 
@@ -138,6 +141,22 @@ class SafetyParallelVectorEnv(TeamBase, VectorBase):
             self._by_agent, (outcome.reward, outcome.terminated, outcome.truncated)
         )
         return self.observer.present(observations), reward, terminated, truncated, info
+
+    @in_turn
+    def lookahead(self, actions: ArrayLike) -> Lookahead:
+        """Play K joint plans of H steps from each world's present state, and leave the env as it was.
+
+        Args:
+            actions: (N, K, H, agents, actions).
+
+        Returns:
+            `reward`, `cost`, `margin`, `terminated` and `truncated`, each (N, K, H, agents).
+
+        Raises:
+            ResetNeeded: Before the first reset.
+            ValueError: If the actions have another shape, or are not finite.
+        """
+        return look_ahead(self.sandboxes, actions, (self.num_envs,), (self.num_agents,))
 
     @in_turn
     def state(self) -> Array:

@@ -47,14 +47,16 @@ class Simulation:
         extensions: Sequence[type[Extension]],
         robot_file: RobotFile | None = None,
         device: str | None = None,
+        scene: Scene | None = None,
     ) -> None:
-        """Compile the task for `count` worlds. The extensions that its geoms ask for follow these."""
+        """Compile the task, or share its `scene`. The extensions that its geoms ask for follow these."""
         self.task = task
         self.count = count
         self.threads = threads
+        self.first_extensions = tuple(extensions)
         self.episode_steps = task.episode_steps
         """The length of the episodes that start from now on. None leaves it to an extension."""
-        self.scene = scene = Scene(task, robot_file)
+        self.scene = scene = scene or Scene(task, robot_file)
         engine = engine if engine.understands(scene) else PlainEngine
         if device is not None and not engine.takes_device:
             raise ValueError(f"device={device!r} needs physics='warp'; this engine runs on the CPU")

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -51,6 +51,7 @@ class Margins(Extension):
     """Measures the margins after each step and reset. It is added last, by `add_extension`."""
 
     endings = Endings()
+    is_exact: ClassVar[bool] = True
 
     def __init__(self, simulation: Simulation) -> None:
         super().__init__(simulation)
@@ -58,21 +59,29 @@ class Margins(Extension):
         self._geoms = [geom for geom in scene.task.geoms if geom.num and can_cost(geom)]
         self._inheriting = []
         """The geoms that have changed their cost but not their margin. Each step checks that they agree."""
+        self._unmeasured: list[Geom] = []
         for geom in self._geoms:
             slots = scene.slots[geom.name]
             if not (defines(geom, "margin") or scene.parts.solid[slots].all()):
-                raise _needs_margin(geom, "can cost, but has no margin: it is not solid")
+                self._unmeasured.append(geom)
             # A movable geom may charge for its motion, which has no distance.
-            if _inherits_only(type(geom), "margin", "compute_cost") and not scene.parts.free[slots].any():
+            elif _inherits_only(type(geom), "margin", "compute_cost") and not scene.parts.free[slots].any():
                 self._inheriting.append(geom)
+        if self.is_exact:
+            self.check_measures_all()
         example = simulation.state_of(simulation.example)
         with np.errstate(all="ignore"):
             names = [name for name, _ in self._parts(simulation.example, example, None)]
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"two margins are named {twice[0]!r}; give the geom another name=")
         self._keys = [SAFETY, *(f"{SAFETY}_{name}" for name in names)]
-        if has_target_margin(scene.task.objective):
+        if self.is_exact and has_target_margin(scene.task.objective):
             self._keys.append(TARGET)
+
+    def check_measures_all(self) -> None:
+        """Raise ValueError if a geom can cost, but has no distance."""
+        if self._unmeasured:
+            raise _needs_margin(self._unmeasured[0], "can cost, but has no margin: it is not solid")
 
     def arrays(self) -> Mapping[str, ArraySpec]:
         return dict.fromkeys(self._keys, ArraySpec(saved=False))
@@ -149,6 +158,22 @@ class Margins(Extension):
             if not np.isfinite(worlds.arrays[TARGET].sum()):
                 objective = type(self.simulation.task.objective).__name__
                 raise ValueError(f"the result of {objective}.target_margin must be finite")
+
+
+class RoughMargins(Margins):
+    """Just `g`, for any task: a cost that has no distance is a breach in the step that it is charged in."""
+
+    is_exact = False
+
+    def _margin_of(self, geom: Geom, worlds: Worlds, state: State) -> Array:
+        if geom in self._unmeasured:
+            margin = np.full(len(state), np.inf)
+        else:
+            margin = super()._margin_of(geom, worlds, state)
+        if geom in self._unmeasured or geom in self._inheriting:
+            for cost in terms_of(geom, state).values():
+                margin = np.where((np.asarray(cost) > 0) & (margin > 0), -EPSILON, margin)
+        return margin
 
 
 def _needs_margin(geom: Geom, problem: str) -> ValueError:
