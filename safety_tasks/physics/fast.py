@@ -51,6 +51,7 @@ class FastEngine(PlainEngine):
         return self._step_in_reduced_models(bodies, ids) == DIVERGED
 
     def release(self) -> None:
+        super().release()
         self._reduced_model.cache_clear()
 
     def _bind_kernels(self, bodies: Bodies, trajectories: solo_motion.Trajectories) -> None:
@@ -63,17 +64,20 @@ class FastEngine(PlainEngine):
         self._bodies = None  # Until all are bound, in case of Ctrl-C.
         self._predict_robot = over_range(free_motion.predict, bodies, self._robot, predictions)
         self._predict_movables = over_range(solo_motion.predict, bodies, trajectories, plan.travel)
-        self._broad_phase = over_range(triage.broad_phase, bodies.position, predictions, geometry, plan)
+        self._broad_phase = over_range(triage.broad_phase, bodies, predictions, geometry, plan)
         self._narrow_phase = over_range(triage.narrow_phase, bodies, predictions, geometry, plan)
         self._advance_robot = over_range(free_motion.accept, bodies, self._robot, predictions, freely)
         self._advance_movables = over_range(solo_motion.advance, bodies, trajectories, plan, freely)
-        self._advance_left_out = over_range(solo_motion.advance, bodies, trajectories, plan, with_solver)
+        self._advance_far_off = over_range(solo_motion.advance, bodies, trajectories, plan, with_solver)
         self._has_movables = len(trajectories.movables) > 0
         self._trajectories = trajectories
         self._bodies = bodies
 
     def _kinematic_travel(self, bodies: Bodies, moving: Array) -> Array:
-        """How far each gets from its `position`: it jumps to its anchor, and follows its path from there."""
+        """How far each gets from its `position`: it jumps to its anchor, and follows its path from there.
+
+        A turn adds nothing: that is a jump too, and the triage takes the outline at the anchor's new yaw.
+        """
         jumps = bodies.anchor[:, self._kinematic, :2] - bodies.position[:, self._kinematic, :2]
         travel = np.hypot(jumps[..., 0], jumps[..., 1])
         paths = self.scene.parts.path[self._kinematic]
@@ -83,7 +87,7 @@ class FastEngine(PlainEngine):
             ticks = (bodies.steps * moving)[:, None] * physics_steps + np.arange(physics_steps + 1)
             shifts = jumps[:, None, on_path] + self.scene.path_offsets(ticks)[:, :, paths[on_path], :2]
             travel[:, on_path] = np.hypot(shifts[..., 0], shifts[..., 1]).max(axis=1)
-        # Never quite 0, since one that only rises or sinks can still push a resting body.
+        # Never quite 0, since one that only turns, rises or sinks can still push a resting body.
         return travel + 1e-9
 
     def _step_freely(self, start: int, stop: int) -> None:
@@ -114,11 +118,11 @@ class FastEngine(PlainEngine):
             groups.append((model, worlds))
         status = run_models(groups, bodies, physics_steps, self.threads, plan)
         if np.count_nonzero(status):
-            plan.needs_solver[status != STEPPED] = False  # So that their left-out bodies stay put.
+            plan.needs_solver[status != STEPPED] = False  # So that their far-off bodies stay put.
             again = np.flatnonzero(status == WENT_TOO_FAR)
             status[again] = self._run_whole(bodies, again, physics_steps)[again]
         if self._has_movables:
-            self._advance_left_out(0, self.count)
+            self._advance_far_off(0, self.count)
         return status
 
 

@@ -17,7 +17,7 @@ from safety_tasks.scene.outlines import Outlines, Pose, heading, outline_gap, re
 
 # Metres taken off every distance, for the tolerance of MuJoCo's own collision tests.
 _MARGIN = 5e-4
-# Metres that a body may go, beyond what its speed suggests, without meeting one that is left out.
+# Metres that a body may go, beyond what its speed suggests, without meeting one that is not nearby.
 _SLACK = 0.01
 _UNDECIDED = -1.0
 
@@ -58,7 +58,7 @@ class Plan(NamedTuple):
     nearby: Array
     """The bodies that go into the reduced model, (N, slots)."""
     allowed_travel: Array
-    """How far each of them may go before it could meet one that was left out, (N, slots)."""
+    """How far each of them may go before it could meet one that is not nearby, (N, slots)."""
     model_key: Array
     """The sum of their kinds' hashes: worlds with the same key can share a reduced model, (N,)."""
 
@@ -100,23 +100,27 @@ def _discs_may_meet(position: Array, radius: Array, travel: Array, free: Array, 
 
 @kernel
 def broad_phase(
-    position: Array, predictions: Array, geometry: Geometry, plan: Plan, start: int, stop: int
+    bodies: Bodies, predictions: Array, geometry: Geometry, plan: Plan, start: int, stop: int
 ) -> bool:
     """Let the worlds move freely in which no discs can meet. Returns whether any others are left."""
     simulated = geometry.simulated
     radius = geometry.radius
     free = geometry.parts.free
+    position, left_out = bodies.position, bodies.left_out
     any_left = False
     for world in range(start, stop):
         travel = plan.travel[world]
         travel[ROBOT] = predictions[world // LANES].travel[world % LANES]
         near = not travel[ROBOT] < math.inf  # So also if it is NaN.
         for a in simulated:
+            if left_out[world, a]:
+                travel[a] = 0.0
             plan.nearby[world, a] = a == ROBOT or travel[a] == math.inf
             near |= travel[a] == math.inf
             if not near and travel[a] > 0:
                 for i in range(1, len(simulated)):
-                    near |= _discs_may_meet(position[world], radius, travel, free, a, simulated[i])
+                    if _discs_may_meet(position[world], radius, travel, free, a, simulated[i]):
+                        near |= not left_out[world, simulated[i]]
         plan.moves_freely[world] = plan.moving[world] and not near
         plan.needs_solver[world] = plan.moving[world] and near
         any_left |= plan.needs_solver[world]
@@ -151,6 +155,8 @@ def _mark_contacts(bodies: Bodies, geometry: Geometry, plan: Plan, world: int, r
         if not travel[a] > 0:
             continue
         for b in geometry.simulated[1:]:
+            if bodies.left_out[world, b]:
+                continue
             if not _discs_may_meet(position, geometry.radius, travel, geometry.parts.free, a, b):
                 continue
             own = _footprint(bodies, geometry, world, a)
@@ -185,7 +191,7 @@ def _mark_within(bodies: Bodies, geometry: Geometry, plan: Plan, world: int, a: 
     found = False
     plan.allowed_travel[world, a] = math.inf
     for b in geometry.simulated[1:]:
-        if plan.nearby[world, b]:
+        if plan.nearby[world, b] or bodies.left_out[world, b]:
             continue
         needed = reach + plan.travel[world, b]
         gap = _disc_gap(bodies.position[world], geometry.radius, a, b)

@@ -10,13 +10,14 @@ import numpy as np
 
 from safety_tasks._util import Array, Threads
 from safety_tasks.physics import Bodies, Engine, FastEngine, PlainEngine
+from safety_tasks.physics.parking import can_be_parked
 from safety_tasks.robots import OTHERS
 from safety_tasks.scene import Scene
 from safety_tasks.teams.islands import Islands
 from safety_tasks.teams.joint_model import JointModel, run_groups
 from safety_tasks.teams.rows import rows_of, share_objects, shared_slots, show_others, team_size, whole_teams
 
-_MOST_JOINT_MODELS = 32  # Each holds memory.
+_MOST_JOINT_MODELS = 64  # Each holds memory.
 _INPUTS = ("steps", "ctrl", "wrench", "anchor")
 _OUTPUTS = [name for name in Bodies._fields if name not in _INPUTS]
 
@@ -31,6 +32,8 @@ class TeamEngine(Engine):
         self._size = team_size(scene)
         self._alone = self._engine_for_one_robot()(scene, count, threads)
         self._joint_model = functools.lru_cache(_MOST_JOINT_MODELS)(functools.partial(_joint_model, scene))
+        self._never_parked = scene.simulated & (scene.parts.free | ~can_be_parked(scene))
+        """The slots that a model must lack if they are left out. A parked movable body would take time."""
 
     def step(self, bodies: Bodies, moving: Array) -> Array:
         worlds = moving[:: self._size].nonzero()[0]
@@ -65,8 +68,20 @@ class TeamEngine(Engine):
         return self._advance_whole(bodies, worlds, physics_steps)
 
     def _advance_whole(self, bodies: Bodies, worlds: Array, physics_steps: int) -> Array:
-        jobs = [(self._joint_model(self._size, True), rows_of(worlds, self._size).reshape(-1, self._size))]
+        jobs = self._jobs(bodies, rows_of(worlds, self._size).reshape(-1, self._size), with_movables=True)
         return run_groups(jobs, bodies, bodies, physics_steps, self.threads)[:: self._size]
+
+    def _jobs(self, bodies: Bodies, groups: Array, with_movables: bool) -> list[tuple[JointModel, Array]]:
+        """The models that these groups of rows need, each with its groups, (groups, robots)."""
+        robots = groups.shape[1]
+        if not np.count_nonzero(bodies.left_out):
+            return [(self._joint_model(robots, with_movables, ()), groups)]
+        lacking = bodies.left_out[groups[:, 0]] & self._never_parked
+        if not with_movables:
+            lacking &= ~self.scene.parts.free
+        masks, which = np.unique(lacking, axis=0, return_inverse=True)
+        models = [self._joint_model(robots, with_movables, tuple(np.flatnonzero(mask))) for mask in masks]
+        return [(model, groups[which == index]) for index, model in enumerate(models)]
 
     def _show_others(self, bodies: Bodies, worlds: Array) -> None:
         show_others(bodies, self._size, self.scene.slots[OTHERS].start, worlds)
@@ -95,7 +110,7 @@ class FastTeamEngine(TeamEngine):
         unsettled = worlds
         while len(unsettled := islands.grow(before, bodies, unsettled, labels, travel)):
             groups = islands.groups(unsettled, labels)
-            jobs = [(self._joint_model(rows.shape[1], movables), rows) for movables, rows in groups]
+            jobs = [job for movables, rows in groups for job in self._jobs(bodies, rows, movables)]
             diverged |= run_groups(jobs, before, bodies, physics_steps, self.threads)
 
         if len(islands.movables):
@@ -139,8 +154,9 @@ def _takes_apart(scene: Scene) -> bool:
     return FastEngine.understands(scene) and not scene.inseparable and not own_solids.any()
 
 
-def _joint_model(scene: Scene, robots: int, with_movables: bool) -> JointModel:
+def _joint_model(scene: Scene, robots: int, with_movables: bool, lacking: tuple[int, ...]) -> JointModel:
     slots = scene.simulated
+    slots[list(lacking)] = False
     if not with_movables:  # They take most of MuJoCo's time, even at rest.
         slots[1:] &= ~scene.parts.free[1:]
     return JointModel(scene, robots, slots)

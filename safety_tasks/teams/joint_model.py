@@ -11,6 +11,7 @@ import numpy as np
 from safety_tasks._util import Array, Threads, kernel, yaw_quaternion
 from safety_tasks.physics import Bodies
 from safety_tasks.physics.batch import Batches, share_size
+from safety_tasks.physics.parking import parking_places
 from safety_tasks.robots import AGENT, OTHERS
 from safety_tasks.scene import ROBOT, Parts, Scene, joint_spans, mjcf
 from safety_tasks.scene.robot_model import FLOOR, redirect_to_floor
@@ -90,6 +91,7 @@ class JointModel:
         self._readings = model.sensor_adr[first_sensors, None] + np.arange(scene.sensors.raw_size)
         self._contacts = Contacts(scene, model, self._robots, objects)
         self._mocap_slots = _mocap_slots(model, scene)
+        self._parking = parking_places(scene)[self._mocap_slots]
         self._most_groups = max(_MOST_ROBOTS_IN_A_SHARE // robots, 1)
         self._fewest_groups = math.ceil(_DEGREES_OF_FREEDOM_WORTH_A_THREAD / model.nv)
         self._batches = Batches(model, self._most_groups)
@@ -99,7 +101,10 @@ class JointModel:
         return min(max(wanted, self._fewest_groups), self._most_groups)
 
     def mocap_positions(self, bodies: Bodies, rows: Array, physics_steps: int) -> Array:
-        """Where the mocap bodies of these rows are in each physics step, and at the end."""
+        """Where the mocap bodies of these rows are in each physics step, and at the end.
+
+        Those that are left out are parked.
+        """
         scene = self._scene
         slots = self._mocap_slots
         positions = np.empty((len(rows), physics_steps + 1, len(slots), 3))
@@ -113,6 +118,9 @@ class JointModel:
             tethers = scene.parts.free[slots[on_path]]
             offsets[:, -1, tethers] = offsets[:, -2, tethers]
             positions[:, :, on_path] += offsets[:, 1:]
+        if np.count_nonzero(bodies.left_out):
+            parked, mocaps = np.nonzero(bodies.left_out[rows[:, None], slots])
+            positions[parked, :, mocaps] = self._parking[mocaps, None]
         return positions
 
     def run(self, before: Bodies, after: Bodies, groups: Array, mocap_positions: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from safety_tasks._util import Array, Threads
 from safety_tasks._util.extras import import_extra
 from safety_tasks.physics.engine import Bodies
+from safety_tasks.physics.parking import can_be_parked
 from safety_tasks.physics.plain import PlainEngine
 from safety_tasks.physics.warp.exchange import Exchange
 from safety_tasks.scene import Scene
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
 class WarpEngine(PlainEngine):
     """`physics="warp"`: steps in single precision, on a GPU or on Warp's CPU device.
 
-    `refresh` stays with MuJoCo: a reset concerns a few worlds, and a graph always runs them all.
+    `refresh` stays with MuJoCo: a reset concerns a few worlds, and a graph always runs them all. So does
+    the step of a world that leaves out a body which cannot be parked.
     """
 
     takes_device = True
@@ -36,6 +38,7 @@ class WarpEngine(PlainEngine):
         super().__init__(scene, count, threads)
         self.device = find_device(device)
         self._exchange = Exchange(scene)
+        self._unparkable = np.flatnonzero(scene.simulated & ~can_be_parked(scene))
         self.buffers = Buffers.for_model(self._exchange.model)
         """Their sizes. They grow when a step runs out of room."""
         try:
@@ -44,6 +47,17 @@ class WarpEngine(PlainEngine):
             raise ValueError(f"physics='warp' cannot run {scene.task.name}: {error}") from error
 
     def step(self, bodies: Bodies, moving: Array) -> Array:
+        on_host = moving & bodies.left_out[:, self._unparkable].any(axis=1)
+        diverged = self._step_on_device(bodies, moving & ~on_host)
+        if on_host.any():
+            diverged |= super().step(bodies, on_host)
+        return diverged
+
+    def release(self) -> None:
+        super().release()
+        self._batch = None
+
+    def _step_on_device(self, bodies: Bodies, moving: Array) -> Array:
         wanted = moving.copy()
         while wanted.any():
             if self._batch is None:
@@ -62,10 +76,6 @@ class WarpEngine(PlainEngine):
                 self.buffers = self.buffers.grown(overflow)
                 self._batch = None
         return moving & ~wanted
-
-    def release(self) -> None:
-        super().release()
-        self._batch = None
 
     def _new_batch(self) -> "DeviceBatch":
         from safety_tasks.physics.warp.device import DeviceBatch

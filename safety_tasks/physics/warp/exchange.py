@@ -7,6 +7,7 @@ import numpy as np
 
 from safety_tasks._util import Array, kernel, yaw_quaternion
 from safety_tasks.physics.engine import Bodies
+from safety_tasks.physics.parking import parking_places
 from safety_tasks.scene import ROBOT, Scene, mjcf
 from safety_tasks.scene.sensors import write_rotation
 
@@ -68,6 +69,9 @@ class Exchange:
         """The columns of `sensordata` that count the robot's contacts with a slot."""
         self.on_path = np.flatnonzero(scene.parts.path[self._mocap_slots] >= 0)
         """The mocap bodies that follow a path."""
+        self._qpos_slots = _owners(scene.parts.qpos, model.nq)
+        self._qvel_slots = _owners(scene.parts.qvel, model.nv)
+        self._parking = parking_places(scene)
 
     def gather(self, bodies: Bodies, ids: Array) -> Inputs:
         """The inputs of the worlds with these indices."""
@@ -75,11 +79,14 @@ class Exchange:
         mocap_pos = bodies.anchor[ids[:, None], self._mocap_slots]
         mocap_quat = yaw_quaternion(mocap_pos[..., 2])
         mocap_pos[..., 2] = self._scene.parts.height[self._mocap_slots]
+        qpos, qvel, qacc = bodies.qpos[ids], bodies.qvel[ids], bodies.qacc[ids]
+        if np.count_nonzero(bodies.left_out):
+            self._park(bodies.left_out[ids], qpos, qvel, qacc, mocap_pos)
         return Inputs(
             time=steps * self._scene.step_seconds,
-            qpos=bodies.qpos[ids],
-            qvel=bodies.qvel[ids],
-            qacc_warmstart=bodies.qacc[ids],
+            qpos=qpos,
+            qvel=qvel,
+            qacc_warmstart=qacc,
             act=bodies.act[ids],
             ctrl=bodies.ctrl[ids],
             mocap_pos=mocap_pos,
@@ -90,6 +97,8 @@ class Exchange:
 
     def scatter(self, outputs: Outputs, bodies: Bodies, ids: Array) -> None:
         """Write the rows with these indices into the same rows of `bodies`."""
+        if np.count_nonzero(bodies.left_out):
+            outputs = self._unparked(outputs, bodies)
         bodies.qpos[ids] = outputs.qpos[ids]
         bodies.qvel[ids] = outputs.qvel[ids]
         bodies.qacc[ids] = outputs.qacc[ids]
@@ -99,6 +108,25 @@ class Exchange:
         bodies.touching[ids[:, None], self._sensor_slots] = readings[:, self.contact_sensors] > 0
         bodies.touched[ids[:, None], self._sensor_slots] = outputs.touched[ids]
         self._write_poses(bodies, ids)
+
+    def _park(self, left_out: Array, qpos: Array, qvel: Array, qacc: Array, mocap_pos: Array) -> None:
+        """The graph has every body, so those that are left out spend the step where they meet nothing."""
+        parts = self._scene.parts
+        rows, slots = np.nonzero(left_out & parts.free)
+        qpos[rows[:, None], parts.qpos[slots, :1] + np.arange(3)] = self._parking[slots]
+        joints = left_out[:, self._qvel_slots]
+        qvel[joints] = qacc[joints] = 0
+        rows, mocaps = np.nonzero(left_out[:, self._mocap_slots])
+        mocap_pos[rows, mocaps] = self._parking[self._mocap_slots[mocaps]]
+
+    def _unparked(self, outputs: Outputs, bodies: Bodies) -> Outputs:
+        """With the joints of the bodies that are left out as they were."""
+        in_qpos, in_qvel = bodies.left_out[:, self._qpos_slots], bodies.left_out[:, self._qvel_slots]
+        return outputs._replace(
+            qpos=np.where(in_qpos, bodies.qpos, outputs.qpos),
+            qvel=np.where(in_qvel, bodies.qvel, outputs.qvel),
+            qacc=np.where(in_qvel, bodies.qacc, outputs.qacc),
+        )
 
     def _path_offsets(self, steps: Array) -> Array:
         scene = self._scene
@@ -125,6 +153,14 @@ class Exchange:
             bodies.velocity[ids, ROBOT, :2] = bodies.qvel[ids, :2]
             quaternions = yaw_quaternion(bodies.qpos[ids, 2])
         _write_rotations(quaternions, ids, bodies.rotation)
+
+
+def _owners(spans: Array, size: int) -> Array:
+    """The slot that each entry of qpos, or of qvel, belongs to."""
+    owners = np.zeros(size, np.int64)
+    for slot, (start, stop) in enumerate(spans):
+        owners[start:stop] = slot
+    return owners
 
 
 @kernel
