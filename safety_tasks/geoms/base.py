@@ -200,13 +200,13 @@ class Geom(HasDerivedFields, Named):
         return 0.0, 0.0, 0.0
 
     def move(self, state: State) -> Array:
-        """Motion that depends on the state: each instance's place for the coming step, (N, num, 2).
+        """Motion that depends on the state: each instance's place for the coming step, and maybe its yaw.
 
         Args:
             state: The N worlds, before the step's physics.
 
         Returns:
-            x and y in metres.
+            x and y in metres, (N, num, 2); or x, y and a yaw in radians, (N, num, 3), as in `state.place`.
         """
         return state.position(self)[..., :2]
 

@@ -3,6 +3,7 @@
 An engine is a subclass of `Engine`, and a row in `safety_tasks.physics.ENGINES`. It must:
 
 - give the results of plain MuJoCo on the whole scene, within the tolerances of the conformance suite;
+- leave as they are the bodies that a world has `left_out`, and step the others as in a scene without them;
 - keep nothing between calls that changes a result: the future depends on `Bodies` alone, so that
   saving, restoring and undoing are copies of arrays, and a state carries from one engine to another;
 - give each world the same bits, whatever else is in its batch and however many threads run (a GPU need not,

@@ -7,7 +7,7 @@ from safety_tasks.scene import Scene
 
 _FAR = 1e3  # Metres. Single precision still tells a tenth of a millimetre there.
 _SPACING = 10.0
-_RANGEFINDER = {"mjSENS_RANGEFINDER", "sensor_intprm"}
+_RANGEFINDER = {"mjSENS_RANGEFINDER", "sensor_intprm[0]"}
 
 
 def can_be_parked(scene: Scene) -> Array:

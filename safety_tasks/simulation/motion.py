@@ -60,13 +60,14 @@ class Motion:
         places = {}
         for geom in self._steered:
             source = f"the result of {type(geom).__name__}.move"
-            result = numbers(source, state.geom(geom).move(state), (len(state), geom.num, 2))
+            shapes = (len(state), geom.num, 2), (len(state), geom.num, 3)
+            result = numbers(source, state.geom(geom).move(state), *shapes)
             places[geom.name] = finite(source, result).copy()
             if self._scene.variation.ranges:
                 absent = ~state.present(geom)
-                places[geom.name][absent] = state.place(geom)[absent, :2]
+                places[geom.name][absent] = state.place(geom)[absent, : result.shape[-1]]
         for name, place in places.items():
-            bodies.anchor[:, self._scene.slots[name], :2] = place
+            bodies.anchor[:, self._scene.slots[name], : place.shape[-1]] = place
 
     def carry(self, bodies: Bodies) -> None:
         """Bring the carried objects up to the step that has just ended."""

@@ -18,7 +18,7 @@ from safety_tasks.teams.joint_model import JointModel, run_groups
 from safety_tasks.teams.rows import rows_of, share_objects, shared_slots, show_others, team_size, whole_teams
 
 _MOST_JOINT_MODELS = 64  # Each holds memory.
-_INPUTS = ("steps", "ctrl", "wrench", "anchor")
+_INPUTS = ("steps", "ctrl", "wrench", "anchor", "left_out", "parameters")
 _OUTPUTS = [name for name in Bodies._fields if name not in _INPUTS]
 
 

@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 from safety_tasks import parallel_env_vec
 from safety_tasks.geoms import Fixedwalls, Gremlins, Pillars, Vases
 from safety_tasks.physics import Bodies
+from safety_tasks.physics.parking import can_be_parked
 from safety_tasks.simulation.motion import Motion
 from safety_tasks.teams.engine import TEAM_ENGINES
 from tests.physics import single_precision
@@ -149,7 +150,9 @@ def test_a_rangefinder_does_not_see_them(physics, tmp_path):
     eye = '<site name="eye" pos="0.1 0 0" zaxis="1 0 0"/>'
     robot = puck_file(tmp_path, body=eye, end='<sensor><rangefinder site="eye"/></sensor>')
     scene = scene_of(str(robot), Pillars(num=2))
-    bodies = placed(scene, [{"agent": [0, 0, 0], "pillars_0": [1, 0, 0], "pillars_1": [2, 0, 0]}] * 3)
+    assert can_be_parked(scene)[1:].all()
+    layout = {"agent": [0, 0, 0], "pillars_0": [1, 0, 0], "pillars_1": [2, 0, 0], "goal_0": [-5, 0, 0]}
+    bodies = placed(scene, [layout] * 3)
     bodies.left_out[1:, scene.slots["pillars"]] = [[True, False], [True, True]]
     found = stepped(engine_for(physics, scene, 3), bodies)
     assert found.sensors[:, 0] == pytest.approx([0.7, 1.7, -1], abs=1e-4)
