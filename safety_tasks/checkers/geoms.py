@@ -11,7 +11,7 @@ from safety_tasks._util import Array, checks
 from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.geoms.base import HOOKS, Geom, can_cost, defines
 from safety_tasks.physics.gaps import Gaps
-from safety_tasks.simulation import State
+from safety_tasks.simulation import Simulation, State
 from safety_tasks.simulation.extensions.margins import Margins
 from safety_tasks.tasks import Task
 
@@ -102,7 +102,23 @@ def _shape_problems(geom: Geom, envs: SafetyVectorEnv) -> list[str]:
         )
     if scene.parts.free[slots].any() and not solid and not scene.slots.driven[slots].any():
         problems.append("it has a free joint but no shape collides, so it falls through the floor")
+    if defines(geom, "move") and _turns_by_its_height(geom, simulation):
+        problems.append(
+            f"the result of {type(geom).__name__}.move must have shape (N, num, 2), or end in a yaw, "
+            "but it ends in a height: start from state.place, not from state.position"
+        )
     return problems
+
+
+def _turns_by_its_height(geom: Geom, simulation: Simulation) -> bool:
+    """Whether the third number that `move` returns rises when everything is lifted."""
+    lifted = simulation.example.take(np.arange(len(simulation.example)))
+    lifted.bodies.position[..., 2] += 1
+    with np.errstate(all="ignore"):
+        low, high = (
+            np.asarray(geom.move(simulation.state_of(each))) for each in (simulation.example, lifted)
+        )
+    return low.shape[-1:] == (3,) and bool((np.abs(high - low)[..., 2] > 1e-9).any())
 
 
 def _layouts_facing(geom: Geom, batch: SafetyVectorEnv) -> list[dict[str, Any]]:
