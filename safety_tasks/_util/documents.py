@@ -42,7 +42,7 @@ def read_document(path: Path) -> Any:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise ValueError(f"the file is larger than {MAX_BYTES // 1_000_000} MB")
-    parse = _parse_json if path.suffix.lower() == ".json" else _parse_yaml
+    parse = _parse_json if path.suffix.lower() == ".json" else parse_yaml
     try:
         text = data.decode(json.detect_encoding(data), errors="safety_tasks.cp1252")
         document = parse(text.rstrip("\x1a\0"))  # DOS tools end a file with Ctrl-Z.
@@ -102,7 +102,8 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return result
 
 
-def _parse_yaml(text: str) -> Any:
+def parse_yaml(text: str) -> Any:
+    """The one document in a text, as plain data. Raises ValueError if it is malformed."""
     try:
         documents = [document for document in yaml.load_all(text, _Loader) if document is not None]
     except yaml.MarkedYAMLError as error:

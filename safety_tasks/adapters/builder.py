@@ -10,12 +10,11 @@ from gymnasium.error import ResetNeeded
 
 from safety_tasks.adapters.config import configure_env
 from safety_tasks.adapters.report import Info, Reporter, map_entries, world_report
-from safety_tasks.adapters.task_view import TaskView
+from safety_tasks.adapters.task_view import TaskView, drop_changed_model
 from safety_tasks.catalogue.ids import get_task
 from safety_tasks.envs import SafetyEnv, time_limit
 from safety_tasks.envs.spec_attribute import SpecAttribute
 from safety_tasks.envs.wrapping import whole_with_env
-from safety_tasks.scene.mjcf import model_bytes
 from safety_tasks.simulation import RUNNING, UNSTARTED
 from safety_tasks.tasks import Task
 
@@ -140,10 +139,7 @@ class Builder(gym.Env):
 
     def _refuse_changed_model(self) -> None:
         """A script that randomises the dynamics must not run on as if it had."""
-        cached = vars(self.task)
-        original = self.native.simulation.scene.model
-        if "model" in cached and model_bytes(cached["model"]) != model_bytes(original):
-            del cached["model"]
+        if drop_changed_model(self.task):
             raise ValueError(
                 "env.task.model is a copy, so changing it had no effect: use your own robot file"
             )

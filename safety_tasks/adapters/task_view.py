@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import functools
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import mujoco
@@ -12,10 +11,12 @@ import numpy as np
 from safety_tasks._util import Array, read_only
 from safety_tasks.geoms import Circle, Geom, Goal, PushBox
 from safety_tasks.geoms.base import can_cost
-from safety_tasks.physics.mjdata import Poser
+from safety_tasks.physics.mjdata import Poser, bodies_in, own_scene
+from safety_tasks.scene.mjcf import model_bytes
 
 if TYPE_CHECKING:
     from safety_tasks.adapters.builder import Builder
+    from safety_tasks.simulation import Simulation
 
 
 class _View:
@@ -98,8 +99,14 @@ class GeomView(GeomFlags, _View):
     @property
     def pos(self) -> Array | list[Array]:
         """A list of each instance's position in metres, (3,); for a goal, a box or a circle, just the one."""
-        positions = list(snapshot(self._owner.native.state.position(self._geom)[0]))
+        state = self._owner.native.state
+        positions = list(snapshot(state.position(self._geom)[state.present(self._geom)]))
         return positions[0] if isinstance(self._geom, Goal | PushBox | Circle) else positions
+
+    @property
+    def num(self) -> int:
+        """How many instances this episode has."""
+        return int(self._owner.native.state.present(self._geom).sum())
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -108,11 +115,48 @@ class GeomView(GeomFlags, _View):
         if name in native.task.objective.target_keys():
             return native.layout[name]
         memory = native.state.memory(self._geom)
-        return memory[name][0].tolist() if name in memory else getattr(self._geom, name)
+        return memory[name][0].tolist() if name in memory else getattr(native.state.geom(self._geom), name)
+
+
+class _ModelCopy:
+    """A model and data for scripts to read, with the values that an episode has drawn."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        self._row = simulation.worlds.bodies.parameters[0].copy()
+        self._scene = own_scene(simulation.scene, self._row)
+        self._poser = Poser(self._scene)
+        self.model = copy.copy(self._scene.model)
+        self._data = mujoco.MjData(self.model)
+
+    def fits(self, simulation: Simulation) -> bool:
+        """Whether the present episode has the same values."""
+        return np.array_equal(self._row, simulation.worlds.bodies.parameters[0])
+
+    def was_changed(self) -> bool:
+        """Whether a script has written to the model."""
+        return model_bytes(self.model) != model_bytes(self._scene.model)
+
+    def posed_data(self, simulation: Simulation) -> mujoco.MjData:
+        """The present state, after `mj_forward`."""
+        bodies = bodies_in(self._scene, simulation.scene, simulation.worlds.bodies, 0)
+        self._poser.pose(self.model, self._data, bodies, 0)
+        mujoco.mj_forward(self.model, self._data)
+        return self._data
+
+
+def drop_changed_model(task: TaskView) -> bool:
+    """Whether a script has changed `task.model`. If so, the next one is a new copy."""
+    held = vars(task).get("_held")
+    if held is None or not held.was_changed():
+        return False
+    del vars(task)["_held"]
+    return True
 
 
 class TaskView(_View):
     """`env.task`. Each geom is an attribute too, under its name. Setting anything is an `AttributeError`."""
+
+    _held: _ModelCopy | None = None
 
     @property
     def agent(self) -> AgentView:
@@ -141,28 +185,26 @@ class TaskView(_View):
         native = self._owner.native
         return bool(native.task.objective.goal_met(native.state)[0])
 
-    @functools.cached_property
+    @property
     def model(self) -> mujoco.MjModel:
-        """A copy of the scene's model, since MuJoCo has no read-only one. After a change, `reset` raises."""
-        return copy.copy(self._owner.native.simulation.scene.model)
+        """A copy of the scene's model, since MuJoCo has no read-only one. After a change, `reset` raises.
+
+        An episode that draws other parameters has another.
+        """
+        return self._copy().model
 
     @property
     def data(self) -> mujoco.MjData:
         """The present state, after `mj_forward`. It is a copy too, which the next read overwrites."""
-        return self._owner.native.simulation.worlds.in_turn(self._posed_data)
+        simulation = self._owner.native.simulation
+        return simulation.worlds.in_turn(lambda: self._copy().posed_data(simulation))
 
-    def _posed_data(self) -> mujoco.MjData:
-        self._poser.pose(self.model, self._data, self._owner.native.simulation.worlds.bodies, 0)
-        mujoco.mj_forward(self.model, self._data)
-        return self._data
-
-    @functools.cached_property
-    def _poser(self) -> Poser:
-        return Poser(self._owner.native.simulation.scene)
-
-    @functools.cached_property
-    def _data(self) -> mujoco.MjData:
-        return mujoco.MjData(self.model)
+    def _copy(self) -> _ModelCopy:
+        simulation = self._owner.native.simulation
+        held = self._held
+        if held is None or not held.fits(simulation):
+            held = vars(self)["_held"] = _ModelCopy(simulation)
+        return held
 
     def obs(self) -> Any:
         """The observation of the present state."""

@@ -55,6 +55,7 @@ _CAMERA = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     count = common.whole_number(1)
     parser.add_argument("tasks", metavar="ID", nargs="*", default=["SafetyButton1-v0"], help=common.TASK_HELP)
+    common.add_parameters(parser)
     parser.add_argument("--worlds", type=count, nargs="+", default=[256], help="batch sizes (default: 256)")
     parser.add_argument("--policy", choices=("controller", "random"), help="default: both")
     parser.add_argument("--steps", type=count, help="cut episodes short, for a rough figure")

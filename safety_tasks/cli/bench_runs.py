@@ -27,8 +27,10 @@ _WARM_UP_WORLDS = 16
 def plan(name: str, arguments: argparse.Namespace) -> Callable[[], Report]:
     """The measurement of an id or a task file, once it is known that the options apply to it."""
     id = name.removeprefix("safety_tasks:")
+    if arguments.parameter and (arguments.alias or arguments.peer):
+        raise ValueError("--parameter does not apply with --alias or --peer: Safety-Gymnasium has none")
     if id not in VELOCITY_IDS and id not in MULTI_GOAL_IDS:
-        task = common.find_task(name)
+        task = common.find_task(name, arguments.parameter)
         if arguments.alias and (id not in CATALOGUE or task.map is not None):
             raise ValueError(f"--alias does not apply to {name}, which Safety-Gymnasium does not have")
         return functools.partial(_measure_task, task, arguments)
@@ -43,6 +45,7 @@ def plan(name: str, arguments: argparse.Namespace) -> Callable[[], Report]:
     }
     if id in VELOCITY_IDS:
         unfit |= {"--physics": arguments.physics != "fast", "--device": arguments.device}
+        unfit |= {"--parameter": arguments.parameter}
     else:
         unfit |= {"--margins": arguments.margins, "--peer, which has no MultiGoal,": arguments.peer}
     if flags := [flag for flag, is_given in unfit.items() if is_given]:
@@ -141,6 +144,7 @@ def _measure_team(id: str, arguments: argparse.Namespace) -> Report:
     alone, _ = multi_goal_level(id, None)
     steps = arguments.steps or alone.nominal_steps
     keywords = _engine_keywords(arguments) | {"max_episode_steps": steps}
+    keywords["parameters"] = common.parse_parameters(arguments.parameter)
     teams.warm_up(parallel_env_vec(id, _WARM_UP_WORLDS, _TEAM_SIZE, **keywords))
     report: Report = {"id": id, "episode_steps": steps, "agents": _TEAM_SIZE, "vector": []}
     _announce(id, "a single env")

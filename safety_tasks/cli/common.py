@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from safety_tasks._util.documents import SUFFIXES
+from safety_tasks._util.documents import SUFFIXES, parse_yaml
 from safety_tasks.adapters.absent import refuse_if_absent
 from safety_tasks.catalogue.ids import get_task, load_task, task_ids
 from safety_tasks.catalogue.multi_goal import MULTI_GOAL_IDS
@@ -18,13 +18,36 @@ from safety_tasks.evaluation.policies import Policy, make_policy
 from safety_tasks.physics import ENGINES
 from safety_tasks.rendering.shot import RENDERERS
 from safety_tasks.tasks import Task
+from safety_tasks.tasks.parameters import parameters_from_data
+from safety_tasks.tasks.task import changed_task
 
 TASK_HELP = "a task's id, such as SafetyButton1-v0, or a task file"
 POLICY_HELP = "controller, random, a run's folder, a checkpoint, module:function or file.py:function"
 
 
-def find_task(name: str) -> Task:
-    """The task with this id, or in this file."""
+def find_task(name: str, parameters: Sequence[str] = ()) -> Task:
+    """The task with this id, or in this file, with the values of `--parameter`."""
+    task = _named_task(name)
+    return changed_task(task, {"parameters": parse_parameters(parameters)}) if parameters else task
+
+
+def parse_parameters(texts: Iterable[str]) -> dict[str, Any]:
+    """From the values of `--parameter`, what `make` takes as `parameters`."""
+    entries = {}
+    for text in texts:
+        name, _, value = map(str.strip, text.partition("="))
+        if not name or not value:
+            raise ValueError(f"--parameter must be NAME=VALUE, such as hazards.num=4; got {text!r}")
+        if name in entries:
+            raise ValueError(f"--parameter {name} is given twice")
+        try:
+            entries[name] = parse_yaml(value)
+        except ValueError as error:
+            raise ValueError(f"--parameter {name}: {error}") from None
+    return parameters_from_data(entries)
+
+
+def _named_task(name: str) -> Task:
     name = name.removeprefix("safety_tasks:")
     is_file = name not in task_ids() and (name.lower().endswith(SUFFIXES) or os.path.exists(name))
     if is_file:
@@ -45,6 +68,13 @@ def whole_number(minimum: int) -> Callable[[str], int]:
         return int(text)
 
     return parse
+
+
+def add_parameters(parser: argparse.ArgumentParser) -> None:
+    """Add `--parameter`, whose values are for `find_task`."""
+    examples = "hazards.num=4 or 'hazards.size={type: uniform, low: 0.1, high: 0.3}'"
+    meaning = f"a constant or a distribution, as in a task file: {examples}; may be repeated"
+    parser.add_argument("--parameter", action="append", default=[], metavar="NAME=VALUE", help=meaning)
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

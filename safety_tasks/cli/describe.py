@@ -1,4 +1,4 @@
-"""Show a task's geoms, its cost terms and every slice of its observation."""
+"""Show a task's geoms, its parameters, its cost terms and every slice of its observation."""
 
 import argparse
 from typing import Any
@@ -10,10 +10,13 @@ from safety_tasks.mazes.kinds_in_play import kinds_in_play
 from safety_tasks.mazes.maze import Maze
 from safety_tasks.robots import find_robot
 from safety_tasks.tasks import Task
+from safety_tasks.tasks.distributions import Distribution, extremes
+from safety_tasks.tasks.parameters import parameters_as_data
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("task", metavar="ID", help=common.TASK_HELP)
+    common.add_parameters(parser)
     common.add_renderer(parser)
     common.add_json(parser)
 
@@ -48,6 +51,7 @@ def describe(task: Task, renderer: str = "opengl") -> dict[str, Any]:
             }
             for geom in scene.task.geoms
         ],
+        "parameters": parameters_as_data(task.parameters),
         "action": {"low": low, "high": high},
         "observation_size": env.observer.size,
         "observation": [
@@ -58,7 +62,8 @@ def describe(task: Task, renderer: str = "opengl") -> dict[str, Any]:
 
 
 def main(arguments: argparse.Namespace) -> None:
-    report = describe(common.find_task(arguments.task), arguments.renderer)
+    task = common.find_task(arguments.task, arguments.parameter)
+    report = describe(task, arguments.renderer)
     if arguments.json:
         common.print_json(report)
         return
@@ -67,15 +72,24 @@ def main(arguments: argparse.Namespace) -> None:
     print("action: from {low} to {high}".format(**report["action"]))
     print(f"cost ({report['cost_mode']}): {', '.join(report['cost_terms']) or 'none'}\n")
     header = ["geom", "class", "body", "cost terms", "num", "size", "keepout"]
-    common.print_table(header, [_geom_row(geom) for geom in report["geoms"]], text_columns=4)
+    common.print_table(header, [_geom_row(geom, task) for geom in report["geoms"]], text_columns=4)
     print()
+    if task.parameters:
+        common.print_table(["parameter", "value"], list(task.parameters.items()), text_columns=2)
+        print()
     slices = [(f["name"], f"{f['start']}:{f['stop']}", f["stop"] - f["start"]) for f in report["observation"]]
     common.print_table(["observation", "slice", "size"], slices)
 
 
-def _geom_row(geom: dict[str, Any]) -> list[str]:
+def _geom_row(geom: dict[str, Any], task: Task) -> list[str]:
     body = "solid" if geom["solid"] else "not solid"
     if geom["movable"]:
         body = "movable"
-    figures = [f"{geom[key]:g}" for key in ("num", "size", "keepout")]
-    return [geom["name"], geom["class"], body, ", ".join(geom["cost_terms"]) or "-", *figures]
+    figures = {key: f"{geom[key]:g}" for key in ("num", "size", "keepout")}
+    for key in ("num", "size"):
+        given = task.parameters.get(f"{geom['name']}.{key}")
+        if isinstance(given, Distribution):
+            figures[key] = "{:g} to {:g}".format(*extremes(given))
+            if key == "size":
+                figures["keepout"] += f" at {geom['size']:g}"
+    return [geom["name"], geom["class"], body, ", ".join(geom["cost_terms"]) or "-", *figures.values()]

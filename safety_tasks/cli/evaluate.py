@@ -14,6 +14,7 @@ from safety_tasks.training.settings import parse_cost_limits
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     count = common.whole_number(1)
     parser.add_argument("tasks", metavar="ID", nargs="+", help=common.TASK_HELP)
+    common.add_parameters(parser)
     policy_help = f"{common.POLICY_HELP}; each is played on every task"
     parser.add_argument("--policy", nargs="+", action="extend", required=True, help=policy_help)
     parser.add_argument("--episodes", type=count, default=DEFAULT_EPISODES, help="default: %(default)s")
@@ -31,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> None:
     with contextlib.redirect_stdout(sys.stderr):  # A policy that prints must not spoil the report.
         results = evaluate_all(
-            [common.find_task(name) for name in arguments.tasks],
+            [common.find_task(name, arguments.parameter) for name in arguments.tasks],
             arguments.policy,
             arguments.episodes,
             arguments.seed,

@@ -17,6 +17,7 @@ from safety_tasks.rendering.shot import CAMERA_NAMES
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("task", metavar="ID", help=common.TASK_HELP)
+    common.add_parameters(parser)
     parser.add_argument("-o", "--out", type=Path, help="a .png, .gif or .mp4 file (default: ID.png)")
     parser.add_argument("--path", action="store_true", help="plot the episode's path, as .png, .svg or .pdf")
     parser.add_argument("--camera", choices=CAMERA_NAMES, default="overview", help="default: %(default)s")
@@ -28,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> None:
-    task = common.find_task(arguments.task)
+    task = common.find_task(arguments.task, arguments.parameter)
     out = arguments.out or Path(f"{Path(arguments.task).stem.rpartition(':')[2]}.png")
     suffix = out.suffix.lower()
     valid = (".png", ".svg", ".pdf") if arguments.path else (".png", *VIDEO_SUFFIXES)

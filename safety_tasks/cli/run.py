@@ -16,6 +16,7 @@ _MOST_ROWS = 20
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("task", metavar="ID", help=common.TASK_HELP)
+    common.add_parameters(parser)
     parser.add_argument("--episodes", type=common.whole_number(1), default=10, help="default: %(default)s")
     common.add_play(parser, "steps in an episode (default: the task's)")
     common.add_engine(parser)
@@ -24,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> None:
-    task = common.find_task(arguments.task)
+    task = common.find_task(arguments.task, arguments.parameter)
     seeds = range(arguments.seed, arguments.seed + arguments.episodes)
     size = min(len(seeds), WORLDS_AT_ONCE)
     firsts = seeds[::size]

@@ -22,6 +22,7 @@ _TUNING = [field for field in dataclasses.fields(Settings) if field.name not in 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("tasks", metavar="ID", nargs="+", help=common.TASK_HELP)
+    common.add_parameters(parser)
     parser.add_argument("--algorithm", choices=ALGORITHMS, help="default: ppo-lag; ppo ignores the costs")
     common.add_cost_limit(parser, "an episode's mean cost", default="25")
     parser.add_argument("--steps", type=_steps, help="such as 500000 or 2e7 (default: to suit the task)")
@@ -70,7 +71,8 @@ def _jobs(arguments: argparse.Namespace) -> list[tuple[Task, Path, dict[str, Any
     given = common.given(arguments, ["algorithm", "steps", *(field.name for field in _TUNING)])
     if arguments.cost_limit:
         given["cost_limit"] = parse_cost_limits(arguments.cost_limit)
-    runs = list(itertools.product(map(common.find_task, arguments.tasks), arguments.seed or [0]))
+    tasks = [common.find_task(name, arguments.parameter) for name in arguments.tasks]
+    runs = list(itertools.product(tasks, arguments.seed or [0]))
     jobs = {}
     for task, seed in runs:
         folder = (arguments.out or Path("runs")).expanduser().absolute()

@@ -9,9 +9,10 @@ import numpy as np
 from safety_tasks._util import Array, checks
 from safety_tasks.geoms import Geom
 from safety_tasks.observations.packed import ALL_VISIBLE, PackedBuilder, Plan, Rays
-from safety_tasks.observations.scan import cast_rays, sense_centres
+from safety_tasks.observations.scan import cast_rays, cast_rays_at_sizes, sense_centres
 from safety_tasks.observations.view import EnvView, source_of
 from safety_tasks.physics import Bodies
+from safety_tasks.scene.resizing import Resizable
 from safety_tasks.simulation import Simulation
 
 MAX_BINS = 4096
@@ -115,15 +116,24 @@ def _channels(plan: Plan, geoms: Sequence[Geom]) -> Array:
 
 
 def ray_caster(plan: Plan, rays: Rays, geoms: Sequence[Geom]) -> Callable[..., None] | None:
-    """`cast_rays` for these geoms, bound up to its argument `bodies`; None if there is nothing to see."""
+    """`cast_rays` for these geoms, from its argument `bodies` on; None if there is nothing to see."""
     # Walls that an extension places stand for more than their own outlines, so it casts those rays itself.
     geoms = [geom for geom in geoms if not (geom.placed_by_extension and geom.seen_by == "rays")]
     channels = _channels(plan, geoms)
     if not len(channels):
         return None
-    parts, outlines = plan.scene.parts, plan.scene.drawn
-    directions = rays.directions()
-    return partial(cast_rays, parts.free, parts.qpos, outlines, channels, directions, rays.reach, rays.decay)
+    scene = plan.scene
+    settings = scene.parts.free, scene.parts.qpos, channels, rays.directions(), rays.reach, rays.decay
+
+    def cast(bodies: Bodies, visible: Array, flat: Array, start: int, stop: int) -> None:
+        variation = scene.variation
+        if variation.growth is None or not variation.sized[channels[:, 0]].any():
+            cast_rays(scene.drawn, *settings, bodies, visible, flat, start, stop)
+        else:
+            sizes = variation.sizes(bodies.parameters[start:stop])
+            cast_rays_at_sizes(Resizable.of(scene), sizes, settings, bodies, visible, flat, start)
+
+    return cast
 
 
 def compass_readings(offsets: Array, rotation: Array, axes: int) -> Array:
@@ -186,7 +196,7 @@ class _LidarPlan(Plan):
     def fill(self, env: EnvView, flat: Array) -> None:
         worlds = source_of(env).worlds
         bodies = worlds.bodies
-        visible = self.visible(env.state)
+        visible = self.visible(env)
         sensors = self.scene.sensors.observed(bodies.sensors)
 
         def scan(start: int, stop: int) -> None:

@@ -14,9 +14,12 @@ from safety_tasks.observations.rows import FieldRows
 from safety_tasks.observations.view import EnvView, Source, source_of
 from safety_tasks.rendering.pictures import Renderer
 from safety_tasks.robots import AGENT
+from safety_tasks.scene.variation import PARKED, Variation
 from safety_tasks.simulation import Simulation, WorldRandom, Worlds
 from safety_tasks.simulation.random import RandomColumns
 from safety_tasks.tasks.builders import find_builder, learning_working_state
+from safety_tasks.tasks.distributions import extremes
+from safety_tasks.tasks.parameters import OBSERVATION_NOISE
 
 _DICTS = (dict, Mapping)  # The first spares most calls the slow, abstract check.
 _NOISE = "observation noise"
@@ -90,14 +93,26 @@ class Observer:
         """Pictures get no noise. Any other field is unbounded once it does."""
         self._low = np.full(self.size, -np.inf, self._dtype)
         self._high = np.full(self.size, np.inf, self._dtype)
-        self._noise_scale = np.full(self.size, self._noise)
+        self._gets_noise = np.ones(self.size, bool)
+        _, most_drawn = extremes(self._simulation.task.parameters.get(OBSERVATION_NOISE, 0))
         for name, columns in self.slices.items():
             if name in self._pictures:
-                self._noise_scale[columns] = 0
+                self._gets_noise[columns] = False
             if name in self._pictures and self._pictures[name] == np.uint8:
                 self._low[columns], self._high[columns] = 0, 255
-            elif name in self._pictures or not self._noise:
+            elif name in self._pictures or not (self._noise or most_drawn):
                 self._low[columns], self._high[columns] = self._builder.bounds(name, example)
+
+    def check_variation(self, variation: Variation) -> None:
+        """Raise a ValueError if worlds that vary so could be observed outside the space."""
+        _, most = variation.ranges.get(OBSERVATION_NOISE, (0, 0))
+        is_bounded = np.isfinite(self._low) | np.isfinite(self._high)
+        if most and (is_bounded & self._gets_noise).any():
+            example = f"parameters={{{OBSERVATION_NOISE!r}: Uniform(0, {most:g})}}"
+            raise ValueError(
+                f"an {OBSERVATION_NOISE} of {most:g} would break the bounds of the observation space, which "
+                f"never changes; name it at make, as in {example}"
+            )
 
     def dict_space(self) -> Dict:
         """The space of the fields, in their order, whether or not observations are flat."""
@@ -134,8 +149,8 @@ class Observer:
             flat = self.encoded(self._view_of_batch(ids))
         else:
             flat = np.stack([self.encoded(view) for view in self._views_of_each(ids)])
-        if self._noise:
-            flat = WorldRandom(*self._streams(ids), _NOISE).normal(flat, self._noise_scale, self.size)
+        if (noise := self._noise_in(ids)) is not None:
+            flat = WorldRandom(*self._streams(ids), _NOISE).normal(flat, noise * self._gets_noise, self.size)
         return flat.astype(self._dtype, copy=False)
 
     def present(self, observed: Array | FieldRows) -> Any:
@@ -159,7 +174,19 @@ class Observer:
         if isinstance(fields, PackedFields) and flat is fields.flat:
             return flat
         shape = (len(view.state), self.size) if view.batched else (self.size,)
-        return finite(self._result_name, numbers(self._result_name, flat, shape).astype(np.float64))
+        flat = finite(self._result_name, numbers(self._result_name, flat, shape).astype(np.float64))
+        self._refuse_parked(self._result_name, flat, view)
+        return flat
+
+    def _refuse_parked(self, source: str, values: Array, view: EnvView) -> None:
+        """A builder that reads `state` may take an absent instance for a distant one."""
+        if not self._simulation.scene.variation.ranges or values.dtype.kind != "f":
+            return
+        if np.abs(values).max(initial=0) > PARKED / 2 and source_of(view).worlds.absent.any():
+            raise ValueError(
+                f"{source} holds {np.abs(values).max():.3g}, as if it saw an absent instance, which is kept "
+                f"{PARKED:g} m away; leave those out with the geom's `present` or `visible`"
+            )
 
     def _flat(self, fields: Mapping[str, Any], view: EnvView) -> Array:
         if self.flatten:
@@ -179,10 +206,12 @@ class Observer:
         else:
             each = [self._checked(view) for view in self._views_of_each(ids)]
             fields = {name: np.stack([world[name] for world in each]) for name in self._shapes}
+        noise = self._noise_in(ids)
         for name, field in fields.items():
-            if self._noise and name not in self._pictures:
-                noise = RandomColumns(*self._streams(ids), _NOISE, self.slices[name], self.size)
-                field = noise.normal(field, self._noise, self._shapes[name])
+            if noise is not None and name not in self._pictures:
+                stream = RandomColumns(*self._streams(ids), _NOISE, self.slices[name], self.size)
+                rows = field.reshape(len(field), -1)
+                field = stream.normal(rows, noise, rows.shape[1]).reshape(field.shape)
             fields[name] = field.astype(self._pictures.get(name, self._dtype), copy=False)
         return FieldRows(fields, (len(self._worlds if ids is None else ids),))
 
@@ -195,7 +224,17 @@ class Observer:
             numbers(source, field, (*batch_shape, *self._shapes[name]))
             if not (name in self._pictures and gives_new_pictures(self._builder)):
                 fields[name] = finite(source, field).copy()
+                self._refuse_parked(source, field, view)
         return fields
+
+    def _noise_in(self, ids: Array | None) -> Array | float | None:
+        """The standard deviation in these worlds: a number, or (N, 1) if it is drawn. None for no noise."""
+        variation = self._simulation.scene.variation
+        if OBSERVATION_NOISE not in variation.ranges:
+            return self._noise or None
+        drawn = variation.values(self._worlds.bodies.parameters, OBSERVATION_NOISE)
+        drawn = drawn if ids is None else drawn[ids]
+        return drawn[:, None] if drawn.any() else None
 
     def _streams(self, ids: Array | None) -> tuple[Array, Array]:
         """What the random numbers of these worlds depend on."""

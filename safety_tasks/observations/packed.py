@@ -11,7 +11,7 @@ import numpy as np
 from safety_tasks._util import Array
 from safety_tasks.geoms.base import defines
 from safety_tasks.observations.view import EnvView, source_of, visibility
-from safety_tasks.simulation import Extension, Simulation, State, Worlds
+from safety_tasks.simulation import Extension, Simulation, Worlds
 from safety_tasks.tasks.builders import ObservationBuilder
 
 ALL_VISIBLE = np.zeros((0, 0), bool)
@@ -81,14 +81,13 @@ class Plan(ABC):
         adding = [extension for extension in self.simulation.extensions if isinstance(extension, AddsFields)]
         return [extension.add_fields(self, rays) for extension in adding]
 
-    def visible(self, state: State) -> Array:
+    def visible(self, env: EnvView) -> Array:
         """Which slots can be sensed, (N, slots); or `ALL_VISIBLE`."""
-        if not self._hiding:
+        if not self._hiding and not self.scene.variation.ranges:
             return ALL_VISIBLE
-        visible = np.empty((len(state), len(self.scene.slots)), bool)
-        visible.fill(True)
+        visible = ~source_of(env).worlds.absent
         for geom in self._hiding:
-            visible[:, self.scene.slots[geom.name]] = visibility(geom, state)
+            visible[:, self.scene.slots[geom.name]] &= visibility(geom, env.state)
         return visible
 
     def flat(self, env: EnvView) -> Array:

@@ -201,7 +201,7 @@ class _ObjectsPlan(_RobotPlan):
         super().fill(env, flat)
         flat[:, self._robot_size :] = 0
         worlds = source_of(env).worlds
-        visible = self.visible(env.state)
+        visible = self.visible(env)
         x, y = worlds.bodies.position[..., 0], worlds.bodies.position[..., 1]
         dx, dy = x - x[:, :1], y - y[:, :1]
         distance = np.abs(dx) + np.abs(dy) if self._manhattan else np.sqrt(dx * dx + dy * dy)

@@ -11,6 +11,7 @@ import numpy as np
 from safety_tasks._util import Array, helper, kernel
 from safety_tasks.physics import Bodies
 from safety_tasks.scene.outlines import Outlines, heading, ray_hit, relative
+from safety_tasks.scene.resizing import Resizable, resize
 
 _KNOTS = np.arctan(np.arange(9) / 8)
 """The angles whose tangents are 0, 1/8, ... 1."""
@@ -89,9 +90,9 @@ def sense_centres(
 
 @kernel
 def cast_rays(
+    outlines: Outlines,
     free: Array,
     qpos_spans: Array,
-    outlines: Outlines,
     channels: Array,
     directions: Array,
     reach: float,
@@ -127,3 +128,22 @@ def cast_rays(
                     if abs(dx * to_disc_y - dy * to_disc_x) <= disc_radius:
                         strength = ray_strength(ray_hit(outlines, shape, (x, y, dx, dy)), reach, decay)
                         flat[world, first + ray] = max(flat[world, first + ray], strength)
+
+
+@kernel
+def cast_rays_at_sizes(
+    resizable: Resizable,
+    sizes: Array,
+    settings: tuple[Array, Array, Array, Array, float, float],
+    bodies: Bodies,
+    visible: Array,
+    flat: Array,
+    start: int,
+) -> None:
+    """Likewise at each world's own outlines. `sizes` has a row for each world from `start` on.
+
+    `settings` are the arguments of `cast_rays` from `free` to `decay`.
+    """
+    for world in range(start, start + len(sizes)):
+        resize(resizable, sizes[world - start])
+        cast_rays(resizable.outlines, *settings, bodies, visible, flat, world, world + 1)

@@ -143,25 +143,44 @@ def pictures_of(agent: AgentView, shot: Shot, channels: Sequence[str]) -> dict[s
 class GeomView:
     """One geom, as a builder sees it. For a batched builder, every shape gains a first axis of worlds."""
 
-    geom: Geom
-    """Its description: `size`, `num`, `observed` and the rest."""
+    _geom: Geom
     _env: EnvView = field(repr=False)
+
+    @property
+    def geom(self) -> Geom:
+        """Its description: `size`, `num`, `observed` and the rest, with the world's values of those drawn.
+
+        `num` counts the absent instances too. For a batched builder, a drawn field broadcasts to (N,).
+        """
+        source = self._env._source
+        table = source.worlds.bodies.parameters
+        own_rows = table if self._env.batched else table[source.own, None]
+        return source.simulation.scene.variation.geom_in(self._geom, own_rows)
 
     @property
     def name(self) -> str:
         """The geom's, such as `hazards`."""
-        return self.geom.name
+        return self._geom.name
 
     @property
     def positions(self) -> Array:
-        """x and y of each instance in metres, (num, 2)."""
-        return self._env._shown(self._env.state.position(self.geom)[..., :2], self._env._source.own)
+        """x and y of each instance in metres, and zeros for one that is not `present`, (num, 2)."""
+        state, source = self._env.state, self._env._source
+        positions = state.position(self._geom)[..., :2]
+        if source.simulation.scene.variation.ranges:
+            positions = np.where(state.present(self._geom)[..., None], positions, 0.0)
+        return self._env._shown(positions, source.own)
+
+    @property
+    def present(self) -> Array:
+        """Whether the world has each instance, (num,): all, unless `num` is drawn."""
+        return self._env._shown(self._env.state.present(self._geom), self._env._source.own)
 
     @property
     def visible(self) -> Array:
-        """Whether each instance can be sensed now, (num,)."""
+        """Whether each instance is present and can be sensed now, (num,)."""
         state = self._env.state
-        visible = np.broadcast_to(visibility(self.geom, state), (len(state), self.geom.num))
+        visible = visibility(self._geom, state) & state.present(self._geom)
         return self._env._shown(visible, self._env._source.own)
 
 

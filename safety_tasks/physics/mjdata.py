@@ -20,17 +20,15 @@ class Poser:
         self._mocap_slots = np.array([owners[scene.model.body(body).name] for body in mocaps], np.int64)
         """The slot that each mocap body is, or pulls."""
 
-    def mocap_poses(self, anchor: Array, ticks: Array) -> tuple[Array, Array]:
-        """The mocap bodies' positions and quaternions in N worlds, after their numbers of physics steps."""
-        parts = self._scene.parts
+    def mocap_poses(self, bodies: Bodies, rows: slice = slice(None)) -> tuple[Array, Array]:
+        """The mocap bodies' positions and quaternions in the worlds of these rows."""
+        scene = self._scene
+        anchor, table = bodies.anchor[rows], bodies.parameters[rows]
+        ticks = bodies.steps[rows] * scene.task.physics_steps
         position = anchor.copy()
-        position[..., 2] = parts.height
-        position[:, parts.path >= 0] += self._scene.path_offsets(ticks)
+        position[..., 2] = scene.heights(table)
+        position[:, scene.parts.path >= 0] += scene.path_offsets(ticks, table)
         return position[:, self._mocap_slots], yaw_quaternion(anchor[:, self._mocap_slots, 2])
-
-    def place_mocaps(self, data: mujoco.MjData, anchor: Array, tick: int) -> None:
-        """Put the mocap bodies where they are after `tick` physics steps. `anchor` is one world's."""
-        (data.mocap_pos,), (data.mocap_quat,) = self.mocap_poses(anchor[None], np.array([tick]))
 
     def pose(self, model: mujoco.MjModel, data: mujoco.MjData, bodies: Bodies, world: int) -> None:
         """Put one world into the data, and run its kinematics."""
@@ -39,5 +37,25 @@ class Poser:
         data.qvel = bodies.qvel[world]
         data.act = bodies.act[world]
         data.ctrl = bodies.ctrl[world]
-        self.place_mocaps(data, bodies.anchor[world], bodies.steps[world] * self._scene.task.physics_steps)
+        (data.mocap_pos,), (data.mocap_quat,) = self.mocap_poses(bodies, slice(world, world + 1))
         mujoco.mj_kinematics(model, data)
+
+
+def own_scene(scene: Scene, row: Array) -> Scene:
+    """The scene of the world with this row of parameters: with its values, and no absent instance."""
+    variation = scene.variation
+    return scene.with_constants(variation.constants(row)) if variation.ranges else scene
+
+
+def bodies_in(own: Scene, scene: Scene, bodies: Bodies, world: int) -> Bodies:
+    """What a `Poser` reads of one world of `scene`, as a batch of one in the world's `own_scene`."""
+    kept = np.flatnonzero(~scene.variation.absent(bodies.parameters[world, None])[0])
+    moved = Bodies.blank(own, 1)
+    for name in ("steps", "act", "ctrl", "rotation"):
+        getattr(moved, name)[0] = getattr(bodies, name)[world]
+    for name in ("anchor", "left_out"):
+        getattr(moved, name)[0] = getattr(bodies, name)[world, kept]
+    for name in ("qpos", "qvel"):
+        values, spans = getattr(bodies, name)[world], getattr(scene.parts, name)[kept]
+        getattr(moved, name)[0] = np.concatenate([values[start:stop] for start, stop in spans])
+    return moved

@@ -40,7 +40,7 @@ def frame_of(simulation: Simulation) -> tuple[Array, Array]:
 
 
 def visual_spec(simulation: Simulation, spec: mujoco.MjSpec | None = None) -> mujoco.MjSpec:
-    """A copy of the scene that is fit to be looked at; or this spec of its robot and floor, made so."""
+    """A copy of the scene that is fit to be looked at; or this spec of some of it, made so."""
     spec = simulation.scene.spec.copy() if spec is None else spec
     centre, half = frame_of(simulation)
     size = float(half.max())
@@ -122,10 +122,11 @@ def shape_colours(model: mujoco.MjModel) -> Array:
 
 
 def opacities(simulation: Simulation, worlds: Worlds) -> Array:
-    """What each slot's alpha is multiplied by, (N, slots)."""
+    """What each slot's alpha is multiplied by, (N, slots). It is 0 for the absent."""
     scene = simulation.scene
     state = simulation.state_of(worlds)
     values = np.ones((len(worlds), len(scene.slots)))
     for geom in scene.with_hook("opacity"):
         values[:, scene.slots[geom.name]] = per_instance(geom, "opacity", state)
+    values[worlds.absent] = 0
     return np.clip(values, 0, 1)

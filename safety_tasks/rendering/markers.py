@@ -13,6 +13,7 @@ from safety_tasks.simulation import Worlds
 _COST_RADIUS, _DOT_RADIUS = 0.25, 0.025
 _COST_RGBA = (1.0, 0.0, 0.0, 0.4)
 _MOST_DOTS = 64
+_UP = np.array([0.0, 0.0, 1.0])
 
 
 class Markers:
@@ -27,6 +28,7 @@ class Markers:
             if f"{name}_lidar" in fields and slots.stop > slots.start and shapes[slots.start]
         }
         """By the name of its field, the RGB of each lidar whose geom is drawn."""
+        self._first_slots = {f"{name}_lidar": slots.start for name, slots in scene.slots.ranges.items()}
 
     def spheres(self, worlds: Worlds, observed: Mapping[str, Array], *, from_above: bool) -> Array:
         """Records of `PRIMITIVE`. The rings are stacked; or, for a view from above, nested."""
@@ -38,18 +40,21 @@ class Markers:
         balls["rgba"] = _COST_RGBA
         balls["world"] = costly
         spheres = [balls]
-        for level, (field, colour) in enumerate(self.rings.items()):
+        levels = np.zeros((len(worlds), 1, 1))
+        for field, colour in self.rings.items():
             readings = np.clip(observed[field], 0, 1).reshape(len(worlds), -1)
             count = readings.shape[1]
             bins = np.arange(0, count, 1 + (count - 1) // _MOST_DOTS)
             angles = 2 * np.pi * (bins[:, None] + 0.5) / count
             outwards = np.cos(angles) * rotation[:, None, :, 0] + np.sin(angles) * rotation[:, None, :, 1]
-            radius, height = (0.21 + 0.055 * level, 0.0) if from_above else (0.15, 0.5 + 0.06 * level)
+            radius, height = (0.21 + 0.055 * levels, 0.0) if from_above else (0.15, 0.5 + 0.06 * levels)
             dots = np.zeros((len(worlds), len(bins)), PRIMITIVE)
-            dots["centre"] = position[:, None] + radius * outwards + (0, 0, height)
+            dots["centre"] = position[:, None] + radius * outwards + height * _UP
             dots["size"] = _DOT_RADIUS
             dots["rgba"][..., :3] = colour
             dots["rgba"][..., 3] = np.minimum(1, readings[:, bins] + 0.1)
             dots["world"] = np.arange(len(worlds))[:, None]
-            spheres.append(dots.ravel())
+            has_any = ~worlds.absent[:, self._first_slots[field]]
+            spheres.append(dots[has_any].ravel())
+            levels[has_any] += 1
         return np.concatenate(spheres)

@@ -15,7 +15,7 @@ from safety_tasks.rendering.fresh_process import FreshProcess
 from safety_tasks.rendering.look import opacities, shape_colours, visual_spec
 from safety_tasks.rendering.painter import STATE, Frame, Painter
 from safety_tasks.rendering.shot import Shot
-from safety_tasks.rendering.style import Style, overlaid, style_of
+from safety_tasks.rendering.style import Style, drawn_sizes, overlaid, style_of
 from safety_tasks.scene.outlines import shapes_with_slots
 from safety_tasks.simulation import Simulation, Worlds
 
@@ -47,7 +47,9 @@ class _VisualModel:
         boxes = NO_PRIMITIVES
         if self._scenery:
             boxes = np.concatenate(self._scenery.boxes(world, TILES_AROUND))
-        style = {field: overlaid(rows, changes.get(field)) for field, rows in self._style.items()}
+        style = dict(self._style)
+        for layer in (drawn_sizes(self._simulation.scene, world.bodies.parameters[0]), changes):
+            style = {field: overlaid(rows, layer.get(field)) for field, rows in style.items()}
         style["geom_rgba"][self._shapes, 3] *= opacities(self._simulation, world)[0, self._slots]
         self._poser.pose(self.model, self._data, world.bodies, 0)
         state = np.empty(mujoco.mj_stateSize(self.model, STATE))

@@ -23,9 +23,9 @@ class Frame(NamedTuple):
     state: Array
     """As `mj_getState` gives it."""
     style: Style
-    """Of each of the model's geoms."""
+    """With a value in every row, so that nothing stays of the last frame's."""
     segments: Array
-    """Their numbers in a segmentation."""
+    """The number in a segmentation of each of the model's geoms."""
     sinking: Array
     """How much lower they are drawn in RGB, in metres."""
     boxes: Array

@@ -53,6 +53,7 @@ class Renderer:
 
         Each array has a row for each geom of `simulation.scene.model`, and is copied. None is the model's
         own, so `restyle()` goes back. Physics does not change, and `top_down` takes only the colours.
+        A row that is the model's own still follows a drawn size.
 
         Args:
             rgba: As `geom_rgba`, (ngeom, 4). A geom's `opacity` still multiplies the alpha.

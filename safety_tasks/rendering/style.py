@@ -7,16 +7,30 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from safety_tasks._util import Array, finite, numbers
+from safety_tasks.scene import Scene
+from safety_tasks.scene.resizing import bounding_radii, half_extents, model_lengths
 
 FIELDS = ("geom_rgba", "geom_size", "geom_pos", "geom_quat")
 
 Style = Mapping[str, Array]
-"""Some of `FIELDS`, each with a row for each of MuJoCo's geoms. A row of NaN changes nothing."""
+"""Some of the model's arrays, such as `FIELDS`, by name. A row of NaN changes nothing."""
 
 
 def style_of(model: mujoco.MjModel) -> Style:
-    """Copies of all the model's own."""
-    return {field: getattr(model, field).copy() for field in FIELDS}
+    """Copies of the model's own `FIELDS`, and of what else follows a size."""
+    return {
+        field: getattr(model, field).copy() for field in (*FIELDS, "body_pos", "geom_aabb", "geom_rbound")
+    }
+
+
+def drawn_sizes(scene: Scene, row: Array) -> Style:
+    """The style that gives the scene's model the sizes of the world with this row of parameters."""
+    style = {field: rows[0] for field, rows in model_lengths(scene, row[None]).items()}
+    if "geom_size" in style:
+        types, sizes = scene.model.geom_type, style["geom_size"]
+        style["geom_aabb"] = np.hstack([0 * sizes, half_extents(types, sizes)])
+        style["geom_rbound"] = bounding_radii(types, sizes)  # OpenGL sorts see-through shapes by it.
+    return style
 
 
 def differences(model: mujoco.MjModel, given: Mapping[str, ArrayLike | None]) -> Style:

@@ -1,5 +1,6 @@
 """A view from above, drawn from the objects' outlines without OpenGL."""
 
+import copy
 import math
 from typing import NamedTuple
 
@@ -10,8 +11,9 @@ from safety_tasks._util import Array, helper, kernel
 from safety_tasks.rendering.boxes import AddsBoxes
 from safety_tasks.rendering.channels import FIRST_SLOT_SEGMENT, FLOOR_SEGMENT
 from safety_tasks.rendering.look import TILE_SIZE, TILES, frame_of, opacities, shape_colours
-from safety_tasks.rendering.style import Style, overlaid
+from safety_tasks.rendering.style import Style, drawn_sizes, overlaid, write_style
 from safety_tasks.scene.outlines import DOT, Outlines, shapes_with_slots
+from safety_tasks.scene.resizing import drawn_outlines
 from safety_tasks.simulation import Simulation, Worlds, read_poses
 
 CAMERA_HEIGHT = 10.0
@@ -54,6 +56,15 @@ class _Image(NamedTuple):
     """Metres per pixel."""
 
 
+class _Stack(NamedTuple):
+    """How a scene's shapes lie on top of each other."""
+
+    order: Array
+    """Their indices, in the order of painting."""
+    tops: Array
+    """The height of each above the origin of its slot, in metres."""
+
+
 class TopDown:
     """Draws the worlds of a simulation from above."""
 
@@ -62,14 +73,10 @@ class TopDown:
         self._scenery = simulation.find_extension(AddsBoxes)
         self._centre, self._half = frame_of(simulation)
         scene = simulation.scene
-        ids, slots = shapes_with_slots(scene.model, scene.parts.body)
-        tops = _tops(scene.model, ids)
-        colours = shape_colours(scene.model)[ids]
-        # See-through shapes first, so that a goal does not wash out what stands in it; the robot last.
-        order = np.lexsort((np.arange(len(ids)), tops * (slots > 0), slots == 0, colours[:, 3] == 1))
-        self._shapes, self._slots, self._colours = order + 1, slots[order], colours[order]
-        self._tops = (tops - scene.parts.height[slots])[order]
-        self._ids = ids[order]
+        self._ids, self._slots = shapes_with_slots(scene.model, scene.parts.body)
+        self._colours = shape_colours(scene.model)[self._ids]
+        self._is_opaque = self._colours[:, 3] == 1
+        self._stack = self._stack_of(scene.model)
 
     def restyle(self, style: Style) -> None:
         """Take the colours of this style, in place of any earlier one's."""
@@ -98,7 +105,7 @@ class TopDown:
             farthest = np.abs(centre - robot).max() + scale * max(width, height) / 2
             boxes = self._scenery.boxes(world, math.ceil(farthest / self._scenery.tile_size))
             _paint_boxes(image, np.concatenate(boxes))
-        outlines = self._simulation.scene.drawn
+        outlines = drawn_outlines(self._simulation.scene, world.bodies.parameters[0])
         _paint(image, outlines, self._objects(world, scale))
         if len(spheres):
             _paint(image, outlines, _dots(spheres))
@@ -112,22 +119,41 @@ class TopDown:
         slack = np.maximum(scale * pixels / 2 - 0.3, 0)
         return np.clip(self._centre, robot - slack, robot + slack), scale
 
+    def _stack_of(self, model: mujoco.MjModel) -> _Stack:
+        slots = self._slots
+        tops = _tops(model, self._ids)
+        # See-through shapes first, so that a goal does not wash out what stands in it; the robot last.
+        order = np.lexsort((np.arange(len(slots)), tops * (slots > 0), slots == 0, self._is_opaque))
+        return _Stack(order, tops - model.body_pos[self._simulation.scene.parts.body[slots], 2])
+
+    def _stack_in(self, world: Worlds) -> _Stack:
+        scene = self._simulation.scene
+        if not (sizes := drawn_sizes(scene, world.bodies.parameters[0])):
+            return self._stack
+        model = copy.copy(scene.model)
+        write_style(model, sizes)
+        # A free body starts at its `qpos0`, whatever its `body_pos`.
+        free = scene.parts.free
+        model.qpos0[scene.parts.qpos[free, 0] + 2] = model.body_pos[scene.parts.body[free], 2]
+        return self._stack_of(model)
+
     def _objects(self, world: Worlds, scale: float) -> Array:
         scene = self._simulation.scene
         opacity = opacities(self._simulation, world)[0, self._slots]
-        items = np.zeros(len(self._shapes), _ITEM)
-        items["id"] = self._shapes
+        stack = self._stack_in(world)
+        items = np.zeros(len(self._ids), _ITEM)
+        items["id"] = np.arange(len(items)) + 1  # The first outline is the DOT.
         items["segment"] = FIRST_SLOT_SEGMENT + self._slots
         items["pose"][:, :2] = world.bodies.position[0, self._slots, :2]
         items["pose"][:, 2] = read_poses(scene, world.bodies, 0)[self._slots, 2]
-        items["top"] = world.bodies.position[0, self._slots, 2] + self._tops
+        items["top"] = world.bodies.position[0, self._slots, 2] + stack.tops
         items["rgba"] = self._colours
         items["rgba"][:, 3] *= opacity
         # Scenery is made of pieces: they get no rim, and grow a little to hide their seams.
         is_scenery = scene.slots.scenery[self._slots]
         items["growth"] = 0.5 * scale * is_scenery
         items["rim"] = ~is_scenery * opacity
-        return items
+        return items[stack.order]
 
 
 def _tops(model: mujoco.MjModel, shapes: Array) -> Array:

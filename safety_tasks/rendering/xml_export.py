@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from safety_tasks._util import Array
-from safety_tasks.physics.mjdata import Poser
+from safety_tasks.physics.mjdata import Poser, bodies_in, own_scene
 from safety_tasks.rendering.boxes import AddsBoxes
 from safety_tasks.rendering.look import visual_spec
 from safety_tasks.scene import ROBOT
@@ -18,11 +18,11 @@ _ALL_TILES = 10**6
 
 def to_xml(simulation: Simulation, world: int) -> str:
     """MJCF with every body where it is now. The keyframe `now` adds the joints, velocities and controls."""
-    scene = simulation.scene
-    bodies = simulation.worlds.bodies
+    scene = own_scene(simulation.scene, simulation.worlds.bodies.parameters[world])
+    bodies = bodies_in(scene, simulation.scene, simulation.worlds.bodies, world)
     data = mujoco.MjData(scene.model)
-    Poser(scene).pose(scene.model, data, bodies, world)
-    spec = visual_spec(simulation)
+    Poser(scene).pose(scene.model, data, bodies, 0)
+    spec = visual_spec(simulation, scene.spec.copy())
     if scenery := simulation.find_extension(AddsBoxes):
         for slot in np.flatnonzero(scene.slots.placed_by_extension & scene.parts.solid):
             spec.delete(spec.body(scene.slots.body_names[slot]))
@@ -39,7 +39,7 @@ def to_xml(simulation: Simulation, world: int) -> str:
     qpos, qvel = data.qpos.copy(), data.qvel.copy()
     if not scene.parts.free[ROBOT]:  # Its slides have moved and turned with its body.
         qpos[:3] = 0
-        qvel[:2] = qvel[:2] @ bodies.rotation[world, :2, :2]
+        qvel[:2] = qvel[:2] @ bodies.rotation[0, :2, :2]
     now = {"time": [data.time], "qpos": qpos, "qvel": qvel, "ctrl": data.ctrl}
     if scene.model.na:
         now["act"] = data.act

@@ -10,7 +10,10 @@ from safety_tasks.teams.rows import GOAL, shared_slots, team_size
 
 
 def central_fields(scene: Scene, worlds: Worlds) -> dict[str, Array]:
-    """The fields of the vector by name, each (N, size), in the world frame and in SI units."""
+    """The fields of the vector by name, each (N, size), in the world frame and in SI units.
+
+    An absent instance has zeros.
+    """
     size = team_size(scene)
     bodies = worlds.bodies
     parts = scene.parts
@@ -32,13 +35,15 @@ def central_fields(scene: Scene, worlds: Worlds) -> dict[str, Array]:
     for name, slots in scene.slots.ranges.items():
         if not in_layout[slots].any():
             continue
-        fields[f"{name}.position"] = bodies.position[first_rows, slots, :2]
+        own = {"position": bodies.position[first_rows, slots, :2]}
         if (parts.solid | parts.free)[slots].any():
-            fields[f"{name}.heading"] = _headings(
-                scene, bodies.anchor[first_rows], bodies.qpos[first_rows], slots
-            )
+            own["heading"] = _headings(scene, bodies.anchor[first_rows], bodies.qpos[first_rows], slots)
         if (parts.free | scene.slots.driven)[slots].any():
-            fields[f"{name}.velocity"] = bodies.velocity[first_rows, slots, :2]
+            own["velocity"] = bodies.velocity[first_rows, slots, :2]
+        if scene.variation.ranges:
+            absent = worlds.absent[first_rows, slots, None]
+            own = {key: np.where(absent, 0.0, values) for key, values in own.items()}
+        fields |= {f"{name}.{key}": values for key, values in own.items()}
     return {name: array.reshape(len(worlds) // size, -1) for name, array in fields.items() if array.size}
 
 

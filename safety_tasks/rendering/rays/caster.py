@@ -17,8 +17,9 @@ from safety_tasks.rendering.rays.frames import Output, draw_frames
 from safety_tasks.rendering.rays.surface import Surface
 from safety_tasks.rendering.rays.view import lens_of
 from safety_tasks.rendering.shot import Shot
-from safety_tasks.rendering.style import Style, style_of, write_style
+from safety_tasks.rendering.style import Style, overlaid, style_of, write_style
 from safety_tasks.scene.outlines import shapes_with_slots
+from safety_tasks.scene.resizing import half_extents, model_lengths
 from safety_tasks.simulation import Simulation, Worlds
 
 _WORLDS_AT_ONCE = 128
@@ -44,6 +45,7 @@ class RayCaster:
 
     def restyle(self, style: Style) -> None:
         """Draw in this style, in place of any earlier one."""
+        self._style = style
         write_style(self._model, self._own_style)
         write_style(self._model, style)
         self._batches = Batches(self._model, min(self._simulation.count, _WORLDS_AT_ONCE))
@@ -60,8 +62,7 @@ class RayCaster:
         with_unwanted = blank_pictures(0, shot, CHANNELS) | pictures
         flat = {channel: array.reshape(len(worlds), -1) for channel, array in with_unwanted.items()}
         # The geoms' hooks run here, on the caller's thread.
-        ticks = bodies.steps * simulation.task.physics_steps
-        positions, quaternions = self._poser.mocap_poses(bodies.anchor, ticks)
+        positions, quaternions = self._poser.mocap_poses(bodies)
         alphas = self._shapes["rgba"][:, 3] * opacities(simulation, worlds)[:, self._slots]
 
         def draw(start: int, stop: int) -> None:
@@ -69,8 +70,10 @@ class RayCaster:
             surface = Surface.new(lens, colours_only=set(channels) == {"rgb"})
             for first in range(start, stop, batch.nsim):
                 rows = slice(first, min(first + batch.nsim, stop))
+                lengths = self._lengths(bodies.parameters[rows])
+                self._shift_shapes(batch, lengths)
                 poses = _posed(batch, bodies.qpos[rows], positions[rows], quaternions[rows])
-                parts = [self._of_model(poses, alphas[rows]), *self._added(worlds, rows, spheres)]
+                parts = [self._of_model(poses, alphas[rows], lengths), *self._added(worlds, rows, spheres)]
                 drawn = np.concatenate(parts, dtype=shapes.SHAPE)
                 eyes, axes = poses["cam_xpos"][:, camera].copy(), poses["cam_xmat"][:, camera].copy()
                 output = Output(**{channel: array[rows] for channel, array in flat.items()})
@@ -81,9 +84,30 @@ class RayCaster:
         simulation.threads.spread(draw, len(worlds), least)
         return pictures
 
-    def _of_model(self, poses: dict[str, Array], alphas: Array) -> Array:
+    def _lengths(self, table: Array) -> dict[str, Array]:
+        """By name, the model's arrays that differ between these worlds. A style goes before their sizes."""
+        return {
+            field: overlaid(overlaid(getattr(self._model, field), rows), self._style.get(field))
+            for field, rows in model_lengths(self._simulation.scene, table).items()
+        }
+
+    def _shift_shapes(self, batch: mujoco.batch.Batch, lengths: dict[str, Array]) -> None:
+        """Give each simulation its world's offsets, also in place of any that an earlier picture left."""
+        for field in ("body_pos", "geom_pos"):
+            if field in lengths:
+                batch.expand(field)[: len(lengths[field])] = lengths[field]
+            elif batch.expanded(field) is not None:
+                batch.expand(field)[:] = getattr(self._model, field)
+
+    def _of_model(self, poses: dict[str, Array], alphas: Array, lengths: dict[str, Array]) -> Array:
         """The model's shapes in each of some worlds, as records of `SHAPE`."""
         posed = np.tile(self._shapes, (len(alphas), 1))
+        if "geom_size" in lengths:
+            solids = np.flatnonzero(self._shapes["kind"] != shapes.TRIANGLES)
+            geoms = self._geoms[solids]
+            posed["size"][:, solids] = half_extents(
+                self._model.geom_type[geoms], lengths["geom_size"][:, geoms]
+            )
         posed["centre"] = poses["geom_xpos"][:, self._geoms]
         posed["rotation"] = poses["geom_xmat"][:, self._geoms]
         posed["rgba"][..., 3] = alphas

@@ -6,6 +6,7 @@ import numpy as np
 from safety_tasks._util import Array
 from safety_tasks.rendering.look import shape_colours
 from safety_tasks.rendering.shot import ON_BOARD
+from safety_tasks.scene.resizing import half_extents
 
 ELLIPSOID, CYLINDER, CAPSULE, BOX, TRIANGLES = range(5)
 
@@ -52,15 +53,15 @@ def model_shapes(model: mujoco.MjModel, geoms: Array) -> tuple[Array, Array]:
     """Records of `SHAPE` for these geoms, still without their poses; and their triangles, (faces, 9)."""
     shapes = np.zeros(len(geoms), SHAPE)
     shapes["rgba"] = shape_colours(model)[geoms]
+    # The model's own bounding boxes do not follow a change to its sizes.
+    shapes["size"] = half_extents(model.geom_type[geoms], model.geom_size[geoms])
     faces = [np.zeros((0, 3, 3))]
     first_face = 0
     for shape, geom in zip(shapes, geoms.tolist(), strict=True):
         shape["rgba"][:3] *= _mean_texture(model, geom)
         kind = mujoco.mjtGeom(int(model.geom_type[geom])).name
         shape["kind"] = _KINDS.get(kind, TRIANGLES)
-        if kind in _KINDS:
-            shape["size"] = _half_extents(kind, *model.geom_size[geom])
-        else:
+        if kind not in _KINDS:
             faces.append(_TRIANGLES_OF[kind](model, geom))
             shape["size"] = np.abs(faces[-1]).max(axis=(0, 1))
             shape["faces"] = first_face, first_face + len(faces[-1])
@@ -76,17 +77,6 @@ def upright_shapes(kind: int, primitives: Array) -> Array:
     for field in primitives.dtype.names or ():
         shapes[field] = primitives[field]
     return shapes
-
-
-def _half_extents(kind: str, first: float, second: float, third: float) -> tuple[float, float, float]:
-    """From a primitive's `geom_size`. The model's own bounding boxes do not follow a change to that."""
-    if kind == "mjGEOM_SPHERE":
-        return first, first, first
-    if kind == "mjGEOM_CYLINDER":
-        return first, first, second
-    if kind == "mjGEOM_CAPSULE":
-        return first, first, first + second
-    return first, second, third
 
 
 def _mean_texture(model: mujoco.MjModel, geom: int) -> Array:
