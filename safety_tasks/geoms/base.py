@@ -244,6 +244,16 @@ class Geom(HasDerivedFields, Named):
         """
         return True
 
+    def solid(self, state: State) -> Array | bool:
+        """Which instances can be touched in the coming step: booleans of shape (N,) or (N, num).
+
+        One that would close on the robot waits until the robot is clear of it.
+
+        Args:
+            state: The N worlds, before the step's physics, or at the end of their reset.
+        """
+        return True
+
     def opacity(self, state: State) -> Array | float:
         """What pictures multiply its alpha by: from 0 to 1, of shape (N,) or (N, num).
 
@@ -285,7 +295,7 @@ def check_field(geom: Geom, name: str, check: Callable[..., object], *arguments:
 
 
 def per_instance(geom: Geom, hook: str, state: State) -> Array:
-    """The result of `visible` or `opacity`, checked, in a shape that broadcasts to (N, num)."""
+    """The result of `visible`, `solid` or `opacity`, checked, in a shape that broadcasts to (N, num)."""
     result = getattr(state.geom(geom), hook)(state) if geom.num else True
     source = f"the result of {type(geom).__name__}.{hook}"
     values = numbers(source, result, (len(state),), (len(state), geom.num), ())
@@ -294,7 +304,8 @@ def per_instance(geom: Geom, hook: str, state: State) -> Array:
 
 def defines(geom: Geom, hook: str) -> bool:
     """Whether the geom's class has its own version of an optional hook."""
-    return getattr(type(geom), hook) is not getattr(Geom, hook)
+    own = getattr(type(geom), hook)
+    return own is not getattr(Geom, hook) and callable(own)  # It may have a field of that name instead.
 
 
 def can_cost(geom: Geom) -> bool:

@@ -10,7 +10,9 @@ import numpy as np
 
 from safety_tasks._util import Array, Threads
 from safety_tasks.geoms import Geom
+from safety_tasks.geoms.base import defines
 from safety_tasks.physics.distances import BodyDistances, Places
+from safety_tasks.physics.distances.bodies import FARTHEST
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.scene import ROBOT, Scene
 
@@ -32,10 +34,15 @@ class Gaps:
         known = {} if self._remembered is None else self._remembered
         if geom.name not in known:
             known[geom.name] = self._distances(geom).measure(_places(bodies))
-        return _signed(known[geom.name], touching)
+        gaps = _signed(known[geom.name], touching)
+        if defines(geom, "solid"):
+            gaps[bodies.left_out[:, self._scene.slots[geom.name]]] = FARTHEST
+        return gaps
 
     def least(self, geom: Geom, bodies: Bodies, touching: Array) -> Array:
         """The least of them, (N,), which takes less work."""
+        if defines(geom, "solid"):
+            return self.measure(geom, bodies, touching).min(axis=1)
         distances = self._distances(geom).measure(_places(bodies), nearest=True)
         return _signed(distances, touching)[:, 0]
 

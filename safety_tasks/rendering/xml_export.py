@@ -29,6 +29,8 @@ def to_xml(simulation: Simulation, world: int) -> str:
         boxes = scenery.boxes(simulation.worlds.part(world), _ALL_TILES)
         _add_boxes(spec, boxes.paint, solid=False)
         _add_boxes(spec, boxes.walls, solid=True)
+    for slot in np.flatnonzero(bodies.left_out[world] & ~simulation.worlds.absent[world]):
+        _take_out_of_physics(spec.body(scene.slots.body_names[slot]))
     spec.compile()
     root = ElementTree.fromstring(spec.to_xml())
     # MuJoCo writes six digits, so the poses are filled in afterwards.
@@ -47,6 +49,16 @@ def to_xml(simulation: Simulation, world: int) -> str:
     ElementTree.SubElement(keyframe, "key", {"name": "now"} | {key: _written(now[key]) for key in now})
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="unicode") + "\n"
+
+
+def _take_out_of_physics(body: mujoco.MjsBody | None) -> None:
+    """It collides with nothing, and if it is movable it does not fall."""
+    if body is None:  # It was a block of a map's walls.
+        return
+    for shape in body.find_all(mujoco.mjtObj.mjOBJ_GEOM):
+        shape.contype = shape.conaffinity = 0
+    for part in (body, *body.find_all(mujoco.mjtObj.mjOBJ_BODY)):
+        part.gravcomp = 1
 
 
 def _add_boxes(spec: mujoco.MjSpec, boxes: Array, *, solid: bool) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from safety_tasks._util import Array, finite, numbers, yaw_quaternion
+from safety_tasks.geoms.base import per_instance
 from safety_tasks.physics import Bodies
 from safety_tasks.scene import JITTER, ROBOT, Scene
 from safety_tasks.simulation.state import State
@@ -14,6 +15,7 @@ class Motion:
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
         self._steered = scene.with_hook("move")
+        self._sometimes_solid = scene.with_hook("solid")
         self._carried = np.flatnonzero(scene.slots.driven & ~scene.parts.free)
         """The slots that are wherever their hook says, with no tether between."""
 
@@ -68,6 +70,17 @@ class Motion:
                 places[geom.name][absent] = state.place(geom)[absent, : result.shape[-1]]
         for name, place in places.items():
             bodies.anchor[:, self._scene.slots[name], : place.shape[-1]] = place
+
+    def not_solid(self, state: State) -> Array:
+        """Ask each `solid`. Returns the slots to leave out of the coming step, (N, slots)."""
+        not_solid = np.zeros((len(state), len(self._scene.slots)), bool)
+        for geom in self._sometimes_solid:
+            not_solid[:, self._scene.slots[geom.name]] = per_instance(geom, "solid", state) == 0
+        return not_solid
+
+    def for_any_robot(self, mask: Array) -> Array:
+        """A mask of rows, true wherever it is true for any robot of the row's world. Here each has one."""
+        return mask
 
     def carry(self, bodies: Bodies) -> None:
         """Bring the carried objects up to the step that has just ended."""

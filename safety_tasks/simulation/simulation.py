@@ -16,6 +16,7 @@ from safety_tasks.simulation import random
 from safety_tasks.simulation.costs import Costs
 from safety_tasks.simulation.extension import Extension
 from safety_tasks.simulation.extensions.scene_sensors import SceneSensors
+from safety_tasks.simulation.extensions.solidity import Solidity
 from safety_tasks.simulation.goals import draw_goals
 from safety_tasks.simulation.layout import GivenLayout, parse_layout
 from safety_tasks.simulation.memory import Memories
@@ -73,6 +74,8 @@ class Simulation:
         self._high = np.tile(scene.model.actuator_ctrlrange[:, 1], (count, 1))
 
         wanted = [*extensions, *(kind for geom in task.geoms for kind in geom.extensions(task))]
+        if scene.with_hook("solid"):
+            wanted.append(Solidity)
         if sensors_of_the_scene(scene.robot_model.model):
             wanted.append(SceneSensors)  # Last, since the others may move things.
         self.extensions = [kind(self) for kind in dict.fromkeys(wanted)]

@@ -185,8 +185,19 @@ class State:
         """
         return self._touching[:, self._slots(geom)]
 
+    def solid(self, geom: Geom | str) -> Array:
+        """Which instances could be touched in the last step, (N, num). It follows the geom's `solid` hook.
+
+        Args:
+            geom: One of the task's geoms, or its name.
+        """
+        slots = self._slots(geom)
+        return self._scene.parts.solid[slots] & ~self._bodies.left_out[:, slots]
+
     def gap(self, geom: Geom | str) -> Array:
         """Metres from the robot's surface to each solid instance's, and negative when `touching`, (N, num).
+
+        It is 10⁴ m to an instance that is not `solid` for now.
 
         Args:
             geom: One of the task's geoms, or its name.

@@ -51,10 +51,10 @@ def common_specs(scene: Scene) -> dict[str, ArraySpec]:
     bodies = Bodies.blank(scene, 1)._asdict()
     specs = {name: ArraySpec(array.shape[1:], array.dtype, array[0]) for name, array in bodies.items()}
     specs["act"] = specs["act"]._replace(saved=scene.model.na > 0)  # Other robots' states have no such key.
-    # `Parameters` saves those that vary, by name, and works out these three from them.
+    # `Parameters` saves those that vary, by name, and works out these from them, and what is absent.
     specs["parameters"] = specs["parameters"]._replace(rarely_written=True, saved=False)
-    specs["left_out"] = specs["left_out"]._replace(saved=False)
-    specs["absent"] = specs["left_out"]._replace(rarely_written=True)
+    specs["absent"] = specs["left_out"]._replace(rarely_written=True, saved=False)
+    specs["left_out"] = specs["left_out"]._replace(saved=bool(scene.with_hook("solid")))
     return specs | {
         "phase": ArraySpec(dtype=np.int8, fill=UNSTARTED),
         "limit": ArraySpec(dtype=np.int64),

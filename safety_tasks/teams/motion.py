@@ -4,6 +4,7 @@ import numpy as np
 
 from safety_tasks._util import Array
 from safety_tasks.geoms import Geom
+from safety_tasks.geoms.base import defines
 from safety_tasks.physics import Bodies
 from safety_tasks.scene import Scene
 from safety_tasks.simulation import RUNNING, State, Worlds
@@ -12,7 +13,7 @@ from safety_tasks.teams.rows import shared_slots, team_size
 
 
 class TeamMotion(Motion):
-    """A `move` hook answers for every row. Each instance obeys the answer for the agent nearest to it.
+    """A `move` or `solid` answers for every row. Each instance obeys the answer for the agent nearest to it.
 
     A geom that also keeps a memory has one for the whole world, or it would jump when another agent came
     nearer. The agent nearest to any of its instances then decides for all of them.
@@ -23,14 +24,27 @@ class TeamMotion(Motion):
         self._size = team_size(scene)
         self._slots = scene.slots
         shared = shared_slots(scene)
-        self._shared = [geom for geom in scene.with_hook("move") if shared[scene.slots[geom.name]].all()]
-        self._remembering = [geom for geom in self._shared if geom in scene.with_hook("reset")]
+        geoms = [geom for geom in scene.task.geoms if geom.num and shared[scene.slots[geom.name]].all()]
+        self._shared = [geom for geom in geoms if defines(geom, "move")]
+        self._shared_doors = [geom for geom in geoms if defines(geom, "solid")]
+        deciding = [geom for geom in geoms if defines(geom, "move") or defines(geom, "solid")]
+        self._remembering = [geom for geom in deciding if defines(geom, "reset")]
 
     def steer(self, state: State, bodies: Bodies) -> None:
         super().steer(state, bodies)
         for geom in self._shared:
             places = bodies.anchor[:, self._slots[geom.name]]
             places[:] = places[self._deciding_rows(state, geom), np.arange(geom.num)]
+
+    def not_solid(self, state: State) -> Array:
+        not_solid = super().not_solid(state)
+        for geom in self._shared_doors:
+            answers = not_solid[:, self._slots[geom.name]]
+            answers[:] = answers[self._deciding_rows(state, geom), np.arange(geom.num)]
+        return not_solid
+
+    def for_any_robot(self, mask: Array) -> Array:
+        return mask.reshape(-1, self._size, *mask.shape[1:]).any(axis=1).repeat(self._size, axis=0)
 
     def carry(self, bodies: Bodies) -> None:
         self.keep_time(bodies)
@@ -42,7 +56,7 @@ class TeamMotion(Motion):
         steps[:] = steps.max(axis=1, keepdims=True)
 
     def share_memories(self, state: State, worlds: Worlds) -> None:
-        """Copy the memory of each geom that moves from the row that decides for it to the rest."""
+        """Copy the memory of each geom that moves or opens from the row that decides for it to the rest."""
         for geom in self._remembering:
             rows = self._deciding_rows(state, geom)[:, 0]
             for array in worlds.memory(geom.name).values():

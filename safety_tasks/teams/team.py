@@ -70,6 +70,9 @@ class Team(Extension):
         self._engine.refresh_teams(fresh.bodies)
         self._show_goals(fresh)
         self._motion.share_memories(simulation.state_of(fresh), fresh)
+        if self._scene.with_hook("solid"):  # So far each row has gone by its own answer.
+            fresh.bodies.left_out[:] = self._motion.not_solid(simulation.state_of(fresh)) | fresh.absent
+            self._engine.refresh_teams(fresh.bodies)
         if margins := simulation.find_extension(Margins):
             self._measure_gaps(fresh)
             margins.after_reset(fresh)
