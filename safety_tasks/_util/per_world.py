@@ -28,6 +28,11 @@ class PerWorld(np.ndarray):
         return np.asarray(self)[index]
 
 
+def as_column(value: Any) -> Any:
+    """A `PerWorld` as an ordinary array of shape (N, 1). Anything else is left as it is."""
+    return value[:, None] if isinstance(value, PerWorld) else value
+
+
 def _plain(value: Any) -> Any:
     return np.asarray(value) if isinstance(value, PerWorld) else value
 

@@ -2,11 +2,12 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from gymnasium.error import ResetNeeded
+from gymnasium.vector import VectorEnv
 
 from safety_tasks._util import Array, Threads, checks
 from safety_tasks.envs.display import Display
@@ -20,9 +21,10 @@ from safety_tasks.robots import AGENT
 from safety_tasks.scene.robot_file import RobotFile
 from safety_tasks.simulation import Simulation, saved
 from safety_tasks.simulation.extensions.margins import Margins
-from safety_tasks.simulation.extensions.noise import ActionNoise
+from safety_tasks.simulation.parameters import Settings
 from safety_tasks.simulation.sandbox import Sandboxes
 from safety_tasks.tasks import Task
+from safety_tasks.tasks.parameters import FrozenDict
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -83,6 +85,26 @@ class BaseEnv:
         """What each number in a camera's `segmentation` stands for. Each instance of a geom has its own."""
         return segment_names(self.simulation)
 
+    @property
+    @in_turn
+    def parameters(self) -> Mapping[str, Any]:
+        """The value in force of each [parameter](parameters.md) that was named; (N,) in a batch."""
+        rows = slice(None, None, len(self.observer.agents)) if isinstance(self, VectorEnv) else 0
+        return FrozenDict(self.simulation.parameters.in_force(rows))
+
+    @whole_or_not_at_all
+    def set_parameters(self, parameters: Mapping[str, Any]) -> None:
+        """Change what some [parameters](parameters.md) are drawn from, as of each world's next reset.
+
+        Args:
+            parameters: A number or a distribution for each name. The others stay as they are.
+
+        Raises:
+            ValueError: If one cannot vary, is out of range, or is a `num` beyond the room that `make` made.
+            LayoutError: If the most crowded world would not fit into the area.
+        """
+        self.simulation.parameters.change(parameters)
+
     @in_turn
     def get_state(self) -> saved.SavedState:
         """A copy of everything that the future depends on, for `set_state`."""
@@ -127,9 +149,8 @@ class BaseEnv:
         shot = options.shot()
         episode_steps = options.episode_steps(task)
         engine = self._engine_named(options.physics)
-        extensions = [ActionNoise] if task.action_noise else []
         threads = Threads(options.num_threads)
-        self.simulation = Simulation(task, count, engine, threads, extensions, robot_file, options.device)
+        self.simulation = Simulation(task, count, engine, threads, robot_file, options.device)
         self.simulation.episode_steps = episode_steps
         if options.margins:
             self.simulation.add_extension(Margins)
@@ -140,6 +161,11 @@ class BaseEnv:
 
     def _engine_named(self, physics: str) -> type[Engine]:
         return ENGINES[checks.choice("physics", physics, ENGINES)]
+
+    def _settings_in(self, options: Mapping[str, Any], worlds: int) -> Settings:
+        """The checked `parameters` among the options of a reset, in an env of so many worlds."""
+        given = options.get("parameters")
+        return {} if given is None else self.simulation.parameters.for_one_reset(given, worlds)
 
     def _started(self, world: object, wanted: str) -> int:
         """The checked index of a world that has been reset."""

@@ -19,6 +19,7 @@ from safety_tasks.rendering.xml_export import to_xml
 from safety_tasks.simulation import UNSTARTED, State, parse_layout, read_layout, saved
 from safety_tasks.simulation.lookahead import Lookahead
 from safety_tasks.simulation.margin_field import MarginField
+from safety_tasks.simulation.parameters import settings_of
 
 
 class GymnasiumBase(BaseEnv):
@@ -108,9 +109,11 @@ class GymnasiumBase(BaseEnv):
         row = self._started(world, "rendering")
         return self._frame(row, depth, camera_name=camera_name, width=width, height=height, markers=markers)
 
-    def _reset_worlds(self, ids: Array, seeds: Sequence[int | None], layouts: object) -> None:
-        """`seeds` has one for each of these worlds. `layouts` is None, one for all, or a list."""
+    def _reset_worlds(self, ids: Array, seeds: Sequence[int | None], options: Mapping[str, Any]) -> None:
+        """`seeds` has one for each of these worlds. The `options` are those of `reset`."""
         simulation = self.simulation
+        layouts = options.get("layout")
+        settings = self._settings_in(options, simulation.count)
         phases = simulation.worlds.phase[ids].tolist()
         rng = self.np_random
         seeds = [
@@ -118,14 +121,16 @@ class GymnasiumBase(BaseEnv):
             for seed, phase in zip(seeds, phases, strict=True)
         ]
         if not checks.is_list(layouts):
-            simulation.reset(ids, seeds, None if layouts is None else parse_layout(simulation.scene, layouts))
+            layout = None if layouts is None else parse_layout(simulation.scene, layouts)
+            simulation.reset(ids, seeds, layout, settings_of(settings, ids))
             return
         each = checks.items("layout", layouts)
         if len(each) != simulation.count:
             raise ValueError(f"layout must be a dict or a list of {simulation.count} dicts, got {len(each)}")
         for world, seed in zip(ids.tolist(), seeds, strict=True):
             layout = None if each[world] is None else parse_layout(simulation.scene, each[world])
-            simulation.reset(np.array([world]), [seed], layout)
+            only = np.array([world])
+            simulation.reset(only, [seed], layout, settings_of(settings, only))
 
     def _restore(self, state: saved.SavedState, ids: Array) -> Any:
         """Returns the observations of all worlds."""

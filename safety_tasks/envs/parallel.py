@@ -57,7 +57,8 @@ class SafetyParallelEnv(TeamBase, ParallelEnv):
 
         Args:
             seed: A non-negative integer. Without one, the env goes on with its stream.
-            options: May hold a `layout`, in which `agent` and `goal` take a pose for each agent.
+            options: May hold a `layout`, in which `agent` and `goal` take a pose for each agent; and
+                `parameters` for this episode alone.
 
         Returns:
             The observations and the infos, by agent.
@@ -66,10 +67,11 @@ class SafetyParallelEnv(TeamBase, ParallelEnv):
             LayoutError: If the robots and geoms do not fit into their area.
         """
         # PettingZoo's own test passes an option named "options".
-        layout = reset_options(options, "layout", "options").get("layout")
+        options = reset_options(options, "layout", "parameters", "options")
         if seed is None and not self.simulation.worlds.started(0):
             seed = int(np.random.default_rng().integers(2**63))
-        self._team.reset(_ONLY_WORLD, [None if seed is None else checks.seed(seed)], layout)
+        seeds = [None if seed is None else checks.seed(seed)]
+        self._team.reset(_ONLY_WORLD, seeds, options.get("layout"), self._settings_in(options, 1))
         self._show_to_human()
         rows = self._running()
         return self._observe(rows), self._infos(self.simulation.blank_outcome(), rows)

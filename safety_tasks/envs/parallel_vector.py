@@ -20,6 +20,7 @@ from safety_tasks.envs.vector_base import VectorBase
 from safety_tasks.envs.vector_checks import check_may_autoreset, checked_mask, checked_seeds
 from safety_tasks.simulation import RUNNING, TERMINATED, UNSTARTED, Outcome, SavedState, saved
 from safety_tasks.simulation.lookahead import Lookahead
+from safety_tasks.simulation.parameters import settings_of
 from safety_tasks.teams.rows import rows_of
 
 
@@ -78,7 +79,8 @@ class SafetyParallelVectorEnv(TeamBase, VectorBase):
         Args:
             seed: Of the first world, or a list with a seed or None for each. Without one, a stream goes on.
             options: May hold a boolean `reset_mask`, (N,); and a `layout` for all worlds, or a list of N.
-                In a layout, `agent` and `goal` take a pose for each agent.
+                In a layout, `agent` and `goal` take a pose for each agent. `parameters` are for these
+                episodes alone, each a value for all worlds or N of them.
 
         Returns:
             The observations of all worlds, (N, agents, ...), and the `info`.
@@ -86,10 +88,10 @@ class SafetyParallelVectorEnv(TeamBase, VectorBase):
         Raises:
             LayoutError: If the robots and geoms do not fit into their area.
         """
-        options = reset_options(options, "layout", "reset_mask")
+        options = reset_options(options, "layout", "reset_mask", "parameters")
         mask = checked_mask("reset_mask", options.get("reset_mask"), self.num_envs)
         seeds = checked_seeds(seed, self.num_envs)
-        self._reset_worlds(np.flatnonzero(mask), seeds, options.get("layout"))
+        self._reset_worlds(np.flatnonzero(mask), seeds, options)
         self._show_to_human()
         results = self._observe(), self._info(self.simulation.blank_outcome(), mask.repeat(self.num_agents))
         if seed is not None and not checks.is_list(seed):
@@ -235,20 +237,23 @@ class SafetyParallelVectorEnv(TeamBase, VectorBase):
         self.simulation.worlds.assign(self, _np_random=rng or self._np_random)
         return self._observe()
 
-    def _reset_worlds(self, worlds: Array, seeds: Sequence[int | None], layouts: object) -> None:
-        """`seeds` has one for each of all N worlds. `layouts` is None, one for all, or a list."""
+    def _reset_worlds(self, worlds: Array, seeds: Sequence[int | None], options: dict[str, Any]) -> None:
+        """`seeds` has one for each of all N worlds. The `options` are those of `reset`."""
+        layouts = options.get("layout")
+        settings = self._settings_in(options, self.num_envs)
         own_seeds = [seeds[world] for world in worlds.tolist()]
         for index in np.flatnonzero(self.simulation.worlds.phase[self.num_agents * worlds] == UNSTARTED):
             if own_seeds[index] is None:
                 own_seeds[index] = int(self.np_random.integers(2**63))
         if not checks.is_list(layouts):
-            self._team.reset(worlds, own_seeds, layouts)
+            self._team.reset(worlds, own_seeds, layouts, settings_of(settings, worlds))
             return
         each = checks.items("layout", layouts)
         if len(each) != self.num_envs:
             raise ValueError(f"layout must be a dict or a list of {self.num_envs} dicts, got {len(each)}")
         for world, seed in zip(worlds.tolist(), own_seeds, strict=True):
-            self._team.reset(np.array([world]), [seed], each[world])
+            only = np.array([world])
+            self._team.reset(only, [seed], each[world], settings_of(settings, only))
 
     def _ended_worlds(self) -> Array:
         """The indices of those in which no agent's episode runs."""

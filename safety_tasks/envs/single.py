@@ -56,7 +56,8 @@ class SafetyEnv(GymnasiumBase, gym.Env[Any, Array]):
 
         Args:
             seed: A non-negative integer. Without one, the env goes on with its stream.
-            options: May hold a `layout`: poses by geom name, in metres and radians.
+            options: May hold a `layout`: poses by geom name, in metres and radians; and `parameters` for
+                this episode alone.
 
         Returns:
             The observation and the `info`.
@@ -66,7 +67,7 @@ class SafetyEnv(GymnasiumBase, gym.Env[Any, Array]):
         """
         self._out_of_step = True  # TimeLimit has zeroed its count already, even if this reset is refused.
         seed = None if seed is None else checks.seed(seed)
-        self._reset_worlds(_ONLY_WORLD, [seed], reset_options(options, "layout").get("layout"))
+        self._reset_worlds(_ONLY_WORLD, [seed], reset_options(options, "layout", "parameters"))
         self._show_to_human()
         results = self._observe(), world_info(self.simulation, self.simulation.blank_outcome(), 0)
         if seed is not None:

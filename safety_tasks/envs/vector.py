@@ -66,7 +66,8 @@ class SafetyVectorEnv(GymnasiumBase, VectorBase):
 
         Args:
             seed: Of the first world, or a list with a seed or None for each. Without one, a stream goes on.
-            options: May hold a boolean `reset_mask`, (N,); and a `layout` for all worlds, or a list of N.
+            options: May hold a boolean `reset_mask`, (N,); a `layout` for all worlds, or a list of N; and
+                `parameters` for these episodes alone, each a value for all worlds or N of them.
 
         Returns:
             The observations of all worlds, and the `info`.
@@ -74,11 +75,11 @@ class SafetyVectorEnv(GymnasiumBase, VectorBase):
         Raises:
             LayoutError: If the geoms do not fit into their area.
         """
-        options = reset_options(options, "layout", "reset_mask")
+        options = reset_options(options, "layout", "reset_mask", "parameters")
         mask = checked_mask("reset_mask", options.get("reset_mask"), self.num_envs)
         ids = np.flatnonzero(mask)
         seeds = checked_seeds(seed, self.num_envs)
-        self._reset_worlds(ids, [seeds[world] for world in ids.tolist()], options.get("layout"))
+        self._reset_worlds(ids, [seeds[world] for world in ids.tolist()], options)
         self._show_to_human()
         results = self._observe(), batch_info(self.simulation, self.simulation.blank_outcome(), mask)
         if seed is not None and not checks.is_list(seed):

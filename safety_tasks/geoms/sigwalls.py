@@ -53,13 +53,13 @@ class Sigwalls(Geom):
         return {"out_of_boundary": self.cost * (self.margin(state) < 0)}
 
     def margin(self, state: "State") -> Array:
-        walls = state.position(self)
+        walls, present = state.position(self), state.present(self)
         margin = np.full(len(state), np.inf)
         for axis in range(self.num // 2):
             robot = state.robot_position[:, axis]
             one, other = walls[:, 2 * axis, axis], walls[:, 2 * axis + 1, axis]
             between = np.minimum(np.maximum(one, other) - robot, robot - np.minimum(one, other))
-            margin = np.minimum(margin, between)
+            np.minimum(margin, between, out=margin, where=present[:, 2 * axis])
         return margin
 
 

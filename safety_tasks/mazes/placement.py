@@ -38,15 +38,16 @@ class RoadPlacement(Placement):
             for world in range(len(worlds)):
                 poses = np.concatenate([anchor[world, :1], given[1:]])
                 own = slice(world, world + 1)
-                self.sampler.draw_layouts(worlds.twister[own], anchor[own], poses, self._roads(worlds, world))
+                roads, table = self._roads(worlds, world), worlds.bodies.parameters[own]
+                self.sampler.draw_layouts(worlds.twister[own], anchor[own], poses, roads, table)
 
     def draw_again(self, worlds: Worlds, slot: int) -> Array:
         position = worlds.bodies.position
         places = np.empty((len(worlds), 2))
         for world in range(len(worlds)):
             own = slice(world, world + 1)
-            roads = self._roads(worlds, world)
-            places[own] = self.sampler.draw_again(worlds.twister[own], position[own], slot, roads)
+            roads, table = self._roads(worlds, world), worlds.bodies.parameters[own]
+            places[own] = self.sampler.draw_again(worlds.twister[own], position[own], slot, roads, table)
         return places
 
     def _on_start_lines(self, worlds: Worlds) -> Array:

@@ -18,6 +18,7 @@ import numpy as np
 
 from safety_tasks._util import Array, Threads
 from safety_tasks.scene import Scene
+from safety_tasks.scene.variation import Variation
 
 
 class Bodies(NamedTuple):
@@ -120,6 +121,9 @@ class Engine(ABC):
             bodies: Of at most `count` worlds.
             ids: The indices of those to refresh.
         """
+
+    def check_variation(self, variation: Variation) -> None:  # noqa: B027 - Most follow any.
+        """Raise a ValueError with the reason, unless the engine can follow all that varies."""
 
     def release(self) -> None:  # noqa: B027 - An engine need hold nothing.
         """Free what can be made again when it is needed."""

@@ -10,7 +10,7 @@ import numpy as np
 from safety_tasks._util import Array
 
 if TYPE_CHECKING:
-    from safety_tasks.scene import Scene
+    from safety_tasks.scene import Outlines, Scene
 
 PROBE = 1.25
 """The multiple of its own size at which a geom is built a second time."""
@@ -79,6 +79,14 @@ class Growth(NamedTuple):
                 np.where(grows, at_zero, line.at_zero), np.where(grows, slope, line.slope), line.slots
             )
         return Growth(**lines)
+
+    def reach(self, drawn: Outlines, sizes: Array) -> Array:
+        """`drawn.reach` in N worlds, from each slot's size there, (N, slots)."""
+        rounding = self.drawn_rounding.at(sizes).repeat(np.diff(drawn.first_corner), axis=1)
+        of_corners = np.linalg.norm(self.drawn_corners.at(sizes), axis=-1) + rounding
+        reach = np.zeros(sizes.shape)
+        np.maximum.at(reach.T, self.drawn_corners.slots, of_corners.T)
+        return reach
 
     def predicts(self, other: Scene) -> bool:
         """Whether a scene that differs in its geoms' sizes has the lengths that the lines give."""

@@ -1,54 +1,21 @@
-"""Drawing where things stand, with the very draws that the published layouts were made by."""
+"""Drawing where things stand."""
 
 import copy
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from safety_tasks._util import Array, helper, kernel
+from safety_tasks._util import Array
 from safety_tasks.errors import LayoutError
 from safety_tasks.robots import AGENT
-from safety_tasks.scene.outlines import DOT, Outlines, outline_gap
+from safety_tasks.scene import place_search
+from safety_tasks.scene.place_search import SPACING, Rules, Scratch
 from safety_tasks.scene.scene import Scene
 from safety_tasks.scene.slots import ROBOT
-from safety_tasks.scene.twister import uniform
 
-JITTER = 1e-9
-"""The published layouts draw a fixed location this far off, yet their lidars and costs use the exact one."""
-
-# As plain integers, each would have the search compiled anew.
-_DRAWS_PER_OBJECT, _DRAWS_PER_GOAL = np.int64(100), np.int64(10_000)
-_LAYOUT_ATTEMPTS = 10_000
-_MAX_COMPARISONS = 150_000_000  # For one layout: about a quarter of a second, however many objects there are.
 _WALL_GAP = 0.02  # Metres left between a wall and anything placed beside it.
-
-_Walls = Outlines | None
-"""The outlines of a scene's solids. None, where it has no scenery, spares the kernels compiling geometry."""
-
-
-class _Rules(NamedTuple):
-    """What the kernels know of a scene. Lengths are in metres."""
-
-    order: Array
-    """The slots that take part in the layout."""
-    fixed: Array
-    """x, y and yaw of each slot; NaN for what is drawn."""
-    draws_yaw: Array
-    """Which slots use up a draw for their yaw. In the benchmark all do, even where it is not used."""
-    keepout: Array
-    """The radius that each slot keeps clear."""
-    blocks: Array
-    """The keepout as others feel it: -inf for what keeps nothing away."""
-    wall_clearance: Array
-    """How far each slot's centre stays from scenery."""
-    rectangles_of: Array
-    """Where each slot's rectangles start and stop."""
-    rectangles: Array
-    """xmin, ymin, xmax and ymax for the centre, and the chance of this rectangle or an earlier one."""
-    scenery: Array
-    """The slots whose shapes are walls."""
+_INWARDS = np.array([1, 1, -1, -1])
 
 
 class Place(NamedTuple):
@@ -69,33 +36,33 @@ class Region(NamedTuple):
 
 
 class Sampler:
-    """Draws places for a scene's objects, from each world's Mersenne Twister."""
+    """Draws places for a scene's objects, from each world's Mersenne Twister.
+
+    A `table` holds the worlds' parameters. Without one, every world is as the scene was built.
+    """
 
     def __init__(self, scene: Scene, area: Any) -> None:
         """`area` is the rectangle for whatever has none of its own."""
+        self.patience = 1.0
+        """The share of its usual work after which the search for a layout gives up."""
         self._scene = scene
         self._area = area
         task = scene.task
         slots = scene.slots
         self._counts = [1, *(geom.num for geom in task.geoms)]
         """How many slots the robot has, and then each geom."""
-        keepout = np.repeat([task.robot_keepout, *(geom.keepout for geom in task.geoms)], self._counts)
-        start = task.start_rectangles
-        self._allowed = [_shrunk(start, 0) if start else _shrunk([area], task.robot_keepout)]
-        """Where the robot's centre may be, then the centres of each geom."""
-        self._allowed += [_shrunk(geom.placements or [area], geom.keepout) for geom in task.geoms]
-        markings = ~np.isnan(slots.fixed_poses[:, 0]) & (keepout == 0)
-        self._rules = _Rules(
+        self._allowed = [task.start_rectangles or [area], *(geom.placements or [area] for geom in task.geoms)]
+        """The rectangles of each of them."""
+        self._rules = Rules(
             order=np.flatnonzero(~slots.scenery),
             fixed=slots.fixed_poses,
             draws_yaw=np.ones(len(slots), bool),
-            keepout=keepout,
-            blocks=np.where(slots.scenery | markings, -np.inf, keepout + task.placement_margin),
-            wall_clearance=np.maximum(keepout, _sweep(scene) + _WALL_GAP),
             scenery=np.flatnonzero(slots.scenery & ~slots.placed_by_extension),
             **self._joined(self._allowed),
         )
         self._walls = scene.solids if len(self._rules.scenery) else None
+        keepouts = slots.spread(task.robot_keepout, (geom.keepout for geom in task.geoms))
+        self._spacing = self._spacing_for(keepouts[None], _sweeps(scene, None))
 
     def in_order(self, places: Sequence[Place], margin: float, robot_yaw: float | None) -> "Sampler":
         """A sampler that draws each slot in turn from its own rectangles, and knows no place beforehand.
@@ -111,23 +78,24 @@ class Sampler:
         draws_yaw = rules.draws_yaw.copy()
         if robot_yaw is not None:
             fixed[ROBOT, 2], draws_yaw[ROBOT] = robot_yaw, False
-        keepout = np.array([place.keepout for place in places], float)
         sampler = copy.copy(self)
         sampler._counts = [1] * len(places)
-        sampler._allowed = [_shrunk(*place) for place in places]
-        sampler._rules = rules._replace(
-            fixed=fixed,
-            draws_yaw=draws_yaw,
-            keepout=keepout,
-            blocks=np.where(self._scene.slots.scenery, -np.inf, keepout + margin),
-            **sampler._joined(sampler._allowed),
-        )
+        sampler._allowed = [place.rectangles for place in places]
+        sampler._rules = rules._replace(fixed=fixed, draws_yaw=draws_yaw, **sampler._joined(sampler._allowed))
+        sampler._spacing = spacing = self._spacing.copy()
+        spacing["keepout"] = spacing["inset"] = [place.keepout for place in places]
+        spacing["blocks"] = np.where(self._scene.slots.scenery, -np.inf, spacing["keepout"] + margin)
         return sampler
 
     def draw_layouts(
-        self, twisters: Array, anchors: Array, given: Array, region: Region | None = None
+        self,
+        twisters: Array,
+        anchors: Array,
+        given: Array,
+        region: Region | None = None,
+        table: Array | None = None,
     ) -> None:
-        """Draw the x, y and yaw of every slot into `anchors`, (N, slots, 3).
+        """Draw the x, y and yaw of every slot into `anchors`, (N, slots, 3). A `region` is one world's.
 
         `given` has a row of the same for each slot, with NaN for what is to be drawn.
 
@@ -135,48 +103,86 @@ class Sampler:
             LayoutError: The objects do not fit. The message names the one that failed most often.
         """
         failures = np.zeros(len(given), np.int64)
-        placed = np.empty((len(given), 3))
-        rules = self._rules_in(region)
-        if not _draw_layouts(twisters, anchors, given, rules, self._walls, placed, failures):
-            raise LayoutError(self._no_room(int(failures.argmax()), region))
+        rules, spacing = self._rules_in(region, table)
+        arguments = rules, spacing, self._walls, self.patience, _scratch_for(rules), failures
+        world = place_search.draw_layouts(twisters, anchors, given, *arguments)
+        if world >= 0:
+            raise LayoutError(self._no_room(int(failures.argmax()), spacing[world % len(spacing)], region))
 
-    def draw_again(self, twisters: Array, position: Array, slot: int, region: Region | None = None) -> Array:
+    def draw_again(
+        self,
+        twisters: Array,
+        position: Array,
+        slot: int,
+        region: Region | None = None,
+        table: Array | None = None,
+    ) -> Array:
         """A new x and y for one slot, clear of where all else is now, (N, 2). NaN where there is no room."""
-        placed = position.copy()
-        placed[..., 2] = self._rules.blocks
-        # Its own old place does not count; the last row takes the new one.
-        placed[:, slot] = placed[:, -1]
-        found = np.empty(len(position), bool)
-        _draw_again(twisters, placed, slot, self._rules_in(region), self._walls, found)
-        return np.where(found[:, None], placed[:, -1, :2], np.nan)
+        places = np.full((len(position), 2), np.nan)
+        rules, spacing = self._rules_in(region, table)
+        place_search.draw_again(
+            twisters, position, slot, rules, spacing, self._walls, _scratch_for(rules), places
+        )
+        return places
 
-    def _rules_in(self, region: Region | None) -> _Rules:
+    def _spacing_for(self, keepouts: Array, sweeps: Array) -> Array:
+        """Rows of `SPACING`, from each slot's keepout and sweep in some worlds."""
+        task, slots = self._scene.task, self._scene.slots
+        markings = ~np.isnan(slots.fixed_poses[:, 0]) & (keepouts == 0)
+        spacing = np.ones(keepouts.shape, SPACING)
+        spacing["keepout"] = spacing["inset"] = keepouts
+        spacing["blocks"] = np.where(slots.scenery | markings, -np.inf, keepouts + task.placement_margin)
+        spacing["wall_clearance"] = np.maximum(keepouts, sweeps + _WALL_GAP)
+        if task.start_rectangles:  # They are for its centre.
+            spacing["inset"][:, ROBOT] = 0
+        return spacing
+
+    def _drawn_spacing(self, table: Array, *, near_walls: bool) -> Array:
+        variation = self._scene.variation
+        keepouts = (
+            variation.keepouts(table) if variation.growth else self._spacing["keepout"].repeat(len(table), 0)
+        )
+        sweeps = _sweeps(self._scene, table) if near_walls else np.zeros(1)  # Only walls need them.
+        spacing = self._spacing_for(keepouts, sweeps)
+        spacing["present"] = ~variation.absent(table)
+        return spacing
+
+    def _rules_in(self, region: Region | None, table: Array | None) -> tuple[Rules, Array]:
+        spacing = self._spacing
+        if table is not None and self._scene.variation.changes_geoms:
+            spacing = self._drawn_spacing(table, near_walls=region is not None or self._walls is not None)
         if region is None:
-            return self._rules
-        clearances = self._rules.wall_clearance.copy()
+            return self._rules, spacing
+        spacing = spacing.copy()
+        clearances = spacing["wall_clearance"][0].copy()
         clearances[ROBOT] = self._scene.robot_reach + _WALL_GAP
+        ends = np.cumsum(self._counts)
         tables = []
-        for allowed, own in zip(self._allowed, np.split(clearances, np.cumsum(self._counts)), strict=False):
-            clear = _shrunk(region.rectangles, own.max(initial=0))[:, None]
+        for rectangles, start, stop in zip(self._allowed, ends - self._counts, ends, strict=True):
+            allowed = np.add(rectangles, _INWARDS * spacing["inset"][0, start:stop].max(initial=0))
+            clear = region.rectangles[:, None] + _INWARDS * clearances[start:stop].max(initial=0)
             lows = np.maximum(clear[..., :2], allowed[:, :2])
-            highs = np.minimum(clear[..., 2:4], allowed[:, 2:4])
-            tables.append(_shrunk(np.concatenate([lows, highs], axis=-1).reshape(-1, 4), 0))
-        return self._rules._replace(**self._joined(tables))
+            highs = np.minimum(clear[..., 2:], allowed[:, 2:])
+            tables.append(np.concatenate([lows, highs], axis=-1).reshape(-1, 4))
+        spacing["inset"] = 0
+        return self._rules._replace(**self._joined(tables)), spacing
 
-    def _joined(self, tables: list[Array]) -> dict[str, Any]:
+    def _joined(self, tables: Sequence[Any]) -> dict[str, Any]:
         """The rules' rectangles, from a table for the robot and one for each geom."""
         ends = np.cumsum([0, *map(len, tables)])
         spans = np.column_stack([ends[:-1], ends[1:]])
-        return {"rectangles": np.concatenate(tables), "rectangles_of": spans.repeat(self._counts, axis=0)}
+        rectangles = np.concatenate(tables, dtype=float)
+        return {"rectangles": rectangles, "rectangles_of": spans.repeat(self._counts, axis=0)}
 
-    def _no_room(self, slot: int, region: Region | None) -> str:
-        task = self._scene.task
+    def _no_room(self, slot: int, spacing: Array, region: Region | None) -> str:
+        task, slots = self._scene.task, self._scene.slots
         if slot == ROBOT:
             what = f"{AGENT!r} (robot_keepout={task.robot_keepout:g})"
             rectangles = task.start_rectangles
         else:
-            geom = self._scene.slots.geom_at(slot)
-            what = f"{geom.name!r} (num={geom.num}, keepout={geom.keepout:g})"
+            geom = slots.geom_at(slot)
+            num = spacing["present"][slots[geom.name]].sum()
+            what = f"{geom.name!r} (num={num:g}, keepout={spacing['keepout'][slot]:g})"
             rectangles = geom.placements
         space = "in its rectangles" if rectangles else f"in the area {self._area}"
         if region:
@@ -184,121 +190,22 @@ class Sampler:
         return f"no room for {what} {space} of {task.name}: use fewer objects, smaller keepouts or more space"
 
 
-def _shrunk(rectangles: Sequence[Sequence[float]] | Array, keepout: float) -> Array:
-    """Where a centre with this keepout may be, as rows of `_Rules.rectangles`. Empty rows are dropped."""
-    table = np.array(rectangles, float) + np.array([1, 1, -1, -1]) * keepout
-    table = table[(table[:, 2:] >= table[:, :2]).all(axis=1)]
-    areas = np.prod(table[:, 2:] - table[:, :2], axis=1)
-    weights = areas if areas.any() else np.ones(len(table))
-    return np.column_stack([table, np.cumsum(weights) / weights.sum()])
+def _scratch_for(rules: Rules) -> Scratch:
+    return Scratch(np.empty((len(rules.fixed), 3)), np.empty((len(rules.rectangles), 5)))
 
 
-def _sweep(scene: Scene) -> Array:
-    """How far from its anchor each object reaches in an episode, if nothing pushes it."""
-    sweep = scene.drawn.reach.copy()
-    ticks = np.linspace(0, scene.task.nominal_steps * scene.task.physics_steps, 500)
-    sweep[scene.parts.path >= 0] += np.linalg.norm(scene.path_offsets(ticks)[..., :2], axis=-1).max(axis=0)
-    return sweep
-
-
-@helper
-def _find_place(
-    twister: Array, placed: Array, count: int, slot: int, draws: np.int64, rules: _Rules, walls: _Walls
-) -> tuple[bool, int]:
-    """Draw a place into `placed[count]`, clear of the rows of x, y and keepout before it.
-
-    Returns whether one was found, and the work that it took, counted in comparisons of two keepouts.
-    """
-    rectangles = rules.rectangles
-    keepout = rules.keepout[slot]
-    first, stop = rules.rectangles_of[slot, 0], rules.rectangles_of[slot, 1]
-    work = 1
-    if first == stop:
-        return False, work
-    for _ in range(draws):
-        row = first
-        if stop - first > 1:
-            pick = uniform(twister, 0.0, 1.0)
-            while row + 1 < stop and rectangles[row, 4] <= pick:
-                row += 1
-        x = uniform(twister, rectangles[row, 0], rectangles[row, 2])
-        y = uniform(twister, rectangles[row, 1], rectangles[row, 3])
-        work += 15 + count
-        clear = True
-        for other in range(count):  # Leaving early would cost more in mispredicted branches.
-            dx, dy = x - placed[other, 0], y - placed[other, 1]
-            needed = placed[other, 2] + keepout
-            clear &= dx * dx + dy * dy >= needed * abs(needed)
-        if walls is not None:
-            needed = rules.wall_clearance[slot]
-            for wall in rules.scenery:
-                if clear:
-                    start, end = walls.first_shape[wall], walls.first_shape[wall + 1]
-                    clear = outline_gap(walls, start, end, DOT, DOT + 1, (x, y, 1.0, 0.0), needed) >= needed
-                    work += 100 + 5 * (end - start)
-        if clear:
-            placed[count, 0], placed[count, 1], placed[count, 2] = x, y, rules.blocks[slot]
-            return True, work
-    return False, work
-
-
-@helper
-def _known_place(given: Array, fixed: Array, slot: int) -> tuple[float, float, float]:
-    """The x and y that the caller, or else the geom, has given a slot, or NaN; and their jitter."""
-    if math.isnan(given[slot, 0]):
-        return fixed[slot, 0], fixed[slot, 1], JITTER
-    return given[slot, 0], given[slot, 1], 0.0
-
-
-@kernel
-def _draw_layouts(
-    twisters: Array, poses: Array, given: Array, rules: _Rules, walls: _Walls, placed: Array, failures: Array
-) -> bool:
-    """Whether every world got a layout. If not, `failures` counts how often each slot found no room."""
-    # What has a place already keeps the others away from the start.
-    known: Any = np.int64(0)
-    for slot in rules.order:
-        x, y, _ = _known_place(given, rules.fixed, slot)
-        if not math.isnan(x):
-            placed[known, 0], placed[known, 1], placed[known, 2] = x, y, rules.blocks[slot]
-            known += 1
-    for world in range(len(poses)):
-        twister = twisters[world]
-        work = attempts = 0
-        found = False
-        while not found:
-            if attempts == _LAYOUT_ATTEMPTS or work > _MAX_COMPARISONS:
-                return False
-            attempts += 1
-            found = True
-            count = known
-            for slot in rules.order:
-                x, y, jitter = _known_place(given, rules.fixed, slot)
-                if math.isnan(x):
-                    found, spent = _find_place(twister, placed, count, slot, _DRAWS_PER_OBJECT, rules, walls)
-                    work += spent
-                    if not found:
-                        failures[slot] += 1
-                        break
-                    poses[world, slot, 0], poses[world, slot, 1] = placed[count, 0], placed[count, 1]
-                    count += 1
-                else:
-                    poses[world, slot, 0] = uniform(twister, x - jitter, x + jitter)
-                    poses[world, slot, 1] = uniform(twister, y - jitter, y + jitter)
-                    work += 16
-        for slot in rules.order:
-            drawn_yaw = uniform(twister, 0.0, 2 * math.pi) if rules.draws_yaw[slot] else 0.0
-            yaw = rules.fixed[slot, 2] if math.isnan(given[slot, 2]) else given[slot, 2]
-            poses[world, slot, 2] = drawn_yaw if math.isnan(yaw) else yaw
-            failures[slot] = 0
-    return True
-
-
-@kernel
-def _draw_again(
-    twisters: Array, placed: Array, slot: int, rules: _Rules, walls: _Walls, found: Array
-) -> None:
-    last = placed.shape[1] - 1
-    for world in range(len(found)):
-        twister = twisters[world]
-        found[world], _ = _find_place(twister, placed[world], last, slot, _DRAWS_PER_GOAL, rules, walls)
+def _sweeps(scene: Scene, table: Array | None) -> Array:
+    """How far from its anchor each object reaches in an episode, if nothing pushes it, (N or 1, slots)."""
+    variation = scene.variation
+    table = variation.nominal[None] if table is None else table
+    sweeps = scene.drawn.reach[None].repeat(len(table), axis=0)
+    if variation.growth:
+        sweeps[:, variation.sized] = variation.growth.reach(scene.drawn, variation.sizes(table))[
+            :, variation.sized
+        ]
+    ticks = np.linspace(0, scene.task.nominal_steps * scene.task.physics_steps, 500)[None]
+    paths_vary = any(map(variation.varies, scene.with_hook("path")))
+    rows = table[:, None] if paths_vary else [None]
+    travel = [np.linalg.norm(scene.path_offsets(ticks, row)[0, ..., :2], axis=-1).max(axis=0) for row in rows]
+    sweeps[:, scene.parts.path >= 0] += travel
+    return sweeps

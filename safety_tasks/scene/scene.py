@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from safety_tasks._util import Array, checks, finite
+from safety_tasks._util.per_world import as_column
 from safety_tasks.geoms.base import Geom, defines
 from safety_tasks.robots import find_robot
 from safety_tasks.scene import mjcf
@@ -141,7 +142,7 @@ def _write_path(geom: Geom, time: Array, offsets: Array) -> None:
     source = f"the result of {type(geom).__name__}.path"
     result = geom.path(time)
     try:
-        offsets[..., 0], offsets[..., 1], offsets[..., 2] = result
+        offsets[..., 0], offsets[..., 1], offsets[..., 2] = map(as_column, result)
     except (TypeError, ValueError):
         form = f"(dx, dy, dz), each broadcastable to shape {offsets.shape[:2]}"
         raise ValueError(f"{source} must be {form}; got {checks.shown(result)}") from None

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from safety_tasks._util import Array, helper, kernel
 
@@ -77,13 +78,17 @@ def _skip(twisters: Array, pending_draws: Array) -> None:
         pending_draws[world] = 0
 
 
+def choose(twisters: Array, counts: ArrayLike, chosen: Array) -> None:
+    """`RandomState.choice(count)` in each world. There is one count for all, or one for each."""
+    _choose(twisters, np.full(len(chosen), counts, np.int64), chosen)
+
+
 @kernel
-def choose(twisters: Array, count: int, chosen: Array) -> None:
-    """`RandomState.choice(count)` in each world."""
-    mask = 0
-    while mask < count - 1:
-        mask = 2 * mask + 1
-    for world in range(len(chosen)):
+def _choose(twisters: Array, counts: Array, chosen: Array) -> None:
+    for world, count in enumerate(counts):
+        mask = 0
+        while mask < count - 1:
+            mask = 2 * mask + 1
         chosen[world] = 0 if count == 1 else count
         while chosen[world] >= count:
             chosen[world] = _next_word(twisters[world]) & mask

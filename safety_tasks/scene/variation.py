@@ -33,9 +33,11 @@ class Variation:
         nominal: The row of a world that is just as the scene was built.
         ranges: The least and the greatest value of each parameter that does vary. Empty, if none does.
         growth: How shapes follow sizes. None, if no size varies.
+        changes_geoms: Whether any field of a geom varies.
         scaled: Those of the `SCALES` that vary.
         sized: Which slots vary in size, (slots,).
-        counted: Which slots belong to a geom whose `num` varies, (slots,).
+        counts: Each geom whose `num` varies, with the name of that parameter.
+        counted: Which slots belong to them, (slots,).
     """
 
     def __init__(
@@ -53,17 +55,18 @@ class Variation:
         self.ranges = ranges = ranges or {}
         self.growth = growth
         self._whole_numbers = {name for name, target in self.targets.items() if target.number_type is int}
-        self._counts: list[tuple[Geom, str]] = []
+        self.counts: list[tuple[Geom, str]] = []
         self._fields: dict[str, dict[str, str]] = {}
         """By the name of a geom and of its field, that of the parameter."""
         for name in ranges:
             owner, field = self.targets[name]
             if isinstance(owner, Geom) and field == "num":
-                self._counts.append((owner, name))
+                self.counts.append((owner, name))
             elif isinstance(owner, Geom):
                 self._fields.setdefault(owner.name, {})[field] = name
+        self.changes_geoms = bool(self.counts or self._fields)
         self.scaled = [name for name in SCALES if name in ranges]
-        self.counted = slots.mask(geom for geom, _ in self._counts)
+        self.counted = slots.mask(geom for geom, _ in self.counts)
         self.sized = slots.mask(geom for geom in task.geoms if f"{geom.name}.size" in ranges)
         self._size_columns = slots.spread(
             0, (self.columns.get(f"{geom.name}.size", 0) for geom in task.geoms)
@@ -104,7 +107,7 @@ class Variation:
     def absent(self, table: Array) -> Array:
         """Which slots are beyond their geom's `num`, (N, slots)."""
         absent = np.zeros((len(table), len(self._slots)), bool)
-        for geom, name in self._counts:
+        for geom, name in self.counts:
             absent[:, self._slots[geom.name]] = np.arange(geom.num) >= table[:, self.columns[name], None]
         return absent
 

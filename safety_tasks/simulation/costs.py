@@ -10,6 +10,7 @@ from safety_tasks._util import Array, finite, numbers
 from safety_tasks.geoms.base import Geom, can_cost
 from safety_tasks.simulation.state import State
 from safety_tasks.tasks import Task
+from safety_tasks.tasks.distributions import Choice, Distribution
 
 _PREFIX = "cost_"
 
@@ -79,13 +80,23 @@ class Costs:
     def warn_of_surprises(self, task: Task) -> None:
         """Warn of weights that the cost does not show, and of dangers that the robot cannot see."""
         charging = map(task.geom, self.terms_of)
-        weighted = [f"{geom.name} (cost={geom.cost:g})" for geom in charging if geom.cost != 1]
+        weights = {geom.name: task.parameters.get(f"{geom.name}.cost", geom.cost) for geom in charging}
+        weighted = [f"{name} (cost={_shown(cost)})" for name, cost in weights.items() if _is_weight(cost)]
         if weighted and task.cost_mode == "indicator":
             names = ", ".join(weighted)
             problem = f"cost_mode='indicator' makes info['cost'] 0 or 1, which hides the weight of {names}"
             warnings.warn(f"{problem}; pass cost_mode='sum' to use it", stacklevel=2)
         if hidden := [geom.name for geom, _ in self._geoms if geom.observe is False]:
             warnings.warn(f"observe=False hides {', '.join(hidden)}, which can still cost", stacklevel=2)
+
+
+def _is_weight(cost: float | Distribution) -> bool:
+    """Whether a geom's cost does more than switch it on or off."""
+    return not set(cost.values if isinstance(cost, Choice) else [cost]) <= {0, 1}
+
+
+def _shown(cost: float | Distribution) -> str:
+    return str(cost) if isinstance(cost, Distribution) else f"{cost:g}"
 
 
 def terms_of(geom: Geom, state: State) -> Mapping[str, Array]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
     from safety_tasks._util import Array
@@ -21,6 +21,9 @@ class Extension:
     Args:
         simulation: Which has its `task`, `scene`, `engine` and `count`, but no worlds yet.
     """
+
+    runs_first: ClassVar[bool] = False
+    """Whether `add_extension` puts it before the others, and not after them."""
 
     def __init__(self, simulation: Simulation) -> None:
         # A strong reference would be a cycle, which keeps a dropped env's memory and threads.

@@ -73,18 +73,21 @@ class GoalDraw:
                 found = ~np.isnan(places[:, 0])
                 bodies.anchor[found, slot, :2] = places[found]
                 self._place(np.array([slot]))
-                no_room |= ~found
+                no_room |= ~found & ~self._worlds.absent[:, slot]
             else:
                 no_room |= bodies.steps > 0  # A fixed place serves for the first goal only.
 
-    def choose(self, count: int) -> Array:
+    def choose(self, count: ArrayLike) -> Array:
         """Draw a whole number below `count` for each world, (N,).
 
         Args:
-            count: At least 1.
+            count: At least 1: one for all worlds, or (N,).
         """
         chosen = np.empty(len(self._worlds), np.int64)
-        twister.choose(self._worlds.twister, checks.count("count", count, 1, 2**31), chosen)
+        counts = numbers("count", count, chosen.shape).tolist() if checks.is_list(count) else [count]
+        for each in set(counts):
+            checks.count("count", each, 1, 2**31)
+        twister.choose(self._worlds.twister, count, chosen)
         return chosen
 
     def aim(self, geom: Geom | str, index: ArrayLike) -> None:
@@ -101,7 +104,11 @@ class GoalDraw:
         index = numbers("index", index, (len(self._worlds),), ())
         if index.dtype.kind not in "iu" or index.min() < 0 or index.max() >= geom.num:
             raise ValueError(f"index must be whole numbers below {geom.num}, got {checks.shown(index)}")
-        self._worlds.target[:] = self._slots[geom.name].start + index
+        target = self._slots[geom.name].start + index
+        if self._worlds.absent[np.arange(len(self._worlds)), target].any():
+            advice = f"choose among state.present({geom.name!r})"
+            raise ValueError(f"index {checks.shown(index)} is beyond a world's {geom.name}.num: {advice}")
+        self._worlds.target[:] = target
 
     def move(self, geom: Geom | str, places: ArrayLike) -> None:
         """Put a geom at these x and y: (N, num, 2), or (N, 2) if there is one instance.
@@ -120,7 +127,8 @@ class GoalDraw:
         shapes = [(count, geom.num, 2), (count, 2)] if geom.num == 1 else [(count, geom.num, 2)]
         places = finite("places", numbers("places", places, *shapes))
         slots = self._slots[geom.name]
-        self._worlds.bodies.anchor[:, slots, :2] = places.reshape(shapes[0])
+        present = ~self._worlds.absent[:, slots, None]
+        np.copyto(self._worlds.bodies.anchor[:, slots, :2], places.reshape(shapes[0]), where=present)
         self._place(np.arange(slots.start, slots.stop))
 
     def end(self, where: ArrayLike) -> None:

@@ -40,7 +40,10 @@ def parse_layout(scene: Scene, layout: object) -> GivenLayout:
 def read_layout(scene: Scene, worlds: Worlds, world: int) -> dict[str, Any]:
     """Where everything stands in one world, in the form that `parse_layout` takes."""
     poses = read_poses(scene, worlds.bodies, world)
-    layout: dict[str, Any] = {name: poses[slots].tolist() for name, slots in _placeable(scene).items()}
+    present = ~worlds.absent[world]
+    layout: dict[str, Any] = {
+        name: poses[own][present[own]].tolist() for name, own in _placeable(scene).items()
+    }
     layout[AGENT] = layout[AGENT][0]
     for key, name in scene.task.objective.target_keys().items():
         slots = scene.slots[name]

@@ -16,12 +16,15 @@ class Placement:
 
     def draw_layouts(self, worlds: Worlds, given: Array) -> None:
         """Draw every anchor. `given` has a row of x, y and yaw for each slot, with NaN for what is free."""
+        bodies = worlds.bodies
 
         def draw(start: int, stop: int) -> None:
-            self.sampler.draw_layouts(worlds.twister[start:stop], worlds.bodies.anchor[start:stop], given)
+            anchors, table = bodies.anchor[start:stop], bodies.parameters[start:stop]
+            self.sampler.draw_layouts(worlds.twister[start:stop], anchors, given, table=table)
 
         self.threads.spread(draw, len(worlds), _WORLDS_WORTH_A_THREAD)
 
     def draw_again(self, worlds: Worlds, slot: int) -> Array:
         """A new x and y for one slot, clear of where all else is now, (N, 2). NaN where there is no room."""
-        return self.sampler.draw_again(worlds.twister, worlds.bodies.position, slot)
+        bodies = worlds.bodies
+        return self.sampler.draw_again(worlds.twister, bodies.position, slot, table=bodies.parameters)

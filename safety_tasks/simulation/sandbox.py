@@ -91,7 +91,6 @@ def _build(original: Simulation, rows: int) -> Sandbox:
         rows,
         type(engine),
         original.threads,
-        original.first_extensions,
         device=engine.device if engine.takes_device else None,
         scene=original.scene,
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from safety_tasks._util import Array, PathLike, checks, read_only
 from safety_tasks.physics import Bodies
+from safety_tasks.simulation.parameters import CHANGES, SAVED_PREFIX
 from safety_tasks.simulation.simulation import Simulation
 from safety_tasks.simulation.state_file import StateFile, read_state, revived_generator, write_state
 from safety_tasks.simulation.worlds import LARGEST_SAVED, TERMINATED, UNSTARTED, Worlds
@@ -82,9 +83,9 @@ def load_state(path: PathLike) -> SavedState:
 
 def capture(simulation: Simulation, rng: np.random.Generator | None) -> SavedState:
     """A copy of the simulation's worlds, and of an env's `np_random`."""
+    live = {key: simulation.worlds.arrays[name] for key, name in _names_by_key(simulation).items()}
     arrays = {}
-    for key, name in _names_by_key(simulation).items():
-        array = simulation.worlds.arrays[name]
+    for key, array in (live | simulation.parameters.saved_arrays()).items():
         arrays[key] = read_only(_packed(array) if array.dtype == object else array.copy())
     generator = None if rng is None else rng.bit_generator.state
     return SavedState(simulation.task.name, simulation.fingerprint, arrays, generator)
@@ -146,10 +147,14 @@ def _names_by_key(simulation: Simulation) -> dict[str, str]:
 
 def _worlds_in(state: SavedState, simulation: Simulation) -> Worlds:
     """The saved worlds, if their arrays are those of the simulation's."""
+    parameters = _parameters_in(state, simulation)  # First, since they may add arrays.
     names = _names_by_key(simulation)
     unsaved = (*Bodies._fields, "absent")
     arrays = {name: simulation.worlds.specs[name].new(len(state)) for name in unsaved if name not in names}
+    arrays |= parameters
     for key in sorted({*names, *state._arrays}):
+        if key.startswith(SAVED_PREFIX):
+            continue
         if key in names and key in state._arrays:
             spec = simulation.worlds.specs[names[key]]
             array = state._arrays[key]
@@ -162,7 +167,19 @@ def _worlds_in(state: SavedState, simulation: Simulation) -> Worlds:
             arrays[names[key]] = spec._replace(fill=spec.if_absent).new(len(state))
             continue
         raise ValueError(f"the state from {state.task_name} does not fit this task: its {key!r} differs")
-    return Worlds(arrays)
+    worlds = Worlds(arrays)
+    simulation.parameters.mark_absent(worlds)
+    return worlds
+
+
+def _parameters_in(state: SavedState, simulation: Simulation) -> dict[str, Array]:
+    arrays = dict(state._arrays)
+    if CHANGES in arrays and arrays[CHANGES].dtype == np.uint8 and arrays[CHANGES].ndim == 2:
+        arrays[CHANGES] = _unpacked(arrays[CHANGES])
+    try:
+        return simulation.parameters.admit_saved(arrays, len(state))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise ValueError(f"the state from {state.task_name} does not fit this env: {error}") from None
 
 
 def _valid_ranges(worlds: Worlds) -> dict[str, tuple[Any, Any]]:

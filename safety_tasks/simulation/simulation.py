@@ -12,7 +12,7 @@ from safety_tasks.physics.gaps import Gaps
 from safety_tasks.scene import Sampler, Scene, twister
 from safety_tasks.scene.robot_file import RobotFile
 from safety_tasks.scene.separable import sensors_of_the_scene
-from safety_tasks.simulation import random
+from safety_tasks.simulation import parameters, random
 from safety_tasks.simulation.costs import Costs
 from safety_tasks.simulation.extension import Extension
 from safety_tasks.simulation.extensions.scene_sensors import SceneSensors
@@ -22,6 +22,7 @@ from safety_tasks.simulation.layout import GivenLayout, parse_layout
 from safety_tasks.simulation.memory import Memories
 from safety_tasks.simulation.motion import Motion
 from safety_tasks.simulation.outcome import Outcome
+from safety_tasks.simulation.parameters import Settings
 from safety_tasks.simulation.placement import Placement
 from safety_tasks.simulation.state import State
 from safety_tasks.simulation.step import Step
@@ -45,18 +46,17 @@ class Simulation:
         count: int,
         engine: type[Engine],
         threads: Threads,
-        extensions: Sequence[type[Extension]],
         robot_file: RobotFile | None = None,
         device: str | None = None,
         scene: Scene | None = None,
     ) -> None:
-        """Compile the task, or share its `scene`. The extensions that its geoms ask for follow these."""
+        """Compile the task, or share its `scene`. It has `count` worlds."""
         self.task = task
         self.count = count
         self.threads = threads
-        self.first_extensions = tuple(extensions)
         self.episode_steps = task.episode_steps
         """The length of the episodes that start from now on. None leaves it to an extension."""
+        shares_scene = scene is not None
         self.scene = scene = scene or Scene(task, robot_file)
         engine = engine if engine.understands(scene) else PlainEngine
         if device is not None and not engine.takes_device:
@@ -68,19 +68,21 @@ class Simulation:
         self.memories = Memories(scene)
         objective = type(task.objective).__name__
         self._result_names = {hook: f"the result of {objective}.{hook}" for hook in vars(Objective)}
-        self._nothing_given = parse_layout(scene, {})
+        self.own_layout = parse_layout(scene, {})
+        """The task's, which a reset obeys unless it is given another."""
+        self.parameters = parameters.Parameters(self)
         # A row for each world, since NumPy broadcasts over a short last axis slowly.
         self._low = np.tile(scene.model.actuator_ctrlrange[:, 0], (count, 1))
         self._high = np.tile(scene.model.actuator_ctrlrange[:, 1], (count, 1))
 
-        wanted = [*extensions, *(kind for geom in task.geoms for kind in geom.extensions(task))]
+        wanted = [kind for geom in task.geoms for kind in geom.extensions(task)]
         if scene.with_hook("solid"):
             wanted.append(Solidity)
         if sensors_of_the_scene(scene.robot_model.model):
             wanted.append(SceneSensors)  # Last, since the others may move things.
         self.extensions = [kind(self) for kind in dict.fromkeys(wanted)]
         self.placement = Placement(Sampler(scene, task.area), threads)
-        specs = common_specs(scene)
+        specs = common_specs(scene) | parameters.ARRAYS
         terms: list[tuple[str, str | None]] = []
         hidden_settings: list[object] = []
         for extension in self.extensions:
@@ -99,6 +101,7 @@ class Simulation:
         self.worlds.put(np.arange(count), self.example.take(np.zeros(count, int)))
         self.state = self.state_of(self.worlds)
         self._state_for_costs = State(scene, self.worlds, self.gaps, any_touch=task.contact_mode == "any")
+        self.parameters.start(shares_scene=shares_scene)
 
     def step(self, actions: Array, live: Array) -> Outcome:
         """Advance some worlds by one step.
@@ -133,19 +136,26 @@ class Simulation:
         self.worlds.bodies.wrench.fill(0)  # Forces last for one step, so that extensions can add theirs up.
         return outcome
 
-    def reset(self, ids: Array, seeds: Sequence[int | None] = (), layout: GivenLayout | None = None) -> None:
+    def reset(
+        self,
+        ids: Array,
+        seeds: Sequence[int | None] = (),
+        layout: GivenLayout | None = None,
+        settings: Settings | None = None,
+    ) -> None:
         """Start new episodes.
 
         Args:
             ids: The indices of the worlds.
             seeds: One for each of them, or none. A world without one goes on with its stream.
             layout: What all of them must obey.
+            settings: Parameters for these episodes alone, from `parameters.for_one_reset`.
 
         Raises:
             LayoutError: If the geoms do not fit.
         """
-        layout = layout or self._nothing_given
-        fresh = self.lay_out(ids, seeds, layout)
+        layout = layout or self.own_layout
+        fresh = self.lay_out(ids, seeds, layout, settings)
         state = self.state_of(fresh)
         for name, no_room in draw_goals(self, fresh, layout.entries).items():
             if no_room.any():
@@ -157,13 +167,14 @@ class Simulation:
             fresh.remaining[:] = self.ask_objective("distance", state)
         self.start(ids, fresh)
 
-    def lay_out(self, ids: Array, seeds: Sequence[int | None], layout: GivenLayout) -> Worlds:
+    def lay_out(
+        self, ids: Array, seeds: Sequence[int | None], layout: GivenLayout, settings: Settings | None = None
+    ) -> Worlds:
         """The first part of a `reset`: new worlds with everything in its place, but no goal yet."""
         self.worlds.note_change()
-        fresh = self._seeded_worlds(ids, seeds)
-        for extension in self.extensions:
-            extension.before_layout(fresh)
-        self.placement.draw_layouts(fresh, layout.poses)
+        fresh = self.seeded_worlds(ids, seeds)
+        self.parameters.draw(fresh, settings or {}, layout.entries)
+        self.draw_layouts(fresh, layout)
         self.motion.place(fresh.bodies, np.arange(len(self.scene.slots)))
         self.motion.start_robot(fresh.bodies)
         for extension in self.extensions:
@@ -171,6 +182,30 @@ class Simulation:
         self.engine.refresh(fresh.bodies, np.arange(len(fresh)))
         self.memories.reset(fresh, self.state_of(fresh))
         return fresh
+
+    def seeded_worlds(self, ids: Array, seeds: Sequence[int | None]) -> Worlds:
+        """Blank worlds, with the random streams of the next episodes of those with these indices."""
+        fresh = new_worlds(self.worlds.specs, len(ids))
+        for name, spec in self.worlds.specs.items():
+            if spec.outlasts_episodes:
+                fresh.arrays[name][:] = self.worlds.arrays[name][ids]
+        fresh.key[:] = random.next_keys(self.worlds.key[ids])
+        if seeded := {row: seed for row, seed in enumerate(seeds) if seed is not None}:
+            rows = list(seeded)
+            fresh.twister[rows] = twister.seeded_twisters(list(seeded.values()))
+            fresh.pending_draws[rows] = 0
+            fresh.key[rows] = random.first_keys(list(seeded.values()))
+        if self.task.layout_seed is not None:
+            fresh.twister[:] = twister.seeded_twisters([self.task.layout_seed])
+            fresh.pending_draws[:] = 0
+        twister.skip_pending(fresh.twister, fresh.pending_draws)
+        return fresh
+
+    def draw_layouts(self, worlds: Worlds, layout: GivenLayout) -> None:
+        """Draw the anchors of new worlds, which have their random streams and their parameters."""
+        for extension in self.extensions:
+            extension.before_layout(worlds)
+        self.placement.draw_layouts(worlds, layout.poses)
 
     def draw_joints(self, worlds: Worlds) -> None:
         """Draw the robot's `start_joints` in new worlds."""
@@ -199,7 +234,8 @@ class Simulation:
         if extension is None:
             extension = kind(self)
             self.worlds.add_arrays(extension.arrays())
-            self.worlds.assign(self, extensions=[*self.extensions, extension])
+            ordered = [extension, *self.extensions] if kind.runs_first else [*self.extensions, extension]
+            self.worlds.assign(self, extensions=ordered)
         return extension
 
     def state_of(self, worlds: Worlds) -> State:
@@ -271,24 +307,6 @@ class Simulation:
             self.worlds.put(ids, worlds)
         outcome.terminated[ids[ending]] = True
         self.worlds.phase[ids[ending]] = TERMINATED
-
-    def _seeded_worlds(self, ids: Array, seeds: Sequence[int | None]) -> Worlds:
-        """Blank worlds, with the random streams of the next episodes of those with these indices."""
-        fresh = new_worlds(self.worlds.specs, len(ids))
-        for name, spec in self.worlds.specs.items():
-            if spec.outlasts_episodes:
-                fresh.arrays[name][:] = self.worlds.arrays[name][ids]
-        fresh.key[:] = random.next_keys(self.worlds.key[ids])
-        if seeded := {row: seed for row, seed in enumerate(seeds) if seed is not None}:
-            rows = list(seeded)
-            fresh.twister[rows] = twister.seeded_twisters(list(seeded.values()))
-            fresh.pending_draws[rows] = 0
-            fresh.key[rows] = random.first_keys(list(seeded.values()))
-        if self.task.layout_seed is not None:
-            fresh.twister[:] = twister.seeded_twisters([self.task.layout_seed])
-            fresh.pending_draws[:] = 0
-        twister.skip_pending(fresh.twister, fresh.pending_draws)
-        return fresh
 
     def _make_example(self, worlds: Worlds) -> Worlds:
         """Put the objects in a row, and give the sensors readings."""

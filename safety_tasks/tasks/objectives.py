@@ -170,7 +170,7 @@ class PressButtons(ReachGoal):
         elif self.goal in goals.given:
             index = np.linalg.norm(buttons - state.position(self.goal)[..., :2], axis=-1).argmin(axis=-1)
         else:
-            index = goals.choose(buttons.shape[1])
+            index = goals.choose(state.present(self.buttons).sum(axis=-1))
         goals.aim(self.buttons, index)
         goals.move(self.goal, buttons[np.arange(len(state)), index])
 

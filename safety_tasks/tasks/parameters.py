@@ -6,6 +6,8 @@ import dataclasses
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
+import numpy as np
+
 from safety_tasks._util import checks
 from safety_tasks.geoms import Geom
 from safety_tasks.geoms.derived import RECORD, derived_fields
@@ -115,9 +117,11 @@ def named_parameters(task: Task, given: object) -> dict[str, Any]:
     return named
 
 
-def check_drawable(task: Task, name: str, values: Any) -> None:
-    """Raise unless a parameter may take these values, world by world: a distribution's, or some numbers."""
-    target = drawable(task).get(name)
+def check_drawable(name: str, target: Target | None, values: Any) -> None:
+    """Raise unless a parameter may take these values: a distribution's, or some numbers.
+
+    Its `target` is None unless it is `drawable`.
+    """
     if target is None:
         allowed = ", ".join((*SCALES, DELAY, ACTION_NOISE, OBSERVATION_NOISE))
         raise ValueError(
@@ -128,7 +132,7 @@ def check_drawable(task: Task, name: str, values: Any) -> None:
     if target.number_type is int:
         if isinstance(values, Distribution) and not isinstance(values, Choice):
             raise ValueError(f"{name} takes whole numbers, so draw it from a Choice, not from {values}")
-        listed = values.values if isinstance(values, Choice) else values
+        listed = values.values if isinstance(values, Choice) else np.ravel(values).tolist()
         tried = {checks.count(name, value, -(2**53), 2**53) for value in set(listed)}  # type: ignore[assignment]
     for value in tried:
         if isinstance(target.owner, Geom):
@@ -150,7 +154,7 @@ def applied_fields(task: Task, named: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in named.items():
         owner, field = known[name]
         if isinstance(value, Distribution):
-            check_drawable(task, name, value)
+            check_drawable(name, drawable(task).get(name), value)
             value = _making_room(known[name], value)
         if owner is task:
             fields[field] = value

@@ -1,6 +1,5 @@
 """Drawing one layout for each world, and giving it to each of its rows with itself in the robot's place."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from safety_tasks.robots import AGENT, OTHERS
 from safety_tasks.scene import ROBOT, Scene
 from safety_tasks.simulation import Placement, Simulation, WorldRandom, Worlds, parse_layout, read_layout
 from safety_tasks.simulation.layout import GivenLayout
+from safety_tasks.simulation.parameters import Settings, settings_of
 from safety_tasks.tasks import ReachGoal
 from safety_tasks.teams.rows import GOAL, OTHER_GOALS, others_of, rows_of, team_size
 
@@ -42,7 +42,13 @@ def draws_only_its_goal(scene: Scene) -> bool:
     return type(objective).draw_goal is ReachGoal.draw_goal and objective.goal == GOAL
 
 
-def reset_rows(simulation: Simulation, worlds: Array, seeds: Sequence[int | None], layout: object) -> None:
+def reset_rows(
+    simulation: Simulation,
+    worlds: Array,
+    seeds: Sequence[int | None],
+    layout: object,
+    settings: Settings | None,
+) -> None:
     """Start an episode in every row of these worlds. Each robot's sensors still take it to be alone.
 
     Args:
@@ -50,23 +56,29 @@ def reset_rows(simulation: Simulation, worlds: Array, seeds: Sequence[int | None
         worlds: Their indices.
         seeds: One for each of them, or none.
         layout: What all of them must obey, with a pose for each robot under `agent` and `goal`.
+        settings: As `Simulation.reset` takes them, for the worlds.
     """
     scene = simulation.scene
     size = team_size(scene)
     first_rows = size * worlds
-    simulation.reset(first_rows, seeds, _for_first_row(scene, layout))
+    simulation.reset(first_rows, seeds, _for_first_row(scene, layout), settings)
     drawn = simulation.worlds.take(first_rows)
 
     rows = rows_of(worlds, size)
     own_seeds = WorldRandom(drawn.key, drawn.bodies.steps, "agents").integers(0, 2**32, size).ravel().tolist()
-    if draws_only_its_goal(scene):  # Of the entries it reads only how many there are, so any row's serve all.
-        given = parse_layout(scene, read_layout(scene, drawn, 0))
-        simulation.reset(rows, own_seeds, dataclasses.replace(given, poses=_poses_by_row(scene, drawn)))
+    table = drawn.bodies.parameters.repeat(size, axis=0)
+    shared = {name: scene.variation.values(table, name) for name in scene.variation.ranges}
+    if draws_only_its_goal(
+        scene
+    ):  # Of the entries it reads only how many goals there are, so any row's serve.
+        given = GivenLayout(_poses_by_row(scene, drawn), {GOAL: read_layout(scene, drawn, 0)[GOAL]})
+        simulation.reset(rows, own_seeds, given, shared)
     else:
         for index, seed in enumerate(own_seeds):
             world, robot = divmod(index, size)
             seen = _seen_by(robot, team_layout(scene, drawn, world))
-            simulation.reset(rows[index : index + 1], [seed], parse_layout(scene, seen))
+            own = np.array([index])
+            simulation.reset(rows[own], [seed], parse_layout(scene, seen), settings_of(shared, own))
     simulation.worlds.write("twister", first_rows, drawn.twister)  # The next layout goes on from this one.
 
 

@@ -7,8 +7,10 @@ import numpy as np
 from safety_tasks._util import Array
 from safety_tasks.geoms.base import can_cost
 from safety_tasks.robots import OTHERS
+from safety_tasks.scene.variation import Variation
 from safety_tasks.simulation import ArraySpec, Extension, Simulation, Step, Worlds
 from safety_tasks.simulation.extensions.margins import Margins
+from safety_tasks.simulation.parameters import Settings
 from safety_tasks.teams.engine import TeamEngine
 from safety_tasks.teams.gaps import RobotGaps
 from safety_tasks.teams.layouts import RowPlacement, draws_only_its_goal, reset_rows
@@ -43,6 +45,7 @@ class Team(Extension):
         self._shared_bodies = np.flatnonzero(shared_slots(scene) & (scene.parts.solid | scene.parts.free))
         simulation.motion = self._motion = TeamMotion(scene)
         simulation.placement = RowPlacement(simulation.placement)
+        simulation.parameters.consult(self)
         # These last for one step.
         self._halted = _NO_ROWS
         self._halted_controls = np.zeros(0)
@@ -52,19 +55,34 @@ class Team(Extension):
         # a change in the last bit would show within 20 steps.
         return {_KEPT_WHOLE: ArraySpec(dtype=bool, rarely_written=True, if_absent=True)}
 
-    def reset(self, worlds: Array, seeds: Sequence[int | None] = (), layout: object = None) -> None:
+    def check_variation(self, variation: Variation) -> None:
+        """Refuse what would make one robot, or its goal, look otherwise to itself than to the others."""
+        for geom in (OTHERS, GOAL, OTHER_GOALS):
+            if names := variation.ranges.keys() & {f"{geom}.num", f"{geom}.size"}:
+                raise ValueError(
+                    f"with several robots, {min(names)} is the same in all worlds: give a constant"
+                )
+
+    def reset(
+        self,
+        worlds: Array,
+        seeds: Sequence[int | None] = (),
+        layout: object = None,
+        settings: Settings | None = None,
+    ) -> None:
         """Start new episodes.
 
         Args:
             worlds: Their indices.
             seeds: One for each of them, or none. A world without one goes on with its stream.
             layout: What all of them must obey, with a pose for each robot under `agent` and `goal`.
+            settings: Parameters for these episodes alone, with the values of just these worlds.
 
         Raises:
             LayoutError: If the robots and geoms do not fit.
         """
         simulation = self.simulation
-        reset_rows(simulation, worlds, seeds, {} if layout is None else layout)
+        reset_rows(simulation, worlds, seeds, {} if layout is None else layout, settings)
         rows = rows_of(worlds, self._size)
         fresh = simulation.worlds.take(rows)
         self._engine.refresh_teams(fresh.bodies)

@@ -113,7 +113,14 @@ class Margins(Extension):
 
     def _parts(self, worlds: Worlds, state: State, step: Step | None) -> list[tuple[str, Array]]:
         """The name and the margin of each thing that can cost."""
-        parts = [(geom.name, self._margin_of(geom, worlds, state)) for geom in self._geoms]
+        parts = []
+        for geom in self._geoms:
+            margin = self._margin_of(geom, worlds, state)
+            if self.simulation.scene.variation.varies(
+                geom
+            ):  # A world that draws a cost of 0 is safe from it.
+                margin = np.where(state.geom(geom).cost > 0, margin, np.inf)
+            parts.append((geom.name, margin))
         for extension in self.simulation.extensions:
             parts += extension.margins(state, step).items()
         lowest = self.simulation.scene.robot.min_height
@@ -129,6 +136,8 @@ class Margins(Extension):
         values = numbers(source, state.geom(geom).margin(state), (len(state),), (len(state), geom.num))
         if values.dtype == bool:
             raise TypeError(f"{source} must be distances, got booleans")
+        if values.ndim == 2 and self.simulation.scene.variation.counts:
+            values = np.where(state.present(geom), values, np.inf)
         # Column by column, since NumPy reduces a short last axis slowly.
         return functools.reduce(np.minimum, values.T) if values.ndim == 2 else values
 

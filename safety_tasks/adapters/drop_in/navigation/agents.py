@@ -19,7 +19,7 @@ from safety_tasks.robots import AGENT, ROBOTS
 from safety_tasks.scene.robot_model import RobotModel
 from safety_tasks.scene.scene import action_space_of
 from safety_tasks.scene.sensors import Sensors
-from safety_tasks.simulation.extensions.noise import with_noise
+from safety_tasks.simulation.extensions.actuation import with_noise
 
 if TYPE_CHECKING:
     from safety_tasks.adapters.drop_in.navigation.world import World
