@@ -4,7 +4,7 @@ from gymnasium import make as gymnasium_make
 from gymnasium import register as gymnasium_register
 
 # The other subpackages in `__all__` are imported along with the names below.
-from safety_tasks import _old_names, geoms, maps, margins, observations, obstacles, vector, wrappers
+from safety_tasks import _old_names, cmdp, geoms, maps, margins, observations, obstacles, vector, wrappers
 from safety_tasks.adapters.multi_agent import make_ma
 from safety_tasks.adapters.registration import make, register
 from safety_tasks.adapters.registration import register_gymnasium_twins as _register_gymnasium_twins
@@ -43,6 +43,7 @@ __all__ = [
     "adapters",
     "check_geom",
     "check_observation_builder",
+    "cmdp",
     "envs",
     "evaluate",
     "evaluation",

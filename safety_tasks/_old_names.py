@@ -24,6 +24,7 @@ MOVED: dict[str, dict[str, str]] = {
     "maps.behaviors": {"*": "mazes.built_in_obstacles"},
     "maps.step_context": {"*": "mazes.step_context"},
     "maps.travel": {"*": "maps.pickling"},
+    "margins.stack": {"_blank_vector_form": "wrapper_base.either"},
     "observations": {"check_observation_builder": "checkers"},
     "observations.base": {"*": "tasks.builders"},
     "observations.check": {"*": "checkers.builders"},

@@ -9,6 +9,7 @@ import pytest
 MODULES = [
     "",
     ".adapters",
+    ".cmdp",
     ".envs",
     ".evaluation",
     ".geoms",

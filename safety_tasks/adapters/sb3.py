@@ -73,7 +73,7 @@ class SafetyVecEnv(OverBatch):
         self.reset_infos = list(self.reset_infos)
         for world in np.flatnonzero(dones).tolist():
             self.reset_infos[world] = start = _info_of_reset(self.envs.unwrapped, world)
-            if "l_x" in info:
+            if "l_x" in info and TARGET in start:  # A user's own target is not measured here.
                 start["l_x"] = start[TARGET]
             infos[world]["terminal_observation"] = info["final_obs"][world]
         return observations, reward.astype(np.float32), dones, infos
@@ -172,7 +172,8 @@ class TensorEnv(OverBatch):
         scaled = self._middle + self._half_range * actions.detach().to("cpu", torch.float64).numpy()
         observations, g, terminated, truncated, info = self.envs.step(scaled)
         dones = terminated | truncated
-        reached = self._reached | (info["goal_met"] & (g >= 0))
+        at_goal = info["l_x"] >= 0 if "l_x" in info else info.get("goal_met", False)
+        reached = self._reached | (at_goal & (g >= 0))
         self._episodes = self._episodes + np.array([dones.sum(), (g < 0).sum(), (dones & reached).sum()])
         self._reached = reached & ~dones
         l_x = info.get("l_x", np.zeros(self.num_envs))

@@ -25,6 +25,8 @@ _COLUMNS = {
 # The line below the table for each of the optional measurements.
 _LINES = {
     "moving": "share of the throughput with a solid that moves: {moving_vs_plain:.2f}",
+    "costs": "share of the throughput under five cost wrappers: {tools_vs_plain:.2f}; under TerminateOnCost, "
+    "whose endings bring resets: {terminate_vs_plain:.2f}, and in same-step autoreset {same_step_vs_plain:.2f}",
     "maps": "a step on {large_map_tiles} x {large_map_tiles} tiles costs {large_map_step:.2f} times as much",
     "memory": "memory: {start_mb:,.0f} MB for {worlds:,} worlds, {end_mb:,.0f} MB after {steps:,} steps; "
     "{kb_per_world:,.1f} kB for each further world",
@@ -64,6 +66,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-memory", action="store_true", help="skip the run of a million steps")
     parser.add_argument("--startup", action="store_true", help="also time the first step, cached and not")
     parser.add_argument("--margins", action="store_true", help="also time the largest batch with margins")
+    parser.add_argument("--costs", action="store_true", help="also time it under the cost wrappers")
     parser.add_argument("--moving", action="store_true", help="also time it with a solid geom that moves")
     meaning = "also time it with a camera of so many pixels a side"
     parser.add_argument("--camera", type=count, nargs="+", default=[], metavar="SIZE", help=meaning)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from safety_tasks._util import Threads
-from safety_tasks.benchmark import alias, camera, features, footprint, peer, speed, teams, velocity
+from safety_tasks.benchmark import alias, camera, costs, features, footprint, peer, speed, teams, velocity
 from safety_tasks.catalogue.ids import CATALOGUE
 from safety_tasks.catalogue.multi_goal import MULTI_GOAL_IDS, multi_goal_level
 from safety_tasks.catalogue.velocity import VELOCITY_IDS
@@ -38,6 +38,7 @@ def plan(name: str, arguments: argparse.Namespace) -> Callable[[], Report]:
         "--policy controller": arguments.policy == "controller",
         "--startup": arguments.startup,
         "--alias": arguments.alias,
+        "--costs": arguments.costs,
         "--moving": arguments.moving,
         "--camera": arguments.camera,
         "--renderer": arguments.renderer != "opengl",
@@ -91,6 +92,9 @@ def _add_extras(report: Report, task: Task, keywords: dict[str, Any], arguments:
     if arguments.margins:
         announce("margins")
         report["margins"] = features.time_margins(task, worlds, keywords)
+    if arguments.costs:
+        announce("the cost wrappers")
+        report["costs"] = costs.time_cost_tools(task, worlds, keywords)
     if arguments.moving:
         announce("a solid that moves")
         report["moving"] = features.time_moving_solid(task, worlds, keywords)

@@ -12,6 +12,7 @@ from gymnasium.vector import VectorEnv
 from safety_tasks._util import Array, Threads, checks
 from safety_tasks.envs.display import Display
 from safety_tasks.envs.options import Options
+from safety_tasks.envs.records import KeepsRecords
 from safety_tasks.envs.unused import warn_of_unused_settings
 from safety_tasks.observations.observer import Observer
 from safety_tasks.physics import ENGINES, Engine
@@ -68,7 +69,7 @@ class Recipe:
         Recipe.__init__(self, *fields)
 
 
-class BaseEnv:
+class BaseEnv(KeepsRecords):
     """An env is three parts: a `simulation`, an `observer` of it, and a `display`."""
 
     metadata: dict[str, Any]
@@ -108,7 +109,7 @@ class BaseEnv:
     @in_turn
     def get_state(self) -> saved.SavedState:
         """A copy of everything that the future depends on, for `set_state`."""
-        return saved.capture(self.simulation, self._np_random)
+        return self._with_records(saved.capture(self.simulation, self._np_random))
 
     @in_turn
     def __getstate__(self) -> dict[str, Any]:
@@ -158,6 +159,12 @@ class BaseEnv:
         self.observer = Observer(self.simulation, options.renderer, options.dtype, options.flatten, agents)
         self.display = Display(self.simulation, self.observer, shot)
         self.sandboxes = Sandboxes(self.simulation, len(agents))
+
+    def _restore_rows(self, state: saved.SavedState, rows: Array) -> np.random.Generator | None:
+        """Returns the `np_random` that was saved with the state, if any."""
+        rng = saved.restore(self.simulation, self._without_records(state), rows)
+        self._restore_records(state, rows, self.simulation.worlds)
+        return rng
 
     def _engine_named(self, physics: str) -> type[Engine]:
         return ENGINES[checks.choice("physics", physics, ENGINES)]

@@ -134,7 +134,7 @@ class GymnasiumBase(BaseEnv):
 
     def _restore(self, state: saved.SavedState, ids: Array) -> Any:
         """Returns the observations of all worlds."""
-        rng = saved.restore(self.simulation, state, ids)
+        rng = self._restore_rows(state, ids)
         observations = self._observe()
         # The env draws nothing from `np_random`, but wrappers may.
         self.simulation.worlds.assign(self, _np_random=rng or self._np_random)

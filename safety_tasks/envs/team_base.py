@@ -106,4 +106,4 @@ class TeamBase(BaseEnv):
                     f"the state holds {count} worlds, not 1 or {len(worlds)}; pick with state[i]"
                 )
             state = state[np.arange(len(worlds) * size) % len(state)]
-        return saved.restore(self.simulation, state, rows_of(worlds, size))
+        return self._restore_rows(state, rows_of(worlds, size))

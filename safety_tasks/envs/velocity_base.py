@@ -12,6 +12,7 @@ from gymnasium.vector import VectorEnv
 from safety_tasks._util import Array, Threads, checks
 from safety_tasks.catalogue.velocity import BatchSpec, makes_our_env
 from safety_tasks.envs.base import Method
+from safety_tasks.envs.records import KeepsRecords
 from safety_tasks.velocity.env import make_velocity_env
 from safety_tasks.velocity.single_envs import Maker, SingleEnvs
 from safety_tasks.velocity.worlds import Stream, Worlds
@@ -39,7 +40,7 @@ def in_turn(method: Method) -> Method:
     return cast(Method, waiting)
 
 
-class VelocityBase(VectorEnv[Array, Array, Array]):
+class VelocityBase(KeepsRecords, VectorEnv[Array, Array, Array]):
     """A batch is its `worlds`, and a single env for each of them that a program has asked for."""
 
     # As a `SyncVectorEnv` has them by default.

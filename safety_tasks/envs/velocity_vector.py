@@ -137,7 +137,7 @@ class VelocityVectorEnv(VelocityBase):
     @in_turn
     def get_state(self) -> SavedState:
         """A copy of each world's physics, step count and random stream, for `set_state`."""
-        return saved.capture(self.worlds, self._task_name, self._fingerprint)
+        return self._with_records(saved.capture(self.worlds, self._task_name, self._fingerprint))
 
     @whole_or_not_at_all
     def set_state(self, state: SavedState, mask: Array | None = None) -> Array:
@@ -155,7 +155,8 @@ class VelocityVectorEnv(VelocityBase):
         """
         ids = np.flatnonzero(checked_mask("mask", mask, self.num_envs))
         self._hand_over_if_patched()
-        saved.restore(self.worlds, self._task_name, self._fingerprint, state, ids)
+        saved.restore(self.worlds, self._task_name, self._fingerprint, self._without_records(state), ids)
+        self._restore_records(state, ids, self.worlds)
         return self._observations()
 
     def _hand_over_if_patched(self) -> None:

@@ -18,7 +18,7 @@ def whole_with_env(method: Method) -> Method:
 
     @functools.wraps(method)
     def in_transaction(wrapper: Any, *arguments: Any, **keywords: Any) -> Any:
-        native = _native_of(wrapper)
+        native = native_of(wrapper)
         guard = _guard_of(native)
         if guard is None:
             return method(wrapper, *arguments, **keywords)
@@ -36,14 +36,23 @@ def whole_with_env(method: Method) -> Method:
     return cast(Method, in_transaction)
 
 
-def undo_with_env(wrapper: Any, part: object) -> None:
-    """Within such a method, have the attributes of another object put back too."""
-    guard = _guard_of(_native_of(wrapper))
+def undo_with_env(wrapper: Any, *parts: object) -> None:
+    """Within such a method, have the attributes of other objects put back too."""
+    guard = _guard_of(native_of(wrapper))
     if guard is not None:
-        guard.on_undo(_attributes_of(part))
+        for part in parts:
+            guard.on_undo(_attributes_of(part))
 
 
-def _native_of(wrapper: Any) -> Any:
+def on_undo(wrapper: Any, put_back: Callable[[], None]) -> None:
+    """Within such a method, have a function called if it is undone."""
+    guard = _guard_of(native_of(wrapper))
+    if guard is not None:
+        guard.on_undo(put_back)
+
+
+def native_of(wrapper: Any) -> Any:
+    """The innermost env, behind any adapter."""
     inner = getattr(wrapper, "unwrapped", wrapper)
     return getattr(inner, "native", inner)
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import concatenate, create_empty_array
 
 from safety_tasks._util import Array, checks
 from safety_tasks.envs.parallel_vector import SafetyParallelVectorEnv
@@ -93,7 +94,7 @@ class _Vector(Driver):
         return _reported_margins(self._per_env(self.env.reset(seed=seed)[1]))
 
     def step(self, actions: list[Any]) -> Transition:
-        _, g, terminated, truncated, info = _five_values(self.env.step(np.array(actions)))
+        _, g, terminated, truncated, info = _five_values(self.env.step(self._batch(actions)))
         ended = terminated | truncated
         stepped = ~self._awaiting_reset
         infos = self._per_env(info)
@@ -106,6 +107,9 @@ class _Vector(Driver):
             starts = _reported_margins(self._per_env(reset_info))[ended]
         l_x = [(own.get("final_info") or own).get("l_x") for own in infos]
         return Transition(g, terminated, ended, l_x, stepped, starts)
+
+    def _batch(self, actions: list[Any]) -> Any:
+        return concatenate(self.actions, actions, create_empty_array(self.actions, self.count))
 
     def _per_env(self, info: Any) -> list[Any]:
         """Each env's own entries, of those that the check reads."""

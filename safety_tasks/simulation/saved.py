@@ -123,6 +123,18 @@ def checked_arrays(state: SavedState, task_name: str, fingerprint: str, count: i
     return state._arrays
 
 
+def with_arrays(state: SavedState, arrays: Mapping[str, Array]) -> SavedState:
+    """The state with more arrays."""
+    return replace(state, _arrays={**state._arrays, **arrays})
+
+
+def split_off(state: SavedState, prefix: str) -> tuple[SavedState, dict[str, Array]]:
+    """The state without the arrays whose keys start so, and those arrays."""
+    taken = {key: array for key, array in state._arrays.items() if key.startswith(prefix)}
+    left = {key: array for key, array in state._arrays.items() if key not in taken}
+    return replace(state, _arrays=left), taken
+
+
 def grouped(state: SavedState, size: int) -> SavedState:
     """A state of teams' rows as one of their worlds: every array gains a second axis, of so many agents."""
     count = len(state) // size
