@@ -15,7 +15,7 @@ _LIMIT = 25
 
 
 def time_cost_tools(task: Task, worlds: int, keywords: dict[str, Any]) -> dict[str, float]:
-    """Under the five that end no episode, all at once; and under `TerminateOnCost`, in two autoreset modes."""
+    """Under the five that end no episode, together; and under `TerminateOnCost`, in two autoreset modes."""
 
     def make(mode: str = "next_step") -> SafetyVectorEnv:
         return SafetyVectorEnv(task, worlds, autoreset_mode=mode, **keywords)

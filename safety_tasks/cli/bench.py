@@ -26,7 +26,7 @@ _COLUMNS = {
 _LINES = {
     "moving": "share of the throughput with a solid that moves: {moving_vs_plain:.2f}",
     "costs": "share of the throughput under five cost wrappers: {tools_vs_plain:.2f}; under TerminateOnCost, "
-    "whose endings bring resets: {terminate_vs_plain:.2f}, and in same-step autoreset {same_step_vs_plain:.2f}",
+    "whose endings bring resets: {terminate_vs_plain:.2f}, and in same-step mode {same_step_vs_plain:.2f}",
     "maps": "a step on {large_map_tiles} x {large_map_tiles} tiles costs {large_map_step:.2f} times as much",
     "memory": "memory: {start_mb:,.0f} MB for {worlds:,} worlds, {end_mb:,.0f} MB after {steps:,} steps; "
     "{kb_per_world:,.1f} kB for each further world",

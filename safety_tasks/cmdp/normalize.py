@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium.wrappers.utils import update_mean_var_count_from_moments
 
-from safety_tasks._util import Array, checks
+from safety_tasks._util import checks
 from safety_tasks.cmdp.base import CostTool
 from safety_tasks.cmdp.reading import COST, change_infos, entry
 from safety_tasks.envs.info import Info
@@ -40,8 +40,9 @@ class _Normalize(CostTool):
         self._record.write({"discounted": discounted})
         samples = discounted[step.live]
         if self.update_running_mean and len(samples):
+            mean, variance, count = self._moments()
             batch = samples.mean(), samples.var(), len(samples)
-            self._keep_moments(*update_mean_var_count_from_moments(*self._moments(), *batch))
+            self._keep_moments(*update_mean_var_count_from_moments(mean, variance, count, *batch))
 
     def _info(self, info: Info) -> Info:
         return change_infos(info, self._scaled)
@@ -54,7 +55,7 @@ class _Normalize(CostTool):
             scaled[f"_{_ORIGINAL}"] = info[f"_{COST}"].copy()
         return scaled
 
-    def _moments(self) -> tuple[Array, ...]:
+    def _moments(self) -> tuple[Any, ...]:
         """The worlds differ only after a `set_state`. Then those that have seen the most steps count."""
         world = self._record["count"].argmax()
         return tuple(self._record[name].flat[world] for name in _FIRST_MOMENTS)

@@ -70,11 +70,11 @@ class _Statistics(CostTool):
         """The entry for `info` of the episodes that have ended, which also join the queues."""
         seconds = np.round(time.perf_counter() - self._start_times, 6)
         totals = {**self._record.arrays, "l": self._record["l"].astype(int), "t": seconds}
-        queues = {"r": self.return_queue, "l": self.length_queue, "c": self.cost_queue, "t": self.time_queue}
-        for key, queue in queues.items():
+        queues: list[deque[Any]] = [self.return_queue, self.length_queue, self.cost_queue, self.time_queue]
+        for key, queue in zip(("r", "l", "c", "t"), queues, strict=True):
             on_undo(self, functools.partial(_refill, queue, list(queue)))
             queue.extend(np.asarray(totals[key])[ended].tolist())
-        self.episode_count += np.count_nonzero(ended)
+        self.episode_count += int(ended.sum())
         statistics = {key: self._plain(np.where(ended, values, 0)) for key, values in totals.items()}
         return {self._stats_key: statistics}
 

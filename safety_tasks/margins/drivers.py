@@ -109,7 +109,8 @@ class _Vector(Driver):
         return Transition(g, terminated, ended, l_x, stepped, starts)
 
     def _batch(self, actions: list[Any]) -> Any:
-        return concatenate(self.actions, actions, create_empty_array(self.actions, self.count))
+        batch: Any = create_empty_array(self.actions, self.count)
+        return concatenate(self.actions, actions, batch)
 
     def _per_env(self, info: Any) -> list[Any]:
         """Each env's own entries, of those that the check reads."""

@@ -132,9 +132,8 @@ class GivenMargins:
         self.margin = None if margin is None else MarginFunction("margin", margin, batched)
         self.target = None if target is None else MarginFunction("target", target, batched)
         self.episodes = EndableEpisodes(env, wrapper)
-        self.arguments = {"margin": self.margin, "batched": batched} | (
-            {"target": self.target} if self.target else {}
-        )
+        named = {"margin": self.margin, "target": self.target, "batched": batched}
+        self.arguments: dict[str, Any] = {name: value for name, value in named.items() if value is not None}
         """For the env's spec."""
 
     def reset(self, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:

@@ -73,7 +73,7 @@ def mixed_info(mask: Array, inside: Info, outside: Info) -> Info:
     """The entries `inside` for the masked worlds, and those `outside` for the others."""
     both = outside | inside
     masks = {f"_{key}" for key in both}
-    result = {}
+    result: Info = {}
     for key, example in both.items():
         if key in masks:
             continue

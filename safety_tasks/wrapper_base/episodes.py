@@ -112,7 +112,7 @@ class Episodes:
         step = Transition(observation, reward, terminated, truncated, info, live, self.whole_worlds(~live))
         mode = self.mode
         if mode is AutoresetMode.SAME_STEP:
-            step.restarted = step.restarted | self.whole_worlds(terminated | truncated)
+            step.restarted = step.restarted | self.whole_worlds(step.terminated | step.truncated)
         elif mode is AutoresetMode.NEXT_STEP and not self.is_native_batch:
             self._waiting = step.ended
         return step
@@ -124,7 +124,7 @@ class Episodes:
 
     def whole_worlds(self, mask: Array) -> Array:
         """The mask, without the agents of any team that is not all in it."""
-        return self.for_agents(mask.all(axis=1)) if mask.ndim == 2 else np.asarray(mask)
+        return self.for_agents(np.asarray(mask.all(axis=1))) if mask.ndim == 2 else np.asarray(mask)
 
     def for_agents(self, worlds: Array) -> Array:
         """A mask of worlds, (N,), as one of the env's shape."""

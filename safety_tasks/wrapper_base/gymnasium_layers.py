@@ -87,7 +87,7 @@ def _report(recorder: Any, ended: Array, start_times: Any) -> Info:
     queues = recorder.return_queue, recorder.length_queue, recorder.time_queue
     for queue, values in zip(queues, statistics.values(), strict=True):
         queue.extend(np.asarray(values)[ended].tolist())
-    recorder.episode_count += np.count_nonzero(ended)
+    recorder.episode_count += int(ended.sum())
     if ended.ndim:
         statistics = {key: np.where(ended, values, 0) for key, values in statistics.items()}
     return {vars(recorder)["_stats_key"]: statistics}
