@@ -69,6 +69,7 @@ class Observer:
             self._learn_bounds(view)
         low, high = self._low, self._high
         self.space: Space = Box(low, high, dtype=dtype.type) if self.flatten else self.dict_space()
+        simulation.parameters.consult(self)
 
     def _learn_fields(self, example: EnvView) -> None:
         """Run the builder on made-up worlds, to see what it gives."""
