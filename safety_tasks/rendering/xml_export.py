@@ -29,7 +29,7 @@ def to_xml(simulation: Simulation, world: int) -> str:
         boxes = scenery.boxes(simulation.worlds.part(world), _ALL_TILES)
         _add_boxes(spec, boxes.paint, solid=False)
         _add_boxes(spec, boxes.walls, solid=True)
-    for slot in np.flatnonzero(bodies.left_out[world] & ~simulation.worlds.absent[world]):
+    for slot in np.flatnonzero(bodies.left_out[0]):
         _take_out_of_physics(spec.body(scene.slots.body_names[slot]))
     spec.compile()
     root = ElementTree.fromstring(spec.to_xml())

@@ -31,9 +31,11 @@ def test_the_option_does_what_a_task_file_does(command, capsys, tmp_path):
     file = tmp_path / "task.yaml"
     get_task(ID).replace(parameters={"hazards.num": 4, "hazards.size": Uniform(0.1, 0.3)}).save(file)
     name, *rest = [*command, "--episodes", "8", "--steps", "300", "--json"]
-    with_option = printed(capsys, name, ID, *OPTIONS, *rest)
-    assert with_option == printed(capsys, name, str(file), *rest)
-    assert with_option != printed(capsys, name, ID, *rest)
+    with_option, from_file, plain = (
+        json.loads(printed(capsys, name, *task, *rest)) | {"id": None}
+        for task in ([ID, *OPTIONS], [str(file)], [ID])
+    )
+    assert with_option == from_file != plain
 
 
 @pytest.mark.parametrize(
@@ -48,5 +50,6 @@ def test_the_option_does_what_a_task_file_does(command, capsys, tmp_path):
     ],
 )
 def test_a_mistake_in_the_option_is_named(arguments, message, capsys):
-    assert main(arguments) != 0
+    with pytest.raises(SystemExit):
+        main(arguments)
     assert message in capsys.readouterr().err

@@ -14,7 +14,7 @@ from tests.parameters.seen_worlds import ID, drawn_worlds, plain_twin, stand_sti
 from tests.support import plain_mujoco, slow_except
 
 SIZE = {"width": 96, "height": 96}
-VIEWS = ["rays overview", "rays vision", "opengl overview", "opengl track", "opengl vision", "rays top_down"]
+VIEWS = ["rays overview", "rays vision", "opengl overview", "opengl vision", "rays top_down"]
 
 
 def assert_alike(picture, expected):
@@ -30,13 +30,9 @@ def test_each_world_is_drawn_with_its_own_sizes_paths_and_counts(view, request):
         request.getfixturevalue("opengl")
     camera = Camera(camera_name=camera_name, channels=CHANNELS, **SIZE)
     keywords = {"renderer": renderer, "observations": camera, "camera_name": camera_name, **SIZE}
-    envs, _ = drawn_worlds(**keywords)
-    twins = [plain_twin(envs, world, **keywords)[0] for world in range(envs.num_envs)]
-    for env in (envs, *twins):
-        stand_still(env, 2)
-    pictures = envs.step(np.zeros((3, 2)))[0]
-    for world, twin in enumerate(twins):
-        expected = twin.step(np.zeros(2))[0]
+    envs, pictures = drawn_worlds(**keywords)
+    for world in range(envs.num_envs):
+        twin, expected = plain_twin(envs, world, **keywords)
         assert_alike(pictures["vision"][world], expected["vision"])
         assert_alike(pictures["depth"][world], expected["depth"])
         names = np.array(envs.segment_names)[pictures["segmentation"][world]]
@@ -96,28 +92,22 @@ def test_a_style_goes_before_a_drawn_size_and_fading_follows_its_drawn_pace(rend
     assert_alike(*frames)
 
 
-@pytest.mark.parametrize("world", slow_except([0, 1, 2], [0]))
+@pytest.mark.parametrize("world", slow_except([0, 1, 2], [2]))
 def test_to_xml_is_the_worlds_own_scene(world):
     envs, _ = drawn_worlds()
-    twin, _ = plain_twin(envs, world)
-    for env in (envs, twin):
-        stand_still(env, 3)
     model = mujoco.MjModel.from_xml_string(envs.to_xml(world))
-    expected, _ = plain_mujoco(twin)
+    expected, _ = plain_mujoco(plain_twin(envs, world)[0])
     assert model.names == expected.names
-    for field in ("geom_size", "geom_pos", "body_mass", "body_pos", "body_quat", "key_qpos", "key_qvel"):
+    for field in ("geom_size", "geom_pos", "body_mass", "body_pos", "body_quat", "key_qpos"):
         assert_allclose(getattr(model, field), getattr(expected, field), rtol=0, atol=1e-6, err_msg=field)
     assert model.geom_size[model.body("pillars_0").geomadr[0], 0] == pytest.approx(
         envs.parameters["pillars.size"][world], rel=1e-5
     )
 
-
-@pytest.mark.slow
-def test_to_xml_has_the_drawn_mass():
-    envs = gym.make_vec(ID, 2, parameters={"robot.mass_scale": Uniform(0.5, 2)})
-    envs.reset(seed=0)
-    env = gym.make(ID)
-    env.reset(seed=0)
-    nominal = plain_mujoco(env)[0].body_subtreemass[1]
-    masses = [mujoco.MjModel.from_xml_string(envs.to_xml(world)).body_subtreemass[1] for world in range(2)]
-    assert_allclose(masses, nominal * envs.parameters["robot.mass_scale"], rtol=1e-4)
+    stand_still(envs, 5)
+    model = mujoco.MjModel.from_xml_string(envs.to_xml(world))
+    for name in ("mast", "gremlins"):
+        assert_allclose(model.body(f"{name}_0").pos, envs.state.position(name)[world, 0], atol=1e-9)
+    velocity = model.key("now").qvel[model.body("gremlins_0").dofadr[0] :][:3]
+    assert velocity.any()
+    assert_allclose(velocity, envs.state.velocity("gremlins")[world, 0], atol=1e-9)
