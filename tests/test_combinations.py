@@ -54,7 +54,6 @@ FEATURES = {
 }
 # By the manual's words for it: the features that clash, and what the error says.
 REFUSALS = {
-    "A maze with a movable geom": ({"maze", "movable"}, "is movable, but a map's walls"),
     "Several robots in a maze": ({"team", "maze"}, "has no map|needs a task with a map"),
     "`FollowWaypoints` in a maze": ({"waypoints", "maze"}, "cannot be used with a map"),
     "`FollowWaypoints` with several robots": ({"waypoints", "team"}, "is for one robot"),
@@ -86,7 +85,7 @@ def three_steps(env):
 
 def check(robot, objective, features):
     features = {*features, "maze"} if objective == "road" else set(features)
-    present = features | {"movable" if objective == "push" else objective}
+    present = features | {objective}
     features = sorted(features)
     if reasons := [message for clash, message in REFUSALS.values() if clash <= present]:
         with pytest.raises((ValueError, TypeError), match="|".join(reasons)):
@@ -118,7 +117,12 @@ def test_every_pair_of_features(pair):
 def test_every_robot_and_objective_with_as_many_features_as_go_together(robot, objective):
     common = ["start", "obstacles", "path", "noise", "camera"]
     alone = ["move", "margins", "disturbance"]
-    for features in ([*alone, "maze"], [*alone, "movable"], [*alone, "team", "movable"]):
+    for features in (
+        [*alone, "maze"],
+        [*alone, "movable"],
+        [*alone, "maze", "movable"],
+        [*alone, "team", "movable"],
+    ):
         check(robot, objective, common + features)
 
 

@@ -26,7 +26,7 @@ WALL, BARE = -2, -1
 """What `ground_at` gives where there is no obstacle."""
 
 BLOCKS = 3
-"""How many square blocks of wall MuJoCo gets."""
+"""How many square blocks of wall MuJoCo gets for the robot, and for each movable body."""
 BLOCK_CELLS = 3
 """The width of a block, in cells."""
 
@@ -44,7 +44,7 @@ _ROAD, _MASKS = ROAD.copy(), MASKS.copy()
 
 
 class _Spot(NamedTuple):
-    """The robot's tile, and its offset from that tile's middle, in cells."""
+    """A body's tile, and its offset from that tile's middle, in cells."""
 
     column: int
     row: int
@@ -86,6 +86,12 @@ def cell_size(task: Task, robot_reach: float) -> float:
             f"got {task.cell_size:g}"
         )
     return task.cell_size
+
+
+def grid_of(task: Task, robot_reach: float) -> Grid:
+    """That of a task which has a map."""
+    assert task.map is not None
+    return Grid(task.map.width, task.map.height, cell_size(task, robot_reach))
 
 
 def _wall_rectangles(exits: int, closed: int) -> list[tuple[int, int, int, int]]:
@@ -133,14 +139,28 @@ def to_cells(grid: Grid, x: float, y: float) -> tuple[float, float]:
 
 
 @helper
-def ground_at(tiles: Array, i: int, j: int) -> int:
-    """WALL, BARE, or the number of the obstacle's kind. All beyond the map is wall."""
+def spot_at(grid: Grid, i: float, j: float) -> _Spot:
+    """The tile of the map that is nearest to a place in cells."""
+    column = int(clamp(i / TILE, 0.0, grid.width - 1.0))
+    row = int(clamp(j / TILE, 0.0, grid.height - 1.0))
+    return _Spot(column, row, i - TILE * column - _MIDDLE, j - TILE * row - _MIDDLE)
+
+
+@helper
+def is_wall(tiles: Array, i: int, j: int) -> bool:
+    """All beyond the map is wall."""
     if not (0 <= i < TILE * tiles.shape[1] and 0 <= j < TILE * tiles.shape[0]):
+        return True
+    return not _ROAD[tiles[j // TILE, i // TILE, EXITS], j % TILE, i % TILE]
+
+
+@helper
+def ground_at(tiles: Array, i: int, j: int) -> int:
+    """WALL, BARE, or the number of the obstacle's kind."""
+    if is_wall(tiles, i, j):
         return WALL
     row, down = j // TILE, j % TILE
     column, across = i // TILE, i % TILE
-    if not _ROAD[tiles[row, column, EXITS], down, across]:
-        return WALL
     return int(tiles[row, column, KIND]) if _MASKS[tiles[row, column, MASK], down, across] else BARE
 
 
@@ -164,7 +184,7 @@ def _advance(along: float, aside: float) -> float:
 
 @helper
 def _put(grid: Grid, spot: _Spot, x: float, y: float, slot: int, position: Array, anchor: Array) -> None:
-    """Move a slot to x cells east and y cells south of the middle of the robot's tile."""
+    """Move a slot to x cells east and y cells south of the middle of the spot's tile."""
     middle_x = (TILE * spot.column + _MIDDLE * (1 - grid.width)) * grid.cell
     middle_y = (_MIDDLE * (grid.height - 1) - TILE * spot.row) * grid.cell
     position[slot, 0] = anchor[slot, 0] = middle_x + x * grid.cell
@@ -174,7 +194,7 @@ def _put(grid: Grid, spot: _Spot, x: float, y: float, slot: int, position: Array
 
 @helper
 def _leads_on(grid: Grid, tiles: Array, spot: _Spot, side: int) -> bool:
-    """Whether the robot's tile has an exit on this side, and a neighbour with the one that faces it."""
+    """Whether the spot's tile has an exit on this side, and a neighbour with the one that faces it."""
     x, y = spot.column + _STEPS[side, 0], spot.row + _STEPS[side, 1]
     if not (tiles[spot.row, spot.column, EXITS] >> side & 1 and 0 <= x < grid.width and 0 <= y < grid.height):
         return False
@@ -182,8 +202,8 @@ def _leads_on(grid: Grid, tiles: Array, spot: _Spot, side: int) -> bool:
 
 
 @helper
-def _slide_blocks(grid: Grid, tiles: Array, spot: _Spot, first: int, position: Array, anchor: Array) -> None:
-    """Put a block into each of the nearest walls, as near the robot as it fits."""
+def slide_blocks(grid: Grid, tiles: Array, spot: _Spot, first: int, position: Array, anchor: Array) -> None:
+    """Put a block into each of the nearest walls, as near the spot as it fits."""
     column, row, east, south = spot
     exits = tiles[row, column, EXITS]
     closed = 0
@@ -268,13 +288,11 @@ def follow(
     for world in range(len(places)):
         own_tiles = tiles[world]
         i, j = to_cells(grid, position[world, 0, 0], position[world, 0, 1])
-        column = int(clamp(i / TILE, 0.0, grid.width - 1.0))
-        row = int(clamp(j / TILE, 0.0, grid.height - 1.0))
-        spot = _Spot(column, row, i - TILE * column - _MIDDLE, j - TILE * row - _MIDDLE)
-        places[world, COLUMN], places[world, ROW] = column, row
+        spot = spot_at(grid, i, j)
+        places[world, COLUMN], places[world, ROW] = spot.column, spot.row
         places[world, KIND_BELOW] = ground_at(own_tiles, math.floor(i), math.floor(j))
         side = _locate(grid, own_tiles, spot, places[world])
-        _slide_blocks(grid, own_tiles, spot, first_block, position[world], anchor[world])
+        slide_blocks(grid, own_tiles, spot, first_block, position[world], anchor[world])
         if marker >= 0:
             east, south = _next_exit(grid, own_tiles, spot, side)
             _put(grid, spot, east, south, marker, position[world], anchor[world])

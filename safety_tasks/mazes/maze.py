@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from safety_tasks._util import Array
+from safety_tasks.geoms import Geom
 from safety_tasks.maps import RandomMapContext, TileMap, streams
 from safety_tasks.maps.generator import draw_map
 from safety_tasks.maps.tiles import MASKS, TILE
@@ -14,11 +15,13 @@ from safety_tasks.mazes import grid
 from safety_tasks.mazes.boxes import LINE_NAMES, map_boxes
 from safety_tasks.mazes.kinds_in_play import kinds_in_play
 from safety_tasks.mazes.lidar import cast_at_walls, map_fields
+from safety_tasks.mazes.movables import walls_for_movables
 from safety_tasks.mazes.packing import PackedMap, pack, unpack
 from safety_tasks.mazes.placement import RoadPlacement, map_keys
 from safety_tasks.observations.packed import AddsFields, FieldWriter, Plan, Rays
 from safety_tasks.rendering.boxes import AddsBoxes, Boxes
 from safety_tasks.rendering.channels import FIRST_SLOT_SEGMENT
+from safety_tasks.scene import Scene
 from safety_tasks.simulation import ArraySpec, Outcome, Placement, Simulation, Step, Worlds
 from safety_tasks.simulation.extensions.scene_sensors import StopsRays, check_rangefinders
 from safety_tasks.simulation.worlds import LARGEST_SAVED
@@ -37,13 +40,17 @@ def _described_map(tile_map: TileMap) -> Any:
 class Maze(AddsFields, AddsBoxes, StopsRays):
     """After every step it finds the robot's place on the road, and moves blocks into the nearest walls."""
 
+    @classmethod
+    def more_geoms(cls, scene: Scene) -> list[Geom]:
+        return walls_for_movables(scene)
+
     def __init__(self, simulation: Simulation) -> None:
         super().__init__(simulation)
         scene = simulation.scene
         task = simulation.task
         assert task.map is not None
         self._source = task.map
-        self.grid = grid.Grid(task.map.width, task.map.height, grid.cell_size(task, scene.robot_reach))
+        self.grid = grid.grid_of(task, scene.robot_reach)
         self.area = self.grid.area
         self.tile_size = TILE * self.grid.cell
         self.steps_per_tile = math.ceil(round(self.tile_size / SLOWEST_PACE / scene.step_seconds, 6))
@@ -56,10 +63,6 @@ class Maze(AddsFields, AddsBoxes, StopsRays):
         self._first_block = scene.slots[self._walls.name].start
         markers = np.flatnonzero(scene.slots.placed_by_extension & ~scene.parts.solid)
         self._marker = int(markers[0]) if len(markers) else -1
-        movable = np.flatnonzero(scene.parts.free[1:] & scene.parts.solid[1:]) + 1
-        if len(movable):
-            name = scene.slots.geom_at(movable[0]).name
-            raise ValueError(f"{name!r} is movable, but a map's walls stop only the robot")
         check_rangefinders(scene.robot_model.model)
 
     def arrays(self) -> Mapping[str, ArraySpec]:
@@ -120,7 +123,8 @@ class Maze(AddsFields, AddsBoxes, StopsRays):
     def boxes(self, worlds: Worlds, tiles_around: int) -> Boxes:
         lights = self.simulation.state_of(worlds).light_phase
         boxes = map_boxes(self.grid, worlds, tiles_around, self._walls, self._kinds, lights)
-        boxes.paint["segment"] += FIRST_SLOT_SEGMENT + len(self.simulation.scene.slots)
+        objects = 1 + sum(geom.num for geom in self.simulation.task.geoms)  # Without the movables' blocks.
+        boxes.paint["segment"] += FIRST_SLOT_SEGMENT + objects
         boxes.walls["segment"] = FIRST_SLOT_SEGMENT + self._first_block
         return boxes
 

@@ -6,9 +6,14 @@ import weakref
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from safety_tasks.scene import Scene
+
 if TYPE_CHECKING:
     from safety_tasks._util import Array
+    from safety_tasks.geoms import Geom
+    from safety_tasks.scene.robot_file import RobotFile
     from safety_tasks.simulation import ArraySpec, Outcome, Placement, Simulation, State, Step, Worlds
+    from safety_tasks.tasks import Task
 
 
 class Extension:
@@ -30,6 +35,15 @@ class Extension:
         self.simulation: Simulation = weakref.proxy(simulation)
 
     # When the simulation is made.
+
+    @classmethod
+    def more_geoms(cls, scene: Scene) -> Sequence[Geom]:
+        """Geoms to add to the scene, for a need that shows once it is compiled. The env's task lacks them.
+
+        Args:
+            scene: The task's own.
+        """
+        return ()
 
     def arrays(self) -> Mapping[str, ArraySpec]:
         """The arrays that it keeps in `Worlds.arrays`, by name."""
@@ -138,3 +152,15 @@ class Extension:
             worlds: Those of the saved state.
         """
         return {}
+
+
+def asked_for(task: Task) -> list[type[Extension]]:
+    """The extensions that a task's geoms ask for, each once."""
+    return list(dict.fromkeys(kind for geom in task.geoms for kind in geom.extensions(task)))
+
+
+def compile_task(task: Task, robot_file: RobotFile | None) -> Scene:
+    """The task's scene, with the `more_geoms` of those extensions."""
+    scene = Scene(task, robot_file)
+    more = [geom for kind in asked_for(task) for geom in kind.more_geoms(scene)]
+    return Scene(task.replace(geoms=[*task.geoms, *more]), scene.robot_model.file) if more else scene

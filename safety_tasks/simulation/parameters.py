@@ -104,7 +104,8 @@ class Parameters:
 
     def mark_absent(self, worlds: Worlds) -> None:
         """Bring what follows from the worlds' counts into line with their parameters."""
-        worlds.absent[:] = worlds.bodies.left_out[:] = self._scene.variation.absent(worlds.bodies.parameters)
+        worlds.absent[:] = self._scene.variation.absent(worlds.bodies.parameters)
+        worlds.bodies.left_out[:] |= worlds.absent  # A saved state may also have what is not solid.
 
     def change(self, settings: object) -> None:
         """Have every world draw from these numbers and distributions, from its next reset on."""

@@ -179,7 +179,7 @@ def _worlds_in(state: SavedState, simulation: Simulation) -> Worlds:
             arrays[names[key]] = spec._replace(fill=spec.if_absent).new(len(state))
             continue
         raise ValueError(f"the state from {state.task_name} does not fit this task: its {key!r} differs")
-    worlds = Worlds(arrays)
+    worlds = Worlds(arrays | {"left_out": arrays["left_out"].copy()})  # A saved array is read-only.
     simulation.parameters.mark_absent(worlds)
     return worlds
 

@@ -14,7 +14,7 @@ from safety_tasks.scene.robot_file import RobotFile
 from safety_tasks.scene.separable import sensors_of_the_scene
 from safety_tasks.simulation import parameters, random
 from safety_tasks.simulation.costs import Costs
-from safety_tasks.simulation.extension import Extension
+from safety_tasks.simulation.extension import Extension, asked_for, compile_task
 from safety_tasks.simulation.extensions.scene_sensors import SceneSensors
 from safety_tasks.simulation.extensions.solidity import Solidity
 from safety_tasks.simulation.goals import draw_goals
@@ -57,7 +57,7 @@ class Simulation:
         self.episode_steps = task.episode_steps
         """The length of the episodes that start from now on. None leaves it to an extension."""
         shares_scene = scene is not None
-        self.scene = scene = scene or Scene(task, robot_file)
+        self.scene = scene = scene or compile_task(task, robot_file)
         engine = engine if engine.understands(scene) else PlainEngine
         if device is not None and not engine.takes_device:
             raise ValueError(f"device={device!r} needs physics='warp'; this engine runs on the CPU")
@@ -75,7 +75,7 @@ class Simulation:
         self._low = np.tile(scene.model.actuator_ctrlrange[:, 0], (count, 1))
         self._high = np.tile(scene.model.actuator_ctrlrange[:, 1], (count, 1))
 
-        wanted = [kind for geom in task.geoms for kind in geom.extensions(task)]
+        wanted = asked_for(scene.task)
         if scene.with_hook("solid"):
             wanted.append(Solidity)
         if sensors_of_the_scene(scene.robot_model.model):

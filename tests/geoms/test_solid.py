@@ -9,9 +9,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from safety_tasks import check_geom, load_state, parallel_env_vec
+from safety_tasks import Choice, check_geom, load_state, parallel_env_vec
 from safety_tasks.geoms import Fixedwalls, Vases
-from tests.physics.single_precision import WARP_MARKS
 from tests.support import FORWARD, STILL, Crate, Lava, drive, plain_mujoco, started
 
 GOAL = "SafetyGoal0-v0"
@@ -70,7 +69,7 @@ def test_an_open_door_is_as_none_and_a_shut_one_as_a_crate(physics):
     assert shut[:, 0].any()
 
 
-@pytest.mark.parametrize("physics", ["fast", "mujoco", pytest.param("warp", marks=WARP_MARKS)])
+@both_engines
 def test_a_door_that_opens_lets_through_a_robot_that_pushes_it(physics):
     cost, x, _, _ = track(facing(Door(opens=12), 0.31, physics=physics), 45).T
     assert cost[:12].any()
@@ -151,6 +150,18 @@ def test_a_saved_state_holds_which_doors_are_open(tmp_path):
     for each in (envs, pickled):
         assert_array_equal(each.state.solid("door"), solid)
         assert_array_equal([each.step(forward)[0] for _ in range(20)], expected)
+
+
+@pytest.mark.slow
+def test_doors_take_drawn_counts_and_fields():
+    parameters = {"door.num": Choice([1, 2]), "door.opens": Choice([0, 5])}
+    envs = gym.make_vec(GOAL, 16, geoms=[Door(closes=10)], parameters=parameters, area=2)
+    envs.reset(seed=0)
+    present, opens = envs.state.present("door"), envs.parameters["door.opens"]
+    for step in range(12):
+        envs.step(np.zeros((16, 2)))
+        envs.set_state(envs.get_state())
+        assert_array_equal(envs.state.solid("door"), present & ((step < opens) | (step >= 10))[:, None])
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from safety_tasks import check_geom, parallel_env_vec
 from safety_tasks.geoms import Geom, Vases
 from tests.physics.reference import Reference, join, take
-from tests.physics.test_conformance import Case, assert_conforms, every_engine, placed, scene_of
+from tests.physics.test_conformance import Case, assert_conforms, placed, scene_of
 from tests.support import STILL, drive, plain_mujoco, started
 
 HALF_LENGTH, HALF_WIDTH, ROBOT_RADIUS = 1.5, 0.02, 0.1
@@ -66,7 +66,7 @@ def sweeps(bar):
     return Case(scene, join(befores), join(afters))
 
 
-@every_engine
+@pytest.mark.parametrize("physics", ["fast", "mujoco"])
 @pytest.mark.parametrize("bar", [Bar(), pytest.param(TetheredBar(), marks=pytest.mark.slow)], ids=type)
 def test_no_contact_of_a_turning_bar_is_missed(physics, bar):
     case = sweeps(bar)

@@ -306,7 +306,7 @@ def test_six_value_steps_report_success():
         (MAZE, {"random_map_context": {"widht": 3}}, "did you mean 'width'"),
         (MAZE, {"obstacles": ["lava"]}, "unknown obstacle kind 'lava'"),
         (MAZE, {"cell_size": 0.1}, "cell_size must be at least 0.18"),
-        (MAZE, {"geoms": [Vases()]}, "'vases' is movable"),
+        (MAZE, {"geoms": [Vases(size=0.3)]}, "'vases' is movable"),
         (MAZE, {"end_at_goal": False}, "end_at_goal"),
     ],
 )

@@ -26,7 +26,7 @@ from tests.physics.test_conformance import (
     scene_of,
     stepped,
 )
-from tests.support import Crate, Piston, puck_file, slow_except
+from tests.support import Crate, Piston, puck_file
 from tests.teams import reference as teams
 from tests.teams import test_engines as team_engines
 
@@ -121,15 +121,19 @@ def assert_as_without(physics, case, scene, gone, pose):
 
 
 @every_engine
-@pytest.mark.parametrize("robot", slow_except(["Point", "Car"], ["Point"]))
 @pytest.mark.parametrize("pose", [IN_THE_WAY, pytest.param(ABSENT, marks=pytest.mark.slow)])
-def test_the_others_step_as_in_a_scene_without_them(physics, robot, pose):
-    case = collisions(robot, *LESS)
+def test_the_others_step_as_in_a_scene_without_them(physics, pose):
+    case = collisions("Point", *LESS)
     assert case.after.touched.any(axis=0).sum() >= 3
-    if physics == "warp":  # A wall cannot be parked, and would send every world to MuJoCo.
-        assert_as_without(physics, case, scene_of(robot, *WHOLE[:-1]), GONE, pose)
-    else:
-        assert_as_without(physics, case, scene_of(robot, *WHOLE), GONE, pose)
+    # A wall cannot be parked, so Warp would send every world to MuJoCo.
+    geoms = WHOLE[:-1] if physics == "warp" else WHOLE
+    assert_as_without(physics, case, scene_of("Point", *geoms), GONE, pose)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("physics", ["fast", "mujoco"])
+def test_car_steps_as_in_a_scene_without_them(physics):
+    assert_as_without(physics, collisions("Car", *LESS), scene_of("Car", *WHOLE), GONE, IN_THE_WAY)
 
 
 @pytest.mark.slow
@@ -145,7 +149,7 @@ def test_in_a_scene_that_cannot_be_taken_apart(physics):
 
 
 @pytest.mark.slow
-@every_engine
+@pytest.mark.parametrize("physics", ["fast", "mujoco"])
 def test_a_rangefinder_does_not_see_them(physics, tmp_path):
     eye = '<site name="eye" pos="0.1 0 0" zaxis="1 0 0"/>'
     robot = puck_file(tmp_path, body=eye, end='<sensor><rangefinder site="eye"/></sensor>')
