@@ -9,11 +9,13 @@ import numpy as np
 
 from safety_tasks._util import Array
 from safety_tasks.envs import SafetyVectorEnv
-from safety_tasks.geoms import Geom, Part
+from safety_tasks.geoms import Geom, Hazards, Part
 from safety_tasks.margins.adversarial import VectorAdversarial
 from safety_tasks.margins.wrappers import VectorAvoid
 from safety_tasks.simulation import State
 from safety_tasks.tasks import Task
+from safety_tasks.tasks.distributions import Choice, LogUniform, Uniform
+from safety_tasks.tasks.parameters import DELAY, MASS
 from safety_tasks.tasks.task import DEFAULT_EPISODE_STEPS
 
 
@@ -52,6 +54,21 @@ def time_moving_solid(task: Task, worlds: int, keywords: dict[str, Any]) -> dict
     tasks = task, task.replace(geoms=[*task.geoms, Follower(num=1)])
     plain, followed = rates_in_turns(*(SafetyVectorEnv(each, worlds, **keywords) for each in tasks))
     return {"worlds": worlds, "moving_vs_plain": followed / plain}
+
+
+def time_randomised(task: Task, worlds: int, keywords: dict[str, Any]) -> dict[str, float]:
+    """With the robot's mass and delay drawn for each world, and the number and size of any hazards."""
+    drawn: dict[str, Any] = {MASS: LogUniform(0.5, 2), DELAY: Choice([0, 1, 2])}
+    for geom in task.geoms:
+        if isinstance(geom, Hazards) and geom.num:  # Round the level's own, so that the work is alike.
+            counts = range(max(geom.num - 2, len(geom.locations)), geom.num + 3)
+            drawn |= {
+                f"{geom.name}.num": Choice(counts),
+                f"{geom.name}.size": Uniform(geom.size / 2, 1.5 * geom.size),
+            }
+    tasks = task, task.replace(parameters={**task.parameters, **drawn})
+    plain, randomised = rates_in_turns(*(SafetyVectorEnv(each, worlds, **keywords) for each in tasks))
+    return {"worlds": worlds, "randomised_vs_plain": randomised / plain}
 
 
 def rates_in_turns(*batches: Any, length: int | None = None, with_reset: bool = True) -> list[float]:

@@ -24,6 +24,7 @@ _COLUMNS = {
 }
 # The line below the table for each of the optional measurements.
 _LINES = {
+    "randomised": "share of the throughput with parameters drawn for each world: {randomised_vs_plain:.2f}",
     "moving": "share of the throughput with a solid that moves: {moving_vs_plain:.2f}",
     "costs": "share of the throughput under five cost wrappers: {tools_vs_plain:.2f}; under TerminateOnCost, "
     "whose endings bring resets: {terminate_vs_plain:.2f}, and in same-step mode {same_step_vs_plain:.2f}",
@@ -67,6 +68,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--startup", action="store_true", help="also time the first step, cached and not")
     parser.add_argument("--margins", action="store_true", help="also time the largest batch with margins")
     parser.add_argument("--costs", action="store_true", help="also time it under the cost wrappers")
+    parser.add_argument("--randomised", action="store_true", help="also time it with drawn parameters")
     parser.add_argument("--moving", action="store_true", help="also time it with a solid geom that moves")
     meaning = "also time it with a camera of so many pixels a side"
     parser.add_argument("--camera", type=count, nargs="+", default=[], metavar="SIZE", help=meaning)

@@ -40,6 +40,7 @@ def plan(name: str, arguments: argparse.Namespace) -> Callable[[], Report]:
         "--alias": arguments.alias,
         "--costs": arguments.costs,
         "--moving": arguments.moving,
+        "--randomised": arguments.randomised,
         "--camera": arguments.camera,
         "--renderer": arguments.renderer != "opengl",
         "--vs-mujoco": arguments.vs_mujoco,
@@ -95,6 +96,9 @@ def _add_extras(report: Report, task: Task, keywords: dict[str, Any], arguments:
     if arguments.costs:
         announce("the cost wrappers")
         report["costs"] = costs.time_cost_tools(task, worlds, keywords)
+    if arguments.randomised:
+        announce("drawn parameters")
+        report["randomised"] = features.time_randomised(task, worlds, keywords)
     if arguments.moving:
         announce("a solid that moves")
         report["moving"] = features.time_moving_solid(task, worlds, keywords)

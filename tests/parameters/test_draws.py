@@ -62,17 +62,18 @@ def started(count=4, parameters=DRAWN, seed=0, **keywords):
 def test_a_world_plays_the_episode_of_its_values_as_constants(case, physics):
     id, parameters, keywords = CASES[case]
     keywords = keywords | {"physics": physics, "margins": True}
-    envs = gym.make_vec(id, 3, parameters=parameters, **keywords)
-    observations, _ = envs.reset(seed=0)
+    envs, plain = (gym.make_vec(id, 3, parameters=each, **keywords) for each in (parameters, None))
+    observations, _ = envs.reset(seed=3)
     drawn, layouts = [values_of(envs, world) for world in range(3)], envs.layout
+    played = play(envs, observations, 150)
     assert len({repr(values) for values in drawn}) > 1
-    played = play(envs, observations, 120)
+    assert not np.array_equal(play(plain, plain.reset(seed=3)[0], 150), played)
     margins = envs.step(np.zeros((3, 2)))[4]["margin"]
     for world in range(3):
         env = gym.make(id, parameters=drawn[world], **keywords)
-        observation, _ = env.reset(seed=world)
+        observation, _ = env.reset(seed=3 + world)
         assert env.unwrapped.layout == layouts[world]
-        assert_array_equal(play(env, observation, 120), played[:, world])
+        assert_array_equal(play(env, observation, 150), played[:, world])
         assert env.step(np.zeros(2))[4]["margin"] == margins[world]
 
 
@@ -275,7 +276,7 @@ def test_the_robots_of_a_team_share_their_worlds_values():
     id, drawn = "SafetyMultiGoal1-v0", {name: DRAWN[name] for name in DRAWN if "robot" not in name}
     envs = parallel_env_vec(id, 3, parameters=drawn)
     envs.reset(seed=0)
-    actions = np.random.default_rng(0).uniform([0.5, -1], 1, (150, 3, 2, 2))
+    actions = np.random.default_rng(0).uniform([0.5, -1], 1, (250, 3, 2, 2))
     steps = [envs.step(each) for each in actions]
     assert any(info["cost_hazards"].any() for *_, info in steps)
     for world in range(3):

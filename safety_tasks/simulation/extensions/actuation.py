@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from safety_tasks._util import Array, kernel
@@ -35,7 +36,7 @@ class Actuation(Extension):
         actions = step.actions
         if self._cells:
             delays = variation.values(table, DELAY) * step.live
-            actions = actions.astype(float, order="C")
+            actions = np.array(actions, float, order="C", ndmin=2)
             for index, name in enumerate(self._cells):
                 _swap(actions, step.worlds.arrays[name], delays, index)
         if self.simulation.task.action_noise or ACTION_NOISE in variation.ranges:
