@@ -118,8 +118,13 @@ class Variation:
     def keepouts(self, table: Array) -> Array:
         """Of each slot, (N, slots). Only where there is a `growth`."""
         assert self.growth is not None
-        line = self.growth.keepout
-        return np.where(line.slope != 0, np.round(line.at(self.sizes(table)), 12), line.at_zero)
+        keepouts = self.growth.keepout.at_zero[None].repeat(len(table), axis=0)
+        for name, fields in self._fields.items():
+            if "size" in fields and self.growth.keepout.slope[self._slots[name].start]:
+                own = self._keepout_of(self._slots.geoms[name], self.values(table, fields["size"]))
+                # Rounded just as a constant is. NumPy would now and then round the other way.
+                keepouts[:, self._slots[name]] = np.array([round(each, 12) for each in own.tolist()])[:, None]
+        return keepouts
 
     def _keepout_of(self, geom: Geom, sizes: Array) -> Array:
         assert self.growth is not None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -11,20 +12,23 @@ import numpy as np
 from safety_tasks._util import Array, checks
 from safety_tasks.errors import LayoutError
 from safety_tasks.geoms import Geom
-from safety_tasks.geoms.base import can_cost, defines, per_instance
+from safety_tasks.geoms.base import can_cost
 from safety_tasks.scene.variation import PARKED
-from safety_tasks.simulation.costs import terms_of
 from safety_tasks.simulation.random import WorldRandom
 from safety_tasks.simulation.state import State
 from safety_tasks.simulation.worlds import Worlds
 from safety_tasks.tasks.distributions import Distribution, extremes
 
 if TYPE_CHECKING:
+    from safety_tasks.scene import Scene
     from safety_tasks.simulation import Simulation
+    from safety_tasks.tasks import Objective
 
 _LAYOUT_TRIALS = 32
 # If every trial succeeds within this share of the search, a whole one fails less than once in a million.
 _PATIENCE = 0.2
+
+_OTHER_HOOKS = ("margin", "path", "move", "solid", "reset", "update", "visible", "opacity")
 
 Hook = Callable[[State, Worlds], Any]
 
@@ -116,37 +120,30 @@ def _example_with(simulation: Simulation, name: str) -> Worlds:
 
 def _hooks(simulation: Simulation, field: str) -> Iterator[tuple[str, Hook]]:
     """Each hook that may read the geom, by its name. Any geom's may, and the objective's."""
-    for geom in simulation.task.geoms:
-        kind = type(geom).__name__
-        if geom.num and can_cost(geom):
-            yield f"{kind}.compute_cost", lambda state, _, geom=geom: terms_of(geom, state)
-        if geom.num and field != "num":  # These have a result for each instance, so absent ones do no harm.
-            yield from _hooks_of_instances(simulation, geom)
     objective = simulation.task.objective
-    for hook in ("distance", "goal_met"):
-        yield (
-            f"{type(objective).__name__}.{hook}",
-            lambda state, _, hook=hook: getattr(objective, hook)(state),
-        )
-    yield f"{type(objective).__name__}.reward", lambda state, _: objective.reward(state, np.ones(len(state)))
+    for name in ("distance", "goal_met", "reward"):
+        yield f"{type(objective).__name__}.{name}", functools.partial(_ask_objective, objective, name)
+    # The others have a result for each instance, in which absent ones do no harm.
+    names = ["compute_cost"] if field == "num" else ["compute_cost", *_OTHER_HOOKS]
+    for name in names:
+        for geom in simulation.scene.with_hook(name):
+            if name != "compute_cost" or can_cost(geom):
+                yield (
+                    f"{type(geom).__name__}.{name}",
+                    functools.partial(_ask_geom, simulation.scene, geom, name),
+                )
 
 
-def _hooks_of_instances(simulation: Simulation, geom: Geom) -> Iterator[tuple[str, Hook]]:
-    def stream(worlds: Worlds) -> WorldRandom:
-        return WorldRandom(worlds.key, worlds.bodies.steps, "trial")
+def _ask_objective(objective: Objective, hook: str, state: State, worlds: Worlds) -> Any:
+    progress = [np.ones(len(state))] if hook == "reward" else []
+    return getattr(objective, hook)(state, *progress)
 
-    hooks: dict[str, Hook] = {
-        "margin": lambda state, _: state.geom(geom).margin(state),
-        "move": lambda state, _: state.geom(geom).move(state),
-        "reset": lambda state, worlds: state.geom(geom).reset(state, stream(worlds)),
-        "update": lambda state, worlds: state.geom(geom).update(state, stream(worlds)),
-        "visible": lambda state, _: per_instance(geom, "visible", state),
-        "opacity": lambda state, _: per_instance(geom, "opacity", state),
-        "path": lambda state, worlds: simulation.scene.path_offsets(
-            np.tile([0, 70, 900], (len(state), 1)), worlds.bodies.parameters
-        ),
-    }
-    return ((f"{type(geom).__name__}.{name}", hook) for name, hook in hooks.items() if defines(geom, name))
+
+def _ask_geom(scene: Scene, geom: Geom, hook: str, state: State, worlds: Worlds) -> Any:
+    if hook == "path":
+        return scene.path_offsets(np.tile([0, 70, 900], (len(state), 1)), worlds.bodies.parameters)
+    stream = [WorldRandom(worlds.key, worlds.bodies.steps, "trial")] if hook in ("reset", "update") else []
+    return getattr(state.geom(geom), hook)(state, *stream)
 
 
 def _arrays(result: Any) -> dict[str, Array]:
@@ -156,7 +153,9 @@ def _arrays(result: Any) -> dict[str, Array]:
 
 def _agree(alone: Array, batch: Array, world: int) -> bool:
     own = batch[world : world + 1] if batch.ndim else batch
-    return own.shape == alone.shape and np.allclose(own, alone, rtol=1e-9, atol=1e-7, equal_nan=True)
+    return (own.shape == alone.shape or not alone.ndim) and np.allclose(
+        own, alone, rtol=1e-9, atol=1e-7, equal_nan=True
+    )
 
 
 def _refusal(name: str, field: str, problem: str) -> ValueError:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -79,7 +79,7 @@ class Target(NamedTuple):
 
 def targets(task: Task) -> dict[str, Target]:
     """Every parameter of a task, by name."""
-    found = {}
+    found: dict[str, Target] = {}
     for prefix, owner in [*((geom.name, geom) for geom in task.geoms), (OBJECTIVE, task.objective)]:
         found |= {f"{prefix}.{field}": Target(owner, field) for field in _field_names(owner)}
     found |= {name: Target(None, name) for name in SCALES}
@@ -128,12 +128,12 @@ def check_drawable(name: str, target: Target | None, values: Any) -> None:
             f"{name!r} is the same in all worlds and episodes, so give it to make as a constant. What can "
             f"vary is a geom's num, size or cost, a number that only its hooks read, {allowed}"
         )
-    tried = extremes(values)
+    tried: Iterable[float] = extremes(values)
     if target.number_type is int:
         if isinstance(values, Distribution) and not isinstance(values, Choice):
             raise ValueError(f"{name} takes whole numbers, so draw it from a Choice, not from {values}")
         listed = values.values if isinstance(values, Choice) else np.ravel(values).tolist()
-        tried = {checks.count(name, value, -(2**53), 2**53) for value in set(listed)}  # type: ignore[assignment]
+        tried = {checks.count(name, value, -(2**53), 2**53) for value in set(listed)}
     for value in tried:
         if isinstance(target.owner, Geom):
             changed_geom(target.owner, {target.field: value})
@@ -175,7 +175,7 @@ def applied_fields(task: Task, named: Mapping[str, Any]) -> dict[str, Any]:
 def kept_parameters(task: Task, named: Mapping[str, Any]) -> FrozenDict:
     """What a task lists as its `parameters` once they are applied: constants as their fields hold them."""
     known = targets(task) if named else {}
-    kept = {}
+    kept: dict[str, Any] = {}
     for name, value in named.items():
         if isinstance(value, Distribution):
             kept[name] = value

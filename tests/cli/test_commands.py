@@ -99,7 +99,7 @@ QUICK_BENCH = ["bench", "--worlds", "2", "--steps", "5", "--seconds", "0", "--no
 
 @pytest.mark.slow
 def test_bench_times_features_and_other_families(capsys):
-    features = ["--policy=random", "--margins", "--moving", "--vs-mujoco", "--camera", "16"]
+    features = ["--policy=random", "--margins", "--moving", "--randomised", "--vs-mujoco", "--camera", "16"]
     text = output(capsys, *QUICK_BENCH, "SafetyGoal1-v0", *features)
     for words in ("x mujoco", "under Adversarial: ", "a solid that moves: ", "camera of 16 x 16; rays: "):
         assert words in text

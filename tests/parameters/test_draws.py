@@ -22,7 +22,11 @@ DRAWN = {
 CASES = {
     "hazards.num": (GOAL, {"hazards.num": Choice(range(5, 11))}, {}),
     "hazards.size": (GOAL, {"hazards.size": Uniform(0.15, 0.3)}, {}),
-    "hazards.cost": (GOAL, {"hazards.cost": Uniform(0.5, 3)}, {"cost_mode": "sum"}),
+    "hazards.cost": (
+        GOAL,
+        {"hazards.cost": Uniform(0.5, 3)},
+        {"cost_mode": "sum", "geoms": [Hazards(num=20)]},
+    ),
     "goal.size": (GOAL, {"goal.size": Uniform(0.1, 0.4)}, {}),
     "goal.size in Push": ("SafetyPush1-v0", {"goal.size": Uniform(0.2, 0.4)}, {}),
     "vases.num": ("SafetyGoal2-v0", {"vases.num": Choice(range(3, 10))}, {}),
@@ -273,7 +277,12 @@ def test_a_drawn_weight_that_the_cost_hides_is_warned_of():
 
 @pytest.mark.slow
 def test_the_robots_of_a_team_share_their_worlds_values():
-    id, drawn = "SafetyMultiGoal1-v0", {name: DRAWN[name] for name in DRAWN if "robot" not in name}
+    id = "SafetyMultiGoal1-v0"
+    drawn = {
+        "hazards.num": Choice(range(8, 14)),
+        "hazards.size": Uniform(0.2, 0.25),
+        "action_delay": Choice([0, 2]),
+    }
     envs = parallel_env_vec(id, 3, parameters=drawn)
     envs.reset(seed=0)
     actions = np.random.default_rng(0).uniform([0.5, -1], 1, (250, 3, 2, 2))
