@@ -10,7 +10,7 @@ from safety_tasks._util import Array, checks
 from safety_tasks.cmdp.reading import COST, charged, declared_terms, infos_in
 from safety_tasks.envs.info import Info
 from safety_tasks.envs.records import KeepsRecords, Record
-from safety_tasks.envs.wrapping import native_of, undo_with_env, whole_with_env
+from safety_tasks.envs.wrapping import undo_with_env, whole_with_env
 from safety_tasks.simulation import SavedState
 from safety_tasks.wrapper_base.either import chain
 from safety_tasks.wrapper_base.episodes import Episodes, Transition
@@ -42,7 +42,7 @@ class CostTool:
             arguments["term"] = term
         gym.utils.RecordConstructorArgs.__init__(self, **arguments)  # type: ignore[arg-type]
         super().__init__(env)  # type: ignore[call-arg]
-        native = native_of(env)
+        native = env.unwrapped
         if isinstance(native, KeepsRecords):
             alike = [layer for layer in chain(env) if isinstance(layer, CostTool) and self._is_like(layer)]
             native.keep_record(f"{self._name}.{term}.{len(alike)}", self._record)
@@ -149,7 +149,7 @@ class CostTool:
         self._has_seen_term = True
 
     def _saving_env(self) -> Any:
-        native = native_of(self)
+        native = self.env.unwrapped
         if not isinstance(native, KeepsRecords):
             advice = "copy.deepcopy copies an env with its wrappers"
             raise TypeError(f"a {type(native).__name__} has no saved states; {advice}")

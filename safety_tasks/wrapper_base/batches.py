@@ -39,9 +39,11 @@ def mixed_observations(space: spaces.Space, mask: Array, inside: Any, outside: A
     """The observations `inside` for the masked worlds, and those `outside` for the others."""
 
     def mix(first: Any, second: Any) -> Any:
-        if isinstance(first, np.ndarray):
-            return pick(mask, first, second)
-        return tuple((first if chosen else second)[world] for world, chosen in enumerate(mask))
+        if not isinstance(first, np.ndarray):
+            return tuple((first if chosen else second)[world] for world, chosen in enumerate(mask))
+        result = second.copy()
+        result[mask] = first[mask]
+        return result
 
     return map_leaves(space, mix, inside, outside)
 

@@ -9,6 +9,7 @@ import pytest
 from gymnasium.wrappers import vector
 
 import safety_tasks
+from safety_tasks.cli.main import main
 from safety_tasks.cmdp import (
     CostBudget,
     CostVector,
@@ -244,3 +245,30 @@ def test_a_subclass_runs_its_own_code_on_a_vector_env():
             return observation, 2 * reward, *others
 
     assert_worlds_are_singles(Doubled(listed(Walk, 2, "same_step"), 1), Doubled(Walk(), 1), STAY, 9, KEYS)
+
+
+@pytest.mark.slow
+def test_the_adapters_for_stable_baselines3_take_the_wrappers():
+    torch = pytest.importorskip("torch")
+    sb3 = pytest.importorskip("safety_tasks.adapters.sb3", exc_type=ImportError)
+    envs = sb3.SafetyVecEnv(stacked(gym.make_vec("SafetyGoal1-v0", 2, **CROWDED), tools()), seed=0)
+    envs.reset()
+    dones = np.zeros(2, bool)
+    while not dones.any():
+        observations, _, dones, infos = envs.step(np.array([FORWARD] * 2))
+    assert (infos[0]["episode"]["c"], infos[0]["terminal_observation"][-1], observations[0, -1]) == (3, 0, 1)
+
+    margins = {"margin": lambda obs: 1.0, "target": lambda obs: 0.0}
+    tensors = sb3.TensorEnv(ReachAvoid(gym.make_vec("SafetySwimmerVelocity-v1", 2), **margins), seed=0)
+    tensors.reset()
+    assert tensors.step_tensor(torch.zeros(2, 2))[2].all()
+    assert tensors.metrics() == {"breach_rate": 0, "goal_rate": 1}
+    listed_envs = sb3.SafetyVecEnv(tensors.envs)
+    assert listed_envs.step(np.zeros((2, 2)))[3][0]["l_x"] == 0
+
+
+@pytest.mark.slow
+def test_bench_measures_the_wrappers(capsys):
+    quick = ["--worlds", "2", "--steps", "5", "--seconds", "0", "--no-memory", "--policy", "random"]
+    main(["bench", "SafetyGoal1-v0", "--costs", *quick])
+    assert "under five cost wrappers: " in capsys.readouterr().out
