@@ -272,3 +272,13 @@ def test_bench_measures_the_wrappers(capsys):
     quick = ["--worlds", "2", "--steps", "5", "--seconds", "0", "--no-memory", "--policy", "random"]
     main(["bench", "SafetyGoal1-v0", "--costs", *quick])
     assert "under five cost wrappers: " in capsys.readouterr().out
+
+
+@pytest.mark.slow
+@every_mode
+def test_an_early_ending_draws_the_parameters_that_any_reset_would(mode):
+    drawn = {"hazards.size": safety_tasks.Uniform(0.18, 0.2), "action_delay": safety_tasks.Choice([0, 1, 2])}
+    keywords = CROWDED | {"parameters": drawn | {"observation_noise": 0.1}}
+    envs = stacked(gym.make_vec("SafetyGoal1-v0", 2, autoreset_mode=mode, **keywords), tools())
+    env = stacked(gym.make("SafetyGoal1-v0", **keywords), tools())
+    assert any(step[2] for step in assert_worlds_are_singles(envs, env, FORWARD, 40, KEYS))
