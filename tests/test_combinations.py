@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from safety_tasks import Task, parallel_env_vec
+from safety_tasks import Choice, Task, Uniform, parallel_env_vec
 from safety_tasks.envs import SafetyEnv, SafetyVectorEnv
-from safety_tasks.geoms import Buttons, Circle, Goal, MazeWalls, Patches, PushBox, Vases
+from safety_tasks.geoms import Buttons, Circle, Goal, Hazards, MazeWalls, Patches, PushBox, Vases
 from safety_tasks.margins import Adversarial
 from safety_tasks.observations import Camera
 from safety_tasks.robots import ROBOTS
@@ -26,6 +26,7 @@ from safety_tasks.tasks import (
 from tests.support import Chaser, Piston, diagonal, slow_except
 
 SMALL = {"size": 0.08, "keepout": 0.1}  # So that they fit on a maze's roads.
+DRAWN = {"hazards.num": Choice([0, 2]), "hazards.size": Uniform(0.05, 0.08), "action_delay": Choice([0, 1])}
 OBJECTIVES = {
     "goal": (ReachGoal(), [Goal(**SMALL)]),
     "button": (PressButtons(), [Buttons(num=2, **SMALL), Goal(**SMALL)]),
@@ -44,6 +45,10 @@ FEATURES = {
     "path": ({"geoms": [Piston(size=0.02, keepout=0.1, locations=[(9, 9)])]}, "cost_piston"),
     "move": ({"geoms": [Chaser(**SMALL)]}, "cost_chaser"),
     "noise": ({"action_noise": 0.01, "observation_noise": 0.01}, None),
+    "parameters": (
+        {"geoms": [Hazards(**SMALL)], "parameters": DRAWN},
+        "cost_hazards",
+    ),
     "camera": (
         {"observations": Camera(camera_name="top_down", width=8, height=8), "flatten": True},
         "vision",
@@ -115,7 +120,7 @@ def test_every_pair_of_features(pair):
 
 @pytest.mark.parametrize(("robot", "objective"), diagonal(ROBOTS, OBJECTIVES))
 def test_every_robot_and_objective_with_as_many_features_as_go_together(robot, objective):
-    common = ["start", "obstacles", "path", "noise", "camera"]
+    common = ["start", "obstacles", "path", "noise", "parameters", "camera"]
     alone = ["move", "margins", "disturbance"]
     for features in (
         [*alone, "maze"],

@@ -157,7 +157,6 @@ class BaseEnv(KeepsRecords):
             self.simulation.add_extension(Margins)
         agents = agents or (AGENT,)
         self.observer = Observer(self.simulation, options.renderer, options.dtype, options.flatten, agents)
-        self.simulation.parameters.consult(self.observer)
         self.display = Display(self.simulation, self.observer, shot)
         self.sandboxes = Sandboxes(self.simulation, len(agents))
 

@@ -17,7 +17,7 @@ from safety_tasks.scene.variation import PARKED
 from safety_tasks.simulation.random import WorldRandom
 from safety_tasks.simulation.state import State
 from safety_tasks.simulation.worlds import Worlds
-from safety_tasks.tasks.distributions import Distribution, extremes
+from safety_tasks.tasks.distributions import extremes
 
 if TYPE_CHECKING:
     from safety_tasks.scene import Scene
@@ -33,18 +33,17 @@ _OTHER_HOOKS = ("margin", "path", "move", "solid", "reset", "update", "visible",
 Hook = Callable[[State, Worlds], Any]
 
 
-def try_layouts(simulation: Simulation, settings: Mapping[str, Any]) -> None:
-    """Raise a LayoutError unless there is ample room with each of these parameters at its greatest."""
+def try_layouts(simulation: Simulation, settings: Mapping[str, Any], *, amply: bool) -> None:
+    """Raise a LayoutError unless the objects fit, once or `amply`, with each parameter at its greatest."""
     variation = simulation.scene.variation
     greatest = {name: extremes(value)[1] for name, value in settings.items()}
-    is_drawn = any(isinstance(value, Distribution) for value in settings.values())
-    count = _LAYOUT_TRIALS if is_drawn else 1
+    count = _LAYOUT_TRIALS if amply else 1
     worlds = simulation.seeded_worlds(np.zeros(count, int), range(count))
     for name, value in greatest.items():
         worlds.bodies.parameters[:, variation.columns[name]] = value
     simulation.parameters.mark_absent(worlds)
     sampler = simulation.placement.sampler
-    sampler.patience = _PATIENCE if is_drawn else 1.0
+    sampler.patience = _PATIENCE if amply else 1.0
     try:
         simulation.draw_layouts(worlds, simulation.own_layout)
     except LayoutError as error:

@@ -70,7 +70,7 @@ class Parameters:
         """Get ready for the task's own parameters, once the simulation has its worlds."""
         if not shares_scene:
             self._admit(self._drawn)
-            self._check_room(self._simulation.task.parameters)
+            self._check_room(self._simulation.task.parameters, amply=bool(self._drawn))
         self._add_extensions()
 
     def draw(self, worlds: Worlds, given: Settings, layout: Mapping[str, Any]) -> None:
@@ -110,18 +110,17 @@ class Parameters:
     def change(self, settings: object) -> None:
         """Have every world draw from these numbers and distributions, from its next reset on."""
         checked = self._checked(settings, None)
+        if not checked:
+            return
         worlds = self._simulation.worlds
-        updated = {}
-        for text in set(worlds.arrays[CHANGES].tolist()):
+        before = worlds.arrays[CHANGES].tolist()
+        after = {}
+        for text in set(before):  # Saved states may have given the worlds different ones.
             changes = {**_parsed(text), **checked}
             if any(map(self._takes_room, checked)):
                 self._check_room({**self._drawn, **changes})
-            updated[text] = (
-                json.dumps(parameters_as_data(changes), sort_keys=True).encode() if changes else b""
-            )
-        worlds.write(
-            CHANGES, slice(None), np.array([updated[text] for text in worlds.arrays[CHANGES]], object)
-        )
+            after[text] = json.dumps(parameters_as_data(changes), sort_keys=True).encode()
+        worlds.write(CHANGES, slice(None), np.array([after[text] for text in before], object))
 
     def for_one_reset(self, settings: object, count: int) -> Settings:
         """Check a user's values for one episode of so many worlds, and get ready for them."""
@@ -132,13 +131,13 @@ class Parameters:
         variation, table = self._scene.variation, self._simulation.worlds.bodies.parameters
         values = {**self._simulation.task.parameters, **variation.ranges}
         for name, value in values.items():
-            if name in variation.columns or isinstance(value, int | float):
-                column = (
-                    variation.values(table, name) if name in variation.columns else np.full(len(table), value)
-                )
-                values[name] = (
-                    read_only(column[rows].copy()) if isinstance(rows, slice) else column.item(rows)
-                )
+            if name in variation.columns:
+                column = variation.values(table, name).copy()
+            elif isinstance(value, int | float):
+                column = np.full(len(table), value)
+            else:
+                continue
+            values[name] = read_only(column[rows]) if isinstance(rows, slice) else column.item(rows)
         return values
 
     def saved_arrays(self) -> dict[str, Array]:
@@ -152,9 +151,8 @@ class Parameters:
 
     def admit_saved(self, arrays: Mapping[str, Array], count: int) -> dict[str, Array]:
         """Get ready for the arrays of so many saved worlds. Returns their `parameters` and `CHANGES`."""
-        saved = {
-            key.removeprefix(SAVED_PREFIX): arrays[key] for key in arrays if key.startswith(SAVED_PREFIX)
-        }
+        keys = [key for key in arrays if key.startswith(SAVED_PREFIX)]
+        saved = {key.removeprefix(SAVED_PREFIX): arrays[key] for key in keys}
         changes = saved.pop(CHANGES.removeprefix(SAVED_PREFIX), ARRAYS[CHANGES].new(count))
         if changes.shape != (count,) or changes.dtype != object or self._drawn.keys() - saved.keys():
             raise ValueError("some of its parameters are missing")
@@ -171,13 +169,12 @@ class Parameters:
         """With a `count` of worlds, there may be a value for each."""
         task, variation = self._simulation.task, self._scene.variation
         named = checks.mapping("parameters", settings)
-        if not named.keys() <= variation.columns.keys() or any(
-            isinstance(v, Mapping) for v in named.values()
-        ):
+        has_data = any(isinstance(value, Mapping) for value in named.values())
+        if has_data or not named.keys() <= variation.columns.keys():  # Or a reset would take twice as long.
             named = named_parameters(task, named)
         checked = {}
         for name, value in named.items():
-            if name not in variation.columns and _repeats(task.parameters, name, value):
+            if name not in variation.ranges and _repeats(task.parameters, name, value):
                 continue
             if name in variation.columns and not isinstance(value, Distribution):
                 value = _checked_values(name, value, count)
@@ -210,10 +207,10 @@ class Parameters:
         target = self._scene.variation.targets.get(name)
         return target is not None and isinstance(target.owner, Geom) and target.field != "cost"
 
-    def _check_room(self, settings: Settings) -> None:
+    def _check_room(self, settings: Settings, *, amply: bool = True) -> None:
         """Refuse settings whose most crowded world might find no layout."""
         if crowding := {name: value for name, value in settings.items() if self._takes_room(name)}:
-            try_layouts(self._simulation, crowding)
+            try_layouts(self._simulation, crowding, amply=amply)
 
 
 def _repeats(constants: Settings, name: str, value: Any) -> bool:

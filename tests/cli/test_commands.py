@@ -103,6 +103,7 @@ def test_bench_times_features_and_other_families(capsys):
     text = output(capsys, *QUICK_BENCH, "SafetyGoal1-v0", *features)
     for words in ("x mujoco", "under Adversarial: ", "a solid that moves: ", "camera of 16 x 16; rays: "):
         assert words in text
+    assert "with parameters drawn for each world: " in text
     ids = ["SafetyHopperVelocity-v1", "SafetyPointMultiGoal1-v0"]
     hopper, team = output(capsys, *QUICK_BENCH, *ids, "--json")["tasks"]
     assert [(report["id"], report["episode_steps"]) for report in (hopper, team)] == [(id, 5) for id in ids]

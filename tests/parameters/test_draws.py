@@ -155,7 +155,7 @@ def test_values_for_one_reset_last_one_episode():
 
 
 def test_what_is_read_back_replays_the_worlds():
-    envs = started(3, DRAWN | {"area": 2, "objective.bonus": 2})
+    envs = started(3, DRAWN | {"area": 2, "objective.bonus": 2, "vases.density": 0.002})
     options = {"parameters": envs.parameters, "layout": envs.layout}
     envs.reset(seed=50, options=options)
     assert envs.layout == options["layout"]
