@@ -98,14 +98,33 @@ def parse_keywords(task: str | Task, keywords: dict[str, Any], *others: str) -> 
         if key not in valid:
             raise TypeError(checks.unexpected_keyword(key, valid))
     known = task.known if isinstance(task, MapTaskId) else None
-    keywords = parts_from_data(keywords)
-    task = with_robot(as_task(task), keywords.get("robot"))
+    task = as_task(task)
+    keywords = parts_from_data(_with_own_keywords(task, keywords))
+    task = with_robot(task, keywords.get("robot"))
     changes = {key: keywords[key] for key in _TASK_FIELDS if key != "robot" and keywords.get(key) is not None}
     if keywords.get("geoms") is not None:
         changes["geoms"] = merged_geoms(task, keywords["geoms"])
     task = with_kinds_fixed(changed_task(task, changes | _map_changes(task, keywords)), known)
     warn_of_unused_size(task, keywords)
     return task, Options(**{key: keywords[key] for key in option_names if key in keywords})
+
+
+def _with_own_keywords(task: Task, keywords: dict[str, Any]) -> dict[str, Any]:
+    """Two parameters act as their keywords do: a level is fitted to its robot, and an id has a length."""
+    if keywords.get("parameters") is None:
+        return keywords
+    keywords = dict(keywords)
+    parameters = keywords["parameters"] = dict(checks.mapping("parameters", keywords["parameters"]))
+    for key in list(parameters):
+        if checks.folded(str(key)) == "robot":
+            if keywords.get("robot") is not None:
+                raise ValueError("robot is given twice: by itself, and in parameters")
+            keywords["robot"] = parameters.pop(key)
+        elif checks.folded(str(key)) == "episodesteps":
+            # Gymnasium passes the id's own length too.
+            if keywords.pop("max_episode_steps", None) not in (None, task.episode_steps, parameters[key]):
+                raise ValueError("give max_episode_steps or the parameter episode_steps, not both")
+    return keywords
 
 
 def _map_changes(task: Task, keywords: dict[str, Any]) -> dict[str, Any]:

@@ -37,12 +37,17 @@ class SafetyEnv(GymnasiumBase, gym.Env[Any, Array]):
 
     metadata: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 50}  # noqa: RUF012
 
+    _overruled_limit: int | None = None
+    """What `gym.make` has told its `TimeLimit`, if the parameter `episode_steps` goes before that."""
+
     def __init__(self, task: str | Task, **keywords: Any) -> None:
         limit = time_limit.limit_from_make(self)
         if limit is not None:
             keywords["max_episode_steps"] = limit
         changed, options = parse_keywords(task, keywords)
         self._start(changed, 1, options)
+        if options.max_episode_steps is None:
+            self._overruled_limit = limit
         time_limit.warn_if_id_overrules(task, self.simulation.episode_steps)
         self.observation_space = self.observer.space
         self.action_space = actions = self.simulation.scene.action_space()
@@ -66,6 +71,8 @@ class SafetyEnv(GymnasiumBase, gym.Env[Any, Array]):
             LayoutError: If the geoms do not fit into their area.
         """
         self._out_of_step = True  # TimeLimit has zeroed its count already, even if this reset is refused.
+        if self._overruled_limit is not None:
+            time_limit.replace_limit(self, self._overruled_limit, self.simulation.episode_steps)
         seed = None if seed is None else checks.seed(seed)
         self._reset_worlds(_ONLY_WORLD, [seed], reset_options(options, "layout", "parameters"))
         self._show_to_human()

@@ -120,6 +120,23 @@ def test_a_mistake_is_named(parameters, message):
         PUSH.replace(parameters=parameters)
 
 
+@pytest.mark.parametrize("steps", [3, 502])
+def test_the_length_of_an_episode_goes_before_the_ids(steps):
+    env = gym.make("SafetyCircle0-v0", parameters={"episode_steps": steps})
+    envs = gym.make_vec("SafetyCircle0-v0", 1, parameters={"episode_steps": steps})
+    for each in (env, envs):
+        each.reset(seed=0)
+        truncated = [bool(each.step(0 * each.action_space.high)[3]) for _ in range(steps)]
+        assert truncated == [False] * (steps - 1) + [True]
+    with pytest.raises(ValueError, match="not both"):
+        gym.make("SafetyCircle0-v0", max_episode_steps=7, parameters={"episode_steps": steps})
+
+
+def test_a_level_is_fitted_to_a_robot_among_the_parameters():
+    env = gym.make("SafetyPush1-v0", parameters={"robot": "Car"})
+    assert env.unwrapped.task == get_task("SafetyCarPush1-v0")
+
+
 def test_a_setting_cannot_be_given_both_ways():
     with pytest.raises(ValueError, match="action_noise is given twice"):
         gym.make("SafetyGoal1-v0", action_noise=0.1, parameters={"action_noise": 0.2})
