@@ -121,8 +121,8 @@ def _with_own_keywords(task: Task, keywords: dict[str, Any]) -> dict[str, Any]:
                 raise ValueError("robot is given twice: by itself, and in parameters")
             keywords["robot"] = parameters.pop(key)
         elif checks.folded(str(key)) == "episodesteps":
-            # Gymnasium passes the id's own length too.
-            if keywords.pop("max_episode_steps", None) not in (None, task.episode_steps, parameters[key]):
+            limit = keywords.pop("max_episode_steps", None)  # Gymnasium passes the id's own too.
+            if limit not in (None, task.episode_steps, parameters[key]):
                 raise ValueError("give max_episode_steps or the parameter episode_steps, not both")
     return keywords
 

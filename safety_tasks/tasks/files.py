@@ -19,22 +19,14 @@ from safety_tasks.robots import Robot, checked_robot, is_mjcf_path
 from safety_tasks.tasks.builders import ObservationBuilder, builder_name, find_builder, saved_arguments
 from safety_tasks.tasks.fingerprint import described
 from safety_tasks.tasks.objectives import Objective
-from safety_tasks.tasks.parameters import parameters_as_data, parameters_from_data
-from safety_tasks.tasks.plain import plain, with_arrays
+from safety_tasks.tasks.parameters import parameters_as_data
+from safety_tasks.tasks.plain import field_value, plain
 from safety_tasks.tasks.task import Task, changed_task, merged_geoms
 
 VERSION = 1
 
 _FIELDS = [field.name for field in dataclasses.fields(Task)]
 _ALWAYS_WRITTEN = ("episode_steps", "cost_mode")
-# The fields of users' classes get no other check, so a file's values are held to their annotations.
-_CHECKS: dict[str, Any] = {
-    "int": lambda field, value: checks.count(field, value, minimum=-(2**62)),
-    "float": checks.number,
-    "bool": checks.flag,
-    "str": checks.text,
-}
-
 
 FindBase = Callable[[str, object], Task]
 """From an id and a robot, or None for the id's own, to the task that a file's `base` names."""
@@ -137,8 +129,6 @@ def _task_from(document: object, file: Path, find_base: FindBase | None = None) 
     if "observations" in fields:
         with _errors_about("observations"):
             fields["observations"] = find_builder(fields["observations"], file.parent)
-    if "parameters" in fields:
-        fields["parameters"] = parameters_from_data(fields["parameters"])
     geoms = _geoms(fields.pop("geoms", []))
     base = None
     if "base" in fields and find_base:
@@ -198,22 +188,11 @@ def _instance(base: type[Base], entry: object) -> Base:
     nested = checks.keywords(f"{cls.__name__} field", params, fields)
     if twice := beside.keys() & nested.keys():
         raise ValueError(f"the field {min(twice)!r} is given twice")
-    return cls(**{key: _field_value(fields[key], value) for key, value in (beside | nested).items()})
+    return cls(**{key: field_value(fields[key], value) for key, value in (beside | nested).items()})
 
 
 def _init_fields(cls: Any) -> dict[str, dataclasses.Field]:
     return {field.name: field for field in dataclasses.fields(cls) if field.init and field.name != RECORD}
-
-
-def _field_value(field: dataclasses.Field, value: object) -> object:
-    if value is None and field.default is None:
-        return None
-    annotation = field.type if isinstance(field.type, str) else getattr(field.type, "__name__", "")
-    return _CHECKS[annotation](field.name, value) if annotation in _CHECKS else _frozen(with_arrays(value))
-
-
-def _frozen(value: object) -> object:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
 def _document_of(task: Task, folder: Path | None) -> dict[str, Any]:

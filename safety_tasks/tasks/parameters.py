@@ -18,7 +18,7 @@ from safety_tasks.tasks.distributions import (
     distribution_from_data,
     extremes,
 )
-from safety_tasks.tasks.plain import alike, is_data, plain, with_arrays
+from safety_tasks.tasks.plain import alike, field_value, is_data, plain
 
 if TYPE_CHECKING:
     from safety_tasks.tasks import Task
@@ -66,14 +66,18 @@ class Target(NamedTuple):
         return getattr(self.owner, self.field)
 
     @property
+    def declaration(self) -> dataclasses.Field:
+        """The field as its dataclass has it."""
+        return next(field for field in dataclasses.fields(self.owner) if field.name == self.field)
+
+    @property
     def number_type(self) -> type[int] | type[float] | None:
         """Whether the field takes whole numbers, any numbers or something else."""
         if self.owner is None:
             return float
         if isinstance(self.value, bool) or not isinstance(self.value, int | float):
             return None
-        annotation = next(field.type for field in dataclasses.fields(self.owner) if field.name == self.field)
-        takes_fractions = isinstance(self.value, float) or "float" in str(annotation)
+        takes_fractions = isinstance(self.value, float) or "float" in str(self.declaration.type)
         return float if takes_fractions else int
 
 
@@ -156,6 +160,8 @@ def applied_fields(task: Task, named: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(value, Distribution):
             check_drawable(name, drawable(task).get(name), value)
             value = _making_room(known[name], value)
+        elif owner is not None and owner is not task:
+            value = _constant(name, known[name], value)
         if owner is task:
             fields[field] = value
         elif owner is task.objective:
@@ -227,11 +233,6 @@ def parameters_as_data(parameters: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def parameters_from_data(entries: object) -> dict[str, Any]:
-    """The reverse, but for the distributions, which a `Task` takes as they are."""
-    return {name: with_arrays(value) for name, value in checks.mapping("parameters", entries).items()}
-
-
 def _field_names(owner: Any) -> list[str]:
     return [field.name for field in dataclasses.fields(owner) if field.init and field.name != RECORD]
 
@@ -243,6 +244,13 @@ def _spelt(key: object, known: Mapping[str, Target]) -> str:
     if dot:
         prefix = checks.choice(f"first part of the parameter {key!r}:", prefix, prefixes)
     return checks.choice("parameter", key, [name for name in known if name.rpartition(".")[0] == prefix])
+
+
+def _constant(name: str, target: Target, value: Any) -> Any:
+    try:
+        return field_value(target.declaration, value)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"the parameter {name!r}: {error}") from None
 
 
 def _making_room(target: Target, distribution: Distribution) -> Any:

@@ -14,6 +14,13 @@ from safety_tasks.maps.factory import Obstacle
 _ARRAY = "$array"
 _INTEGERS = [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)]
 _DTYPES = ["bool", *_INTEGERS, "float16", "float32", "float64"]
+# The fields of users' classes get no other check, so their values are held to their annotations.
+_CHECKS: dict[str, Any] = {
+    "int": lambda field, value: checks.count(field, value, minimum=-(2**62)),
+    "float": checks.number,
+    "bool": checks.flag,
+    "str": checks.text,
+}
 
 
 def plain(field: str, value: Any) -> Any:
@@ -50,6 +57,18 @@ def with_arrays(value: Any) -> Any:
         return np.array(value[_ARRAY], dtype)
     except (ValueError, TypeError, OverflowError):
         raise ValueError(f"{checks.shown(value[_ARRAY])} is not an array of {dtype}") from None
+
+
+def field_value(field: dataclasses.Field, value: object) -> object:
+    """Plain data as a field of a geom or an objective takes it."""
+    if value is None and field.default is None:
+        return None
+    annotation = field.type if isinstance(field.type, str) else getattr(field.type, "__name__", "")
+    return _CHECKS[annotation](field.name, value) if annotation in _CHECKS else _frozen(with_arrays(value))
+
+
+def _frozen(value: object) -> object:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
 def is_data(value: object, depth: int = 0) -> bool:

@@ -12,7 +12,7 @@ from gymnasium.vector import AutoresetMode
 from numpy.testing import assert_equal
 
 import safety_tasks
-from safety_tasks import Robot, Task, get_task, load_task
+from safety_tasks import Choice, Robot, Task, get_task, load_task
 from safety_tasks.catalogue import ids
 from safety_tasks.catalogue.levels import LEVELS
 from safety_tasks.envs.options import Options
@@ -52,6 +52,7 @@ CASES = [
     (MAZE, {"map_path": ASSETS / "maps" / "benchmark_2x2.json", "obstacles": [ICE(observe=True)]}),
     (MAZE, {"random_map_context": RandomMapContext(2, 3, obs_feature_weights={ICE: 1})}),
     (MAZE, {"random_map_context": {"obs_feature_weights": {ICE: 1, 32768: np.float32(2)}}}),
+    (GOAL, {"action_delay": 1, "parameters": {"hazards.num": Choice(np.arange(3)), "goal.rgba": np.ones(4)}}),
 ]
 
 

@@ -111,6 +111,7 @@ def test_a_spec_with_distributions_goes_through_json():
         ({"robot.mass_scale": 0}, "robot.mass_scale must be at least"),
         ({"robot.gear_scale": Uniform(-1, 1)}, "robot.gear_scale must be at least 0"),
         ({"action_delay": Choice([0, -1])}, "action_delay must be at least 0"),
+        ({"objective.goal": 3}, "'objective.goal': goal must be text"),
         ({3: 1}, "name must be text"),
         ([("hazards.num", 1)], "parameters must be a dict"),
     ],
