@@ -13,7 +13,7 @@ from safety_tasks._util import Array, Threads, checks
 from safety_tasks.envs.display import Display
 from safety_tasks.envs.options import Options
 from safety_tasks.envs.records import KeepsRecords
-from safety_tasks.envs.unused import warn_of_unused_settings
+from safety_tasks.envs.unused import warn_of_idle_scales, warn_of_unused_settings
 from safety_tasks.observations.observer import Observer
 from safety_tasks.physics import ENGINES, Engine
 from safety_tasks.rendering.channels import segment_names
@@ -137,6 +137,7 @@ class BaseEnv(KeepsRecords):
         self.metadata = {"render_modes": list(RENDER_MODES), "render_fps": fps}
         self.simulation.costs.warn_of_surprises(task)
         warn_of_unused_settings(task)
+        warn_of_idle_scales(self.simulation.scene)
 
     def _compile(
         self,

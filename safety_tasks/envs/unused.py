@@ -9,6 +9,7 @@ from safety_tasks.geoms.base import can_cost
 from safety_tasks.geoms.derived import derived_fields
 from safety_tasks.mazes import MazeWalls, Patches, Subgoal
 from safety_tasks.mazes.kinds_in_play import kinds_in_play
+from safety_tasks.scene import Scene, scaling
 from safety_tasks.tasks import Objective, PressButtons, Task
 
 Reasons = dict[str, str]
@@ -23,6 +24,13 @@ def warn_of_unused_settings(task: Task) -> None:
     for geom in task.geoms:
         if geom.num:
             _warn(geom, f"{geom.name} ", _unused_in_geom(geom, objective))
+
+
+def warn_of_idle_scales(scene: Scene) -> None:
+    """Warn of each scale that varies or is not 1, and yet can change nothing in the scene."""
+    for name in {**scene.scales, **dict.fromkeys(scene.variation.scaled)}:
+        if reason := scaling.why_idle(scene.model, scene.robot_model.model, name):
+            checks.warn_unused(name, reason)
 
 
 def _warn(owner: Any, prefix: str, reasons: Reasons) -> None:

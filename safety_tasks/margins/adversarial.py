@@ -12,8 +12,8 @@ from safety_tasks._util import Array, checks, finite, numbers
 from safety_tasks.envs.parallel_vector import SafetyParallelVectorEnv
 from safety_tasks.envs.wrapping import whole_with_env
 from safety_tasks.margins.stack import EitherWrapper, VectorForm, layers, simulation_of
-from safety_tasks.scene import ROBOT
 from safety_tasks.simulation.extensions.disturbance import FORCE, Disturbance
+from safety_tasks.tasks.parameters import MASS
 
 _ACCELERATION = 0.5
 
@@ -30,7 +30,7 @@ class _Pusher:
         if any(isinstance(layer, Adversarial | VectorAdversarial) for layer in layers(env)):
             raise ValueError("this env has an Adversarial wrapper already")
         self.controls = controls.shape[-1]
-        mass = float(scene.model.body_subtreemass[scene.parts.body[ROBOT]])
+        mass = float(scene.robot_model.model.body_subtreemass[1])  # Before any scale.
         self._force = mass * checks.positive("acceleration", acceleration)
         ones = np.ones((*agents, 2))
         low = np.append(controls.low, -ones, axis=-1).astype(controls.dtype)
@@ -40,8 +40,9 @@ class _Pusher:
     def step(self, env: Any, actions: Any, shape: tuple[int, ...]) -> Any:
         actions = finite("action", numbers("action", actions, shape))
         pushes = actions.reshape(-1, shape[-1])[:, self.controls :]
-        ahead, left = self._force * np.clip(pushes.T, -1.0, 1.0).astype(float)
         simulation = simulation_of(env, "Adversarial")
+        mass_scale = simulation.scene.variation.values(simulation.worlds.bodies.parameters, MASS)
+        ahead, left = self._force * mass_scale * np.clip(pushes.T, -1.0, 1.0).astype(float)
         yaw = simulation.state.robot_yaw
         cos, sin = np.cos(yaw), np.sin(yaw)
         simulation.add_extension(Disturbance)
@@ -83,7 +84,7 @@ class Adversarial(EitherWrapper):
 
     Args:
         env: A navigation task from `gym.make` or `gym.make_vec`, inside or outside `Avoid` or `ReachAvoid`.
-        acceleration: In m/s². At 1, the force is the robot's mass times this.
+        acceleration: In m/s². At 1, the force is the robot's mass in that world times this.
 
     Raises:
         TypeError: If `env` is something else, or its actions are not a flat `Box`.

@@ -4,6 +4,8 @@ An engine is a subclass of `Engine`, and a row in `safety_tasks.physics.ENGINES`
 
 - give the results of plain MuJoCo on the whole scene, within the tolerances of the conformance suite;
 - leave as they are the bodies that a world has `left_out`, and step the others as in a scene without them;
+- step each world with its own `parameters`, or refuse them in `check_variation`; `scene.variation` says
+  which of them vary, and may be replaced between any two calls;
 - keep nothing between calls that changes a result: the future depends on `Bodies` alone, so that
   saving, restoring and undoing are copies of arrays, and a state carries from one engine to another;
 - give each world the same bits, whatever else is in its batch and however many threads run (a GPU need not,
@@ -17,7 +19,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from safety_tasks._util import Array, Threads
-from safety_tasks.scene import Scene
+from safety_tasks.scene import Scene, scaling
 from safety_tasks.scene.variation import Variation
 
 
@@ -101,6 +103,12 @@ class Engine(ABC):
         """Whether the engine can run this scene. One that it cannot goes to plain MuJoCo."""
         return True
 
+    def check_variation(self, variation: Variation) -> None:
+        """Raise ValueError, with the reason, unless the engine could follow this as `scene.variation`."""
+        robot = self.scene.robot_model
+        for name in variation.scaled:
+            scaling.scaled_fields(robot.model, [robot.root], name)
+
     @abstractmethod
     def step(self, bodies: Bodies, moving: Array) -> Array:
         """Advance some worlds by the task's `physics_steps`, and leave the others as they are.
@@ -121,9 +129,6 @@ class Engine(ABC):
             bodies: Of at most `count` worlds.
             ids: The indices of those to refresh.
         """
-
-    def check_variation(self, variation: Variation) -> None:  # noqa: B027 - Most follow any.
-        """Raise a ValueError with the reason, unless the engine can follow all that varies."""
 
     def release(self) -> None:  # noqa: B027 - An engine need hold nothing.
         """Free what can be made again when it is needed."""

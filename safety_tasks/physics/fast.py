@@ -8,9 +8,11 @@ from safety_tasks._util import Array, Threads, over_range
 from safety_tasks.physics import free_motion, solo_motion, triage
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.physics.plain import PlainEngine
+from safety_tasks.physics.planar_robot import scale_columns
 from safety_tasks.physics.reduced_model import DirectModel, run_models
 from safety_tasks.physics.transfer import DIVERGED, STEPPED, WENT_TOO_FAR
 from safety_tasks.scene import ROBOT, Scene
+from safety_tasks.scene.swelling import swelling
 
 _MOST_REDUCED_MODELS = 48  # Each holds memory.
 
@@ -38,9 +40,15 @@ class FastEngine(PlainEngine):
         return not scene.inseparable
 
     def step(self, bodies: Bodies, moving: Array) -> Array:
-        trajectories = self._recorder.covering(bodies.steps, moving)
+        trajectories = self._recorder.covering(bodies.steps, moving)  # They are new with a new variation.
         if bodies is not self._bodies or trajectories is not self._trajectories:
             self._bind_kernels(bodies, trajectories)
+        if self._has_sizes:
+            np.add(
+                self._geometry.built_radius,
+                swelling(self.scene, bodies.parameters),
+                out=self._geometry.radius,
+            )
         if len(self._kinematic):
             self._plan.travel[:, self._kinematic] = self._kinematic_travel(bodies, moving)
         self._plan.moving[:] = moving
@@ -59,14 +67,18 @@ class FastEngine(PlainEngine):
         plan = self._plan
         freely = plan.moves_freely
         with_solver = plan.needs_solver
-        geometry = triage.Geometry.of(self.scene)
+        columns = scale_columns(self.scene)
         predictions = free_motion.new_predictions(self.count)
         self._bodies = None  # Until all are bound, in case of Ctrl-C.
-        self._predict_robot = over_range(free_motion.predict, bodies, self._robot, predictions)
+        self._has_sizes = bool((self.scene.variation.sized & self.scene.simulated).any())
+        self._geometry = geometry = triage.Geometry.of(self.scene, self.count if self._has_sizes else 1)
+        self._predict_robot = over_range(free_motion.predict, bodies, self._robot, columns, predictions)
         self._predict_movables = over_range(solo_motion.predict, bodies, trajectories, plan.travel)
         self._broad_phase = over_range(triage.broad_phase, bodies, predictions, geometry, plan)
         self._narrow_phase = over_range(triage.narrow_phase, bodies, predictions, geometry, plan)
-        self._advance_robot = over_range(free_motion.accept, bodies, self._robot, predictions, freely)
+        self._advance_robot = over_range(
+            free_motion.accept, bodies, self._robot, columns, predictions, freely
+        )
         self._advance_movables = over_range(solo_motion.advance, bodies, trajectories, plan, freely)
         self._advance_far_off = over_range(solo_motion.advance, bodies, trajectories, plan, with_solver)
         self._has_movables = len(trajectories.movables) > 0
@@ -85,7 +97,8 @@ class FastEngine(PlainEngine):
         if on_path.any():
             physics_steps = self.scene.task.physics_steps
             ticks = (bodies.steps * moving)[:, None] * physics_steps + np.arange(physics_steps + 1)
-            shifts = jumps[:, None, on_path] + self.scene.path_offsets(ticks)[:, :, paths[on_path], :2]
+            offsets = self.scene.path_offsets(ticks, bodies.parameters)
+            shifts = jumps[:, None, on_path] + offsets[:, :, paths[on_path], :2]
             travel[:, on_path] = np.hypot(shifts[..., 0], shifts[..., 1]).max(axis=1)
         # Never quite 0, since one that only turns, rises or sinks can still push a resting body.
         return travel + 1e-9

@@ -4,72 +4,38 @@ A step is first predicted for every world, and then accepted in those where the 
 """
 
 import math
-from typing import NamedTuple
 
 import mujoco
 import numpy as np
 
-from safety_tasks._util import Array, helper, kernel
+from safety_tasks._util import Array, helper, inlined, kernel
 from safety_tasks.physics.engine import Bodies
+from safety_tasks.physics.planar_robot import (
+    Actuator,
+    Matrix,
+    PlanarRobot,
+    ScaleColumns,
+    Triple,
+    inverse_inertia,
+    read_planar_robot,
+    scaled_robot,
+)
 from safety_tasks.physics.transfer import set_planar_pose
-from safety_tasks.scene import ROBOT, Scene, features
-from safety_tasks.scene.separable import CONVERGED_SOLVER, RIGID_BODY
-
-Triple = tuple[float, float, float]
-Matrix = tuple[Triple, Triple, Triple]
+from safety_tasks.scene import ROBOT, Scene, mjcf
 
 LANES = 64
 """Predictions are kept in blocks of so many worlds, one quantity after another, so that loops use SIMD."""
 
 _QUANTITIES = (
     "x", "y", "yaw", "cos", "sin", "vx", "vy", "spin", "travel",
-    "first_ctrl", "second_ctrl", "force_x", "force_y", "torque",
+    "first_ctrl", "second_ctrl", "force_x", "force_y", "torque", "mass_scale", "damping_scale", "gear_scale",
 )  # fmt: skip
-_BLOCK = np.dtype((np.record, [(name, float, LANES) for name in _QUANTITIES]))
+_MATRICES = [(name, float, (3, 3, LANES)) for name in ("inverse_inertia", "inverse_damped_inertia")]
+_BLOCK = np.dtype((np.record, [(name, float, LANES) for name in _QUANTITIES] + _MATRICES))
 _FASTEST_TURN = 0.05  # Radians in a physics step. Beyond it the series for sine and cosine lose digits.
-# Beyond these, in m/s, m/s² and metres or radians, MuJoCo may call it divergence.
+# Beyond these, in m/s and metres or radians, MuJoCo may call it divergence.
 _FASTEST_SPEED = 1e3
-_HARDEST_ACCELERATION = 1e6
 _FARTHEST = 1e9
-_SENSORS = ["mjSENS_ACCELEROMETER", "mjSENS_VELOCIMETER", "mjSENS_GYRO", "mjSENS_MAGNETOMETER"]
-_UNDERSTOOD = (
-    *RIGID_BODY, *CONVERGED_SOLVER, "mjINT_EULER", "ngravcomp",
-    "mjJNT_SLIDE", "mjJNT_HINGE", "jnt_axis", "dof_damping", "dof_armature",
-    *_SENSORS, "sensor_needstage", "sensor_noise",
-    "mjTRN_SITE", "mjTRN_JOINT", "mjDYN_NONE", "mjGAIN_FIXED", "mjBIAS_NONE", "mjBIAS_AFFINE",
-    "actuator_gainprm[0]", "actuator_biasprm[2]", "actuator_gear", "actuator_acc0", "actuator_ctrlspec",
-    "actuator_ctrllimited", "actuator_ctrlrange", "actuator_forcelimited", "actuator_forcerange",
-)  # fmt: skip
-
-
-class Actuator(NamedTuple):
-    """Its force is `gain * control + velocity_bias * its own velocity`, clipped to `force_range`."""
-
-    moment: Triple
-    gain: float
-    velocity_bias: float
-    force_range: tuple[float, float]
-
-
-class PlanarRobot(NamedTuple):
-    """The robot's constants. Vectors and matrices are in its own frame, over (x, y, yaw)."""
-
-    timestep: float
-    physics_steps: int
-    reach: float
-    mass_offset: tuple[float, float]
-    """Its mass times its centre of mass."""
-    push_point: tuple[float, float]
-    """Where an applied force acts."""
-    strongest_push: float
-    """The sum of the components of a wrench that is surely harmless."""
-    damping: Triple
-    inverse_inertia: Matrix
-    inverse_damped_inertia: Matrix
-    """MuJoCo's Euler step treats joint damping implicitly."""
-    actuators: tuple[Actuator, Actuator]
-    gravity: float
-    magnetic: Triple
 
 
 def new_predictions(count: int) -> Array:
@@ -79,53 +45,9 @@ def new_predictions(count: int) -> Array:
 
 def find_planar_robot(scene: Scene) -> PlanarRobot | None:
     """The robot's constants, if stepping with them does what MuJoCo does."""
-    model = scene.compile(np.arange(len(scene.slots)) == ROBOT)
-    if not _understands(model):
-        return None
-    data = mujoco.MjData(model)
-    mujoco.mj_forward(model, data)
-    inertia = np.zeros((3, 3))
-    mujoco.mj_fullM(model, data, inertia)
-    robot = PlanarRobot(
-        timestep=scene.timestep,
-        physics_steps=scene.task.physics_steps,
-        reach=float(scene.solids.reach[ROBOT]),
-        mass_offset=(float(inertia[1, 2]), float(-inertia[0, 2])),
-        push_point=_tuples(model.body_ipos[1, :2]),
-        strongest_push=float(_HARDEST_ACCELERATION / np.abs(np.linalg.inv(inertia)).max()),
-        damping=_tuples(model.dof_damping),
-        inverse_inertia=_tuples(np.linalg.inv(inertia)),
-        inverse_damped_inertia=_tuples(np.linalg.inv(inertia + scene.timestep * np.diag(model.dof_damping))),
-        actuators=(_read_actuator(model, data, 0), _read_actuator(model, data, 1)),
-        gravity=float(-model.opt.gravity[2]),
-        magnetic=_tuples(model.opt.magnetic),
-    )
-    return robot if _agrees_with_mujoco(robot, scene, model) else None
-
-
-def _understands(model: mujoco.MjModel) -> bool:
-    found = (
-        features.of_options(model)
-        | features.of_counts(model)
-        | features.of_bodies(model, model.body_rootid > 0)
-    )
-    found |= features.of_actuators(model) | features.of_sensors(model)
-    sensors = [mujoco.mjtSensor(int(kind)).name for kind in model.sensor_type]
-    is_planar = (model.nq, model.nv, model.nu) == (3, 3, 2)
-    return is_planar and sensors == _SENSORS and not features.beyond(found, _UNDERSTOOD)
-
-
-def _tuples(array: Array) -> tuple:
-    return tuple(map(_tuples, array)) if array.ndim > 1 else tuple(array.tolist())
-
-
-def _read_actuator(model: mujoco.MjModel, data: mujoco.MjData, index: int) -> Actuator:
-    moment = np.zeros(3)
-    entries = data.moment_rowadr[index] + np.arange(data.moment_rownnz[index])
-    moment[data.moment_colind[entries]] = data.actuator_moment[entries]
-    actuator = model.actuator(index)
-    force_range = _tuples(actuator.forcerange) if actuator.forcelimited[0] else (-math.inf, math.inf)
-    return Actuator(_tuples(moment), float(actuator.gainprm[0]), float(actuator.biasprm[2]), force_range)
+    model = mjcf.compile_scene(scene.partial_spec(np.arange(len(scene.slots)) == ROBOT))
+    robot = read_planar_robot(scene, model)
+    return robot if robot is not None and _agrees_with_mujoco(robot, scene, model) else None
 
 
 def _agrees_with_mujoco(robot: PlanarRobot, scene: Scene, model: mujoco.MjModel) -> bool:
@@ -152,8 +74,8 @@ def _agrees_with_mujoco(robot: PlanarRobot, scene: Scene, model: mujoco.MjModel)
         mujoco.mj_forward(model, data)
         expected.append(np.concatenate([data.qpos, data.qvel, data.sensordata]))
     predictions = new_predictions(count)
-    predict(bodies, robot, predictions, 0, count)
-    accept(bodies, robot, predictions, np.ones(count, bool), 0, count)
+    predict(bodies, robot, None, predictions, 0, count)
+    accept(bodies, robot, None, predictions, np.ones(count, bool), 0, count)
     found = np.hstack([bodies.qpos[:, :3], bodies.qvel[:, :3], bodies.sensors])
     return np.allclose(found, expected, rtol=0, atol=1e-9)
 
@@ -170,7 +92,7 @@ def _force(actuator: Actuator, control: float, velocity: Triple) -> float:
     return min(max(force, lowest), highest)
 
 
-@helper
+@inlined
 def _own_push(robot: PlanarRobot, block: np.record, i: int, cos: float, sin: float) -> Triple:
     """The wrench applied in lane i, as forces on the robot's own x, y and yaw."""
     ahead = cos * block.force_x[i] + sin * block.force_y[i]
@@ -178,7 +100,7 @@ def _own_push(robot: PlanarRobot, block: np.record, i: int, cos: float, sin: flo
     return ahead, left, block.torque[i] + robot.push_point[0] * left - robot.push_point[1] * ahead
 
 
-@helper
+@inlined
 def _acceleration(
     robot: PlanarRobot, inverse: Matrix, velocity: Triple, ctrl: tuple[float, float], push: Triple
 ) -> Triple:
@@ -197,8 +119,51 @@ def _acceleration(
     return _dot(inverse[0], force), _dot(inverse[1], force), _dot(inverse[2], force)
 
 
+@inlined
+def _matrix_in(matrices: Array, i: int) -> Matrix:
+    return (
+        (matrices[0, 0, i], matrices[0, 1, i], matrices[0, 2, i]),
+        (matrices[1, 0, i], matrices[1, 1, i], matrices[1, 2, i]),
+        (matrices[2, 0, i], matrices[2, 1, i], matrices[2, 2, i]),
+    )
+
+
+@inlined
+def _put_matrix(matrices: Array, i: int, matrix: Matrix) -> None:
+    matrices[0, 0, i], matrices[0, 1, i], matrices[0, 2, i] = matrix[0]
+    matrices[1, 0, i], matrices[1, 1, i], matrices[1, 2, i] = matrix[1]
+    matrices[2, 0, i], matrices[2, 1, i], matrices[2, 2, i] = matrix[2]
+
+
 @helper
-def _load(bodies: Bodies, robot: PlanarRobot, world: int, block: np.record, i: int) -> None:
+def _load_scales(table: Array, robot: PlanarRobot, columns: ScaleColumns, block: np.record) -> None:
+    """Fill the first lanes of a block from the table of their worlds' parameters."""
+    for i in range(len(table)):
+        block.mass_scale[i] = table[i, columns.mass]
+        block.damping_scale[i] = table[i, columns.damping]
+        block.gear_scale[i] = table[i, columns.gear]
+    for i in range(len(table)):
+        mass, damping = block.mass_scale[i], block.damping_scale[i]
+        plain = inverse_inertia(robot, mass, 0.0)
+        damped = inverse_inertia(robot, mass, robot.timestep * damping)
+        if (mass == 1) & (damping == 1):  # So that it has the very bits of a world without scales.
+            plain, damped = robot.inverse_inertia, robot.inverse_damped_inertia
+        _put_matrix(block.inverse_inertia, i, plain)
+        _put_matrix(block.inverse_damped_inertia, i, damped)
+
+
+@inlined
+def _robot_in(robot: PlanarRobot, columns: ScaleColumns | None, block: np.record, i: int) -> PlanarRobot:
+    """The robot of lane i."""
+    if columns is None:
+        return robot
+    scales = block.mass_scale[i], block.damping_scale[i], block.gear_scale[i]
+    inverse = _matrix_in(block.inverse_inertia, i)
+    return scaled_robot(robot, scales, inverse, _matrix_in(block.inverse_damped_inertia, i))
+
+
+@helper
+def _load(bodies: Bodies, strongest_push: float, world: int, block: np.record, i: int) -> None:
     """Copy a world's robot into lane i of a block."""
     qpos, qvel, wrench = bodies.qpos, bodies.qvel, bodies.wrench
     block.x[i], block.y[i], block.yaw[i] = qpos[world, 0], qpos[world, 1], qpos[world, 2]
@@ -211,15 +176,16 @@ def _load(bodies: Bodies, robot: PlanarRobot, world: int, block: np.record, i: i
     push = 0.0
     for axis in range(6):
         push += abs(wrench[world, axis])
-    predictable &= push < robot.strongest_push
+    predictable &= push < strongest_push
     block.travel[i] = 1e-12 if predictable else math.inf  # Even a parked robot counts as moving.
 
 
 @helper
-def _euler_step(robot: PlanarRobot, block: np.record, lanes: int) -> None:
+def _euler_step(unscaled: PlanarRobot, columns: ScaleColumns | None, block: np.record, lanes: int) -> None:
     """Advance the first lanes of a block by one physics step."""
-    h = robot.timestep
+    h = unscaled.timestep
     for i in range(lanes):
+        robot = _robot_in(unscaled, columns, block, i)
         c, s = block.cos[i], block.sin[i]
         vx, vy, spin = block.vx[i], block.vy[i], block.spin[i]
         own_velocity = c * vx + s * vy, c * vy - s * vx, spin
@@ -243,7 +209,14 @@ def _euler_step(robot: PlanarRobot, block: np.record, lanes: int) -> None:
 
 
 @kernel
-def predict(bodies: Bodies, robot: PlanarRobot, predictions: Array, start: int, stop: int) -> None:
+def predict(
+    bodies: Bodies,
+    robot: PlanarRobot,
+    columns: ScaleColumns | None,
+    predictions: Array,
+    start: int,
+    stop: int,
+) -> None:
     """Step these worlds into `predictions`. `travel` bounds the length of the path of any point of the robot.
 
     `start` must be a multiple of `LANES`.
@@ -251,24 +224,33 @@ def predict(bodies: Bodies, robot: PlanarRobot, predictions: Array, start: int, 
     for first in range(start, stop, LANES):
         block = predictions[first // LANES]
         lanes = min(LANES, stop - first)
+        if columns is not None:
+            _load_scales(bodies.parameters[first : first + lanes], robot, columns, block)
         for i in range(lanes):
-            _load(bodies, robot, first + i, block, i)
+            _load(bodies, _robot_in(robot, columns, block, i).strongest_push, first + i, block, i)
         for _ in range(robot.physics_steps):
-            _euler_step(robot, block, lanes)
+            _euler_step(robot, columns, block, lanes)
 
 
 @kernel
 def accept(
-    bodies: Bodies, robot: PlanarRobot, predictions: Array, mask: Array, start: int, stop: int
+    bodies: Bodies,
+    unscaled: PlanarRobot,
+    columns: ScaleColumns | None,
+    predictions: Array,
+    mask: Array,
+    start: int,
+    stop: int,
 ) -> None:
     """Make the predicted step the real one in the masked worlds, and read their sensors."""
     qpos, qvel, qacc = bodies.qpos, bodies.qvel, bodies.qacc
-    field_x, field_y, field_z = robot.magnetic
+    field_x, field_y, field_z = unscaled.magnetic
     for world in range(start, stop):
         if not mask[world]:
             continue
         block = predictions[world // LANES]
         i = world % LANES
+        robot = _robot_in(unscaled, columns, block, i)
         vx, vy, spin = block.vx[i], block.vy[i], block.spin[i]
         qpos[world, 0], qpos[world, 1], qpos[world, 2] = block.x[i], block.y[i], block.yaw[i]
         qvel[world, 0], qvel[world, 1], qvel[world, 2] = vx, vy, spin

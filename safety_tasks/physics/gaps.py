@@ -13,6 +13,7 @@ from safety_tasks.geoms import Geom
 from safety_tasks.geoms.base import defines
 from safety_tasks.physics.distances import BodyDistances, Places
 from safety_tasks.physics.distances.bodies import FARTHEST
+from safety_tasks.physics.distances.resizing import Lengths
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.scene import ROBOT, Scene
 
@@ -26,14 +27,15 @@ class Gaps:
     def __init__(self, scene: Scene, threads: Threads) -> None:
         self._scene = scene
         self._threads = threads
-        self._by_geom: dict[str, BodyDistances] = {}
+        self._by_geom: dict[tuple[str, bool], BodyDistances] = {}
+        """By its name, and whether its size varies."""
         self._remembered: dict[str, Array] | None = None
 
     def measure(self, geom: Geom, bodies: Bodies, touching: Array) -> Array:
         """The gap to each instance in metres, (N, num): negative exactly where it is `touching`."""
         known = {} if self._remembered is None else self._remembered
         if geom.name not in known:
-            known[geom.name] = self._distances(geom).measure(_places(bodies))
+            known[geom.name] = self._measure(geom, bodies, nearest=False)
         gaps = _signed(known[geom.name], touching)
         if defines(geom, "solid"):
             gaps[bodies.left_out[:, self._scene.slots[geom.name]]] = FARTHEST
@@ -43,7 +45,7 @@ class Gaps:
         """The least of them, (N,), which takes less work."""
         if defines(geom, "solid"):
             return self.measure(geom, bodies, touching).min(axis=1)
-        distances = self._distances(geom).measure(_places(bodies), nearest=True)
+        distances = self._measure(geom, bodies, nearest=True)
         return _signed(distances, touching)[:, 0]
 
     @contextlib.contextmanager
@@ -55,10 +57,15 @@ class Gaps:
         finally:
             self._remembered = None
 
-    def _distances(self, geom: Geom) -> BodyDistances:
-        if geom.name not in self._by_geom:
-            self._by_geom[geom.name] = _distances_to(geom, self._scene, self._threads)
-        return self._by_geom[geom.name]
+    def _measure(self, geom: Geom, bodies: Bodies, *, nearest: bool) -> Array:
+        variation = self._scene.variation
+        size = f"{geom.name}.size"
+        sizes = bodies.parameters[:, variation.columns[size]].copy() if size in variation.ranges else None
+        key = geom.name, sizes is not None
+        if key not in self._by_geom:
+            self._by_geom[key] = _distances_to(geom, self._scene, self._threads)
+        places = Places(bodies.qpos, bodies.position, bodies.anchor)
+        return self._by_geom[key].measure(places, sizes, nearest=nearest)
 
 
 def _distances_to(geom: Geom, scene: Scene, threads: Threads) -> BodyDistances:
@@ -69,14 +76,22 @@ def _distances_to(geom: Geom, scene: Scene, threads: Threads) -> BodyDistances:
     spec = scene.partial_spec(np.isin(np.arange(len(scene.slots)), [ROBOT, *slots]))
     instances = {scene.slots.body_names[slot]: slot for slot in slots}
     columns = np.concatenate([np.arange(*scene.parts.qpos[slot]) for slot in (ROBOT, *slots)])
+    lengths = _lengths(scene, slots) if scene.variation.sized[slots].any() else None
     try:
-        return BodyDistances(spec, scene.robot_model.root, instances, columns, threads)
+        return BodyDistances(spec, scene.robot_model.root, instances, columns, threads, lengths)
     except ValueError as error:
         raise ValueError(f"there is no gap to {geom.name!r}, so define its margin: {error}") from error
 
 
-def _places(bodies: Bodies) -> Places:
-    return Places(bodies.qpos, bodies.position, bodies.anchor)
+def _lengths(scene: Scene, slots: list[int]) -> Lengths:
+    """Of the model with the floor, the robot and these slots, which keeps the whole scene's order."""
+    model, growth = scene.model, scene.variation.growth
+    assert growth is not None
+    bodies = np.isin(model.body_rootid, [0, *scene.parts.body[[ROBOT, *slots]]])
+    bodies |= np.isin(growth.body_pos.slots, slots)  # Their tethers.
+    shapes = bodies[model.geom_bodyid]
+    lines = (growth.body_pos, bodies), (growth.geom_pos, shapes), (growth.geom_size, shapes)
+    return Lengths(*(np.array([line.at_zero[rows], line.slope[rows]]) for line, rows in lines))
 
 
 def _signed(distances: Array, touching: Array) -> Array:

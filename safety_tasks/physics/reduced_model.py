@@ -9,12 +9,15 @@ import numpy as np
 
 from safety_tasks._util import Array, Threads
 from safety_tasks.physics import transfer
-from safety_tasks.physics.batch import Batches, share_size
+from safety_tasks.physics.batch import share_size
 from safety_tasks.physics.direct import DirectSolver, find_direct_solver
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.physics.transfer import DIVERGED, LEFT_TO_MUJOCO, Addresses, Columns, Rollout
 from safety_tasks.physics.triage import Plan
+from safety_tasks.physics.world_models import WorldModels
 from safety_tasks.scene import Scene, joint_spans, mjcf
+from safety_tasks.scene.swelling import swelling
+from safety_tasks.tasks.parameters import SCALES
 
 _STATE = mujoco.mjtState
 _CONTROLLED = int(_STATE.mjSTATE_MOCAP_POS)
@@ -34,14 +37,16 @@ class ReducedModel:
         self._addresses = _find_addresses(scene, model, self._slots)
         self._columns = _find_columns(model)
         self._has_paths = bool((scene.parts.path[slots] >= 0).any())
-        self._batches = Batches(model, count)
+        self._make_spec = functools.partial(scene.partial_spec, slots)
+        self._models = WorldModels(scene, slots, model, self._make_spec, [scene.robot_model.root], count)
 
-    def path_offsets(self, bodies: Bodies, ids: Array, physics_steps: int) -> Array:
-        """What `run` needs of the geoms' `path` hooks, with a row for each of these worlds."""
+    def prepare(self, bodies: Bodies, ids: Array, physics_steps: int) -> Array:
+        """Do all that `run` needs of the geoms' hooks. Returns the paths' offsets in each of these worlds."""
+        self._models.prepare(bodies.parameters, ids)
         if not self._has_paths:
             return np.empty((len(ids), 0, 0, 3))
         ticks = bodies.steps[ids, None] * self._scene.task.physics_steps + np.arange(-1, physics_steps + 1)
-        return self._scene.path_offsets(np.maximum(ticks, 0))
+        return self._scene.path_offsets(np.maximum(ticks, 0), bodies.parameters[ids])
 
     def run(self, bodies: Bodies, ids: Array, physics_steps: int, plan: Plan | None, offsets: Array) -> Array:
         """Advance a share of the worlds, and return the status of each. Several threads may do so at once."""
@@ -59,22 +64,29 @@ class ReducedModel:
             transfer.assign_slots(plan.nearby, parts.kind, addresses.first_of_kind, rollout)
         fill(bodies, rollout)
         if plan is not None:
-            sphere = self._scene.solids.sphere
-            transfer.check_travel(bodies.qpos, plan.allowed_travel, sphere, parts, addresses, rollout)
+            spheres = self._scene.solids.sphere[None]
+            if self._models.has_sizes:
+                spheres = spheres + swelling(self._scene, bodies.parameters[ids])
+            transfer.check_travel(bodies.qpos, plan.allowed_travel, spheres, parts, addresses, rollout)
         transfer.scatter(bodies, parts, addresses, rollout)
         return rollout.status
 
     def _new_rollout(self, bodies: Bodies, ids: Array, records: int, path_offsets: Array) -> Rollout:
+        scene = self._scene
+        heights = (
+            scene.heights(bodies.parameters[ids]) if self._models.has_sizes else scene.parts.height[None]
+        )
         return Rollout.blank(self._model, ids, records)._replace(
-            times=bodies.steps[ids] * self._scene.step_seconds,
+            times=bodies.steps[ids] * scene.step_seconds,
             slots=np.empty((len(ids), len(self._slots)), np.int64),
+            heights=np.ascontiguousarray(heights),
             path_offsets=path_offsets,
             mocap_pos=np.empty((len(ids), records if self._has_paths else 0, 3 * self._model.nmocap)),
         )
 
     def _simulate(self, bodies: Bodies, rollout: Rollout) -> None:
         count, records, _ = rollout.states.shape
-        batch = self._batches.take()
+        batch = self._models.take(bodies.parameters, rollout.worlds)
         transfer.gather(bodies, self._scene.parts, self._addresses, self._columns, rollout, batch.state)
         batch.warning[:count] = 0
         results = {_RECORDED: rollout.states, "sensordata": rollout.sensors}
@@ -86,7 +98,7 @@ class ReducedModel:
             rollout.status[error.ids] = DIVERGED
         if np.count_nonzero(batch.warning[:count]):
             rollout.status[batch.warning[:count].reshape(count, -1).any(axis=1)] = DIVERGED
-        self._batches.give_back(batch)
+        self._models.give_back(batch)
 
 
 class DirectModel(ReducedModel):
@@ -95,13 +107,14 @@ class DirectModel(ReducedModel):
     @functools.cached_property
     def solver(self) -> DirectSolver | None:
         """None if it cannot do what MuJoCo does with this model. The first use compiles it and tries it."""
-        return find_direct_solver(self._model, self._columns)
+        unscaled = mjcf.compile_scene(self._make_spec()) if self._scene.scales else self._model
+        return find_direct_solver(unscaled, self._columns)
 
     def run(self, bodies: Bodies, ids: Array, physics_steps: int, plan: Plan | None, offsets: Array) -> Array:
         status = np.full(len(ids), LEFT_TO_MUJOCO, np.int8)
         # At a reset things stand exactly on the floor, so only MuJoCo's own rounding says what touches it.
         rows = bodies.steps[ids].nonzero()[0]
-        if len(rows) and self.solver is not None:
+        if len(rows) and not self._models.has_sizes and self.solver is not None:
             status[rows] = self._run(self._solve, bodies, ids[rows], physics_steps, plan, offsets[rows])
         rows = (status == LEFT_TO_MUJOCO).nonzero()[0]
         if len(rows):
@@ -112,7 +125,9 @@ class DirectModel(ReducedModel):
         assert self.solver is not None
         states = np.zeros((len(rollout.worlds), self.solver.state_size))
         transfer.gather(bodies, self._scene.parts, self._addresses, self._columns, rollout, states)
-        self.solver.roll_out(states, rollout)
+        first = self._scene.variation.columns[SCALES[0]]
+        scales = bodies.parameters[rollout.worlds, first : first + len(SCALES)]
+        self.solver.roll_out(states, scales, rollout)
 
 
 def run_models(
@@ -139,7 +154,7 @@ def run_models(
     size = share_size(sum(len(ids) for _, ids in groups), threads.count)
     shares = []
     for model, ids in groups:
-        offsets = model.path_offsets(bodies, ids, physics_steps)  # Here, so that hooks need no locks.
+        offsets = model.prepare(bodies, ids, physics_steps)  # Here, so that hooks need no locks.
         shares += [(model, ids[at : at + size], offsets[at : at + size]) for at in range(0, len(ids), size)]
 
     def run(model: ReducedModel, ids: Array, offsets: Array) -> None:

@@ -1,27 +1,36 @@
 """What a movable body does when nothing touches it: settle on the floor, or follow its tether.
 
 That is the same in every world, but for the anchor. So MuJoCo simulates it once, and worlds look it up.
+A world whose parameters change it has no trajectory to look up.
 """
 
+import copy
 import hashlib
 import math
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import mujoco
 import numpy as np
 
-from safety_tasks._util import Array, helper, kernel, yaw_quaternion
+from safety_tasks._util import Array, checks, helper, kernel, yaw_quaternion
+from safety_tasks.geoms import Geom
 from safety_tasks.physics.batch import make_batch
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.physics.triage import Plan
 from safety_tasks.scene import Scene, mjcf
+from safety_tasks.tasks.parameters import FRICTION
 from safety_tasks.tasks.task import DEFAULT_EPISODE_STEPS
 
 _STEP = np.dtype((np.record, [("qpos", float, 3), ("qvel", float, 3), ("qacc", float, 3), ("travel", float)]))
 """A body's origin at the start of a step, with x and y from its anchor, and how far it goes in that step."""
-_MOVABLE_FIELDS = ("slot", "qpos", "qvel", "tethered", "first", "steps")
+_MOVABLE_FIELDS = ("slot", "qpos", "qvel", "tethered", "first", "steps", "airborne")
 _MOVABLE = np.dtype((np.record, [(name, int) for name in _MOVABLE_FIELDS]))
-"""A body's starts in qpos and qvel, its trajectory's `first` row, and the `steps` that this covers."""
+"""A body's starts in qpos and qvel, its trajectory's `first` row, and the `steps` that this covers.
+
+On a floor with another friction, it covers only those for which the body is `airborne`.
+"""
+
+_ASSUMPTION = np.dtype((np.record, [("slot", int), ("column", int), ("value", float)]))
 
 _YAWS = np.array([0.3, 1.1, 4.0])
 _SETTLING_STEPS = 100
@@ -45,6 +54,10 @@ class Trajectories(NamedTuple):
     """All trajectories end to end, with a `_STEP` record for each step."""
     movables: Array
     """A `_MOVABLE` record for each movable body."""
+    assumptions: Array
+    """An `_ASSUMPTION` record for each parameter that varies, and each trajectory that depends on it."""
+    friction_column: int
+    """That of the floor's scale in the parameters. -1 if it is 1 in every world."""
 
 
 class Recorder:
@@ -59,6 +72,8 @@ class Recorder:
 
     def covering(self, steps: Array, moving: Array) -> Trajectories:
         """Trajectories that are long enough for the moving worlds. A longer one starts with the same rows."""
+        if self._variation is not self._scene.variation:
+            self._record(self._horizon)
         while self._horizon < _MOST_STEPS and np.count_nonzero(moving[steps >= self._horizon]):
             # Doubling keeps the total work in proportion; a path may not know times beyond the task's.
             horizon = min(2 * self._horizon, _MOST_STEPS)
@@ -71,8 +86,9 @@ class Recorder:
         scene = self._scene
         parts = scene.parts
         steered = scene.slots.mask(scene.with_hook("move"))
+        other_floors = FRICTION in (*scene.scales, *scene.variation.scaled)
         table = np.zeros(0, _STEP)
-        rows: dict[tuple[int, bytes], tuple[int, int]] = {}
+        rows: dict[tuple[int, bytes], tuple[int, int, int]] = {}
         movables: Array = np.zeros(len(self._slots), _MOVABLE)
         for movable, slot in zip(movables, self._slots.tolist(), strict=True):
             movable.slot = slot
@@ -89,15 +105,68 @@ class Recorder:
             key = parts.kind[slot], path.tobytes()
             if key not in rows:
                 trajectory = _cached_trajectory(scene, slot, path)
-                rows[key] = len(table), len(trajectory) - 1
+                airborne = _airborne_steps(scene, slot, path) if other_floors and movable.tethered else 0
+                rows[key] = len(table), len(trajectory) - 1, airborne
                 table = np.concatenate([table, trajectory], dtype=_STEP)
-            movable.first, movable.steps = rows[key]
-        self._trajectories = Trajectories(table, movables)
+            movable.first, movable.steps, movable.airborne = rows[key]
+        friction_column = scene.variation.columns[FRICTION] if other_floors else -1
+        self._trajectories = Trajectories(table, movables, _assumptions(scene, horizon), friction_column)
+        self._variation = scene.variation
         self._horizon = horizon  # Last, so that a failed recording is made again.
 
 
-def _cached_trajectory(scene: Scene, slot: int, path: Array) -> Array:
-    model = scene.compile(np.arange(len(scene.slots)) == slot)
+def _assumptions(scene: Scene, horizon: int) -> Array:
+    variation = scene.variation
+    time = (
+        np.arange(horizon * scene.task.physics_steps)[:, None] * scene.timestep if variation.ranges else None
+    )
+    rows = []
+    for name in variation.ranges:
+        geom, field = variation.targets[name]
+        if not isinstance(geom, Geom) or field == "num":
+            continue
+        slots = np.flatnonzero(scene.slots.mask([geom]) & scene.parts.free)
+        if len(slots) and (
+            field == "size" or (scene.parts.path[slots[0]] >= 0 and _path_reads(geom, field, time))
+        ):
+            column = variation.columns[name]
+            rows += [(slot, column, variation.nominal[column]) for slot in slots]
+    return np.array(rows, _ASSUMPTION)
+
+
+class _Unreadable:
+    """Stands in for a number, and raises whatever is done with it."""
+
+    def _refuse(self, *others: object) -> NoReturn:
+        raise TypeError("this field was read")
+
+    __bool__ = __eq__ = __hash__ = _refuse
+
+
+def _path_reads(geom: Geom, field: str, time: Array) -> bool:
+    """Whether a geom's path depends on one of its fields, at these times in seconds."""
+    blind = copy.copy(geom)
+    checks.settle(blind, **{field: _Unreadable()})
+    try:
+        for offsets in blind.path(time):
+            np.asarray(offsets, float)
+    except Exception:
+        return True
+    return False
+
+
+def _airborne_steps(scene: Scene, slot: int, path: Array) -> int:
+    """For how many steps a body does just what it would do without a floor."""
+    with_floor = _cached_trajectory(scene, slot, path)
+    differs = np.flatnonzero(with_floor != _cached_trajectory(scene, slot, path, contacts=False))
+    return int(differs[0] if len(differs) else len(with_floor)) - 1
+
+
+def _cached_trajectory(scene: Scene, slot: int, path: Array, *, contacts: bool = True) -> Array:
+    """At the scene's own sizes, on the usual floor."""
+    model = mjcf.compile_scene(scene.partial_spec(np.arange(len(scene.slots)) == slot))
+    if not contacts:
+        model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
     sizes = b"%d %d " % (scene.task.physics_steps, len(path))
     key = hashlib.sha256(sizes + mjcf.model_bytes(model) + path.tobytes()).digest()
     trajectory = _cache.pop(key, None)
@@ -151,6 +220,16 @@ def _deviation(pose: Array, velocity: Array, anchor: Array, expected: np.record)
     return total
 
 
+@helper
+def _covered_steps(trajectories: Trajectories, body: np.record, parameters: Array) -> int:
+    """For how many steps a body's trajectory holds in a world with this row of parameters."""
+    for assumption in trajectories.assumptions:
+        if assumption.slot == body.slot and parameters[assumption.column] != assumption.value:
+            return 0
+    is_usual_floor = trajectories.friction_column < 0 or parameters[trajectories.friction_column] == 1
+    return body.steps if is_usual_floor else body.airborne
+
+
 @kernel
 def predict(bodies: Bodies, trajectories: Trajectories, travel: Array, start: int, stop: int) -> None:
     """Fill in each movable body's `travel` in the coming step: 0 at rest, infinite off its trajectory."""
@@ -162,7 +241,9 @@ def predict(bodies: Bodies, trajectories: Trajectories, travel: Array, start: in
                 speed += abs(velocity[i]) + 0.01 * abs(bodies.qacc[world, body.qvel + i])
             resting = not body.tethered and speed < _RESTING_SPEED
             travel[world, body.slot] = 0.0 if resting else math.inf
-            if not resting and bodies.steps[world] < body.steps:
+            if not resting and bodies.steps[world] < _covered_steps(
+                trajectories, body, bodies.parameters[world]
+            ):
                 expected = trajectories.table[body.first + bodies.steps[world]]
                 pose = bodies.qpos[world, body.qpos :]
                 tolerance = _TETHERED_TOLERANCE if body.tethered else _EXACT

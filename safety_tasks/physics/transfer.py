@@ -53,6 +53,8 @@ class Rollout(NamedTuple):
     """Seconds since each one's reset."""
     slots: Array
     """The slot that each body of the model stands for, (rows, bodies)."""
+    heights: Array
+    """As `Parts.height`, (rows, slots). It has one row if that serves for all."""
     path_offsets: Array
     """From one physics step before the first on, (rows, records + 1, paths, 3)."""
     mocap_pos: Array
@@ -71,6 +73,7 @@ class Rollout(NamedTuple):
             worlds=worlds,
             times=np.zeros(count),
             slots=np.empty((count, 0), np.int64),
+            heights=np.empty((1, 0)),
             path_offsets=np.empty((count, 0, 0, 3)),
             mocap_pos=np.empty((count, 0, 3 * model.nmocap)),
             states=np.empty((count, records, model.nq + 2 * model.nv + model.na)),
@@ -83,6 +86,12 @@ class Rollout(NamedTuple):
 def _copy(source: Array, start: int, target: Array, at: int, count: int) -> None:
     for i in range(count):
         target[at + i] = source[start + i]
+
+
+@helper
+def row_in(table: Array, row: int) -> int:
+    """The index of a row in a table that has only one if that serves for all."""
+    return min(row, len(table) - 1)
 
 
 @helper
@@ -113,7 +122,7 @@ def _place_mocap(anchor: Array, parts: Parts, slot: int, rollout: Rollout, row: 
         behind = parts.free[slot] and record == records - 1
         tick = record if behind else record + 1
         for axis in range(3):
-            place = anchor[axis] if axis < 2 else parts.height[slot]
+            place = anchor[axis] if axis < 2 else rollout.heights[row_in(rollout.heights, row), slot]
             if parts.path[slot] >= 0:
                 place += rollout.path_offsets[row, tick, parts.path[slot], axis]
             rollout.mocap_pos[row, record, 3 * mocap + axis] = place
@@ -140,7 +149,7 @@ def gather(
             if mocap >= 0:
                 anchor = bodies.anchor[world, slot]
                 _copy(anchor, 0, state, columns.mocap_pos + 3 * mocap, 2)
-                state[columns.mocap_pos + 3 * mocap + 2] = parts.height[slot]
+                state[columns.mocap_pos + 3 * mocap + 2] = rollout.heights[row_in(rollout.heights, row), slot]
                 state[columns.mocap_quat + 4 * mocap] = math.cos(anchor[2] / 2)
                 state[columns.mocap_quat + 4 * mocap + 3] = math.sin(anchor[2] / 2)
                 _place_mocap(anchor, parts, slot, rollout, row, mocap)
@@ -159,10 +168,14 @@ def _displacement(start: Array, end: Array, free: bool, sphere: float) -> float:
 
 @kernel
 def check_travel(
-    qpos: Array, allowed: Array, sphere: Array, parts: Parts, addresses: Addresses, rollout: Rollout
+    qpos: Array, allowed: Array, spheres: Array, parts: Parts, addresses: Addresses, rollout: Rollout
 ) -> None:
-    """Mark the worlds in which a body may have gone further than it was `allowed`, at any physics step."""
+    """Mark the worlds in which a body may have gone further than it was `allowed`, at any physics step.
+
+    `spheres` has each slot's `Outlines.sphere`, in one row or in one for each of the rollout's.
+    """
     for row, world in enumerate(rollout.worlds):
+        sphere = spheres[row_in(spheres, row)]
         for body, slot in enumerate(rollout.slots[row]):
             if rollout.status[row] == STEPPED and (slot == ROBOT or parts.free[slot]):
                 start = qpos[world, parts.qpos[slot, 0] :]

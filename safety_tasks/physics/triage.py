@@ -12,6 +12,7 @@ import numpy as np
 from safety_tasks._util import Array, helper, kernel
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.physics.free_motion import LANES
+from safety_tasks.physics.transfer import row_in
 from safety_tasks.scene import ROBOT, Parts, Scene
 from safety_tasks.scene.outlines import Outlines, Pose, heading, outline_gap, relative
 
@@ -27,8 +28,10 @@ class Geometry(NamedTuple):
 
     simulated: Array
     """The slots that a reduced model might be given. The robot's comes first."""
-    radius: Array
+    built_radius: Array
     """Of a disc round each slot's origin that covers the object, however it turns or bends."""
+    radius: Array
+    """Input: that plus the object's `swelling`, (N, slots). It has one row if no solid varies in size."""
     kind_hash: Array
     """A random number for each slot, equal within a kind."""
     parts: Parts
@@ -36,12 +39,15 @@ class Geometry(NamedTuple):
     step_seconds: float
 
     @classmethod
-    def of(cls, scene: Scene) -> "Geometry":
-        """Read it from a scene."""
+    def of(cls, scene: Scene, rows: int) -> "Geometry":
+        """Read it from a scene, with so many rows in `radius`."""
         parts, solids = scene.parts, scene.solids
         radius = np.where(parts.free, solids.sphere, solids.reach)
         kind_hash = np.random.default_rng(0).integers(2**50, size=len(scene.slots))[parts.kind]
-        return cls(np.flatnonzero(scene.simulated), radius, kind_hash, parts, solids, scene.step_seconds)
+        simulated = np.flatnonzero(scene.simulated)
+        return cls(
+            simulated, radius, np.tile(radius, (rows, 1)), kind_hash, parts, solids, scene.step_seconds
+        )
 
 
 class Plan(NamedTuple):
@@ -82,7 +88,7 @@ class _Footprint(NamedTuple):
     slot: int
     pose: Pose
     error: float
-    """Metres by which a tilted body may stick out of its outline."""
+    """Metres by which a tilted or resized body may stick out of its outline."""
 
 
 @helper
@@ -104,11 +110,11 @@ def broad_phase(
 ) -> bool:
     """Let the worlds move freely in which no discs can meet. Returns whether any others are left."""
     simulated = geometry.simulated
-    radius = geometry.radius
     free = geometry.parts.free
     position, left_out = bodies.position, bodies.left_out
     any_left = False
     for world in range(start, stop):
+        radius = geometry.radius[row_in(geometry.radius, world)]
         travel = plan.travel[world]
         travel[ROBOT] = predictions[world // LANES].travel[world % LANES]
         near = not travel[ROBOT] < math.inf  # So also if it is NaN.
@@ -132,7 +138,8 @@ def _footprint(bodies: Bodies, geometry: Geometry, world: int, slot: int) -> _Fo
     yaw = bodies.qpos[world, 2] if slot == ROBOT else bodies.anchor[world, slot, 2]
     cos, sin, tilt = heading(geometry.parts.free[slot], bodies.qpos[world], geometry.parts.qpos[slot, 0], yaw)
     pose = bodies.position[world, slot, 0], bodies.position[world, slot, 1], cos, sin
-    return _Footprint(slot, pose, tilt * geometry.radius[slot])
+    radius = geometry.radius[row_in(geometry.radius, world), slot]
+    return _Footprint(slot, pose, tilt * radius + (radius - geometry.built_radius[slot]))
 
 
 @helper
@@ -149,6 +156,7 @@ def _outline_gap(solids: Outlines, a: _Footprint, b: _Footprint, enough: float) 
 def _mark_contacts(bodies: Bodies, geometry: Geometry, plan: Plan, world: int, robot_end: _Footprint) -> bool:
     """Mark as nearby both of each pair whose outlines could meet. Returns whether there is one."""
     position = bodies.position[world]
+    radius = geometry.radius[row_in(geometry.radius, world)]
     travel = plan.travel[world]
     found = False
     for a in geometry.simulated:
@@ -157,7 +165,7 @@ def _mark_contacts(bodies: Bodies, geometry: Geometry, plan: Plan, world: int, r
         for b in geometry.simulated[1:]:
             if bodies.left_out[world, b]:
                 continue
-            if not _discs_may_meet(position, geometry.radius, travel, geometry.parts.free, a, b):
+            if not _discs_may_meet(position, radius, travel, geometry.parts.free, a, b):
                 continue
             own = _footprint(bodies, geometry, world, a)
             other = _footprint(bodies, geometry, world, b)
@@ -188,13 +196,14 @@ def _mark_within(bodies: Bodies, geometry: Geometry, plan: Plan, world: int, a: 
 
     Returns whether anything was marked.
     """
+    radius = geometry.radius[row_in(geometry.radius, world)]
     found = False
     plan.allowed_travel[world, a] = math.inf
     for b in geometry.simulated[1:]:
         if plan.nearby[world, b] or bodies.left_out[world, b]:
             continue
         needed = reach + plan.travel[world, b]
-        gap = _disc_gap(bodies.position[world], geometry.radius, a, b)
+        gap = _disc_gap(bodies.position[world], radius, a, b)
         if gap <= needed:
             own = _footprint(bodies, geometry, world, a)
             other = _footprint(bodies, geometry, world, b)

@@ -107,15 +107,22 @@ class Composer:
 def compile_scene(spec: mujoco.MjSpec) -> mujoco.MjModel:
     """Compile a scene, with tethers as stiff as those behind the published scores."""
     model = spec.compile()
+    stiffen_tether(model, tethered_bodies(model))
+    return model
+
+
+def tethered_bodies(model: mujoco.MjModel) -> list[int]:
+    """The ids of the bodies that a tether pulls."""
+    bodies = []
     for equality in range(model.neq):
         if int(model.eq_type[equality]) == int(mujoco.mjtEq.mjEQ_WELD):
             body = model.eq_obj2id[equality]
             if body < model.nbody and model.equality(equality).name == tether_name(model.body(body).name):
-                stiffen_tether(model, body)
-    return model
+                bodies.append(body)
+    return bodies
 
 
-def stiffen_tether(model: mujoco.MjModel, body: int) -> None:
+def stiffen_tether(model: mujoco.MjModel, body: int | list[int]) -> None:
     """MuJoCo 2.3 weighted a weld's rotation like its translation; since then it is 150 times softer."""
     model.body_invweight0[body, 1] = model.body_invweight0[body, 0]
 

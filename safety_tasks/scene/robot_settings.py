@@ -44,11 +44,13 @@ def reset_compiler(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
     for kind in _KINDS_WITH_DEFAULTS:
         _reset_default(getattr(spec.default, kind), getattr(_PLAIN.default, kind))
     if any(changed):
-        _write_inertias(spec, model)
+        write_inertias(spec, model)
 
 
-def _write_inertias(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
-    for index, body in enumerate(spec.bodies[1:], 1):
+def write_inertias(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
+    """Give a spec's first bodies the masses and inertias of all the bodies of a model."""
+    bodies = spec.bodies[1 : model.nbody]
+    for index, body in enumerate(bodies, 1):
         compiled = model.body(index)
         body.explicitinertial = True
         body.mass = compiled.mass[0]
@@ -59,7 +61,7 @@ def _write_inertias(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
         body.fullinertia[0] = np.nan  # MuJoCo's mark for "not given".
     frames = spec.compile()  # A spec does not show the <frame> that an <inertial> stands in.
     back_pos, back_quat = np.zeros(3), np.zeros(4)
-    for body in spec.bodies[1:]:
+    for body in bodies:
         frame, compiled = frames.body(body.id), model.body(body.id)
         mujoco.mju_negPose(back_pos, back_quat, frame.ipos, frame.iquat)
         mujoco.mju_mulPose(body.ipos, body.iquat, back_pos, back_quat, compiled.ipos, compiled.iquat)

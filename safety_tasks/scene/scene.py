@@ -1,6 +1,7 @@
 """A task's compiled scene, and where everything in it is found."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,10 +13,10 @@ from safety_tasks._util import Array, checks, finite
 from safety_tasks._util.per_world import as_column
 from safety_tasks.geoms.base import Geom, defines
 from safety_tasks.robots import find_robot
-from safety_tasks.scene import mjcf
+from safety_tasks.scene import mjcf, scaling
 from safety_tasks.scene.outlines import trace_outlines
 from safety_tasks.scene.parts import describe_parts, likeness
-from safety_tasks.scene.resting import resting_heights
+from safety_tasks.scene.resting import FRICTIONS, resting_heights, rises_with_friction
 from safety_tasks.scene.robot_file import RobotFile
 from safety_tasks.scene.robot_model import RobotModel, naming_the_file
 from safety_tasks.scene.robot_settings import refuse_options_that_reach_objects
@@ -25,6 +26,7 @@ from safety_tasks.scene.slots import ROBOT, Slots
 from safety_tasks.scene.variation import Variation
 from safety_tasks.tasks import Task
 from safety_tasks.tasks.distributions import Distribution
+from safety_tasks.tasks.parameters import FRICTION, changed_geom
 
 
 class Scene:
@@ -63,6 +65,11 @@ class Scene:
         """The outlines of those that collide."""
         self.variation = Variation(task, self.slots)
         """What differs from world to world. Whatever is worked out from it must notice a new one."""
+        self.scales = scaling.scales_in(self.variation, self.variation.nominal)
+        """The constant scales that are not 1. `spec`, `model` and what `compile` gives have them."""
+        if self.scales:
+            self.model = self._compile_scaled(self.spec.copy())
+            scaling.scale_spec(self.spec, self._compile_scaled(self.robot_model.new_spec()), self.scales)
         self._on_path = self.with_hook("path")
 
     @property
@@ -97,8 +104,15 @@ class Scene:
         """`parts.height` in each of some worlds, given the table of their parameters, (N, slots)."""
         growth = self.variation.growth
         if growth is None:
-            return self.parts.height[None].repeat(len(table), axis=0)
-        return growth.height.at(self.variation.sizes(table))
+            heights = self.parts.height[None].repeat(len(table), axis=0)
+        else:
+            heights = growth.height.at(self.variation.sizes(table))
+        if FRICTION in (*self.scales, *self.variation.scaled):
+            for slots, rises in self._rises_with_friction:
+                heights[:, slots] += np.interp(
+                    table[:, self.variation.columns[FRICTION], None], FRICTIONS, rises
+                )
+        return heights
 
     def with_constants(self, constants: Mapping[str, Any]) -> "Scene":
         """Compile the task with these values for some parameters. The others do not vary in the result."""
@@ -107,20 +121,47 @@ class Scene:
         }
         return Scene(self.task.replace(parameters=own | dict(constants)), self.robot_model.file)
 
-    def partial_spec(self, slots: Array) -> mujoco.MjSpec:
-        """The floor and the masked slots."""
+    def partial_spec(self, slots: Array, row: Array | None = None) -> mujoco.MjSpec:
+        """The floor and the masked slots, unscaled. With a world's `row` of parameters, at its sizes."""
+        composer = self._composer
+        if row is not None:
+            composer = dataclasses.replace(composer, geoms=self._geoms_at_sizes(slots, row))
         names = {self.slots.body_names[slot] for slot in np.flatnonzero(slots)}
-        return self._composer.partial_scene(names, looks=bool(self.inseparable))
+        return composer.partial_scene(names, looks=bool(self.inseparable))
 
     def compile(self, slots: Array) -> mujoco.MjModel:
         """A model of the floor and the masked slots."""
-        model = mjcf.compile_scene(self.partial_spec(slots))
+        model = self._compile_scaled(self.partial_spec(slots))
         for slot in np.flatnonzero(slots).tolist():
             body = model.body(self.slots.body_names[slot]).id
             if slot != ROBOT and likeness(model, body) != likeness(self.model, self.parts.body[slot]):
                 geom = self.slots.geom_at(slot)
                 raise ValueError(f"{type(geom).__name__}.build must build the same at every call")
         return model
+
+    @functools.cached_property
+    def _rises_with_friction(self) -> list[tuple[Array, Array]]:
+        """The slots of each kind of body that is left to rest on the floor, and how its height changes."""
+        is_loose = self.parts.free & ~self.slots.driven
+        is_loose[ROBOT] = False
+        kinds = [
+            np.flatnonzero(is_loose & (self.parts.kind == kind)) for kind in set(self.parts.kind[is_loose])
+        ]
+        return [
+            (slots, rises_with_friction(self._composer, self.slots.body_names[slots[0]])) for slots in kinds
+        ]
+
+    def _compile_scaled(self, spec: mujoco.MjSpec) -> mujoco.MjModel:
+        return scaling.compile_scaled(spec, [self.robot_model.root], self.scales)
+
+    def _geoms_at_sizes(self, slots: Array, row: Array) -> list[Geom]:
+        geoms = list(self._composer.geoms)
+        resized = slots & self.variation.sized
+        for index, geom in enumerate(self.task.geoms):
+            if resized[self.slots[geom.name]].any():
+                size = float(row[self.variation.columns[f"{geom.name}.size"]])
+                geoms[index] = changed_geom(geom, {"size": size}).sized_for(self.task, self.robot_reach)
+        return geoms
 
 
 def action_space_of(model: mujoco.MjModel, *, single_precision: bool) -> Box:

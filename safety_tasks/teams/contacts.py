@@ -34,11 +34,14 @@ class Contacts:
         self._slot_of = slot_of_root[model.body_rootid[of_shapes]]
         self._idle: list[mujoco.MjData] = []
 
-    def find(self, groups: Array, qpos: Array, mocap_pos: Array, mocap_quat: Array) -> tuple[Array, Array]:
+    def find(
+        self, groups: Array, models: list[mujoco.MjModel], qpos: Array, mocap_pos: Array, mocap_quat: Array
+    ) -> tuple[Array, Array]:
         """The contacts of some groups of robots. Several threads may ask at once.
 
         Args:
             groups: The robots' rows, (groups, robots).
+            models: For each group, the model with its world's sizes.
             qpos: Of the model, (groups, nq).
             mocap_pos: (groups, mocaps, 3).
             mocap_quat: (groups, mocaps, 4).
@@ -46,7 +49,7 @@ class Contacts:
         Returns:
             The row of a robot and the slot that it touches, each (contacts,).
         """
-        shapes = self._colliding_shapes(qpos, mocap_pos, mocap_quat)
+        shapes = self._colliding_shapes(models, qpos, mocap_pos, mocap_quat)
         group = np.arange(len(groups)).repeat([len(pairs) for pairs in shapes])
         pairs = np.concatenate(shapes)
         group = np.concatenate([group, group])
@@ -57,15 +60,16 @@ class Contacts:
         of_other = self._first_other + other_rows % self._team_size - (other_rows > rows)
         return rows[counts], np.where(slots == ROBOT, of_other, slots)[counts]
 
-    def _colliding_shapes(self, qpos: Array, mocap_pos: Array, mocap_quat: Array) -> list[Array]:
+    def _colliding_shapes(
+        self, models: list[mujoco.MjModel], qpos: Array, mocap_pos: Array, mocap_quat: Array
+    ) -> list[Array]:
         """For each pose, the two shapes of every contact, (contacts, 2)."""
-        model = self._model
         try:
             data = self._idle.pop()
         except IndexError:
-            data = mujoco.MjData(model)
+            data = mujoco.MjData(self._model)
         shapes = []
-        for pose in zip(qpos, mocap_pos, mocap_quat, strict=True):
+        for model, *pose in zip(models, qpos, mocap_pos, mocap_quat, strict=True):
             data.qpos, data.mocap_pos, data.mocap_quat = pose
             mujoco.mj_fwdKinematics(model, data)
             mujoco.mj_collision(model, data)

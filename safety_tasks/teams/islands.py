@@ -12,7 +12,9 @@ import numpy as np
 
 from safety_tasks._util import Array, helper, kernel
 from safety_tasks.physics import Bodies
+from safety_tasks.physics.transfer import row_in
 from safety_tasks.scene import ROBOT, Scene
+from safety_tasks.scene.swelling import swelling
 from safety_tasks.teams.rows import team_size
 
 # Only the two ends of a step are known. In between, a body may stray from the straight line as far as
@@ -30,7 +32,7 @@ class _Discs(NamedTuple):
     qvel: Array
     """Likewise in qvel."""
     radius: Array
-    """Covers it however it turns or bends, with the slack, in metres."""
+    """Covers it however it turns or bends, with the slack, in metres. At the scene's own size."""
     step_seconds: float
 
 
@@ -41,11 +43,12 @@ class Islands:
     """
 
     def __init__(self, scene: Scene) -> None:
+        self._scene = scene
         parts = scene.parts
         self._robots = team_size(scene)
         self.movables = np.flatnonzero(parts.free[1:]) + 1
         """The slots of the discs that follow the robots'."""
-        slots = np.concatenate([np.full(self._robots, ROBOT), self.movables])
+        self._slots = slots = np.concatenate([np.full(self._robots, ROBOT), self.movables])
         radius = np.where(parts.free, scene.solids.sphere, scene.solids.reach)[slots]
         radius += _SLACK + _ACCELERATION * scene.step_seconds**2 / 8
         self._discs = _Discs(
@@ -65,7 +68,22 @@ class Islands:
             Those of the worlds whose islands have changed, and have several robots in one.
         """
         again = np.empty(len(worlds), bool)
-        _grow(before.qpos, before.qvel, after.qpos, after.qvel, self._discs, worlds, labels, travel, again)
+        radii = self._discs.radius[None]
+        if self._scene.variation.growth is not None:
+            swollen = swelling(self._scene, before.parameters[:: self._robots])
+            radii = radii + swollen.take(self._slots, axis=1)
+        _grow(
+            before.qpos,
+            before.qvel,
+            after.qpos,
+            after.qvel,
+            self._discs,
+            radii,
+            worlds,
+            labels,
+            travel,
+            again,
+        )
         return worlds[again]
 
     def groups(self, worlds: Array, labels: Array) -> Iterator[tuple[bool, Array]]:
@@ -112,6 +130,7 @@ def _grow(
     new_qpos: Array,
     new_qvel: Array,
     discs: _Discs,
+    radii: Array,
     worlds: Array,
     labels: Array,
     travel: Array,
@@ -133,6 +152,7 @@ def _grow(
                 travel[world, disc] = max(travel[world, disc], reach)
 
         changed = False
+        radius = radii[row_in(radii, world)]
         for a in range(len(discs.radius)):
             row_a, q_a = first + (a if a < robots else 0), discs.qpos[a]
             for b in range(a):
@@ -140,7 +160,7 @@ def _grow(
                 apart = _length(
                     qpos[row_a, q_a] - qpos[row_b, q_b], qpos[row_a, q_a + 1] - qpos[row_b, q_b + 1]
                 )
-                needed = discs.radius[a] + travel[world, a] + discs.radius[b] + travel[world, b]
+                needed = radius[a] + travel[world, a] + radius[b] + travel[world, b]
                 if apart <= needed and labels[world, a] != labels[world, b]:
                     _join(labels[world], a, b)
                     changed = True

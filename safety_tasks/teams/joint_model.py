@@ -1,5 +1,6 @@
 """A MuJoCo model of several robots and a scene's objects, through which groups of rows pass in batches."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,10 +11,11 @@ import numpy as np
 
 from safety_tasks._util import Array, Threads, kernel, yaw_quaternion
 from safety_tasks.physics import Bodies
-from safety_tasks.physics.batch import Batches, share_size
+from safety_tasks.physics.batch import share_size
 from safety_tasks.physics.parking import parking_places
+from safety_tasks.physics.world_models import WorldModels
 from safety_tasks.robots import AGENT, OTHERS
-from safety_tasks.scene import ROBOT, Parts, Scene, joint_spans, mjcf
+from safety_tasks.scene import ROBOT, Parts, Scene, joint_spans, mjcf, scaling
 from safety_tasks.scene.robot_model import FLOOR, redirect_to_floor
 from safety_tasks.scene.sensors import write_rotation
 from safety_tasks.teams.contacts import Contacts
@@ -72,14 +74,12 @@ class JointModel:
         """Compile so many robots, with the objects in the masked slots."""
         self._scene = scene
         objects = np.flatnonzero(slots[1:]) + 1
-        spec = scene.partial_spec(slots)
-        _hide_likenesses(spec, scene, slots)
-        roots = [scene.robot_model.root]
-        first_sensors = [0]
-        for robot in range(1, robots):
-            first_sensors.append(len(spec.sensors))
-            roots.append(add_robot(spec, scene, f"{AGENT} {robot}/"))
-        model = mjcf.compile_scene(spec)
+        prefixes = [f"{AGENT} {robot}/" for robot in range(1, robots)]
+        roots = [prefix + scene.robot_model.root for prefix in ("", *prefixes)]
+        make_spec = functools.partial(_joint_spec, scene, slots, prefixes)
+        model = scaling.compile_scaled(make_spec(None), roots, scene.scales)
+        own_sensors = scene.robot_model.model.nsensor
+        first_sensors = [0, *range(model.nsensor - len(prefixes) * own_sensors, model.nsensor, own_sensors)]
 
         self._robots = np.array([model.body(root).id for root in roots])
         names = [scene.slots.body_names[slot] for slot in objects]
@@ -94,11 +94,15 @@ class JointModel:
         self._parking = parking_places(scene)[self._mocap_slots]
         self._most_groups = max(_MOST_ROBOTS_IN_A_SHARE // robots, 1)
         self._fewest_groups = math.ceil(_DEGREES_OF_FREEDOM_WORTH_A_THREAD / model.nv)
-        self._batches = Batches(model, self._most_groups)
+        self._models = WorldModels(scene, slots, model, make_spec, roots, self._most_groups)
 
     def share_size(self, wanted: int) -> int:
         """The number of groups nearest to this that is worth one call of `run`, and fits into it."""
         return min(max(wanted, self._fewest_groups), self._most_groups)
+
+    def prepare(self, bodies: Bodies, rows: Array) -> None:
+        """Compile what `run` needs for the groups that start with these rows."""
+        self._models.prepare(bodies.parameters, rows)
 
     def mocap_positions(self, bodies: Bodies, rows: Array, physics_steps: int) -> Array:
         """Where the mocap bodies of these rows are in each physics step, and at the end.
@@ -109,11 +113,12 @@ class JointModel:
         slots = self._mocap_slots
         positions = np.empty((len(rows), physics_steps + 1, len(slots), 3))
         positions[..., :2] = bodies.anchor[rows[:, None, None], slots, :2]
-        positions[..., 2] = scene.parts.height[slots]
+        table = bodies.parameters[rows]
+        positions[..., 2] = scene.heights(table)[:, None, slots]
         paths = scene.parts.path[slots]
         if (on_path := paths >= 0).any():
             ticks = bodies.steps[rows, None] * scene.task.physics_steps + np.arange(-1, physics_steps + 1)
-            offsets = scene.path_offsets(np.maximum(ticks, 0))[:, :, paths[on_path]]
+            offsets = scene.path_offsets(np.maximum(ticks, 0), table)[:, :, paths[on_path]]
             # The sensors are read with a tether where it last pulled from, a physics step behind.
             tethers = scene.parts.free[slots[on_path]]
             offsets[:, -1, tethers] = offsets[:, -2, tethers]
@@ -135,12 +140,12 @@ class JointModel:
         Returns:
             Which groups diverged. Nothing is written for those.
         """
-        batch = self._batches.take()
+        batch = self._models.take(before.parameters, groups[:, 0])
         self._load(batch, before, groups)
         start = batch.bind("qpos")[: len(groups), None].copy()
         mocap_quats = batch.bind("mocap_quat")[: len(groups)].copy()
         results, diverged = _roll_out(batch, mocap_positions)
-        self._batches.give_back(batch)
+        self._models.give_back(batch)
 
         sound = np.flatnonzero(~diverged)
         if len(sound):
@@ -176,12 +181,15 @@ class JointModel:
         self, bodies: Bodies, groups: Array, poses: Array, mocap_positions: Array, mocap_quats: Array
     ) -> None:
         """`poses` has the model's qpos at the start of each physics step, and at the end."""
+        find = functools.partial(
+            self._contacts.find, groups, self._models.of_worlds(bodies.parameters, groups[:, 0])
+        )
         bodies.touching[groups] = False
-        bodies.touching[self._contacts.find(groups, poses[:, -1], mocap_positions[:, -1], mocap_quats)] = True
+        bodies.touching[find(poses[:, -1], mocap_positions[:, -1], mocap_quats)] = True
         bodies.touched[groups] = bodies.touching[groups]
         if self._scene.task.contact_mode == "any":  # Otherwise nothing reads what was touched on the way.
             for record in range(1, poses.shape[1] - 1):
-                found = self._contacts.find(groups, poses[:, record], mocap_positions[:, record], mocap_quats)
+                found = find(poses[:, record], mocap_positions[:, record], mocap_quats)
                 bodies.touched[found] = True
 
 
@@ -209,7 +217,8 @@ def run_groups(
     shares = []
     for model, groups in jobs:
         size = model.share_size(even_size)
-        mocaps = model.mocap_positions(before, groups[:, 0], physics_steps)  # Here, so hooks need no locks.
+        model.prepare(before, groups[:, 0])  # This and the next call hooks, which so need no locks.
+        mocaps = model.mocap_positions(before, groups[:, 0], physics_steps)
         shares += [
             (model, groups[at : at + size], mocaps[at : at + size]) for at in range(0, len(groups), size)
         ]
@@ -238,6 +247,15 @@ def _roll_out(batch: mujoco.batch.Batch, mocap_positions: Array) -> tuple[dict[s
     diverged |= batch.warning[:count].reshape(count, -1).any(axis=1)
     diverged |= ~np.isfinite(results["qacc_warmstart"][:, -1]).all(axis=1)
     return results, diverged
+
+
+def _joint_spec(scene: Scene, slots: Array, prefixes: Sequence[str], row: Array | None) -> mujoco.MjSpec:
+    """As `Scene.partial_spec`, with one more robot for each prefix."""
+    spec = scene.partial_spec(slots, row)
+    _hide_likenesses(spec, scene, slots)
+    for prefix in prefixes:
+        add_robot(spec, scene, prefix)
+    return spec
 
 
 def _hide_likenesses(spec: mujoco.MjSpec, scene: Scene, slots: Array) -> None:

@@ -17,7 +17,6 @@ from safety_tasks.physics.direct.model import Links, dofs_moving
 from safety_tasks.scene.parts import is_free
 
 _MOST_CONTACTS_IN_A_GROUP = 32
-_LEAST_FRICTION = 0.1  # Less makes a contact so stiff that whole Newton steps mostly go round in a circle.
 _FLOOR = 0
 _ROBOT = 1
 # A near tie's force, over the root of MuJoCo's tolerance times the trace of the robot's inertia. It was
@@ -32,7 +31,7 @@ def contacts_are_understood(model: mujoco.MjModel) -> bool:
     fractions = solimp[:, [0, 1, 3]]
     return bool(
         (model.geom_condim[solid] >= 3).all()
-        and (model.geom_friction[solid, 0] >= _LEAST_FRICTION).all()
+        and (model.geom_friction[solid, 0] >= tables.LEAST_FRICTION).all()
         and (model.geom_solref[solid] > 0).all()
         and not model.geom_margin[_FLOOR] + model.geom_gap[_FLOOR]
         and (solimp[:, 4] == 2).all()
@@ -62,11 +61,14 @@ def read_contacts(model: mujoco.MjModel, links: Links) -> tuple[Array, Array, Ar
             pairs.append((*shapes, first == _FLOOR, function, is_exact(function), sensor))
         most = sum(mujoco.mj_maxContact(model, *member, 1) for member in members)
         capacity = min(most, _MOST_CONTACTS_IN_A_GROUP)
-        inverse_mass = model.body_invweight0[list(bodies), 0].sum()
-        sliding = friction[0] ** 2
-        compliance = 2 * sliding / model.opt.impratio * (1 + sliding) * inverse_mass
+        weights = model.body_invweight0[list(bodies), 0]
+        of_robot = model.body_rootid[list(bodies)] == _ROBOT
+        inverse_masses = weights[of_robot].sum(), weights[~of_robot].sum()
+        on_floor = members[0][0] == _FLOOR
         spans = (start, len(members)), links.add(*bodies)
-        groups.append((*spans, capacity, softness, friction, compliance, _near_tie(model, bodies)))
+        groups.append(
+            (*spans, capacity, softness, friction, on_floor, *inverse_masses, _near_tie(model, bodies))
+        )
 
     return (
         np.array([_read_shape(model, geom) for geom in geoms], tables.SHAPE),

@@ -55,6 +55,11 @@ COLUMNS = record(value=lanes(3, 6))
 BLOCK = record(matrix=lanes(3, 3), vector=lanes(3))
 """Of a linear system. Those on the diagonal have their part of the right-hand side in `vector`."""
 TERM_INDEX = record(links=SPAN, group=int)
+MASS = record(mass=lanes(), inertia=lanes(3))
+DAMPING = record(value=lanes(3))
+STRENGTH = record(gain=lanes(), velocity_bias=lanes(), force_range=lanes(2))
+GRIP = record(friction=lanes(5), compliance=lanes(), near_tie=lanes())
+"""Of a contact group. Its `compliance` is MuJoCo's R for an impedance of one half."""
 
 
 def dofs_of(triple: Any) -> list[Any]:
@@ -72,6 +77,11 @@ class Data(NamedTuple):
 
     unsure: Array
     """Which lanes have no world, or one that must be left to MuJoCo, (WIDTH,)."""
+    masses: Array
+    """With each lane's scales, for each body. The next three are likewise for triples, motors and groups."""
+    dampings: Array
+    strengths: Array
+    grips: Array
     joints: Array
     mocaps: Array
     """The quaternion of each mocap body, as a `JOINT`."""
@@ -133,6 +143,10 @@ def new_data(model: Model, mj_model: mujoco.MjModel, mj_data: mujoco.MjData) -> 
     frames[0]["rotation"] = np.eye(3)[..., None]
     return Data(
         unsure=np.zeros(WIDTH, bool),
+        masses=new_records(MASS, bodies),
+        dampings=new_records(DAMPING, size),
+        strengths=new_records(STRENGTH, len(model.motors)),
+        grips=new_records(GRIP, len(model.contact_groups)),
         joints=new_records(JOINT, len(model.joints)),
         mocaps=new_records(JOINT, mj_model.nmocap),
         dofs=dofs,

@@ -13,9 +13,9 @@ from safety_tasks.physics.direct.model import BALL, Model
 
 
 @in_lanes
-def _damp(block: Any, constants: Any, triple: Any, timestep: Any) -> None:
+def _damp(block: Any, dampings: Any, triple: Any, timestep: Any) -> None:
     """With damping B, the step's acceleration is qacc + x, where (M + h B) x = -h B qacc."""
-    damping = timestep * constants.damping
+    damping = timestep * dampings.value
     block.matrix += np.diag(damping)
     block.vector = -damping * each(triple, "qacc")
 
@@ -47,7 +47,7 @@ def integrate(model: Model, data: Data) -> None:
     """Advance the joints by one physics step. It uses up `data.inertia`."""
     system, triples = data.inertia, data.triples
     for i in range(len(triples)):
-        _damp(system[i, i], model.triples[i], triples[i], model.timestep)
+        _damp(system[i, i], data.dampings[i], triples[i], model.timestep)
     solve_system(system, data.factors)
     for i in range(len(triples)):
         _speed_up(triples[i], data.factors[i, i], model.timestep)

@@ -15,6 +15,9 @@ SITE_SENSORS = ("mjSENS_ACCELEROMETER", "mjSENS_VELOCIMETER", "mjSENS_GYRO", "mj
 POSITION, VELOCITY = range(2)
 """What a sensor reads of a joint."""
 
+LEAST_FRICTION = 0.1
+"""Less makes a contact so stiff that whole Newton steps mostly go round in a circle."""
+
 _VECTOR = (float, 3)
 _INDEX = np.uint32  # Unsigned, so that a kernel need not allow for counting from the end.
 SPAN = record(start=_INDEX, size=_INDEX)
@@ -23,6 +26,7 @@ SPAN = record(start=_INDEX, size=_INDEX)
 BODY = record(
     parent=int,
     mocap=int,  # Or -1.
+    is_robot=bool,
     offset=OFFSET,  # In its parent's frame.
     inertial=OFFSET,  # Its centre of mass and principal axes.
     mass=float,
@@ -33,7 +37,7 @@ BODY = record(
 )
 JOINT = record(kind=int, qpos=int, qvel=int, dof=_INDEX, axis=_VECTOR, reference=float)
 """`qpos` and `qvel` are its starts in MuJoCo's arrays. A slide or hinge is at rest at `reference`."""
-TRIPLE = record(damping=_VECTOR, armature=_VECTOR)
+TRIPLE = record(damping=_VECTOR, armature=_VECTOR, is_robot=bool)
 """Three dofs. The solver works on 3 x 3 blocks, so it has spare dofs to fill up the triples."""
 LINK = record(triple=_INDEX, signs=_VECTOR, dofs=SPAN, only_slides=bool)
 """Dofs that move a body, or one of two bodies against the other: with it, against it, or not at all.
@@ -63,7 +67,10 @@ CONTACT_GROUP = record(
     capacity=int,  # How many contacts it may have in one world.
     softness=SOFTNESS,
     friction=(float, 5),  # Two for sliding, one for spinning and two for rolling; 0 beyond `condim`.
-    compliance=float,  # MuJoCo's R for an impedance of one half.
+    on_floor=bool,
+    # MuJoCo's `body_invweight0`, summed over those of the two bodies that are the robot's, and the others.
+    robot_inverse_mass=float,
+    other_inverse_mass=float,
     near_tie=float,  # Newtons. With an edge's force so near to switching on or off, MuJoCo takes the step.
 )
 """The pairs of shapes between two bodies whose contacts have the same parameters."""
@@ -71,9 +78,12 @@ TETHER = record(mocap_body=int, body=int, softness=SOFTNESS, compliance=(float, 
 
 
 class Model(NamedTuple):
-    """Each array holds the records of its name."""
+    """Each array holds the records of its name. None of a task's scales is in them."""
 
     timestep: float
+    impratio: float
+    has_armature: bool
+    """Whether a joint of the robot has one."""
     nv: int
     first_contact_sensor: int
     """The column at which they start. They follow all others."""

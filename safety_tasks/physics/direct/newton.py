@@ -81,13 +81,13 @@ def _add_to_residual(residual: Any, columns: Any, triple: Any) -> None:
 
 
 @in_lanes
-def _choose_edges(changed: Any, term: Any, group: Any, residual: Any) -> Any:
+def _choose_edges(changed: Any, term: Any, grip: Any, residual: Any) -> Any:
     """Make the edges active that fall short. Each is the normal's row, plus or minus one of the others.
 
     The term's weights become what must be added to the system.
     """
     normal, *slips = residual.value
-    weights = [where(friction > 0, term.edge_weight, 0) for friction in group.friction]
+    weights = [where(friction > 0, term.edge_weight, 0) for friction in grip.friction]
     plus = [where(slip < -normal, weight, 0) for slip, weight in zip(slips, weights, strict=True)]
     minus = [where(normal < slip, weight, 0) for slip, weight in zip(slips, weights, strict=True)]
     changes = np.array([plus, minus]) - term.edges
@@ -128,7 +128,7 @@ def _update_active_set(model: Model, data: Data, start: int, stop: int, from_res
         for i in range(0 if from_rest else links.size):
             triple = data.triples[model.links[links.start + i].triple]
             _add_to_residual(residual, data.columns[index, i], triple)
-        if _choose_edges(changed, term, model.contact_groups[data.term_index[index].group], residual):
+        if _choose_edges(changed, term, data.grips[data.term_index[index].group], residual):
             add_terms(model, data, data.system, index, index + 1)
             any_changed = True
     return any_changed
@@ -141,8 +141,8 @@ def _accept(triple: Any, block: Any) -> None:
 
 
 @in_lanes
-def _flag_near_tie(flag: Any, term: Any, group: Any) -> None:
-    is_near = term.edge_weight * term.least_residual < group.near_tie
+def _flag_near_tie(flag: Any, term: Any, grip: Any) -> None:
+    is_near = term.edge_weight * term.least_residual < grip.near_tie
     flag.value = where((term.edge_weight > 0) & is_near, 1, flag.value)
 
 
@@ -163,5 +163,5 @@ def solve(model: Model, data: Data, start: int, stop: int) -> None:
         for i in range(len(data.triples)):
             _accept(data.triples[i], data.factors[i, i])
     for index in range(start, stop):
-        _flag_near_tie(unsettled, data.terms[index], model.contact_groups[data.term_index[index].group])
+        _flag_near_tie(unsettled, data.terms[index], data.grips[data.term_index[index].group])
     give_up_flagged(data)

@@ -47,6 +47,7 @@ _UNDERSTOOD = (
     *SITE_SENSORS, *_JOINT_SENSORS, "sensor_needstage", "sensor_noise", "sensor_dim", "sensor_datatype",
     "sensor_objtype", "mjSENS_CONTACT", "sensor_reftype", "sensor_intprm[0]", "sensor_intprm[2]",
 )  # fmt: skip
+_ROBOT = 1
 _UNLIMITED = (-math.inf, math.inf)
 
 
@@ -73,6 +74,8 @@ def read_model(model: mujoco.MjModel) -> Model:
     sensors = _read_sensors(model, joints)
     return Model(
         timestep=float(model.opt.timestep),
+        impratio=float(model.opt.impratio),
+        has_armature=bool(model.dof_armature[_dofs_of_robot(model)].any()),
         nv=int(model.nv),
         first_contact_sensor=int(sensors["size"].sum()),
         bodies=bodies,
@@ -87,6 +90,10 @@ def read_model(model: mujoco.MjModel) -> Model:
         tethers=read_tethers(model),
         fields=np.array([(model.opt.gravity, model.opt.magnetic)], fields),
     )
+
+
+def _dofs_of_robot(model: mujoco.MjModel) -> Array:
+    return model.body_rootid[model.dof_bodyid] == _ROBOT
 
 
 def _is_tether(model: mujoco.MjModel, equality: int) -> bool:
@@ -108,6 +115,7 @@ def _read_bodies(model: mujoco.MjModel, links: Links) -> tuple[Array, Array]:
     for index, body in enumerate(bodies):
         body.parent = model.body_parentid[index]
         body.mocap = model.body_mocapid[index]
+        body.is_robot = model.body_rootid[index] == _ROBOT
         body.offset = offset(model.body_pos[index], model.body_quat[index])
         if is_free(model, index):  # Its qpos is its pose in the world.
             body.offset = np.zeros(3), np.eye(3)
@@ -139,6 +147,7 @@ def _read_triples(model: mujoco.MjModel) -> Array:
     triples["armature"] = 1  # So that a spare dof has an equation to solve.
     triples["armature"].flat[numbers] = model.dof_armature
     triples["damping"].flat[numbers] = model.dof_damping
+    triples["is_robot"][np.array(numbers)[_dofs_of_robot(model)] // 3] = True
     return triples
 
 

@@ -13,6 +13,7 @@ from safety_tasks.physics.direct.kinematics import move_frames, orient
 from safety_tasks.physics.direct.linear_system import copy_system
 from safety_tasks.physics.direct.model import BALL, Model
 from safety_tasks.physics.direct.newton import add_terms, solve
+from safety_tasks.physics.direct.scales import scale_lane
 from safety_tasks.physics.direct.sensors import read_sensors
 from safety_tasks.physics.direct.terms import make_body_terms, make_contact_terms, make_tether_terms
 from safety_tasks.physics.transfer import LEFT_TO_MUJOCO, Columns, Rollout
@@ -87,8 +88,10 @@ def _record(model: Model, data: Data, rollout: Rollout, first: int, worlds: int,
 
 
 @kernel
-def roll_out(model: Model, data: Data, columns: Columns, states: Array, rollout: Rollout) -> None:
-    """Fill a rollout from these rows of MuJoCo's state, as far as `transfer` reads it.
+def roll_out(
+    model: Model, data: Data, columns: Columns, states: Array, scales: Array, rollout: Rollout
+) -> None:
+    """Fill a rollout from these rows of MuJoCo's state and of `SCALES`, as far as `transfer` reads it.
 
     That is qpos and the contact sensors in each record, and everything in the last two. A world whose result
     might not be MuJoCo's gets the status `LEFT_TO_MUJOCO`.
@@ -100,7 +103,9 @@ def roll_out(model: Model, data: Data, columns: Columns, states: Array, rollout:
         worlds = min(WIDTH, count - first)
         for lane in range(WIDTH):
             data.unsure[lane] = lane >= worlds
-            state = states[first + min(lane, worlds - 1)]
+            row = first + min(lane, worlds - 1)
+            state = states[row]
+            scale_lane(model, data, scales[row], lane)
             _load(model, data, columns, state, lane)
             _place_mocaps(model, data, state, columns.mocap_pos, lane)
         for body in range(len(model.bodies)):

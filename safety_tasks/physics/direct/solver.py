@@ -14,6 +14,7 @@ from safety_tasks.physics.direct.reading import read_model, understands
 from safety_tasks.physics.direct.rollout import roll_out
 from safety_tasks.physics.transfer import STEPPED, Columns, Rollout
 from safety_tasks.scene.parts import is_free
+from safety_tasks.tasks.parameters import SCALES
 
 _STATE = int(mujoco.mjtState.mjSTATE_INTEGRATION)
 _TRIALS = 8
@@ -30,19 +31,22 @@ class DirectSolver:
         self._columns = columns
         self._idle: list[tuple[Data, mujoco.MjData]] = []
 
-    def roll_out(self, states: Array, rollout: Rollout) -> None:
-        """Fill a rollout from rows of MuJoCo's state, but for the worlds that it marks `LEFT_TO_MUJOCO`."""
+    def roll_out(self, states: Array, scales: Array, rollout: Rollout) -> None:
+        """Fill a rollout, but for the worlds that it marks `LEFT_TO_MUJOCO`.
+
+        Each world has a row of MuJoCo's state, and one of the `SCALES` by which its model differs.
+        """
         try:
             data, mj_data = self._idle.pop()
         except IndexError:
             mj_data = mujoco.MjData(self._mj_model)
             data = new_data(self._model, self._mj_model, mj_data)
-        roll_out(self._model, data, self._columns, states, rollout)
+        roll_out(self._model, data, self._columns, states, scales, rollout)
         self._idle.append((data, mj_data))
 
 
 def find_direct_solver(model: mujoco.MjModel, columns: Columns) -> DirectSolver | None:
-    """A solver for a reduced model, if it does with it what MuJoCo does."""
+    """A solver for an unscaled reduced model, if it does with it what MuJoCo does."""
     if numba.config.DISABLE_JIT or not understands(model) or not colliders.are_available():
         return None
     solver = DirectSolver(model, columns)
@@ -65,7 +69,7 @@ def _agrees_with_mujoco(solver: DirectSolver, model: mujoco.MjModel) -> bool:
         mujoco.mj_forward(model, data)
         expected.append(np.concatenate([data.qpos, data.qvel, data.sensordata]))
     rollout = Rollout.blank(model, np.arange(_TRIALS), records=2)
-    solver.roll_out(states, rollout)
+    solver.roll_out(states, np.ones((_TRIALS, len(SCALES))), rollout)
     found = np.hstack([rollout.states[:, 0, : model.nq + model.nv], rollout.sensors[:, 1]])
     solved = rollout.status == STEPPED
     return solved.any() and np.allclose(found[solved], np.array(expected)[solved], rtol=1e-7, atol=1e-7)

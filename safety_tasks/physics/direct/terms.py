@@ -57,30 +57,30 @@ def _fill_jacobian(model: Model, data: Data, index: int, links: Any) -> None:
 # Bodies and their motors.
 
 
-def _motor_force(motor: Any, ctrl: Any, velocity: Any) -> Any:
-    force = motor.gain * clipped(ctrl.value, motor.ctrl_range) + motor.velocity_bias * velocity
-    return clipped(force, motor.force_range)
+def _motor_force(motor: Any, strength: Any, ctrl: Any, velocity: Any) -> Any:
+    force = strength.gain * clipped(ctrl.value, motor.ctrl_range) + strength.velocity_bias * velocity
+    return clipped(force, strength.force_range)
 
 
 @in_lanes
-def _drive_dof(block: Any, motor: Any, ctrl: Any, triple: Any) -> None:
+def _drive_dof(block: Any, motor: Any, strength: Any, ctrl: Any, triple: Any) -> None:
     gear = motor.gear[:3]
-    block.vector += gear * _motor_force(motor, ctrl, gear @ each(triple, "qvel"))
+    block.vector += gear * _motor_force(motor, strength, ctrl, gear @ each(triple, "qvel"))
 
 
 @in_lanes
-def _drive_body(wrench: Any, motor: Any, ctrl: Any, frame: Any) -> None:
+def _drive_body(wrench: Any, motor: Any, strength: Any, ctrl: Any, frame: Any) -> None:
     push = frame.rotation @ motor.gear[:3]
     twist = frame.rotation @ motor.gear[3:]
-    force = _motor_force(motor, ctrl, push @ frame.velocity + twist @ frame.spin)
+    force = _motor_force(motor, strength, ctrl, push @ frame.velocity + twist @ frame.spin)
     wrench.force += push * force
     wrench.torque += twist * force
 
 
 @in_lanes
-def _start_diagonal(block: Any, constants: Any, triple: Any) -> None:
+def _start_diagonal(block: Any, constants: Any, dampings: Any, triple: Any) -> None:
     block.matrix = np.diag(constants.armature)
-    block.vector = -constants.damping * each(triple, "qvel")
+    block.vector = -dampings.value * each(triple, "qvel")
 
 
 @in_lanes
@@ -89,24 +89,24 @@ def _clear_block(block: Any) -> None:
 
 
 @in_lanes
-def _frame_body(term: Any, body: Any, frame: Any) -> None:
+def _frame_body(term: Any, body: Any, own: Any, frame: Any) -> None:
     """Its rows are the motion of its centre of mass, and its spin about its principal axes."""
     term.point = frame.position + frame.rotation @ body.inertial.position
     term.linear = np.eye(3)
     term.angular = (frame.rotation @ body.inertial.rotation).T
-    term.weight = [body.mass] * 3 + list(body.inertia)
+    term.weight = [own.mass] * 3 + list(own.inertia)
 
 
 @in_lanes
-def _aim_body(term: Any, body: Any, frame: Any, applied: Any, driven: Any) -> None:
+def _aim_body(term: Any, body: Any, own: Any, frame: Any, applied: Any, driven: Any) -> None:
     """By Newton's and Euler's laws, less what the dofs' present speeds already bring."""
     arm = frame.rotation @ body.inertial.position
     _, acceleration = motion_at(frame, arm)
-    linear = (applied.force + driven.force) * (1 / body.mass) + body.gravity - acceleration
+    linear = (applied.force + driven.force) * (1 / own.mass) + body.gravity - acceleration
     spin = term.target[3:]
     torque = term.angular @ (applied.torque + driven.torque - np.cross(arm, driven.force))
-    torque -= np.cross(spin, body.inertia * spin)
-    term.target = np.append(linear, torque / body.inertia - term.angular @ frame.angular_acceleration)
+    torque -= np.cross(spin, own.inertia * spin)
+    term.target = np.append(linear, torque / own.inertia - term.angular @ frame.angular_acceleration)
     driven.force = driven.torque = 0
 
 
@@ -115,22 +115,22 @@ def make_body_terms(model: Model, data: Data) -> None:
     """Term i is body i. The dofs' own forces and armatures start the system `data.inertia`."""
     system = data.inertia
     for i in range(len(system)):
-        _start_diagonal(system[i, i], model.triples[i], data.triples[i])
+        _start_diagonal(system[i, i], model.triples[i], data.dampings[i], data.triples[i])
         for j in range(i):
             _clear_block(system[i, j])
     for index in range(len(model.motors)):
-        motor = model.motors[index]
+        motor, strength, ctrl = model.motors[index], data.strengths[index], data.ctrl[index]
         i = motor.triple
         if i >= 0:
-            _drive_dof(system[i, i], motor, data.ctrl[index], data.triples[i])
+            _drive_dof(system[i, i], motor, strength, ctrl, data.triples[i])
         else:
-            _drive_body(data.driven[motor.body], motor, data.ctrl[index], data.frames[motor.body])
+            _drive_body(data.driven[motor.body], motor, strength, ctrl, data.frames[motor.body])
     for index in range(len(model.bodies)):
         body, term, frame = model.bodies[index], data.terms[index], data.frames[index]
         if body.links.size:
-            _frame_body(term, body, frame)
+            _frame_body(term, body, data.masses[index], frame)
             _fill_jacobian(model, data, index, body.links)
-            _aim_body(term, body, frame, data.applied[index], data.driven[index])
+            _aim_body(term, body, data.masses[index], frame, data.applied[index], data.driven[index])
 
 
 # Constraints, as MuJoCo's manual defines them under "Solver parameters".
@@ -186,7 +186,7 @@ def make_tether_terms(model: Model, data: Data) -> None:
 
 
 @in_lanes
-def _frame_contact(term: Any, group: Any) -> None:
+def _frame_contact(term: Any, grip: Any) -> None:
     """Its rows are the normal, and then the five ways to slip, each times its friction."""
     normal, tangent, _ = term.linear
     normal = normal * (1 / length(normal))
@@ -195,15 +195,15 @@ def _frame_contact(term: Any, group: Any) -> None:
     tangent = tangent - normal * (normal @ tangent)
     tangent = tangent * (1 / length(tangent))
     axes = np.array([normal, tangent, np.cross(normal, tangent)])
-    term.linear = [normal, *(group.friction[:2, None] * axes[1:])]
-    term.angular = group.friction[2:, None] * axes
+    term.linear = [normal, *(grip.friction[:2, None] * axes[1:])]
+    term.angular = grip.friction[2:, None] * axes
 
 
 @in_lanes
-def _aim_contact(term: Any, group: Any) -> None:
+def _aim_contact(term: Any, group: Any, grip: Any) -> None:
     softness = group.softness
     impedance = _impedance(softness, -term.distance)
-    term.edge_weight = where(term.distance < 0, impedance / ((1 - impedance) * group.compliance), 0)
+    term.edge_weight = where(term.distance < 0, impedance / ((1 - impedance) * grip.compliance), 0)
     term.edges = 0
     wanted = -softness.damping * term.target
     wanted[0] -= softness.stiffness * impedance * term.distance
@@ -215,6 +215,7 @@ def make_contact_terms(model: Model, data: Data, start: int, stop: int) -> None:
     """Complete the terms that `find_contacts` has begun."""
     for index in range(start, stop):
         group, term = model.contact_groups[data.term_index[index].group], data.terms[index]
-        _frame_contact(term, group)
+        grip = data.grips[data.term_index[index].group]
+        _frame_contact(term, grip)
         _fill_jacobian(model, data, index, group.links)
-        _aim_contact(term, group)
+        _aim_contact(term, group, grip)

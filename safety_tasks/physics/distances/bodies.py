@@ -19,6 +19,7 @@ from safety_tasks._util.lanes import WIDTH, new_records, record
 from safety_tasks.physics.algebra import OFFSET, offset
 from safety_tasks.physics.batch import Batches, share_size
 from safety_tasks.physics.distances import convex, frames
+from safety_tasks.physics.distances.resizing import Lengths, resize
 from safety_tasks.scene import shapes_of
 
 FARTHEST = 1e4
@@ -45,7 +46,13 @@ class BodyDistances:
     """Each body counts with its descendants. A distance is zero where MuJoCo starts to report a contact."""
 
     def __init__(
-        self, spec: mujoco.MjSpec, body: str, others: Mapping[str, int], columns: Array, threads: Threads
+        self,
+        spec: mujoco.MjSpec,
+        body: str,
+        others: Mapping[str, int],
+        columns: Array,
+        threads: Threads,
+        lengths: Lengths | None = None,
     ) -> None:
         """Take over a spec, to measure from one child of its world body to others.
 
@@ -55,6 +62,7 @@ class BodyDistances:
             others: Their names, each with its slot in `Places`.
             columns: Where each entry of the model's qpos is in that of `Places`.
             threads: They share the worlds.
+            lengths: How the model follows a size that differs between worlds.
 
         Raises:
             ValueError: If one of the shapes is a height field.
@@ -74,32 +82,48 @@ class BodyDistances:
         self._columns = columns
         self._tree = frames.read_tree(model, mocaps, columns)
         self._shapes = _read_shapes(model, self._pairs)
+        self._lengths = lengths
+        self._shape_lines = None if lengths is None else lengths.of_shapes(model)
         self._others = len(others)
         self._threads = threads
 
-    def measure(self, places: Places, *, nearest: bool = False) -> Array:
-        """Metres to each of the others, (N, others), or to the `nearest`, (N, 1). Overlap is negative."""
+    def measure(self, places: Places, sizes: Array | None = None, *, nearest: bool = False) -> Array:
+        """Metres to each of the others, (N, others), or to the `nearest`, (N, 1). Overlap is negative.
+
+        If there are `lengths`, they follow the worlds' `sizes`, (N,).
+        """
         pairs = self._pairs_in_one_column if nearest else self._pairs
         distances = np.full((len(places.qpos), 1 if nearest else self._others), math.nan)
         if self._shapes is not None and not numba.config.DISABLE_JIT:
             self._threads.spread(
-                functools.partial(self._by_formula, places, pairs, distances), len(distances)
+                functools.partial(self._by_formula, places, sizes, pairs, distances), len(distances)
             )
         if math.isnan(distances.sum()):
             worlds = np.flatnonzero(np.isnan(distances).any(axis=1))
             size = max(share_size(len(worlds), self._threads.count), _WORLDS_WORTH_A_THREAD)
-            jobs = [(places, pairs, distances, worlds[at : at + size]) for at in range(0, len(worlds), size)]
-            self._threads.run_all(self._by_mujoco, jobs)
+            by_mujoco = functools.partial(self._by_mujoco, places, sizes, pairs, distances)
+            self._threads.run_all(
+                by_mujoco, [(worlds[at : at + size],) for at in range(0, len(worlds), size)]
+            )
         return distances
 
-    def _by_formula(self, places: Places, pairs: Array, distances: Array, start: int, stop: int) -> None:
+    def _by_formula(
+        self, places: Places, sizes: Array | None, pairs: Array, distances: Array, start: int, stop: int
+    ) -> None:
         assert self._shapes is not None
         bodies, joints = self._tree
         room = new_records(frames.FRAME, len(bodies) + len(self._shapes)), new_records(frames.VALUES, 1)
         qpos, position, anchor = (array[start:stop] for array in places)
-        _measure(bodies, joints, self._shapes, pairs, qpos, position, anchor, *room, distances[start:stop])
+        rest = pairs, qpos, position, anchor, *room, distances[start:stop]
+        if self._lengths is None or sizes is None:
+            _measure(bodies, joints, self._shapes, *rest)
+        else:
+            lines = self._lengths.body_pos, self._shape_lines
+            _measure_resized(*lines, sizes[start:stop], bodies.copy(), joints, self._shapes.copy(), *rest)
 
-    def _by_mujoco(self, places: Places, pairs: Array, distances: Array, worlds: Array) -> None:
+    def _by_mujoco(
+        self, places: Places, sizes: Array | None, pairs: Array, distances: Array, worlds: Array
+    ) -> None:
         """Fill in the distances of these worlds that are NaN."""
         count = len(worlds)
         batch = self._batches.take()
@@ -108,6 +132,8 @@ class BodyDistances:
             rows = np.ix_(worlds, self._mocap_slots)
             batch.bind("mocap_pos")[:count, self._mocaps] = places.position[rows]
             batch.bind("mocap_quat")[:count, self._mocaps] = yaw_quaternion(places.anchor[rows][..., 2])
+        if self._lengths is not None and sizes is not None:
+            self._lengths.expand(batch, sizes[worlds])
         readings = batch.bind("sensordata")
         batch.forward(ids=np.arange(count, dtype=np.int32), stage=int(mujoco.mjtStage.mjSTAGE_POS))
         least = np.full((distances.shape[1], count), FARTHEST)
@@ -149,6 +175,31 @@ def _measure(
                     )
                 if found < enough or math.isnan(found):
                     distances[first + lane, pair.column] = found - pair.margin
+
+
+@kernel
+def _measure_resized(
+    body_lines: Array,
+    shape_lines: Array,
+    sizes: Array,
+    bodies: Array,
+    joints: Array,
+    shapes: Array,
+    pairs: Array,
+    qpos: Array,
+    position: Array,
+    anchor: Array,
+    room: Array,
+    values: Array,
+    distances: Array,
+) -> None:
+    """As `_measure`, but a world at a time: all lanes share the `bodies` and `shapes`, which it changes."""
+    for world, size in enumerate(sizes):
+        resize(bodies, shapes, body_lines, shape_lines, size)
+        own = slice(world, world + 1)
+        _measure(
+            bodies, joints, shapes, pairs, qpos[own], position[own], anchor[own], room, values, distances[own]
+        )
 
 
 def _use_exact_routines(spec: mujoco.MjSpec) -> None:
@@ -193,7 +244,7 @@ def _read_shapes(model: mujoco.MjModel, pairs: Array) -> Array | None:
     shapes["body"] = model.geom_bodyid
     shapes["offset"] = list(map(offset, model.geom_pos, model.geom_quat))
     for index in {*pairs["first"], *pairs["second"]}:
-        if (sizes := convex.sizes_of(model.geom(index))) is None:
+        if (sizes := convex.sizes_of(model.geom_type[index], model.geom_size[index])) is None:
             return None
         shapes["sizes"][index] = sizes
     return shapes

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
-from safety_tasks._util import helper
+from safety_tasks._util import Array, helper
 from safety_tasks._util.lanes import in_lanes, record, where
 from safety_tasks._util.vectors import (
     Axes,
@@ -34,16 +34,16 @@ _MOST_ITERATIONS = 50  # Boxes take about four, and cylinders up to twenty.
 _FLATTEST = 1e-12  # The squared sine of the sharpest angle of a triangle whose normal can be trusted.
 
 
-def sizes_of(geom: Any) -> tuple | None:
-    """The `SIZES` of a geom in a compiled model. None if it has another shape."""
-    x, y, z = geom.size
+def sizes_of(kind: int, size: Array) -> tuple | None:
+    """The `SIZES` of a geom with this `geom_type` and `geom_size`. None if it has another shape."""
+    x, y, z = size
     sizes = {
         "mjGEOM_SPHERE": ((0, 0, 0), 0, x),
         "mjGEOM_CAPSULE": ((0, 0, y), 0, x),
         "mjGEOM_CYLINDER": ((0, 0, y), x, 0),
         "mjGEOM_BOX": ((x, y, z), 0, 0),
     }
-    return sizes.get(mujoco.mjtGeom(geom.type[0]).name)
+    return sizes.get(mujoco.mjtGeom(kind).name)
 
 
 @in_lanes

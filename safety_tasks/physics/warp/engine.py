@@ -10,7 +10,9 @@ from safety_tasks.physics.engine import Bodies
 from safety_tasks.physics.parking import can_be_parked
 from safety_tasks.physics.plain import PlainEngine
 from safety_tasks.physics.warp.exchange import Exchange
+from safety_tasks.physics.world_models import size_parameters
 from safety_tasks.scene import Scene
+from safety_tasks.scene.variation import Variation
 
 if TYPE_CHECKING:
     from safety_tasks.physics.warp.device import DeviceBatch
@@ -45,6 +47,13 @@ class WarpEngine(PlainEngine):
             self._batch: DeviceBatch | None = self._new_batch()
         except (NotImplementedError, ValueError) as error:
             raise ValueError(f"physics='warp' cannot run {scene.task.name}: {error}") from error
+
+    def check_variation(self, variation: Variation) -> None:
+        if names := variation.scaled + size_parameters(self.scene, variation, self.scene.simulated):
+            raise ValueError(
+                f"physics='warp' has one model on the device for all worlds, so {', '.join(names)} cannot "
+                "vary: give make a constant, or use physics='fast'"
+            )
 
     def step(self, bodies: Bodies, moving: Array) -> Array:
         on_host = moving & bodies.left_out[:, self._unparkable].any(axis=1)

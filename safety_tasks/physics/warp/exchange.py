@@ -92,7 +92,7 @@ class Exchange:
             mocap_pos=mocap_pos,
             mocap_quat=mocap_quat,
             wrench=bodies.wrench[ids],
-            waypoints=mocap_pos[:, None, self.on_path] + self._path_offsets(steps),
+            waypoints=mocap_pos[:, None, self.on_path] + self._path_offsets(steps, bodies.parameters[ids]),
         )
 
     def scatter(self, outputs: Outputs, bodies: Bodies, ids: Array) -> None:
@@ -128,12 +128,12 @@ class Exchange:
             qacc=np.where(in_qvel, bodies.qacc, outputs.qacc),
         )
 
-    def _path_offsets(self, steps: Array) -> Array:
+    def _path_offsets(self, steps: Array, table: Array) -> Array:
         scene = self._scene
         physics_steps = scene.task.physics_steps
         slots = self._mocap_slots[self.on_path]
         ticks = steps[:, None] * physics_steps + np.arange(physics_steps + 1)
-        offsets = scene.path_offsets(ticks)[:, :, scene.parts.path[slots]]
+        offsets = scene.path_offsets(ticks, table)[:, :, scene.parts.path[slots]]
         # The sensors are read with a tether where it last pulled from, a physics step behind.
         tethers = scene.parts.free[slots]
         offsets[:, -1, tethers] = offsets[:, -2, tethers]
