@@ -55,6 +55,7 @@ def _add_generate(parser: argparse.ArgumentParser) -> None:
     add("obstacle_probability", "P", "chance of an obstacle on each tile, 0 to 1", type=float)
     meaning = "the only kinds to place, with their relative weights"
     add("obs_feature_weights", "KIND=WEIGHT", meaning, "--weights", nargs="+", action="extend", type=_weight)
+    add("obstacle_masks", "MASK", "the shapes to give obstacles", "--masks", nargs="+", action="extend")
     common.add_json(parser)
 
 

@@ -1,12 +1,13 @@
 """The parameters of the map generator."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from safety_tasks._util import checks
 from safety_tasks.maps.ends import border_end, border_tile
 from safety_tasks.maps.kinds import kind_name
+from safety_tasks.maps.masks import Mask, checked_masks
 from safety_tasks.maps.tiles import MAX_TILES, End, border_sides
 
 RANDOM = "random"
@@ -38,6 +39,8 @@ class RandomMapContext:
     """The chance of an obstacle on each tile that has a road."""
     obs_feature_weights: Mapping[Any, float] | None = field(default=None, hash=False)
     """The relative weights of obstacle kinds; those that it omits get 0. None keeps each kind's own."""
+    obstacle_masks: Sequence[Mask | str] | None = None
+    """The masks to draw from, in place of the first eight, for the kinds that have none of their own."""
 
     def __post_init__(self) -> None:
         width = checks.count("width", self.width, 1, MAX_TILES)
@@ -52,6 +55,8 @@ class RandomMapContext:
             obstacle_probability=checks.fraction("obstacle_probability", self.obstacle_probability),
             obs_feature_weights=_weights(self.obs_feature_weights),
         )
+        if self.obstacle_masks is not None:
+            checks.settle(self, obstacle_masks=checked_masks("obstacle_masks", self.obstacle_masks))
         self._check_ends_can_differ()
         if self.min_dist_start_goal is not None:
             checks.settle(self, min_dist_start_goal=self._checked_distance())
@@ -95,6 +100,12 @@ def as_context(value: object, base: object = None) -> RandomMapContext:
         raise TypeError(f"random_map_context must be a RandomMapContext or a dict, got {checks.shown(value)}")
     unchanged = vars(base) if isinstance(base, RandomMapContext) else {}
     return RandomMapContext(**unchanged | checks.keywords("map parameter", value, PARAMETERS))
+
+
+def context_as_dict(context: RandomMapContext) -> dict[str, Any]:
+    """What `as_context` takes. Unless they are given it leaves out the masks, which 0.1.0 would refuse."""
+    given = {name: getattr(context, name) for name in PARAMETERS}
+    return {name: value for name, value in given.items() if value is not None or name != "obstacle_masks"}
 
 
 def possible_ends(position: tuple[Any, ...], width: int, height: int) -> list[End]:

@@ -8,7 +8,8 @@ import numpy as np
 
 from safety_tasks._util import Array
 from safety_tasks.maps.kinds import kind_color
-from safety_tasks.maps.tiles import MASKS, ROAD, SIDES, STEPS, TILE, exit_line, joined
+from safety_tasks.maps.masks import cells_of
+from safety_tasks.maps.tiles import ROAD, SIDES, STEPS, TILE, exit_line, joined
 
 if TYPE_CHECKING:
     from safety_tasks.maps.tile_map import TileMap
@@ -47,7 +48,7 @@ def _cells(tile_map: "TileMap") -> Array:
     """What each cell shows, as a grid of (9 * height, 9 * width)."""
     road = ROAD[tile_map.exits]
     kind = tile_map.kind[..., None, None]
-    covered = road & MASKS[tile_map.mask] & (kind >= 0)
+    covered = road & cells_of(tile_map.masks)[tile_map.mask] & (kind >= 0)
     cells = joined(np.where(covered, _FIRST_KIND + kind, np.where(road, _ROAD, _WALL)))
     for (x, y), (next_x, next_y) in itertools.pairwise(tile_map.tile_path):
         for column, row in exit_line(x, y, SIDES[STEPS.index((next_x - x, next_y - y))]):

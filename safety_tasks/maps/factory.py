@@ -8,7 +8,7 @@ import re
 import uuid
 import warnings
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,7 @@ import numpy as np
 
 from safety_tasks._util import checks
 from safety_tasks.maps import streams
+from safety_tasks.maps.masks import Mask, checked_masks
 
 TRAFFIC_LIGHT = "traffic_light"
 
@@ -30,6 +31,7 @@ SETTINGS: dict[str, Callable[[str, Any], Any]] = {
     "act_probability": checks.fraction,
     "obstacle_weight": functools.partial(checks.number, minimum=0),
     "observe": checks.flag,
+    "obstacle_masks": checked_masks,
 }
 
 
@@ -53,6 +55,8 @@ class ObstacleFactory:
     """Tells this definition from another of the same name, across processes."""
     params: Mapping[str, Any] = field(default_factory=dict)
     """The decorator's extra keywords: defaults for `ctx.params`, which an instance may override."""
+    obstacle_masks: tuple[Mask, ...] | None = None
+    """The masks that random maps draw from for this kind, if it has its own."""
 
     @property
     def key(self) -> str:
@@ -75,6 +79,7 @@ class ObstacleFactory:
         act_probability: float | None = None,
         obstacle_weight: float | None = None,
         observe: bool | None = None,
+        obstacle_masks: Sequence[Mask | str] | None = None,
         **params: Any,
     ) -> "Obstacle":
         """An instance of this kind, for one environment. None leaves a setting as the kind has it.
@@ -83,13 +88,14 @@ class ObstacleFactory:
             act_probability: From 0 to 1.
             obstacle_weight: At least 0.
             observe: Whether a map has a lidar for it.
+            obstacle_masks: The masks that random maps draw from for this kind, or their names.
             **params: Other values for the extra keywords that the decorator was given.
 
         Raises:
             TypeError: A setting has the wrong type, or the kind has none of that name.
             ValueError: A setting is out of range, or a traffic light is given an `act_probability`.
         """
-        return Obstacle(self, act_probability, obstacle_weight, observe, params)
+        return Obstacle(self, act_probability, obstacle_weight, observe, params, obstacle_masks)
 
     def __repr__(self) -> str:
         return f"<obstacle kind {self.name!r}>"
@@ -117,6 +123,8 @@ class Obstacle:
     """Whether a map has a lidar for it."""
     params: Mapping[str, Any] | None = field(default=None, hash=False)
     """Other values for the extra keywords that the decorator was given."""
+    obstacle_masks: Sequence[Any] | None = None
+    """The masks that random maps draw from for this kind."""
 
     def __post_init__(self) -> None:
         params = self.params or {}

@@ -1,11 +1,12 @@
 """Reading maps in PGTG's format."""
 
+import contextlib
 import difflib
 import functools
 import itertools
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,16 @@ from safety_tasks._util.documents import MAX_BYTES, MAX_VALUES, read_document
 from safety_tasks.errors import FileFormatError
 from safety_tasks.maps.context import RandomMapContext, as_context
 from safety_tasks.maps.kinds import kind_name
-from safety_tasks.maps.tile_map import VERSION, VERSION_KEY, TileMap, user_path
+from safety_tasks.maps.masks import (
+    BUILT_IN,
+    Mask,
+    add_mask,
+    find_mask,
+    masks_from_dict,
+    numbers_of,
+    own_masks,
+)
+from safety_tasks.maps.tile_map import MASKS_KEY, VERSION, VERSION_KEY, TileMap, user_path
 from safety_tasks.maps.tiles import MASK_NAMES, MAX_TILES
 from safety_tasks.robots import ASSETS
 
@@ -61,8 +71,35 @@ def load_map(name_or_path: PathLike) -> TileMap:
         FileFormatError: The file is not a sound map. The message names the file, and the tile at fault.
     """
     file = _find(name_or_path)
-    try:
+    with _naming(file):
         return map_from_dict(_read(file))
+
+
+def load_masks(path: PathLike) -> list[Mask]:
+    """Add every mask of a file, as `add_mask` does. It adds all or none.
+
+    Args:
+        path: A JSON or YAML file of cells by name: as `add_mask` takes them, or as PGTG's grids.
+
+    Returns:
+        The masks, in the file's order.
+
+    Raises:
+        OSError: The file cannot be read.
+        FileFormatError: It is not a file of masks. The message names the file, and the mask at fault.
+    """
+    file = user_path("path", path)
+    with _naming(file):
+        masks = masks_from_dict("a file of masks", read_document(file))
+        own_masks(masks)
+    return [add_mask(mask.name, mask.rows) for mask in masks]
+
+
+@contextlib.contextmanager
+def _naming(file: Path) -> Iterator[None]:
+    """Within it, an error in some data is a defect of this file."""
+    try:
+        yield
     except TypeError as error:
         raise _WrongTypeError(f"{file}: {error}") from None
     except ValueError as error:
@@ -79,16 +116,20 @@ def map_from_dict(data: object) -> TileMap:
         raise ValueError(f"{VERSION_KEY} is {version}, but only {VERSION} can be read: upgrade safety_tasks")
     width, height = (checks.count(key, _required(data, key), 1, MAX_TILES) for key in ("width", "height"))
     _warn_of_misspelling(data, ("start", "goal"), "the map")
-    exits, kind, mask = np.zeros((3, height, width), int)
+    in_file = own_masks(masks_from_dict(MASKS_KEY, data.get(MASKS_KEY) or {}))
+    exits, kind = np.zeros((2, height, width), int)
+    masks = []
     kinds: dict[str, int] = {}
     for y, row in enumerate(_rows(_required(data, "map"), width, height)):
         for x, tile in enumerate(row):
-            exits[y, x], name, mask[y, x] = _tile(tile, f"tile ({x}, {y})")
+            exits[y, x], name, mask = _tile(tile, f"tile ({x}, {y})", in_file)
+            masks.append(mask)
             kind[y, x] = -1 if name is None else kinds.setdefault(name, len(kinds))
     # The maps of PGTG 0.5.0 name neither end, and are open at the generator's default ones.
     start = data.get("start", (0, height - 1, "west"))
     goal = data.get("goal", (width - 1, 0, "east"))
-    return TileMap(exits, start, goal, list(kinds), kind, mask)
+    own = own_masks(masks)
+    return TileMap(exits, start, goal, list(kinds), kind, numbers_of(masks, own).reshape(exits.shape), own)
 
 
 def _find(name_or_path: PathLike) -> Path:
@@ -135,14 +176,15 @@ def _rows(value: object, width: int, height: int) -> list[Any]:
     return rows
 
 
-def _tile(value: object, where: str) -> tuple[int, str | None, int]:
-    """A tile's exit bits, its kind of obstacle and the number of its mask."""
+def _tile(value: object, where: str, in_file: tuple[Mask, ...]) -> tuple[int, str | None, Mask]:
+    """A tile's exit bits, its kind of obstacle and its mask, which may be one that the file defines."""
     tile = checks.mapping(where, value)
     key = tile.get("obstacle_type")
     name = None if key is None else kind_name(key, where)
     _warn_of_misspelling(tile, ("obstacle_type",), "a tile")
     try:
-        return _exit_bits(_required(tile, "exits")), name, 0 if name is None else _mask(tile, name)
+        exits = _exit_bits(_required(tile, "exits"))
+        return exits, name, BUILT_IN[0] if name is None else _mask(tile, name, in_file)
     except ValueError as error:
         raise ValueError(f"{where}: {error}") from None
 
@@ -158,10 +200,10 @@ def _is_flag(value: object) -> bool:
     return isinstance(value, int | float | np.integer | np.bool_) and value in (0, 1)
 
 
-def _mask(tile: Mapping[Any, Any], kind: str) -> int:
+def _mask(tile: Mapping[Any, Any], kind: str, in_file: tuple[Mask, ...]) -> Mask:
     if tile.get("obstacle_mask") is None:
         raise ValueError(f"the obstacle {kind!r} needs an obstacle_mask; valid: {', '.join(MASK_NAMES)}")
-    return MASK_NAMES.index(checks.choice("obstacle_mask", tile["obstacle_mask"], MASK_NAMES))
+    return find_mask("obstacle_mask", tile["obstacle_mask"], in_file)
 
 
 def _warn_of_misspelling(data: Mapping[Any, Any], optional: tuple[str, ...], owner: str) -> None:

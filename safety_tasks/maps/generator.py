@@ -1,15 +1,16 @@
 """Random maps, by PGTG's rules and with its distribution."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from safety_tasks._util import Array, PathLike, checks
 from safety_tasks.maps.context import RandomMapContext, as_context
-from safety_tasks.maps.factory import TRAFFIC_LIGHT
-from safety_tasks.maps.kinds import pool_weights
+from safety_tasks.maps.factory import TRAFFIC_LIGHT, ObstacleFactory
+from safety_tasks.maps.kinds import known_kinds, pool_weights
+from safety_tasks.maps.masks import Mask, numbers_of, own_masks
 from safety_tasks.maps.roads import draw_roads
 from safety_tasks.maps.tile_map import TileMap, sound_map
 from safety_tasks.maps.tiles import EAST, EXIT_BITS, GENERAL_MASKS, MASK_NAMES, NORTH, SOUTH, WEST
@@ -30,7 +31,8 @@ def generate_map(
     """
     context = as_context(context)
     roads, obstacles = np.random.default_rng(None if seed is None else checks.seed(seed)).spawn(2)
-    return draw_map(context, roads, obstacles, pool_weights(context.obs_feature_weights))
+    masks = {key: masks_of(factory, context) for key, (factory, _) in known_kinds().items()}
+    return draw_map(context, roads, obstacles, pool_weights(context.obs_feature_weights), masks)
 
 
 def create_custom_map(
@@ -57,30 +59,45 @@ def create_custom_map(
     return tile_map.to_dict()
 
 
+def masks_of(factory: ObstacleFactory, context: RandomMapContext) -> Sequence[Any]:
+    """The masks that a kind is drawn with. It is empty for PGTG's rule."""
+    if factory.key == TRAFFIC_LIGHT:
+        return ()
+    return factory.obstacle_masks or context.obstacle_masks or ()
+
+
 def draw_map(
     context: RandomMapContext,
     road_rng: np.random.Generator,
     obstacle_rng: np.random.Generator,
     weights: Mapping[str, float],
+    masks: Mapping[str, Sequence[Mask]],
 ) -> TileMap:
-    """A random map. Obstacles have a stream of their own, so that their kinds never change the roads."""
+    """A random map. Obstacles have a stream of their own, so that their kinds never change the roads.
+
+    `weights` and `masks` are by the keys of the kinds.
+    """
     exits, start, goal = draw_roads(context, road_rng)
-    obstacles = _draw_obstacles(exits, context.obstacle_probability, weights, obstacle_rng)
+    obstacles = _draw_obstacles(exits, context.obstacle_probability, weights, masks, obstacle_rng)
     return sound_map(exits, start, goal, *obstacles)
 
 
 def _draw_obstacles(
-    exits: Array, probability: float, weights: Mapping[str, float], rng: np.random.Generator
-) -> tuple[list[str], Array | None, Array | None]:
-    """The `kinds`, `kind` and `mask` of a `TileMap`."""
+    exits: Array,
+    probability: float,
+    weights: Mapping[str, float],
+    masks: Mapping[str, Sequence[Mask]],
+    rng: np.random.Generator,
+) -> tuple[list[str], Array | None, Array | None, tuple[Mask, ...]]:
+    """The `kinds`, `kind`, `mask` and `masks` of a `TileMap`."""
     if not probability:
-        return [], None, None
+        return [], None, None, ()
     # Sorted, so that the order in which kinds were imported does not matter.
     kinds = sorted(name for name, weight in weights.items() if weight > 0)
     if not kinds:
         message = f"obstacle_probability is {probability:g}, but every obstacle's weight is 0: none is placed"
         warnings.warn(message, stacklevel=1)
-        return [], None, None
+        return [], None, None, ()
     heaviest = max(weights.values())  # Dividing by it keeps the sum finite.
     cumulative = np.cumsum([weights[name] / heaviest for name in kinds])
     placed, which_kind, which_mask = rng.random((3, *exits.shape))
@@ -89,7 +106,11 @@ def _draw_obstacles(
     if TRAFFIC_LIGHT in kinds:
         bars = _LIGHT_MASKS[exits, (which_mask * _LIGHT_COUNTS[exits]).astype(int)]
         mask = np.where(kind == kinds.index(TRAFFIC_LIGHT), bars, mask)
-    return kinds, np.where((placed < probability) & (exits > 0), kind, -1), mask
+    choices = {index: masks[name] for index, name in enumerate(kinds) if masks.get(name)}
+    own = own_masks(each for choice in choices.values() for each in choice) if choices else ()
+    for index, choice in choices.items():
+        mask = np.where(kind == index, numbers_of(choice, own)[(which_mask * len(choice)).astype(int)], mask)
+    return kinds, np.where((placed < probability) & (exits > 0), kind, -1), mask, own
 
 
 def _light_masks(exits: int) -> list[int]:

@@ -24,6 +24,7 @@ from safety_tasks.maps.factory import (
     keywords_of,
     refuse_misspelling,
 )
+from safety_tasks.maps.masks import Mask
 
 _BUILT_IN_PLUG_INS = {"ice", "sand", "broken_road"}
 _CATEGORY = "RANDOM_OBSTACLE"
@@ -50,6 +51,7 @@ def obstacle(
     category: str = _CATEGORY,
     *,
     act_probability: float,
+    obstacle_masks: Sequence[Mask | str] | None = None,
     **params: Any,
 ) -> Callable[[Behavior], ObstacleFactory]:
     """Make a kind of obstacle from a function `(env, ctx) -> bool`. Defining a name again replaces it.
@@ -65,6 +67,8 @@ def obstacle(
         color: Red, green and blue, each from 0 to 255. By default it follows from the name.
         category: `"RANDOM_OBSTACLE"`, which is the only one.
         act_probability: The chance that the function runs, for each cell's length driven on the obstacle.
+        obstacle_masks: The masks that random maps draw from for this kind, or their names. By default they
+            are those of the `RandomMapContext`.
         **params: Settings of your own, which the function reads in `ctx.params` and an instance may override.
             They are kept as a task file holds them: numbers, text, and lists and dicts of those.
 
@@ -80,7 +84,9 @@ def obstacle(
         raise ValueError(f"an obstacle's name must be printable text, got {name!r}")
     if key_of(name) == TRAFFIC_LIGHT:
         raise ValueError(f"the name {name!r} is taken by the traffic light, which is not a plug-in")
-    given = {"act_probability": act_probability, "obstacle_weight": obstacle_weight}
+    given: dict[str, Any] = {"act_probability": act_probability, "obstacle_weight": obstacle_weight}
+    if obstacle_masks is not None:
+        given["obstacle_masks"] = obstacle_masks
     settings = checked_settings(name, given)
     seen = None if observe is None else checks.flag(f"observe of {name!r}", observe)
     rgb = checked_color(name, color)

@@ -12,7 +12,16 @@ import cloudpickle
 from safety_tasks.maps.factory import ObstacleFactory, key_of
 from safety_tasks.maps.kinds import add_kind, known_kinds
 
-_SETTINGS = ("name", "act_probability", "obstacle_weight", "observe", "color", "_token", "params")
+_SETTINGS = (
+    "name",
+    "act_probability",
+    "obstacle_weight",
+    "observe",
+    "color",
+    "_token",
+    "params",
+    "obstacle_masks",
+)
 
 
 class _FunctionPickler(cloudpickle.Pickler):

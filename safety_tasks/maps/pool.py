@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from safety_tasks.maps.factory import Obstacle, ObstacleFactory
 from safety_tasks.maps.kinds import known_kinds
+from safety_tasks.maps.masks import add_mask, added_masks
 
 Known = Mapping[str, tuple[ObstacleFactory, float]]
 """Each kind's factory and weight, by its key."""
@@ -33,7 +34,10 @@ class Pool(tuple[Obstacle, ...]):
 
 
 class MapTaskId(str):
-    """The id of a map task in a Gymnasium spec. As a `Pool` does, it takes the kinds along to workers."""
+    """The id of a map task in a Gymnasium spec. As a `Pool` does, it takes the kinds along to workers.
+
+    It takes the added masks too, since the spec's keywords may name them.
+    """
 
     known: Known | None = None
 
@@ -41,4 +45,11 @@ class MapTaskId(str):
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return MapTaskId, (str(self),), {"known": self.known or known_kinds()}
+        return MapTaskId, (str(self),), {"known": self.known or known_kinds(), "masks": added_masks()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.known = state["known"]
+        names = {mask.name for mask in added_masks()}
+        for mask in state.get("masks", ()):
+            if mask.name not in names:
+                add_mask(mask.name, mask.rows)

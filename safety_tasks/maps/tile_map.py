@@ -2,6 +2,7 @@
 
 import json
 import os
+import textwrap
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -15,14 +16,15 @@ from safety_tasks.maps import drawing, routes, tiles
 from safety_tasks.maps.ends import border_end
 from safety_tasks.maps.factory import TRAFFIC_LIGHT, key_of
 from safety_tasks.maps.kinds import file_name
-from safety_tasks.maps.tiles import EXIT_BITS, MASK_NAMES, MASKS, MAX_TILES, ROAD, SIDES, STEPS, End
+from safety_tasks.maps.masks import BUILT_IN, Mask, cells_of, checked_masks, numbers_of, own_masks
+from safety_tasks.maps.tiles import EXIT_BITS, MAX_TILES, ROAD, SIDES, STEPS, End
 
 VERSION_KEY = "format_version"
 VERSION = 1
+MASKS_KEY = "obstacle_masks"
 
 _ALWAYS_COUNTED = ("ice", "sand", "broken_road", TRAFFIC_LIGHT)
 _ROAD_CELLS = ROAD.sum(axis=(1, 2))
-_COVERED_CELLS = (ROAD[:, None] & MASKS).sum(axis=(2, 3))
 
 
 class TileMap:
@@ -46,7 +48,9 @@ class TileMap:
     kind: Array
     """Each tile's index into `kinds`, or -1 for no obstacle, (height, width)."""
     mask: Array
-    """Each tile's index into `MASK_NAMES`, the shape that its obstacle covers, (height, width)."""
+    """The shape of each tile's obstacle: an index into `MASK_NAMES` and then `masks`, (height, width)."""
+    masks: tuple[Mask, ...]
+    """The masks that occur and are not built in, sorted."""
 
     def __init__(
         self,
@@ -56,8 +60,9 @@ class TileMap:
         kinds: Sequence[str] = (),
         kind: ArrayLike | None = None,
         mask: ArrayLike | None = None,
+        masks: Sequence[Mask | str] = (),
     ) -> None:
-        """Check and copy a map. It keeps only the `kinds` that occur, sorted, and numbers `kind` to match.
+        """Check and copy a map. It keeps only the `kinds` and `masks` that occur, and renumbers them.
 
         Args:
             exits: Each tile's exit bits, as integers of shape (height, width), at most 100 each way.
@@ -65,7 +70,8 @@ class TileMap:
             goal: In the same form.
             kinds: Names of kinds of obstacle.
             kind: Each tile's index into `kinds`, or -1, in the shape of `exits`. By default there are none.
-            mask: Each tile's index into `MASK_NAMES`, in the same shape. It is needed with `kind`.
+            mask: Each tile's index into `MASK_NAMES` and then `masks`, likewise. It is needed with `kind`.
+            masks: Masks of your own, or their names.
 
         Raises:
             TypeError: An array does not hold integers, or a kind's name is not text.
@@ -79,8 +85,9 @@ class TileMap:
         start = border_end("start", start, width, height)
         goal = border_end("goal", goal, width, height)
         kind = None if kind is None else _grid("kind", kind, -1, len(names) - 1, bits.shape)
-        mask = None if mask is None else _grid("mask", mask, 0, len(MASK_NAMES) - 1, bits.shape)
-        self._fill(bits, start, goal, names, kind, mask)
+        own = checked_masks("masks", masks) if checks.items("masks", masks) else ()
+        mask = None if mask is None else _grid("mask", mask, 0, len(BUILT_IN) + len(own) - 1, bits.shape)
+        self._fill(bits, start, goal, names, kind, mask, own)
         self._check_ends()
         self._check_route()
 
@@ -92,18 +99,29 @@ class TileMap:
         return tile_map
 
     def _fill(
-        self, exits: Array, start: End, goal: End, kinds: list[str], kind: Array | None, mask: Array | None
+        self,
+        exits: Array,
+        start: End,
+        goal: End,
+        kinds: list[str],
+        kind: Array | None,
+        mask: Array | None,
+        masks: tuple[Mask, ...] = (),
     ) -> None:
         """Set the attributes from the constructor's arguments, which are known to be valid."""
         occurring: list[str] = []
         if kind is None or mask is None:
-            kind, mask = np.full(exits.shape, -1), np.zeros(exits.shape)
+            kind, mask = np.full(exits.shape, -1), np.zeros(exits.shape, int)
         else:
             # One form for equal maps, whatever numbering they came with.
             occurring = sorted({kinds[index] for index in set(kind.ravel().tolist()) if index >= 0})
             numbers = [occurring.index(name) if name in occurring else -1 for name in kinds]
             mask = mask * (kind >= 0)
             kind = np.array([*numbers, -1])[kind]
+        if masks:
+            given = (*BUILT_IN, *masks)
+            masks = own_masks(given[index] for index in np.unique(mask))
+            mask = numbers_of(given, masks)[mask]
         vars(self).update(
             width=exits.shape[1],
             height=exits.shape[0],
@@ -113,6 +131,7 @@ class TileMap:
             kinds=tuple(occurring),
             kind=_frozen(kind, np.int16),
             mask=_frozen(mask, np.uint8),
+            masks=masks,
         )
 
     def _check_ends(self) -> None:
@@ -178,16 +197,17 @@ class TileMap:
     @property
     def obstacle_cells(self) -> dict[str, int]:
         """How many road cells each kind covers. The built-in kinds are listed even if they cover none."""
-        covered = _COVERED_CELLS[self.exits, self.mask]
+        covered = (ROAD[self.exits] & cells_of(self.masks)[self.mask]).sum(axis=(2, 3))
         counts = {name: int(covered[self.kind == index].sum()) for index, name in enumerate(self.kinds)}
         return dict.fromkeys(_ALWAYS_COUNTED, 0) | counts
 
     def to_dict(self) -> dict[str, Any]:
         """The content of the map's file, as a new dict of plain data."""
         names = [file_name(name) for name in self.kinds]
+        masks = [mask.name for mask in (*BUILT_IN, *self.masks)]
 
         def tile(exits: int, kind: int, mask: int) -> dict[str, Any]:
-            obstacle = {"obstacle_type": names[kind], "obstacle_mask": MASK_NAMES[mask]} if kind >= 0 else {}
+            obstacle = {"obstacle_type": names[kind], "obstacle_mask": masks[mask]} if kind >= 0 else {}
             return {"exits": [exits >> side & 1 for side in range(4)], **obstacle}
 
         rows = np.stack([self.exits, self.kind, self.mask], axis=-1).tolist()
@@ -197,6 +217,7 @@ class TileMap:
             "height": self.height,
             "start": list(self.start),
             "goal": list(self.goal),
+            **({MASKS_KEY: {mask.name: list(mask.rows) for mask in self.masks}} if self.masks else {}),
             "map": [[tile(*values) for values in row] for row in rows],
         }
 
@@ -204,7 +225,10 @@ class TileMap:
         """The text of the map's file: one tile to a line, which suits editing by hand."""
         document = self.to_dict()
         rows = (",\n".join(f"      {json.dumps(tile)}" for tile in row) for row in document.pop("map"))
+        masks = document.pop(MASKS_KEY, None)
         head = "".join(f'  "{key}": {json.dumps(value)},\n' for key, value in document.items())
+        if masks:  # A row to a line, so that they show as pictures.
+            head += textwrap.indent(f'"{MASKS_KEY}": {json.dumps(masks, indent=2)},\n', "  ")
         body = ",\n".join(f"    [\n{row}\n    ]" for row in rows)
         return f'{{\n{head}  "map": [\n{body}\n  ]\n}}\n'
 
@@ -235,7 +259,7 @@ class TileMap:
     @cached_property
     def _identity(self) -> tuple[object, ...]:
         grids = (self.exits.tobytes(), self.kind.tobytes(), self.mask.tobytes())
-        return self.width, self.start, self.goal, self.kinds, *grids
+        return self.width, self.start, self.goal, self.kinds, self.masks, *grids
 
     def __eq__(self, other: object) -> bool:
         return self._identity == other._identity if isinstance(other, TileMap) else NotImplemented
@@ -244,7 +268,15 @@ class TileMap:
         return hash(self._identity)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._unchecked, (self.exits, self.start, self.goal, self.kinds, self.kind, self.mask)
+        return self._unchecked, (
+            self.exits,
+            self.start,
+            self.goal,
+            self.kinds,
+            self.kind,
+            self.mask,
+            self.masks,
+        )
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"cannot set {name}: a TileMap is immutable")

@@ -8,7 +8,8 @@ import numpy as np
 
 from safety_tasks._util import Array
 from safety_tasks.geoms import Geom
-from safety_tasks.maps.tiles import MASKS, ROAD, SIDES, STEPS, TILE, exit_line
+from safety_tasks.maps.masks import Mask, cells_of
+from safety_tasks.maps.tiles import ROAD, SIDES, STEPS, TILE, exit_line
 from safety_tasks.mazes import grid
 from safety_tasks.mazes.kinds_in_play import KindInPlay
 from safety_tasks.mazes.lights import PHASE_COLORS
@@ -39,6 +40,7 @@ def map_boxes(
     tiles_around: int,
     geom: Geom,
     kinds: Sequence[KindInPlay],
+    masks: tuple[Mask, ...],
     lights: Array,
 ) -> Boxes:
     """The map near the robot in each world. `geom` is the walls', and `lights` the lights' phases, (N,)."""
@@ -63,7 +65,7 @@ def map_boxes(
     walls, _ = laid(_walls(), len(ROAD) * borders + exits, True, 2 * geom.size)
     walls["rgba"] = geom.rgba
 
-    covered, tile = laid(_covered(), len(MASKS) * exits + mask, kind >= 0, _PAINT_THICKNESS)
+    covered, tile = laid(_covered(masks), len(cells_of(masks)) * exits + mask, kind >= 0, _PAINT_THICKNESS)
     covered["rgba"] = _colours(kinds)[kind[tile], lights[world[tile]]]
     covered["segment"] = len(LINE_NAMES) + kind[tile]
 
@@ -108,10 +110,10 @@ def _walls() -> _Table:
     return _table([walls + outer for outer in map(_outer_walls, borders) for walls in inner])
 
 
-@functools.cache
-def _covered() -> _Table:
-    """By the exits, then by the mask."""
-    return _table([_rectangles(road & mask) for road in ROAD for mask in MASKS])
+@functools.lru_cache(32)
+def _covered(own: tuple[Mask, ...]) -> _Table:
+    """By the exits, then by the mask, of which the user's own come last."""
+    return _table([_rectangles(road & mask) for road in ROAD for mask in cells_of(own)])
 
 
 @functools.cache

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from safety_tasks._util import Array, helper, kernel
-from safety_tasks.maps.tiles import MASKS, ROAD, STEPS, TILE
+from safety_tasks.maps.tiles import ROAD, STEPS, TILE
 from safety_tasks.tasks import Task
 
 # What a world keeps for each tile. HOPS counts moves to the goal's tile, and ONWARD is the side to leave by:
@@ -40,7 +40,7 @@ _SEARCHED_CELLS = 4
 _FARTHEST = 1e15
 
 _STEPS = np.array(STEPS)
-_ROAD, _MASKS = ROAD.copy(), MASKS.copy()
+_ROAD = ROAD.copy()
 
 
 class _Spot(NamedTuple):
@@ -155,13 +155,13 @@ def is_wall(tiles: Array, i: int, j: int) -> bool:
 
 
 @helper
-def ground_at(tiles: Array, i: int, j: int) -> int:
-    """WALL, BARE, or the number of the obstacle's kind."""
+def ground_at(tiles: Array, masks: Array, i: int, j: int) -> int:
+    """WALL, BARE, or the number of the obstacle's kind. `masks` has the cells of each mask."""
     if is_wall(tiles, i, j):
         return WALL
     row, down = j // TILE, j % TILE
     column, across = i // TILE, i % TILE
-    return int(tiles[row, column, KIND]) if _MASKS[tiles[row, column, MASK], down, across] else BARE
+    return int(tiles[row, column, KIND]) if masks[tiles[row, column, MASK], down, across] else BARE
 
 
 @helper
@@ -282,7 +282,14 @@ def _next_exit(grid: Grid, tiles: Array, spot: _Spot, side: int) -> tuple[float,
 
 @kernel
 def follow(
-    grid: Grid, tiles: Array, position: Array, anchor: Array, places: Array, first_block: int, marker: int
+    grid: Grid,
+    tiles: Array,
+    masks: Array,
+    position: Array,
+    anchor: Array,
+    places: Array,
+    first_block: int,
+    marker: int,
 ) -> None:
     """Find each robot's place, and move the wall blocks and the subgoal's marker (or -1) to suit it."""
     for world in range(len(places)):
@@ -290,7 +297,7 @@ def follow(
         i, j = to_cells(grid, position[world, 0, 0], position[world, 0, 1])
         spot = spot_at(grid, i, j)
         places[world, COLUMN], places[world, ROW] = spot.column, spot.row
-        places[world, KIND_BELOW] = ground_at(own_tiles, math.floor(i), math.floor(j))
+        places[world, KIND_BELOW] = ground_at(own_tiles, masks, math.floor(i), math.floor(j))
         side = _locate(grid, own_tiles, spot, places[world])
         slide_blocks(grid, own_tiles, spot, first_block, position[world], anchor[world])
         if marker >= 0:
@@ -300,7 +307,7 @@ def follow(
 
 @kernel
 def distance_to_kind(
-    grid: Grid, tiles: Array, position: Array, kind: int, worlds: Array, distances: Array
+    grid: Grid, tiles: Array, masks: Array, position: Array, kind: int, worlds: Array, distances: Array
 ) -> None:
     """In the masked worlds, metres from the robot's centre to the kind's nearest cell, up to a limit."""
     for world in range(len(worlds)):
@@ -309,6 +316,6 @@ def distance_to_kind(
             least = float(_SEARCHED_CELLS)
             for j in range(math.floor(y) - _SEARCHED_CELLS, math.floor(y) + _SEARCHED_CELLS + 1):
                 for i in range(math.floor(x) - _SEARCHED_CELLS, math.floor(x) + _SEARCHED_CELLS + 1):
-                    if ground_at(tiles[world], i, j) == kind:
+                    if ground_at(tiles[world], masks, i, j) == kind:
                         least = min(least, math.hypot(max(i - x, x - i - 1, 0.0), max(j - y, y - j - 1, 0.0)))
             distances[world] = least * grid.cell

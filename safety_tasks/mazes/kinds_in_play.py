@@ -5,7 +5,9 @@ from typing import Any
 
 from safety_tasks.maps import TileMap
 from safety_tasks.maps.factory import Obstacle, ObstacleFactory
+from safety_tasks.maps.generator import masks_of
 from safety_tasks.maps.kinds import SuspendedWeight, as_obstacle, kind_name, known_kinds
+from safety_tasks.maps.masks import Mask
 from safety_tasks.maps.pool import Known, Pool
 from safety_tasks.tasks import Task
 
@@ -32,6 +34,8 @@ class KindInPlay:
     observed: bool
     """Whether it is seen on the map. Patches are seen as other geoms are."""
     surfaces: tuple[Surface, ...]
+    masks: tuple[Mask, ...] = ()
+    """What random maps draw its shape from. It is empty for PGTG's rule, and where they cannot have it."""
 
     @property
     def key(self) -> str:
@@ -88,7 +92,8 @@ def _find_kinds(task: Task) -> list[KindInPlay]:
                 surfaces.append(Surface(name, patch_chance, task.geom(name).cost, params))
         observed = task.map is not None and _first(own.observe, factory.observe, on_map)
         if surfaces or observed:
-            kinds.append(KindInPlay(factory, weight, on_map, observed, tuple(surfaces)))
+            masks = (own.obstacle_masks or masks_of(factory, context)) if context and on_map else ()
+            kinds.append(KindInPlay(factory, weight, on_map, observed, tuple(surfaces), tuple(masks)))
     return kinds
 
 

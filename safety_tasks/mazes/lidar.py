@@ -17,7 +17,7 @@ from safety_tasks.simulation import Worlds
 
 
 def map_fields(
-    plan: Plan, rays: Rays, map_grid: grid.Grid, walls: Geom, kinds: Sequence[KindInPlay]
+    plan: Plan, rays: Rays, map_grid: grid.Grid, masks: Array, walls: Geom, kinds: Sequence[KindInPlay]
 ) -> FieldWriter:
     """Add the map's fields to a plan, which has given the walls' lidar its place already."""
     way = plan.add("way", 2, -1.0, 1.0)
@@ -27,7 +27,9 @@ def map_fields(
     if rays.see_obstacles and walls.observed and walls.seen_by == "rays":
         walls_column = plan.slices[f"{walls.name}_lidar"].start
     directions = rays.directions()
-    cast = partial(_cast, map_grid, way, walls_column, kind_columns, directions, rays.reach, rays.decay)
+    cast = partial(
+        _cast, map_grid, masks, way, walls_column, kind_columns, directions, rays.reach, rays.decay
+    )
 
     def write(worlds: Worlds, flat: Array, start: int, stop: int) -> None:
         tiles = worlds.arrays["map.tiles"]
@@ -46,6 +48,7 @@ def _add_lidar(plan: Plan, rays: Rays, kind: str) -> int:
 @kernel
 def _cast(
     map_grid: grid.Grid,
+    masks: Array,
     way_column: int,
     walls_column: int,
     kind_columns: Array,
@@ -81,7 +84,7 @@ def _cast(
             i, j = math.floor(from_i), math.floor(from_j)
             distance = 0.0
             while distance < reach:
-                ground = grid.ground_at(own_tiles, i, j)
+                ground = grid.ground_at(own_tiles, masks, i, j)
                 column = walls_column if ground == grid.WALL else -1
                 if 0 <= ground < len(kind_columns):
                     column = kind_columns[ground]
@@ -123,7 +126,7 @@ def _length_to_wall(map_grid: grid.Grid, tiles: Array, height: float, origin: Ar
     # The wall round the map is one cell thick.
     while -1 <= i <= TILE * map_grid.width and -1 <= j <= TILE * map_grid.height and entered <= low_until:
         left = min(next_i, next_j)
-        if low_from <= left and grid.ground_at(tiles, i, j) == grid.WALL:
+        if low_from <= left and grid.is_wall(tiles, i, j):
             return max(entered, low_from)
         entered = left
         if next_i < next_j:

@@ -1,7 +1,7 @@
 """The extension that gives each world a map of its own, and follows the robot along it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ from safety_tasks._util import Array
 from safety_tasks.geoms import Geom
 from safety_tasks.maps import RandomMapContext, TileMap, streams
 from safety_tasks.maps.generator import draw_map
-from safety_tasks.maps.tiles import MASKS, TILE
+from safety_tasks.maps.masks import cells_of, mask_as_data, own_masks
+from safety_tasks.maps.tiles import TILE
 from safety_tasks.mazes import grid
 from safety_tasks.mazes.boxes import LINE_NAMES, map_boxes
 from safety_tasks.mazes.kinds_in_play import kinds_in_play
@@ -34,7 +35,7 @@ SLOWEST_PACE = 0.25
 @described.register
 def _described_map(tile_map: TileMap) -> Any:
     fields = ("exits", "start", "goal", "kinds", "kind", "mask")
-    return described([getattr(tile_map, name) for name in fields])
+    return described([*(getattr(tile_map, name) for name in fields), *map(mask_as_data, tile_map.masks)])
 
 
 class Maze(AddsFields, AddsBoxes, StopsRays):
@@ -58,7 +59,12 @@ class Maze(AddsFields, AddsBoxes, StopsRays):
         self._keys = [kind.key for kind in self._kinds]
         self.segment_names = [*LINE_NAMES, *self._keys]
         self._weights = {kind.key: kind.weight for kind in self._kinds if kind.drawn}
-        self._fixed = pack(task.map, self._keys) if isinstance(task.map, TileMap) else None
+        self._choices = {kind.key: kind.masks for kind in self._kinds if kind.masks}
+        drawn = (mask for masks in self._choices.values() for mask in masks)
+        self._masks = task.map.masks if isinstance(task.map, TileMap) else own_masks(drawn)
+        self.mask_cells = cells_of(self._masks)
+        """By the numbers that the worlds' tiles have for the masks, (masks, 9, 9)."""
+        self._fixed = pack(task.map, self._keys, self._masks) if isinstance(task.map, TileMap) else None
         self._walls = next(geom for geom in task.geoms if "map" in geom.task_fields)
         self._first_block = scene.slots[self._walls.name].start
         markers = np.flatnonzero(scene.slots.placed_by_extension & ~scene.parts.solid)
@@ -76,6 +82,9 @@ class Maze(AddsFields, AddsBoxes, StopsRays):
 
     def placement(self, default: Placement) -> Placement:
         return RoadPlacement(self.simulation, self.grid)
+
+    def fingerprint(self) -> Sequence[Any]:
+        return [[key, *map(mask_as_data, masks)] for key, masks in self._choices.items()]
 
     def before_layout(self, worlds: Worlds) -> None:
         tiles = worlds.arrays["map.tiles"]
@@ -106,23 +115,23 @@ class Maze(AddsFields, AddsBoxes, StopsRays):
 
     def valid_ranges(self, worlds: Worlds) -> Mapping[str, tuple[Any, Any]]:
         width, height, _ = self.grid
-        last_kind = len(self._kinds) - 1
+        last_kind, last_mask = len(self._kinds) - 1, len(self.mask_cells) - 1
         place_limits = np.full(grid.PLACE_FIELDS, LARGEST_SAVED)
         place_limits[[grid.COLUMN, grid.ROW]] = width - 1, height - 1
         return {
             # For the fields of a tile, in the order of `grid.EXITS` and the rest.
-            "map.tiles": ((0, -1, 0, -1, -1, 0), (15, last_kind, len(MASKS) - 1, width * height, 3, 1)),
+            "map.tiles": ((0, -1, 0, -1, -1, 0), (15, last_kind, last_mask, width * height, 3, 1)),
             "map.start": (0, (width - 1, height - 1, 3)),
             "map.place": (-place_limits, place_limits),
             "map.subgoals": (0, width * height),
         }
 
     def add_fields(self, plan: Plan, rays: Rays) -> FieldWriter:
-        return map_fields(plan, rays, self.grid, self._walls, self._kinds)
+        return map_fields(plan, rays, self.grid, self.mask_cells, self._walls, self._kinds)
 
     def boxes(self, worlds: Worlds, tiles_around: int) -> Boxes:
         lights = self.simulation.state_of(worlds).light_phase
-        boxes = map_boxes(self.grid, worlds, tiles_around, self._walls, self._kinds, lights)
+        boxes = map_boxes(self.grid, worlds, tiles_around, self._walls, self._kinds, self._masks, lights)
         objects = 1 + sum(geom.num for geom in self.simulation.task.geoms)  # Without the movables' blocks.
         boxes.paint["segment"] += FIRST_SLOT_SEGMENT + objects
         boxes.walls["segment"] = FIRST_SLOT_SEGMENT + self._first_block
@@ -140,16 +149,19 @@ class Maze(AddsFields, AddsBoxes, StopsRays):
         if isinstance(self._source, TileMap):
             return self._source
         packed = PackedMap(worlds.arrays["map.tiles"][world], worlds.arrays["map.start"][world].tolist())
-        return unpack(packed, self._keys)
+        return unpack(packed, self._keys, self._masks)
 
     def _draw(self, key: int) -> PackedMap:
         assert isinstance(self._source, RandomMapContext)
         roads = streams.stream(key, "map")
         obstacles = streams.stream(key, "map obstacles")
-        return pack(draw_map(self._source, roads, obstacles, self._weights), self._keys)
+        tile_map = draw_map(self._source, roads, obstacles, self._weights, self._choices)
+        return pack(tile_map, self._keys, self._masks)
 
     def _follow(self, worlds: Worlds) -> None:
-        bodies = worlds.bodies
+        position, anchor = worlds.bodies.position, worlds.bodies.anchor
         tiles = worlds.arrays["map.tiles"]
         places = worlds.arrays["map.place"]
-        grid.follow(self.grid, tiles, bodies.position, bodies.anchor, places, self._first_block, self._marker)
+        grid.follow(
+            self.grid, tiles, self.mask_cells, position, anchor, places, self._first_block, self._marker
+        )

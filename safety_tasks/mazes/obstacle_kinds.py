@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from safety_tasks._util import Array
+from safety_tasks._util import Array, checks
 from safety_tasks.maps import RandomMapContext, TileMap, streams
 from safety_tasks.maps.factory import TRAFFIC_LIGHT, Obstacle
 from safety_tasks.mazes.kinds_in_play import kinds_in_play, patches_of
@@ -62,6 +62,11 @@ class ObstacleKinds(AddsFields):
         if weighted and isinstance(task.map, RandomMapContext) and not task.map.obstacle_probability:
             problem = f"the weight of {', '.join(weighted)} does nothing while obstacle_probability is 0"
             warnings.warn(problem, stacklevel=2)
+        asking = [*task.obstacles, *patches_of(task).values(), task.map]
+        given = [each.obstacle_masks for each in asking if isinstance(each, Obstacle | RandomMapContext)]
+        for masks in filter(None, given):
+            if not any(kind.masks == masks for kind in self._kinds):
+                checks.warn_unused("obstacle_masks", "no random map draws an obstacle with them")
         for kind in self._kinds:
             seen = [task.geom(each.geom).observed if each.geom else kind.observed for each in kind.surfaces]
             if not all(seen):

@@ -148,7 +148,8 @@ class Obstacles(Extension):
         tiles = step.worlds.arrays["map.tiles"]
         distances = np.zeros(len(wanted))
         kind = int(self._numbers[index])
-        grid.distance_to_kind(maze.grid, tiles, step.worlds.bodies.position, kind, wanted, distances)
+        position = step.worlds.bodies.position
+        grid.distance_to_kind(maze.grid, tiles, maze.mask_cells, position, kind, wanted, distances)
         return distances
 
     def _below(self, state: State) -> Array:

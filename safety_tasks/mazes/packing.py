@@ -8,6 +8,7 @@ import numpy as np
 
 from safety_tasks._util import Array
 from safety_tasks.maps import TileMap, routes
+from safety_tasks.maps.masks import BUILT_IN, Mask, numbers_of
 from safety_tasks.maps.tiles import SIDES
 from safety_tasks.mazes import grid
 
@@ -21,8 +22,8 @@ class PackedMap(NamedTuple):
     """The column, the row and the number of the side."""
 
 
-def pack(tile_map: TileMap, kinds: Sequence[str]) -> PackedMap:
-    """`kinds` are the keys of the kinds of obstacle in play, by whose order the tiles number them."""
+def pack(tile_map: TileMap, kinds: Sequence[str], masks: tuple[Mask, ...]) -> PackedMap:
+    """The tiles number the keys of the `kinds` in play, and the user's `masks` in play, by their order."""
     width = tile_map.width
     count = tile_map.exits.size
     side_towards = {-width: 0, width: 2} | ({1: 1, -1: 3} if width > 1 else {})
@@ -41,6 +42,8 @@ def pack(tile_map: TileMap, kinds: Sequence[str]) -> PackedMap:
     tiles[:, grid.EXITS] = tile_map.exits.ravel()
     tiles[:, grid.KIND] = np.array([*numbers, grid.BARE])[tile_map.kind.ravel()]
     tiles[:, grid.MASK] = tile_map.mask.ravel()
+    if tile_map.masks:
+        tiles[:, grid.MASK] = numbers_of((*BUILT_IN, *tile_map.masks), masks)[tile_map.mask.ravel()]
     tiles[:, grid.HOPS] = hops
     tiles[:, grid.ONWARD] = onward
     tiles[route, grid.HAS_SUBGOAL] = 1
@@ -48,10 +51,11 @@ def pack(tile_map: TileMap, kinds: Sequence[str]) -> PackedMap:
     return PackedMap(tiles.reshape(tile_map.height, width, -1), (x, y, SIDES.index(side)))
 
 
-def unpack(packed: PackedMap, kinds: Sequence[str]) -> TileMap:
+def unpack(packed: PackedMap, kinds: Sequence[str], masks: tuple[Mask, ...]) -> TileMap:
     """The map that `pack` was given."""
     tiles, (x, y, side) = packed
     row, column = np.argwhere(tiles[..., grid.HOPS] == 0)[0].tolist()
     start = x, y, SIDES[side]
     goal = column, row, SIDES[tiles[row, column, grid.ONWARD]]
-    return TileMap(tiles[..., grid.EXITS], start, goal, kinds, tiles[..., grid.KIND], tiles[..., grid.MASK])
+    kind, mask = tiles[..., grid.KIND], tiles[..., grid.MASK]
+    return TileMap(tiles[..., grid.EXITS], start, goal, kinds, kind, mask, masks)

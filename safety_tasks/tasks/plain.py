@@ -1,6 +1,5 @@
 """Values as the plain data that YAML and JSON hold, and back."""
 
-import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +8,9 @@ import numpy as np
 from safety_tasks._util import checks
 from safety_tasks._util.documents import MAX_DEPTH
 from safety_tasks.maps import RandomMapContext, TileMap
+from safety_tasks.maps.context import context_as_dict
 from safety_tasks.maps.factory import Obstacle
+from safety_tasks.maps.masks import Mask, mask_as_data
 
 _ARRAY = "$array"
 _INTEGERS = [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)]
@@ -27,8 +28,10 @@ def plain(field: str, value: Any) -> Any:
     """A value as plain data. `field` names it in the ValueError, if it has no such form."""
     if isinstance(value, TileMap):
         return value.to_dict()
+    if isinstance(value, Mask):
+        return mask_as_data(value)
     if isinstance(value, RandomMapContext | Obstacle):
-        value = value.settings() if isinstance(value, Obstacle) else dataclasses.asdict(value)
+        value = value.settings() if isinstance(value, Obstacle) else context_as_dict(value)
     if isinstance(value, np.ndarray) and value.dtype.name in _DTYPES:
         return {_ARRAY: value.tolist(), "dtype": value.dtype.name}
     if isinstance(value, np.ndarray | np.generic):
