@@ -71,14 +71,14 @@ def draw_map(
     road_rng: np.random.Generator,
     obstacle_rng: np.random.Generator,
     weights: Mapping[str, float],
-    masks: Mapping[str, Sequence[Mask]],
+    masks: Mapping[str, Sequence[Mask]] | None = None,
 ) -> TileMap:
     """A random map. Obstacles have a stream of their own, so that their kinds never change the roads.
 
     `weights` and `masks` are by the keys of the kinds.
     """
     exits, start, goal = draw_roads(context, road_rng)
-    obstacles = _draw_obstacles(exits, context.obstacle_probability, weights, masks, obstacle_rng)
+    obstacles = _draw_obstacles(exits, context.obstacle_probability, weights, masks or {}, obstacle_rng)
     return sound_map(exits, start, goal, *obstacles)
 
 

@@ -106,7 +106,7 @@ def test_a_tether_turns_its_body_through_whole_turns():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("renderer", ["opengl", "rays"])
-def test_pictures_follow_the_yaw(renderer):
+def test_pictures_follow_the_yaw(renderer, opengl):
     keywords = {"geoms": [Bar(turn=0.5)], "render_mode": "rgb_array", "renderer": renderer}
     layout = {"agent": [2, 0, 3], "goal": [2, 2]}
     env = started("SafetyGoal0-v0", layout | {"bar": [0, 0, 0]}, **keywords)

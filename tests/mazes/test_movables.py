@@ -142,7 +142,7 @@ def test_the_blocks_are_no_part_of_the_task(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("renderer", ["opengl", "rays"])
-def test_no_camera_sees_the_blocks(renderer):
+def test_no_camera_sees_the_blocks(renderer, opengl):
     camera = Camera(camera_name="fixedfar", channels=["segmentation"], width=128, height=128)
     env = gym.make(MAZE, map_path=MAP, geoms=[Vases(num=4)], observations=camera, renderer=renderer)
     segments = env.reset(seed=0)[0]["segmentation"]
