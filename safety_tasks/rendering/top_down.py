@@ -12,8 +12,11 @@ from safety_tasks.rendering.boxes import AddsBoxes
 from safety_tasks.rendering.channels import FIRST_SLOT_SEGMENT, FLOOR_SEGMENT
 from safety_tasks.rendering.look import TILE_SIZE, TILES, frame_of, opacities, shape_colours
 from safety_tasks.rendering.style import Style, drawn_sizes, overlaid, write_style
+from safety_tasks.scene import Scene
+from safety_tasks.scene.growth import Line
 from safety_tasks.scene.outlines import DOT, Outlines, shapes_with_slots
 from safety_tasks.scene.resizing import drawn_outlines
+from safety_tasks.scene.variation import Variation
 from safety_tasks.simulation import Simulation, Worlds, read_poses
 
 CAMERA_HEIGHT = 10.0
@@ -76,7 +79,8 @@ class TopDown:
         self._ids, self._slots = shapes_with_slots(scene.model, scene.parts.body)
         self._colours = shape_colours(scene.model)[self._ids]
         self._is_opaque = self._colours[:, 3] == 1
-        self._stack = self._stack_of(scene.model)
+        self._stack = self._stack_of(_tops(scene.model, self._ids), scene.parts.height)
+        self._growing_tops: tuple[Variation, Line] | None = None
 
     def restyle(self, style: Style) -> None:
         """Take the colours of this style, in place of any earlier one's."""
@@ -119,23 +123,22 @@ class TopDown:
         slack = np.maximum(scale * pixels / 2 - 0.3, 0)
         return np.clip(self._centre, robot - slack, robot + slack), scale
 
-    def _stack_of(self, model: mujoco.MjModel) -> _Stack:
+    def _stack_of(self, tops: Array, heights: Array) -> _Stack:
+        """From the heights above the floor of the shapes' tops and of the slots' origins."""
         slots = self._slots
-        tops = _tops(model, self._ids)
         # See-through shapes first, so that a goal does not wash out what stands in it; the robot last.
         order = np.lexsort((np.arange(len(slots)), tops * (slots > 0), slots == 0, self._is_opaque))
-        return _Stack(order, tops - model.body_pos[self._simulation.scene.parts.body[slots], 2])
+        return _Stack(order, tops - heights[slots])
 
     def _stack_in(self, world: Worlds) -> _Stack:
-        scene = self._simulation.scene
-        if not (sizes := drawn_sizes(scene, world.bodies.parameters[0])):
+        scene, table = self._simulation.scene, world.bodies.parameters
+        variation = scene.variation
+        if variation.growth is None:
             return self._stack
-        model = copy.copy(scene.model)
-        write_style(model, sizes)
-        # A free body starts at its `qpos0`, whatever its `body_pos`.
-        free = scene.parts.free
-        model.qpos0[scene.parts.qpos[free, 0] + 2] = model.body_pos[scene.parts.body[free], 2]
-        return self._stack_of(model)
+        if self._growing_tops is None or self._growing_tops[0] is not variation:
+            self._growing_tops = variation, _growth_of_tops(scene, self._ids, self._slots)
+        tops = self._growing_tops[1].at(variation.sizes(table))
+        return self._stack_of(tops[0], scene.heights(table)[0])
 
     def _objects(self, world: Worlds, scale: float) -> Array:
         scene = self._simulation.scene
@@ -163,6 +166,19 @@ def _tops(model: mujoco.MjModel, shapes: Array) -> Array:
     up = data.geom_xmat[shapes, 6:]
     middle, half = np.split(model.geom_aabb[shapes], 2, axis=1)
     return data.geom_xpos[shapes, 2] + (up * middle + np.abs(up) * half).sum(axis=1)
+
+
+def _growth_of_tops(scene: Scene, shapes: Array, slots: Array) -> Line:
+    """How `_tops` follow the sizes that vary. They are measured with all of those at 1 m, and at 2 m."""
+    model, parts = copy.copy(scene.model), scene.parts
+    tops = []
+    for size in (1.0, 2.0):
+        write_style(model, drawn_sizes(scene, np.full_like(scene.variation.nominal, size)))
+        # A free body starts at its `qpos0`, whatever its `body_pos`.
+        model.qpos0[parts.qpos[parts.free, 0] + 2] = model.body_pos[parts.body[parts.free], 2]
+        tops.append(_tops(model, shapes))
+    slope = tops[1] - tops[0]
+    return Line(tops[0] - slope, slope, slots)
 
 
 def _dots(spheres: Array) -> Array:
