@@ -1,5 +1,6 @@
 """Values as the plain data that YAML and JSON hold, and back."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
