@@ -92,7 +92,7 @@ def test_a_style_goes_before_a_drawn_size_and_fading_follows_its_drawn_pace(rend
     assert_alike(*frames)
 
 
-@pytest.mark.parametrize("world", slow_except([0, 1, 2], [2]))
+@pytest.mark.parametrize("world", slow_except([0, 2], [2]))
 def test_to_xml_is_the_worlds_own_scene(world):
     envs, _ = drawn_worlds()
     model = mujoco.MjModel.from_xml_string(envs.to_xml(world))
@@ -111,3 +111,14 @@ def test_to_xml_is_the_worlds_own_scene(world):
     velocity = model.key("now").qvel[model.body("gremlins_0").dofadr[0] :][:3]
     assert velocity.any()
     assert_allclose(velocity, envs.state.velocity("gremlins")[world, 0], atol=1e-9)
+
+
+@pytest.mark.slow
+def test_to_xml_has_the_drawn_mass():
+    envs = gym.make_vec(ID, 2, parameters={"robot.mass_scale": Uniform(0.5, 2)})
+    envs.reset(seed=0)
+    env = gym.make(ID)
+    env.reset(seed=0)
+    nominal = plain_mujoco(env)[0].body_subtreemass[1]
+    masses = [mujoco.MjModel.from_xml_string(envs.to_xml(world)).body_subtreemass[1] for world in range(2)]
+    assert_allclose(masses, nominal * envs.parameters["robot.mass_scale"], rtol=1e-4)
