@@ -18,7 +18,6 @@ from safety_tasks.evaluation.policies import Policy, make_policy
 from safety_tasks.physics import ENGINES
 from safety_tasks.rendering.shot import RENDERERS
 from safety_tasks.tasks import Task
-from safety_tasks.tasks.parameters import parameters_from_data
 from safety_tasks.tasks.task import changed_task
 
 TASK_HELP = "a task's id, such as SafetyButton1-v0, or a task file"
@@ -44,7 +43,7 @@ def parse_parameters(texts: Iterable[str]) -> dict[str, Any]:
             entries[name] = parse_yaml(value)
         except ValueError as error:
             raise ValueError(f"--parameter {name}: {error}") from None
-    return parameters_from_data(entries)
+    return entries
 
 
 def _named_task(name: str) -> Task:
