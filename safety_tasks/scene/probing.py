@@ -27,7 +27,7 @@ def widened_variation(scene: Scene, name: str, ends: Range) -> Variation:
     geom, field = variation.targets[name]
     growth = variation.growth
     if isinstance(geom, Geom):
-        _check_geom(scene, geom, field, max(ends))
+        _check_geom(scene, geom, field, *ends)
         if field == "size" and not known:
             growth = _growth_with(scene, geom, growth or Growth.none(scene))
         for value in sorted(new_ends - {getattr(geom, field)}):
@@ -39,7 +39,7 @@ def _refusal(geom: Geom, field: str, reason: str) -> ValueError:
     return ValueError(f"{geom.name}.{field} cannot vary from world to world: {reason}")
 
 
-def _check_geom(scene: Scene, geom: Geom, field: str, greatest: float) -> None:
+def _check_geom(scene: Scene, geom: Geom, field: str, least: float, greatest: float) -> None:
     """Refuse what shows without a build."""
     name = f"{geom.name}.{field}"
     advice = "name it in the parameters of make, with the largest that it will take"
@@ -47,6 +47,8 @@ def _check_geom(scene: Scene, geom: Geom, field: str, greatest: float) -> None:
         raise ValueError(
             f"{name} may be at most {geom.num}, the room that was made, got {greatest:g}: {advice}"
         )
+    if field == "num" and least < (placed := len((scene.task.layout or {}).get(geom.name, ()))):
+        raise ValueError(f"{name} must be at least the {placed} that the task's layout places, got {least:g}")
     if not geom.num:
         raise _refusal(geom, field, "the task has none of them")
     if field == "cost" and not defines(geom, "compute_cost"):

@@ -173,6 +173,8 @@ def test_a_layout_gets_the_instances_that_it_places():
     assert envs.parameters["hazards.num"].min() == 9
     with pytest.raises(ValueError, match=r"has 9 poses, but hazards.num is 3"):
         envs.reset(options={"layout": layout, "parameters": {"hazards.num": 3}})
+    with pytest.raises(ValueError, match="at least the 9 that the task's layout places, got 2"):
+        started(layout=layout)
 
 
 def test_a_saved_state_and_a_pickle_hold_the_values_the_delayed_actions_and_the_curriculum(tmp_path):
