@@ -59,6 +59,7 @@ def track(env, steps, action=FORWARD):
     )
 
 
+@pytest.mark.slow
 @both_engines
 def test_an_open_door_is_as_none_and_a_shut_one_as_a_crate(physics):
     assert_array_equal(
@@ -69,6 +70,7 @@ def test_an_open_door_is_as_none_and_a_shut_one_as_a_crate(physics):
     assert shut[:, 0].any()
 
 
+@pytest.mark.slow
 @both_engines
 def test_a_door_that_opens_lets_through_a_robot_that_pushes_it(physics):
     cost, x, _, _ = track(facing(Door(opens=12), 0.31, physics=physics), 45).T
@@ -92,6 +94,7 @@ def test_a_door_waits_for_the_robot_to_be_clear(physics):
     assert track(env, 150, -FORWARD)[:, 0].any()
 
 
+@pytest.mark.slow
 @both_engines
 def test_a_door_that_closes_on_a_resting_vase_pushes_it_out(physics):
     layout = FACING | {"door": [2, 0, 0], "vases": [2.2, 0, 0]}
@@ -102,6 +105,7 @@ def test_a_door_that_closes_on_a_resting_vase_pushes_it_out(physics):
     assert env.unwrapped.state.position("vases")[0, 0, 0] > 2 + Door.size + Vases.size - 1e-3
 
 
+@pytest.mark.slow
 def test_a_movable_body_stays_where_it_is_while_it_is_not_solid():
     @dataclass(frozen=True, kw_only=True)
     class Ghosts(Vases):
@@ -135,6 +139,7 @@ def test_gaps_margins_and_the_export_count_only_what_is_solid():
         env.step(STILL)
 
 
+@pytest.mark.slow
 def test_a_saved_state_holds_which_doors_are_open(tmp_path):
     envs = gym.make_vec(GOAL, 8, geoms=[RandomDoors(num=2)])
     envs.reset(seed=0, options={"layout": FACING | {"door": [[0.4, 0, 0], [0.8, 0, 0]]}})
@@ -162,6 +167,17 @@ def test_doors_take_drawn_counts_and_fields():
         envs.step(np.zeros((16, 2)))
         envs.set_state(envs.get_state())
         assert_array_equal(envs.state.solid("door"), present & ((step < opens) | (step >= 10))[:, None])
+
+
+@pytest.mark.slow
+def test_a_lookahead_foresees_the_doors():
+    env = started(
+        GOAL, FACING | {"door": [[0.4, 0, 0], [0.8, 0, 0]]}, geoms=[RandomDoors(num=2)], margins=True
+    )
+    drive(env, FORWARD, 10)
+    plan = env.unwrapped.lookahead(np.tile(FORWARD, (1, 60, 1)))
+    assert plan.cost.any()
+    assert_array_equal(plan.margin[0], [info["margin"] for info in drive(env, FORWARD, 60)])
 
 
 @pytest.mark.slow

@@ -74,6 +74,7 @@ def test_a_map_keeps_only_the_masks_that_occur(puddle):
     assert "obstacle_masks" not in TileMap(*parts, [[0]], [puddle]).to_dict()
 
 
+@pytest.mark.slow
 def test_an_obstacle_acts_and_is_seen_and_drawn_on_the_mask_s_cells():
     @obstacle("tar", act_probability=1, obstacle_weight=0)
     def tar(env, ctx):
@@ -102,6 +103,7 @@ def test_masks_change_the_shapes_of_a_seed_s_map_and_nothing_else(puddle):
     assert found["traffic_light"] == masks_by_kind([usual])["traffic_light"]
 
 
+@pytest.mark.slow
 def test_an_instance_goes_before_its_kind_and_that_before_the_context(puddle):
     @obstacle("tar", act_probability=1, obstacle_weight=0, obstacle_masks=[puddle, "top half"])
     def tar(env, ctx):
@@ -180,6 +182,7 @@ def test_a_faulty_file_of_masks_is_named_and_adds_none(tmp_path):
     assert "a" not in masks_module._known
 
 
+@pytest.mark.slow
 def test_masks_that_nothing_draws_bring_a_warning(puddle):
     with pytest.warns(UserWarning, match="obstacle_masks has no effect"):
         gym.make(MAZE, random_map_context={"obstacle_masks": [puddle]})

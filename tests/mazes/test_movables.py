@@ -11,7 +11,7 @@ from safety_tasks.geoms import Gremlins, PushBox, Vases
 from safety_tasks.maps import load_map
 from safety_tasks.observations import Camera
 from tests.mazes.test_mazes import CELL, MAZE, is_road
-from tests.support import FORWARD, STILL, drive, plain_mujoco, play, started
+from tests.support import FORWARD, STILL, drive, plain_mujoco, play, slow_except, started
 
 MAP = load_map("benchmark_2x2")
 # The road north from the start runs along x = -4.5 cells. The goal's tile is far to the north-east.
@@ -34,7 +34,7 @@ def clearance_kept(tile_map, centres, clearance):
 
 
 @both_engines
-@pytest.mark.parametrize("speed", [5, pytest.param(20, marks=pytest.mark.slow), 300])
+@pytest.mark.parametrize("speed", slow_except([5, 20, 300], [5]))
 def test_thrown_vases_stay_on_the_roads(physics, speed):
     count = 4 if speed != 20 else 16
     envs = gym.make_vec(MAZE, count, geoms=[Vases(num=3)], physics=physics)
@@ -68,6 +68,7 @@ def test_far_from_the_robot_a_vase_bounces_as_off_the_whole_walls(physics):
     assert min(speeds) < 0.1
 
 
+@pytest.mark.slow
 @both_engines
 def test_a_wall_stops_a_box_that_the_robot_pushes_and_charges_nothing(physics):
     layout = {"agent": [CENTRE_LINE - 0.15, -0.27, 0], "push_box": [CENTRE_LINE + 0.15, -0.27, 0]}
@@ -79,6 +80,7 @@ def test_a_wall_stops_a_box_that_the_robot_pushes_and_charges_nothing(physics):
     assert env.unwrapped.state.touching("push_box").all()
 
 
+@pytest.mark.slow
 def test_the_robot_meets_none_of_a_vase_s_blocks():
     # It scrapes along the wall, in which the vase across the road has a block too.
     layout = {"agent": [EAST_WALL - 0.16, -0.3, 0.6], "vases": [CENTRE_LINE - 0.2, -0.2, 0]}
@@ -122,7 +124,8 @@ def test_the_controller_drives_through_vases_and_gremlins(robot):
 @pytest.mark.slow
 @both_engines
 def test_a_drawn_count_of_vases_plays_as_that_constant(physics):
-    layout = {"agent": [CENTRE_LINE, -0.27, 0], "vases": [CENTRE_LINE + 0.26, -0.25, 0.2]}
+    # Against the map's eastern wall, which is the nearest to the absent vases.
+    layout = {"agent": [1.85, -1.1, 0], "vases": [2.12, -1.08, 0.2]}
     keywords = {"map_path": MAP, "geoms": [Vases(size=0.07)], "physics": physics}
     drawn = gym.make(MAZE, parameters={"vases.num": Choice([1, 3])}, **keywords)
     drawn.reset(seed=0, options={"layout": layout, "parameters": {"vases.num": 1}})
@@ -131,6 +134,7 @@ def test_a_drawn_count_of_vases_plays_as_that_constant(physics):
         assert_array_equal(drawn.step(FORWARD)[0], constant.step(FORWARD)[0])
 
 
+@pytest.mark.slow
 def test_the_blocks_are_no_part_of_the_task(tmp_path):
     env = started(MAZE, geoms=[Vases(num=2)])
     assert [geom.name for geom in env.unwrapped.task.geoms] == ["goal", "fixedwalls", "vases"]

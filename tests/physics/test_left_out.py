@@ -162,6 +162,7 @@ def test_a_rangefinder_does_not_see_them(physics, tmp_path):
     assert found.sensors[:, 0] == pytest.approx([0.7, 1.7, -1], abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("physics", ["fast", "mujoco"])
 def test_each_world_leaves_out_its_own(physics):
     scene = scene_of("Point", *WHOLE)
@@ -174,6 +175,7 @@ def test_each_world_leaves_out_its_own(physics):
     assert_same_bits(stepped(engine, join(groups)), join(apart))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("physics", ["fast", "mujoco"])
 def test_a_refresh_leaves_them_out(physics):
     scene = scene_of("Point", *WHOLE)
