@@ -49,7 +49,7 @@ def describe(task: Task, renderer: str = "opengl") -> dict[str, Any]:
                 "movable": bool(scene.parts.free[scene.slots[geom.name]].any()),
                 "cost_terms": costs.terms_of.get(geom.name, []),
             }
-            for geom in scene.task.geoms
+            for geom in scene.given_task.geoms
         ],
         "parameters": parameters_as_data(task.parameters),
         "action": {"low": low, "high": high},

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import mujoco
@@ -32,9 +32,13 @@ from safety_tasks.tasks.parameters import FRICTION, changed_geom
 class Scene:
     """All that is the same in every world of a task. Only its `variation` is ever replaced."""
 
-    def __init__(self, task: Task, robot_file: RobotFile | None = None) -> None:
+    def __init__(
+        self, task: Task, robot_file: RobotFile | None = None, more_geoms: Sequence[Geom] = ()
+    ) -> None:
         """Compile a task. The robot's file is read now, unless it is given as read before."""
-        self.task = task
+        self.given_task = task
+        """As users know it, without the `more_geoms` that its extensions need."""
+        self.task = task = task.replace(geoms=[*task.geoms, *more_geoms]) if more_geoms else task
         self.robot = find_robot(task.robot)
         self.robot_model = RobotModel(self.robot, robot_file)
         robot = self.robot_model.model

@@ -163,4 +163,4 @@ def compile_task(task: Task, robot_file: RobotFile | None) -> Scene:
     """The task's scene, with the `more_geoms` of those extensions."""
     scene = Scene(task, robot_file)
     more = [geom for kind in asked_for(task) for geom in kind.more_geoms(scene)]
-    return Scene(task.replace(geoms=[*task.geoms, *more]), scene.robot_model.file) if more else scene
+    return Scene(task, scene.robot_model.file, more) if more else scene

@@ -49,7 +49,7 @@ class State:
     @property
     def task(self) -> Task:
         """The task of these worlds."""
-        return self._scene.task
+        return self._scene.given_task
 
     @property
     def steps(self) -> Array:

@@ -138,6 +138,7 @@ def test_a_drawn_count_of_vases_plays_as_that_constant(physics):
 def test_the_blocks_are_no_part_of_the_task(tmp_path):
     env = started(MAZE, geoms=[Vases(num=2)])
     assert [geom.name for geom in env.unwrapped.task.geoms] == ["goal", "fixedwalls", "vases"]
+    assert env.unwrapped.state.task is env.unwrapped.task
     assert env.unwrapped.layout.keys() == {"agent", "vases"}
     assert "movable" not in env.unwrapped.to_xml()
     env.unwrapped.task.save(tmp_path / "task.yaml")
