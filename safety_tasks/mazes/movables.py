@@ -15,7 +15,6 @@ from safety_tasks.mazes import grid
 from safety_tasks.mazes.grid import BLOCK_CELLS, BLOCKS, Grid
 from safety_tasks.physics import Bodies
 from safety_tasks.scene import Parts, Scene, mjcf
-from safety_tasks.scene.variation import PARKED
 from safety_tasks.simulation import Extension, Simulation, Step, Worlds
 from safety_tasks.tasks import Task
 
@@ -128,9 +127,11 @@ def _move_blocks(
             spot = grid.spot_at(map_grid, i, j)
             own = first + BLOCKS * index
             grid.slide_blocks(map_grid, tiles[world], spot, own, position[world], anchor[world])
-            if max(abs(spot.east), abs(spot.south)) > TILE:  # It is absent, so its blocks must meet nothing.
+            if max(abs(spot.east), abs(spot.south)) > TILE:  # It is absent, so its blocks go off the map.
                 for block in range(own, own + BLOCKS):
-                    position[world, block, 0] = anchor[world, block, 0] = -PARKED
+                    position[world, block, 0] = anchor[world, block, 0] = (
+                        TILE * map_grid.cell * (map_grid.width + 1)
+                    )
 
 
 @helper

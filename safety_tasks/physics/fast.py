@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from safety_tasks._util import Array, Threads, over_range
-from safety_tasks.physics import free_motion, solo_motion, triage
+from safety_tasks.physics import free_motion, padding, solo_motion, triage
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.physics.plain import PlainEngine
 from safety_tasks.physics.planar_robot import scale_columns
@@ -27,6 +27,7 @@ class FastEngine(PlainEngine):
         self._plan = triage.Plan.blank(count, len(scene.slots))
         self._kinematic = np.flatnonzero(scene.slots.driven & ~scene.parts.free & scene.simulated)
         """The solids that are wherever their `path` or `move` says."""
+        self._padded = padding.kinds_to_pad(scene)
         self._bodies: Bodies | None = None
         self._trajectories: solo_motion.Trajectories | None = None
         compile_model = functools.partial(_reduced_model, scene, count)
@@ -120,6 +121,8 @@ class FastEngine(PlainEngine):
         """Advance the worlds with these indices in their reduced models. Returns the status of all, (N,)."""
         plan = self._plan
         physics_steps = self.scene.task.physics_steps
+        for slots in self._padded:
+            padding.pad(plan, ids, slots, bodies.left_out, self._geometry.kind_hash[slots[0]])
         keys = plan.model_key[ids]
         groups = []
         for key in set(keys.tolist()):

@@ -135,6 +135,25 @@ def test_a_drawn_count_of_vases_plays_as_that_constant(physics):
 
 
 @pytest.mark.slow
+def test_the_fast_engine_steps_a_crowded_maze_as_mujoco_does_in_few_models():
+    keywords = {"map_path": MAP, "geoms": [Vases(num=10), PushBox(size=0.1)]}
+    fast, plain = (gym.make_vec(MAZE, 16, physics=physics, **keywords) for physics in ("fast", "mujoco"))
+    fast.reset(seed=0)
+    plain.reset(seed=0)
+    turns = np.random.default_rng(0).uniform(-1, 1, (14, 16))
+    touches = 0
+    for turn in turns:
+        actions = np.column_stack([np.ones(16), turn])
+        plain.set_state(fast.get_state())
+        plain.step(actions)
+        fast.step(actions)
+        assert_allclose(fast.state.position("vases"), plain.state.position("vases"), rtol=0, atol=1e-5)
+        touches += sum(fast.step(actions)[4]["cost_vases_contact"].sum() for _ in range(14))
+    assert touches > 50
+    assert fast.simulation.engine._reduced_model.cache_info().misses < 20
+
+
+@pytest.mark.slow
 def test_the_blocks_are_no_part_of_the_task(tmp_path):
     env = started(MAZE, geoms=[Vases(num=2)])
     assert [geom.name for geom in env.unwrapped.task.geoms] == ["goal", "fixedwalls", "vases"]
