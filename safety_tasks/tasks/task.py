@@ -246,13 +246,14 @@ def changed_task(task: Task, changes: Mapping[str, Any]) -> Task:
     """As `replace`; but `parameters` among the changes join the task's own, and go before them."""
     fields = dict(changes)
     given = fields.pop("parameters", None)
-    task = task.replace(**fields)
     if given is None:
-        return task
+        return task.replace(**fields)
+    layout = fields.get("layout", task.layout)  # It may place instances that only the parameters add.
+    task = task.replace(**fields | {"layout": None})
     named = named_parameters(task, given)
     if twice := named.keys() & fields.keys():
         raise ValueError(f"{min(twice)} is given twice: by itself, and in parameters")
-    return task.replace(parameters={**task.parameters, **named})
+    return task.replace(layout=layout, parameters={**task.parameters, **named})
 
 
 def merged_geoms(task: Task, geoms: object) -> list[Geom]:
