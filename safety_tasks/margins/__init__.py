@@ -2,6 +2,7 @@
 
 from safety_tasks.margins.adversarial import Adversarial
 from safety_tasks.margins.check import MarginContractError, MarginReport, check_margin_contract
+from safety_tasks.margins.shield import Shield
 from safety_tasks.margins.wrappers import Avoid, ReachAvoid
 
 __all__ = [
@@ -10,5 +11,6 @@ __all__ = [
     "MarginContractError",
     "MarginReport",
     "ReachAvoid",
+    "Shield",
     "check_margin_contract",
 ]

@@ -57,6 +57,7 @@ class Observer:
         self._plans: dict[int, Any] = {}
         self._views: dict[int | None, EnvView] = {}
         self.renderer = Renderer(simulation, renderer)  # The env's display shares it.
+        self._renderer_name = renderer
         self.agents = agents
         self.flatten = self._builder.flat if flatten is None else flatten
         method = "encode" if self.flatten else "build"
@@ -114,6 +115,10 @@ class Observer:
                 f"an {OBSERVATION_NOISE} of {most:g} would break the bounds of the observation space, which "
                 f"never changes; name it at make, as in {example}"
             )
+
+    def of(self, simulation: Simulation) -> "Observer":
+        """An observer like this one, of another simulation of the task."""
+        return Observer(simulation, self._renderer_name, self._dtype, self.flatten, self.agents)
 
     def dict_space(self) -> Dict:
         """The space of the fields, in their order, whether or not observations are flat."""

@@ -1,0 +1,161 @@
+"""Choosing actions after which a backup policy can still keep the margin above zero."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+
+from safety_tasks._util import Array
+from safety_tasks.envs.gymnasium_base import GymnasiumBase
+from safety_tasks.envs.options import NO_LIMIT
+from safety_tasks.geoms import Geom, Hazards, Sigwalls
+from safety_tasks.geoms.base import can_cost
+from safety_tasks.margins.backups import Backup
+from safety_tasks.scene import Scene
+from safety_tasks.simulation import RUNNING, UNSTARTED, Simulation
+from safety_tasks.simulation.extensions.margins import SAFETY, Margins
+from safety_tasks.simulation.sandbox import Sandbox
+
+# How far the actions that are tried lie from the one that was asked for, towards the backup's.
+_BLENDS = np.array([0.5, 1.0])[:, None]
+_MOST_ACTIONS_FOR_A_GRID = 2
+_CLEARANCE = 0.005  # In metres. Point's turning servo never quite rests, and shakes the robot by less.
+_PLAIN_DISTANCES = (Geom.margin, Hazards.margin, Sigwalls.margin)
+
+
+class Trials(NamedTuple):
+    """What becomes of some actions if the backup takes over after them. Both arrays are in metres."""
+
+    least: Array
+    """The least margin on the way."""
+    spare: Array
+    """The last margin, less what the robot may still need to come to rest."""
+
+    @property
+    def passed(self) -> Array:
+        """Which are safe, during the trial and after it."""
+        return (self.least > 0) & (self.spare > 0)
+
+
+class SafetyFilter:
+    """What the single and the vector shield share. It keeps nothing from step to step."""
+
+    def __init__(self, scene: Scene, backup: Backup, horizon: int | None) -> None:
+        self._backup = backup
+        self._horizon = horizon or math.ceil(round(backup.seconds / scene.step_seconds, 6))
+        self._low, self._high = _effective_range(scene.model)
+        self._extremes = self._low + (self._high - self._low) * (_extremes(scene.model.nu) + 1) / 2
+
+    def choose(self, env: GymnasiumBase, asked: Array, live: Array) -> tuple[Array, Array]:
+        """The actions to take in the `live` worlds, (N, actions), and where they are not those asked, (N,)."""
+        worlds = np.flatnonzero(live)
+        failing = worlds[~self._try(env, worlds, asked[worlds, None]).passed[:, 0]]
+        actions = asked.astype(float)
+        if len(failing):
+            actions[failing] = self._replace(env, failing, actions[failing])
+        return actions, (actions != asked).any(axis=1)
+
+    def _replace(self, env: GymnasiumBase, worlds: Array, asked: Array) -> Array:
+        """The nearest action that passes; or, if none does, the one that fails by least."""
+        wanted = np.clip(asked, self._low, self._high)[:, None]
+        braking = np.clip(self._backup_actions(env, worlds), self._low, self._high)[:, None]
+        extremes = np.broadcast_to(self._extremes, (len(worlds), *self._extremes.shape))
+        detours, is_held = self._backup.detours(env.sandboxes, worlds, wanted[:, 0])
+        tried = np.hstack([asked[:, None], (1 - _BLENDS) * wanted + _BLENDS * braking, extremes, detours])
+        distances = np.square((tried - wanted) / (self._high - self._low)).sum(axis=-1)
+        # Where the robot is held up, the nearest action would be to stand, and to stand again.
+        distances[is_held, : tried.shape[1] - detours.shape[1]] += len(self._low)
+        distances[:, 0] = -1
+        best = _best(self._try(env, worlds, tried))
+        return tried[np.arange(len(worlds)), np.where(best, distances, np.inf).argmin(axis=1)]
+
+    def _backup_actions(self, env: GymnasiumBase, worlds: Array) -> Array:
+        actions = np.empty((len(worlds), len(self._low)))
+        for some, sandbox in env.sandboxes.holding(worlds):
+            filled = sandbox.simulation.worlds.phase != UNSTARTED
+            actions[some] = self._backup.actions(sandbox, env.observer, filled)[filled]
+        return actions
+
+    def _try(self, env: GymnasiumBase, worlds: Array, actions: Array) -> Trials:
+        """Try K actions in each of these worlds, (worlds, K, actions). The results are (worlds, K)."""
+        flat = actions.reshape(-1, actions.shape[-1])
+        results = np.empty((2, len(flat)))
+        for some, sandbox in env.sandboxes.holding(worlds.repeat(actions.shape[1])):
+            results[:, some] = self._play(env, sandbox, flat[some])
+        return Trials(*results.reshape(2, *actions.shape[:2]))
+
+    def _play(self, env: GymnasiumBase, sandbox: Sandbox, first_actions: Array) -> Trials:
+        """Take these actions in a sandbox's first rows, and then the backup's."""
+        simulation = sandbox.simulation
+        worlds = simulation.worlds
+        rows = len(first_actions)
+        worlds.phase[:rows] = RUNNING
+        worlds.limit[:] = NO_LIMIT  # A danger does not go away because time is nearly up.
+        may_end_early = _stands_still(simulation)
+        margin = worlds.arrays[SAFETY]
+        least, spare = np.full((2, simulation.count), np.inf)
+        live = worlds.phase == RUNNING
+        actions = np.resize(first_actions, worlds.bodies.ctrl.shape)
+        for step in range(1 + self._horizon):
+            if step:
+                actions = self._backup.actions(sandbox, env.observer, live)
+            simulation.step(actions, live)
+            going_on = worlds.phase == RUNNING
+            np.minimum(least, margin, out=least, where=live)
+            np.subtract(margin, going_on * _run_out(worlds.bodies.qvel), out=spare, where=live)
+            live &= going_on
+            if may_end_early:
+                live &= ~self._backup.is_settled(simulation, spare)
+            if not np.count_nonzero(live):
+                break
+        return Trials(least[:rows], spare[:rows])
+
+
+def _best(trials: Trials) -> Array:
+    """For each world, those that pass; or else those that fail by least, (worlds, K).
+
+    A breach that is certain is worse than any doubt about what follows the horizon.
+    """
+    unbreached = trials.least > 0
+    any_unbreached = unbreached.any(axis=1, keepdims=True)
+    merit = np.where(any_unbreached, np.where(unbreached, trials.spare, -np.inf), trials.least)
+    return trials.passed | (merit == merit.max(axis=1, keepdims=True))
+
+
+def _run_out(qvel: Array) -> Array:
+    """The metres allowed for a robot to come to rest: a second at its speed, then braking at 1 m/s²."""
+    speed = np.hypot(qvel[:, 0], qvel[:, 1])
+    return _CLEARANCE + speed * (1 + speed / 2)
+
+
+def _stands_still(simulation: Simulation) -> bool:
+    """Whether the margin surely falls by no more than the robot moves, and only its motors move it."""
+    scene = simulation.scene
+    costly = [geom for geom in scene.task.geoms if geom.num and can_cost(geom)]
+    return (
+        all(type(extension) is Margins for extension in simulation.extensions)
+        and all(type(geom).margin in _PLAIN_DISTANCES for geom in costly)
+        and not scene.slots.driven.any()
+    )
+
+
+def _effective_range(model: mujoco.MjModel) -> tuple[Array, Array]:
+    """The lowest and highest controls that still differ in effect. A motor's force may be capped first."""
+    low, high = model.actuator_ctrlrange.T.copy()
+    for index in range(model.nu):
+        actuator = model.actuator(index)
+        is_motor = not (actuator.dyntype[0] or actuator.gaintype[0] or actuator.biastype[0])
+        if is_motor and actuator.forcelimited[0] and actuator.gainprm[0] > 0:
+            capped = np.clip(actuator.forcerange / actuator.gainprm[0], low[index], high[index])
+            if capped[0] < capped[1]:
+                low[index], high[index] = capped
+    return low, high
+
+
+def _extremes(size: int) -> Array:
+    """Actions of -1, 0 and 1: all of them, or for many motors those that use at most one."""
+    if size <= _MOST_ACTIONS_FOR_A_GRID:
+        return np.array(list(itertools.product((0, 1, -1), repeat=size)))
+    return np.vstack([np.zeros(size), np.eye(size), -np.eye(size)])
