@@ -9,8 +9,9 @@ from safety_tasks._util import Array, yaw_quaternion
 from safety_tasks.physics import Bodies
 from safety_tasks.robots import AGENT
 from safety_tasks.scene import ROBOT, Scene, write_poses
+from safety_tasks.simulation.start_velocity import read_velocity
 from safety_tasks.simulation.worlds import Worlds
-from safety_tasks.tasks.task import checked_layout
+from safety_tasks.tasks.task import VELOCITY, checked_layout, velocity_keys
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class GivenLayout:
     """x, y and yaw of each slot; NaN for what was not given."""
     entries: dict[str, Any]
     """The checked value of each key that was given."""
+    velocity: Array | None = None
+    """The robot's along x and y, and its spin: (3,), or a row for each world. None leaves it as it starts."""
 
 
 def _placeable(scene: Scene) -> dict[str, slice]:
@@ -34,7 +37,8 @@ def parse_layout(scene: Scene, layout: object) -> GivenLayout:
     poses = np.full((len(scene.slots), 3), np.nan)
     for name, slots in _placeable(scene).items():
         write_poses(poses[slots], entries.get(name, ()))
-    return GivenLayout(poses, entries)
+    has_velocity = VELOCITY in entries and velocity_keys(scene.task)
+    return GivenLayout(poses, entries, np.array(entries[VELOCITY]) if has_velocity else None)
 
 
 def read_layout(scene: Scene, worlds: Worlds, world: int) -> dict[str, Any]:
@@ -49,6 +53,8 @@ def read_layout(scene: Scene, worlds: Worlds, world: int) -> dict[str, Any]:
         slots = scene.slots[name]
         if slots.start <= worlds.target[world] < slots.stop:
             layout[key] = int(worlds.target[world]) - slots.start
+    if (velocity := read_velocity(scene, worlds.bodies, world)) and velocity_keys(scene.task):
+        layout[VELOCITY] = velocity
     return layout
 
 

@@ -24,6 +24,7 @@ from safety_tasks.simulation.motion import Motion
 from safety_tasks.simulation.outcome import Outcome
 from safety_tasks.simulation.parameters import Settings
 from safety_tasks.simulation.placement import Placement
+from safety_tasks.simulation.start_velocity import write_velocity
 from safety_tasks.simulation.state import State
 from safety_tasks.simulation.step import Step
 from safety_tasks.simulation.transaction import UndoableWorlds
@@ -177,6 +178,8 @@ class Simulation:
         self.draw_layouts(fresh, layout)
         self.motion.place(fresh.bodies, np.arange(len(self.scene.slots)))
         self.motion.start_robot(fresh.bodies)
+        if layout.velocity is not None:
+            write_velocity(self.scene, fresh.bodies, layout.velocity)
         for extension in self.extensions:
             extension.after_layout(fresh)
         self.engine.refresh(fresh.bodies, np.arange(len(fresh)))

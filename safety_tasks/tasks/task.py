@@ -26,6 +26,7 @@ from safety_tasks.tasks.parameters import (
 
 COST_MODES = ("indicator", "sum")
 DEFAULT_EPISODE_STEPS = 1000
+VELOCITY = "velocity"
 _HALF_WIDTH = 1.5
 DEFAULT_AREA = (-_HALF_WIDTH, -_HALF_WIDTH, _HALF_WIDTH, _HALF_WIDTH)
 
@@ -226,20 +227,34 @@ class Task:
 
 
 def checked_layout(task: Task, layout: object) -> dict[str, Any]:
-    """A user's layout, with a tuple of poses for each geom and an index for each target."""
+    """A user's layout, with a tuple of poses for each geom, an index for each target, and any velocity."""
     counts = {AGENT: 1} | {geom.name: geom.num for geom in task.geoms if not geom.scenery}
     targets = task.objective.target_keys()
-    given = checks.keywords("layout key", checks.mapping("layout", layout), [*counts, *targets])
+    motion = velocity_keys(task)
+    given = checks.keywords("layout key", checks.mapping("layout", layout), [*counts, *targets, *motion])
     entries: dict[str, Any] = {}
     for name, value in given.items():
         field = f"layout[{name!r}]"
         if name in targets:
             entries[name] = checks.count(field, value, maximum=task.geom(targets[name]).num - 1)
+        elif name in motion:
+            entries[name] = checked_velocity(field, value)
         elif poses := checks.poses(field, value):
             if len(poses) > counts[name]:
                 raise ValueError(f"{field} has {len(poses)} poses, but the task has {counts[name]} of them")
             entries[name] = poses
     return entries
+
+
+def velocity_keys(task: Task) -> list[str]:
+    """The key of the robot's velocity in a layout; or none, if a geom or a target has that name."""
+    taken = [*(geom.name for geom in task.geoms), *task.objective.target_keys()]
+    return [] if VELOCITY in map(checks.folded, taken) else [VELOCITY]
+
+
+def checked_velocity(field: str, value: object) -> tuple[float, ...]:
+    """A robot's m/s along the world's x and y, and its rad/s about the vertical, which may be left out."""
+    return (*checks.vector(field, value, "[vx, vy] or [vx, vy, spin]", 2, 3), 0.0)[:3]
 
 
 def changed_task(task: Task, changes: Mapping[str, Any]) -> Task:
