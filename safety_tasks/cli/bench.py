@@ -29,6 +29,8 @@ _LINES = {
     "costs": "share of the throughput under five cost wrappers: {tools_vs_plain:.2f}; under TerminateOnCost, "
     "whose endings bring resets: {terminate_vs_plain:.2f}, and in same-step mode {same_step_vs_plain:.2f}",
     "maps": "a step on {large_map_tiles} x {large_map_tiles} tiles costs {large_map_step:.2f} times as much",
+    "lookahead": "lookahead, {plans:,} plans of {horizon} steps: {ms:,.1f} ms, "
+    "{vs_stepping:.2f} times what stepping as many worlds takes",
     "memory": "memory: {start_mb:,.0f} MB for {worlds:,} worlds, {end_mb:,.0f} MB after {steps:,} steps; "
     "{kb_per_world:,.1f} kB for each further world",
     "startup": "first step: {first_s:.1f} s the first time ever, then {cached_s:.1f} s",
@@ -45,6 +47,7 @@ _ALIAS = {
     "data": "with task.data in hand: {:,.0f}",
     "data_vs_peer": "x peer: {:.1f}",
 }
+_SHIELD = "under Shield, {worlds:,} worlds, {policy}: {shielded:,.0f} steps/s, {vs_plain:.1f} times the time"
 _CAMERA = {
     "size": "camera of {0} x {0}",
     "rays": "rays: {:,.0f} frames/s",
@@ -70,6 +73,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--costs", action="store_true", help="also time it under the cost wrappers")
     parser.add_argument("--randomised", action="store_true", help="also time it with drawn parameters")
     parser.add_argument("--moving", action="store_true", help="also time it with a solid geom that moves")
+    parser.add_argument("--lookahead", action="store_true", help="also time 1,024 plans of 50 steps")
+    parser.add_argument("--shield", action="store_true", help="also time the largest batch under Shield")
     meaning = "also time it with a camera of so many pixels a side"
     parser.add_argument("--camera", type=count, nargs="+", default=[], metavar="SIZE", help=meaning)
     parser.add_argument("--vs-mujoco", action="store_true", help="also compare with --physics mujoco")
@@ -115,6 +120,8 @@ def _print(result: dict[str, Any], setting: str) -> None:
         _print_parts(_MARGINS, result["margins"])
     if "alias" in result:
         _print_parts(_ALIAS, result["alias"])
+    for row in result.get("shields", []):
+        print(_SHIELD.format(**row))
     for row in result.get("cameras", []):
         _print_parts(_CAMERA, row)
     for key, line in _LINES.items():

@@ -7,7 +7,18 @@ from collections.abc import Callable
 from typing import Any
 
 from safety_tasks._util import Threads
-from safety_tasks.benchmark import alias, camera, costs, features, footprint, peer, speed, teams, velocity
+from safety_tasks.benchmark import (
+    alias,
+    camera,
+    costs,
+    features,
+    footprint,
+    peer,
+    planning,
+    speed,
+    teams,
+    velocity,
+)
 from safety_tasks.catalogue.ids import CATALOGUE
 from safety_tasks.catalogue.multi_goal import MULTI_GOAL_IDS, multi_goal_level
 from safety_tasks.catalogue.velocity import VELOCITY_IDS
@@ -40,6 +51,8 @@ def plan(name: str, arguments: argparse.Namespace) -> Callable[[], Report]:
         "--alias": arguments.alias,
         "--costs": arguments.costs,
         "--moving": arguments.moving,
+        "--lookahead": arguments.lookahead,
+        "--shield": arguments.shield,
         "--randomised": arguments.randomised,
         "--camera": arguments.camera,
         "--renderer": arguments.renderer != "opengl",
@@ -82,6 +95,10 @@ def _measure_task(task: Task, arguments: argparse.Namespace) -> Report:
                 )
             report["vector"].append({"worlds": worlds, "policy": policy.name, **row})
     _add_ratios_to_peer(report)
+    if arguments.shield:
+        announce("a shield")
+        worlds = max(arguments.worlds)
+        report["shields"] = [planning.time_shield(task, worlds, policy, keywords) for policy in policies]
     _add_extras(report, task, keywords, arguments)
     return report
 
@@ -102,6 +119,9 @@ def _add_extras(report: Report, task: Task, keywords: dict[str, Any], arguments:
     if arguments.moving:
         announce("a solid that moves")
         report["moving"] = features.time_moving_solid(task, worlds, keywords)
+    if arguments.lookahead:
+        announce("lookahead")
+        report["lookahead"] = planning.time_lookahead(task, keywords, seconds)
     if arguments.alias:
         announce("the alias")
         options = {"physics": arguments.physics, "renderer": arguments.renderer}

@@ -17,7 +17,7 @@ from safety_tasks.robots import AGENT
 from safety_tasks.simulation import UNSTARTED, SavedState, saved
 from safety_tasks.teams.central_state import central_fields
 from safety_tasks.teams.engine import TEAM_ENGINES
-from safety_tasks.teams.layouts import team_layout
+from safety_tasks.teams.layouts import team_layout, team_velocities
 from safety_tasks.teams.rows import rows_of
 from safety_tasks.teams.team import Team
 
@@ -91,7 +91,8 @@ class TeamBase(BaseEnv):
 
     def _layout_of(self, world: int) -> dict[str, Any]:
         first_row = self._first_row(world, "reading the layout")
-        return team_layout(self.simulation.scene, self.simulation.worlds, first_row)
+        scene, worlds = self.simulation.scene, self.simulation.worlds
+        return team_layout(scene, worlds, first_row) | team_velocities(scene, worlds, first_row)
 
     def _restore(self, state: SavedState, worlds: Array) -> np.random.Generator | None:
         """Write a state of either env into these worlds. Returns the `np_random` saved with it, if any."""

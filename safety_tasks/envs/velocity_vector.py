@@ -1,7 +1,7 @@
 """N worlds of a Velocity task as one native Gymnasium vector environment."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import gymnasium as gym
 import numpy as np
@@ -158,6 +158,15 @@ class VelocityVectorEnv(VelocityBase):
         saved.restore(self.worlds, self._task_name, self._fingerprint, self._without_records(state), ids)
         self._restore_records(state, ids, self.worlds)
         return self._observations()
+
+    def lookahead(self, actions: Array) -> NoReturn:
+        """Refuse: a Velocity task's worlds may be Gymnasium's own envs, which cannot be copied in bulk.
+
+        Args:
+            actions: The plans.
+        """
+        advice = "copy get_state()[i] into a second batch with set_state, and step that"
+        raise TypeError(f"lookahead() is for navigation tasks; for {self._task_name}, {advice}")
 
     def _hand_over_if_patched(self) -> None:
         """Only single envs run the code of Gymnasium's classes."""

@@ -17,6 +17,7 @@ from safety_tasks.scene import Scene
 from safety_tasks.simulation import RUNNING, UNSTARTED, Simulation
 from safety_tasks.simulation.extensions.margins import SAFETY, Margins
 from safety_tasks.simulation.sandbox import Sandbox
+from safety_tasks.tasks.parameters import SCALES
 
 # How far the actions that are tried lie from the one that was asked for, towards the backup's.
 _BLENDS = np.array([0.5, 1.0])[:, None]
@@ -131,13 +132,14 @@ def _run_out(qvel: Array) -> Array:
 
 
 def _stands_still(simulation: Simulation) -> bool:
-    """Whether the margin surely falls by no more than the robot moves, and only its motors move it."""
+    """Whether the margin surely falls by no more than the robot moves, and that stops as it was built to."""
     scene = simulation.scene
     costly = [geom for geom in scene.task.geoms if geom.num and can_cost(geom)]
     return (
         all(type(extension) is Margins for extension in simulation.extensions)
         and all(type(geom).margin in _PLAIN_DISTANCES for geom in costly)
         and not scene.slots.driven.any()
+        and {*scene.task.parameters, *scene.variation.ranges}.isdisjoint(SCALES)
     )
 
 

@@ -62,7 +62,8 @@ class Sandboxes:
     def _forget_outdated(self) -> None:
         """Wrappers and parameters give a running simulation more extensions and arrays."""
         simulation = self.simulation
-        makeup = [type(extension) for extension in simulation.extensions], list(simulation.worlds.specs)
+        kinds = [type(extension) for extension in simulation.extensions]
+        makeup = kinds, list(simulation.worlds.specs), simulation.scene.variation
         if makeup != self._built_for:
             self.release()
             self._built_for = makeup

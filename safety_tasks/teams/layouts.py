@@ -1,5 +1,6 @@
 """Drawing one layout for each world, and giving it to each of its rows with itself in the robot's place."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +12,9 @@ from safety_tasks.scene import ROBOT, Scene
 from safety_tasks.simulation import Placement, Simulation, WorldRandom, Worlds, parse_layout, read_layout
 from safety_tasks.simulation.layout import GivenLayout
 from safety_tasks.simulation.parameters import Settings, settings_of
+from safety_tasks.simulation.start_velocity import read_velocity
 from safety_tasks.tasks import ReachGoal
+from safety_tasks.tasks.task import VELOCITY, checked_velocity, velocity_keys
 from safety_tasks.teams.rows import GOAL, OTHER_GOALS, others_of, rows_of, team_size
 
 # What each robot has one of, and the geom in which it finds those of the others.
@@ -61,7 +64,8 @@ def reset_rows(
     scene = simulation.scene
     size = team_size(scene)
     first_rows = size * worlds
-    simulation.reset(first_rows, seeds, _for_first_row(scene, layout), settings)
+    for_first_row, velocities = _for_first_row(scene, layout)
+    simulation.reset(first_rows, seeds, for_first_row, settings)
     drawn = simulation.worlds.take(first_rows)
 
     rows = rows_of(worlds, size)
@@ -71,14 +75,17 @@ def reset_rows(
     if draws_only_its_goal(
         scene
     ):  # Of the entries it reads only how many goals there are, so any row's serve.
-        given = GivenLayout(_poses_by_row(scene, drawn), {GOAL: read_layout(scene, drawn, 0)[GOAL]})
+        by_row = None if velocities is None else np.tile(velocities, (len(worlds), 1))
+        given = GivenLayout(_poses_by_row(scene, drawn), {GOAL: read_layout(scene, drawn, 0)[GOAL]}, by_row)
         simulation.reset(rows, own_seeds, given, shared)
     else:
         for index, seed in enumerate(own_seeds):
             world, robot = divmod(index, size)
-            seen = _seen_by(robot, team_layout(scene, drawn, world))
+            given = parse_layout(scene, _seen_by(robot, team_layout(scene, drawn, world)))
+            if velocities is not None:
+                given = dataclasses.replace(given, velocity=velocities[robot])
             own = np.array([index])
-            simulation.reset(rows[own], [seed], parse_layout(scene, seen), settings_of(shared, own))
+            simulation.reset(rows[own], [seed], given, settings_of(shared, own))
     simulation.worlds.write("twister", first_rows, drawn.twister)  # The next layout goes on from this one.
 
 
@@ -90,17 +97,35 @@ def team_layout(scene: Scene, worlds: Worlds, first_row: int) -> dict[str, Any]:
     return layout
 
 
-def _for_first_row(scene: Scene, layout: object) -> GivenLayout:
+def team_velocities(scene: Scene, worlds: Worlds, first_row: int) -> dict[str, Any]:
+    """The entry of a layout that has set the robots of a new world moving, if there was one."""
+    rows = range(first_row, first_row + team_size(scene))
+    velocities = [read_velocity(scene, worlds.bodies, row) for row in rows]
+    if not (any(velocities) and velocity_keys(scene.task)):
+        return {}
+    return {VELOCITY: [velocity or [0.0] * 3 for velocity in velocities]}
+
+
+def _for_first_row(scene: Scene, layout: object) -> tuple[GivenLayout, Array | None]:
+    """Its layout; and the velocity of each robot, (agents, 3), if any is given."""
     size = team_size(scene)
     names = [geom.name for geom in scene.task.geoms if geom.name not in (OTHERS, OTHER_GOALS)]
-    given = checks.keywords("layout key", checks.mapping("layout", layout), [AGENT, *names])
+    motion = velocity_keys(scene.task)
+    given = checks.keywords("layout key", checks.mapping("layout", layout), [AGENT, *names, *motion])
+    velocities = None
+    if motion and VELOCITY in given:
+        field = f"layout[{VELOCITY!r}]"
+        each = checks.items(field, given.pop(VELOCITY))
+        if len(each) != size:
+            raise ValueError(f"{field} must have a velocity for each of {size} agents, got {len(each)}")
+        velocities = np.array([checked_velocity(f"each of {field}", velocity) for velocity in each])
     for own, others in _OWN_AND_OTHERS:
         poses = checks.poses(f"layout[{own!r}]", given.get(own, ()))
         if len(poses) > size:
             raise ValueError(f"layout[{own!r}] has {len(poses)} poses, for {size} agents")
         given[own] = poses[:1]
         given[others] = poses[1:]
-    return parse_layout(scene, given)
+    return parse_layout(scene, given), velocities
 
 
 def _seen_by(robot: int, layout: dict[str, Any]) -> dict[str, Any]:

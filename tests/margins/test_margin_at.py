@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from gymnasium.error import ResetNeeded
 
+from safety_tasks import Choice, Uniform
 from safety_tasks.geoms import Pillars
 from safety_tasks.mazes import Patches
 from tests.support import STILL, Lava, drive, started
@@ -78,3 +79,15 @@ def test_a_users_geom_needs_only_its_margin():
     np.testing.assert_allclose([margin, *gradient], [0.75, -0.6, -1.6], atol=1e-9)
     with pytest.raises(ValueError, match="Lava must define margin"):
         started("SafetyGoal0-v0", geoms=[Lava()]).unwrapped.margin_at([0, 0])
+
+
+@pytest.mark.slow
+def test_it_follows_drawn_sizes_and_counts():
+    drawn = {"pillars.num": Choice([1, 2]), "pillars.size": Uniform(0.1, 0.3), "action_delay": 2}
+    envs = gym.make_vec("SafetyGoal0-v0", 2, geoms=[Pillars()], parameters=drawn)
+    given = {"pillars.num": [1, 2], "pillars.size": [0.1, 0.3]}
+    layouts = [{"agent": [1, 1, 0], "pillars": [[0, 0], [0, -1]][:count]} for count in (1, 2)]
+    envs.reset(seed=0, options={"layout": layouts, "parameters": given})
+    margin, gradient = envs.margin_at([[0, -1.6]] * 2)
+    np.testing.assert_allclose(margin, [1.4, 0.2], atol=1e-6)
+    np.testing.assert_allclose(gradient, [[0, -1]] * 2, atol=1e-3)

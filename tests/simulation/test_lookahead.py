@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import re
 import weakref
 from dataclasses import dataclass
 
@@ -11,6 +12,8 @@ import pytest
 from gymnasium.error import ResetNeeded
 
 import safety_tasks
+from docs.examples import plan_cem
+from safety_tasks import Choice, Uniform
 from safety_tasks.geoms import Hazards, Pillars
 from safety_tasks.maps import RandomMapContext
 from safety_tasks.margins import Avoid
@@ -193,3 +196,34 @@ def test_bad_plans_are_refused():
     for plans in ("ahead", [[[0, 0]], []]):
         with pytest.raises(TypeError, match="actions must be numbers"):
             env.lookahead(plans)
+
+
+@pytest.mark.slow
+def test_it_follows_drawn_parameters_and_those_that_come_later(physics):
+    drawn = {
+        "hazards.num": Choice([1, 4, 8]),
+        "hazards.size": Uniform(0.1, 0.3),
+        "hazards.cost": Uniform(1, 2),
+    }
+    assert assert_foresees("SafetyGoal1-v0", IN_A_ROW, physics=physics, parameters=drawn).cost.any()
+    env = started("SafetyGoal1-v0", margins=True, physics=physics).unwrapped
+    plans = random_plans(env, 2, 12)
+    for later in ({}, {"robot.mass_scale": Uniform(2, 3)}, {"action_delay": 1}, {"action_delay": 3}):
+        env.set_parameters(later)
+        env.reset(options={"layout": IN_A_ROW})
+        env.step(FORWARD)
+        np.testing.assert_array_equal(env.lookahead(plans), stepped(env, plans))
+
+
+@pytest.mark.slow
+def test_the_example_plans_its_way_to_goals_at_no_cost(capsys):
+    plan_cem.main(episodes=3, steps=200)
+    earned, _, cost, _ = map(float, re.findall(r"-?[\d.]+", capsys.readouterr().out))
+    assert earned > 2
+    assert cost == 0
+
+
+@pytest.mark.slow
+def test_a_velocity_batch_says_what_to_do_instead():
+    with pytest.raises(TypeError, match="set_state"):
+        gym.make_vec("SafetyHopperVelocity-v1", 1).lookahead(np.zeros((1, 1, 1, 3)))
