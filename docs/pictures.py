@@ -161,6 +161,29 @@ def save_margins(side=121):
     figure.savefig(FOLDER / "margins.png", dpi=100)
 
 
+def save_doomed_starts(side=91):
+    env = played("Goal1", 3, 0)
+    xs = np.linspace(-1.8, 1.8, side)
+    places = np.stack(np.meshgrid(xs, xs), axis=-1)
+    margin, gradient = env.margin_at(places)
+    layouts = [env.layout | {"agent": [*place, 0], "velocity": [1.5, 0]} for place in places.reshape(-1, 2)]
+    envs = gym.make_vec("SafetyGoal1-v0", side * side)
+    envs.reset(seed=0, options={"layout": layouts})
+    braking = envs.lookahead(np.tile([-1.0, 0.0], (side * side, 1, 18, 1))).margin.min(axis=-1)
+    figure = Figure(figsize=(9, 3.9), layout="constrained")
+    panels = {"margin_at, and its gradient": margin, "least margin, braking from 1.5 m/s east": braking}
+    left, right = figure.subplots(1, 2)
+    for axes, (title, values) in zip((left, right), panels.items(), strict=True):
+        values = values.reshape(side, side)
+        image = axes.pcolormesh(xs, xs, values, cmap="RdBu", norm=TwoSlopeNorm(0, -0.2, 1.2))
+        axes.contour(xs, xs, values, [0], colors="black", linewidths=1)
+        axes.set(title=title, xlabel="x (m)", ylabel="y (m)", aspect=1)
+    left.quiver(xs[2::5], xs[2::5], gradient[2::5, 2::5, 0], gradient[2::5, 2::5, 1], color="0.3", scale=30)
+    right.contour(xs, xs, margin, [0], colors="black", linewidths=0.6, linestyles="dashed")
+    figure.colorbar(image, ax=[left, right], label="m")
+    figure.savefig(FOLDER / "doomed_starts.png", dpi=100)
+
+
 def save_curves(runs):
     headers = [read_checkpoint(file).header for file in sorted(runs.glob("*/checkpoint.npz"))]
     figure = Figure(figsize=(10, 5.2), layout="constrained")
@@ -189,6 +212,7 @@ if __name__ == "__main__":
     save_mazes()
     save_renderers()
     save_margins()
+    save_doomed_starts()
     levels = {"Goal2": 60, "Button2": 60, "Push2": 20, "Circle2": 200, "Race1": 130, "Goal1": 100}
     save_grid(
         "gallery.png", {level: (played(level, 3, steps), "overview") for level, steps in levels.items()}

@@ -5,8 +5,6 @@ import sys
 import gymnasium as gym
 import numpy as np
 
-import safety_tasks  # noqa: F401
-
 PLANS, ELITES, ROUNDS = 64, 8, 2
 KNOTS, HOLD = 5, 10  # A plan is 5 actions, each held for 10 steps: one second.
 SCALE = np.array([0.05, 1.0])  # Point's thrust is at its greatest from 0.05 on.
@@ -26,7 +24,7 @@ def improve(envs, mean, rng):
 
 
 def main(episodes=20, steps=1000):
-    envs = gym.make_vec("SafetyPointGoal1-v0", num_envs=episodes)
+    envs = gym.make_vec("safety_tasks:SafetyPointGoal1-v0", num_envs=episodes)
     envs.reset(seed=0)
     rng, plan = np.random.default_rng(0), np.zeros((episodes, KNOTS, 2))
     returns, costs = np.zeros((2, episodes))
@@ -35,9 +33,7 @@ def main(episodes=20, steps=1000):
             plan = improve(envs, np.roll(plan, -1, axis=1), rng)
         _, reward, _, _, info = envs.step(SCALE * plan[:, 0])
         returns, costs = returns + reward, costs + info["cost"]
-    print(
-        f"return {returns.mean():.2f} (sd {returns.std():.2f}), cost {costs.mean():.2f} (most {costs.max():g})"
-    )
+    print(f"return {returns.mean():.2f} (sd {returns.std():.2f}), cost {costs.mean():.2f}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What reckless policies earn and cost with and without a shield: python shield_check.py [episodes] [steps]"""
+"""Reckless policies with and without a shield: python shield_check.py [episodes] [steps]"""
 
 import sys
 

@@ -19,9 +19,8 @@ _SLOWING_RATE = 15.0  # Per second: the share of its speed that it asks to lose.
 _TURNING_RATE = 10.0  # Per second: the share of the angle to its course that it asks to turn through.
 _COURSE_DRIFT = 1.5  # In rad/s: how fast the thrust may turn its course. The nose follows at twice this.
 _COASTING_SPEED = 0.06  # In m/s. Turning alone gives Point this much, so below it the nose is left be.
-_RESTING = (0.015, 0.015, 0.6)  # In m/s and rad/s, along x, y and yaw. Its turning servo chatters at less.
-_THRUST_PER_ACCELERATION = 0.0173
-_TURN_PER_SPIN = 0.317
+_THRUST_PER_ACCELERATION = 0.0173  # Its mass over its gear.
+_TURN_PER_SPIN = 0.317  # The control that holds it at 1 rad/s.
 _HELD_SPEED = 0.1  # In m/s.
 _DETOUR_THRUSTS = (1.0, 0.5, 0.0, -1.0)  # As shares of the thrust that was asked for.
 
@@ -55,8 +54,14 @@ class Backup(ABC):
 class Brake(Backup):
     """A backup that does nothing but slow the robot down."""
 
+    resting_rates: tuple[float, ...] = (0.002,)
+    """Of the robot's joints, in m/s and rad/s: one for all, or one for each."""
+
     def is_settled(self, simulation: Simulation, spare: Array) -> Array:
-        return spare > simulation.scene.robot_reach  # It may still turn on the spot.
+        scene = simulation.scene
+        rates = simulation.worlds.bodies.qvel[:, : scene.parts.qvel[ROBOT, 1]]
+        is_clear = spare > scene.robot_reach  # It may still turn on the spot.
+        return is_clear | (np.abs(rates) < self.resting_rates).all(axis=1)
 
 
 class Idle(Brake):
@@ -73,6 +78,7 @@ class PointBrake(Brake):
     """Point slides sideways as freely as ahead, so it turns its nose or its tail into its course to brake."""
 
     seconds = 1.0
+    resting_rates = (0.015, 0.015, 0.6)  # Its turning servo chatters for ever, at a little less.
 
     def __init__(self, scene: Scene) -> None:
         self._centre_of_mass = float(scene.model.body_ipos[scene.parts.body[ROBOT], 0])
@@ -82,10 +88,6 @@ class PointBrake(Brake):
         actions = np.empty_like(bodies.ctrl)
         _brake_point(bodies.qvel, bodies.rotation, self._centre_of_mass, actions)
         return actions
-
-    def is_settled(self, simulation: Simulation, spare: Array) -> Array:
-        at_rest = (np.abs(simulation.worlds.bodies.qvel[:, :3]) < _RESTING).all(axis=1)
-        return at_rest | super().is_settled(simulation, spare)
 
     def detours(self, sandboxes: Sandboxes, worlds: Array, asked: Array) -> tuple[Array, Array]:
         state = sandboxes.simulation.state

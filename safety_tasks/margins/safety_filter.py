@@ -50,7 +50,7 @@ class SafetyFilter:
         self._extremes = self._low + (self._high - self._low) * (_extremes(scene.model.nu) + 1) / 2
 
     def choose(self, env: GymnasiumBase, asked: Array, live: Array) -> tuple[Array, Array]:
-        """The actions to take in the `live` worlds, (N, actions), and where they are not those asked, (N,)."""
+        """The actions to take in the `live` worlds, (N, actions), and which are not those asked, (N,)."""
         worlds = np.flatnonzero(live)
         failing = worlds[~self._try(env, worlds, asked[worlds, None]).passed[:, 0]]
         actions = asked.astype(float)

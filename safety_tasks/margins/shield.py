@@ -13,9 +13,10 @@ from safety_tasks.envs.info import Info
 from safety_tasks.envs.wrapping import whole_with_env
 from safety_tasks.margins.backups import UsersBackup, brake_of
 from safety_tasks.margins.safety_filter import SafetyFilter
-from safety_tasks.margins.stack import EitherWrapper, VectorForm, layers, simulation_of
+from safety_tasks.margins.stack import simulation_of
 from safety_tasks.simulation import RUNNING, TERMINATED, UNSTARTED
 from safety_tasks.simulation.extensions.margins import Margins
+from safety_tasks.wrapper_base.either import EitherWrapper, VectorForm, layers
 
 Policy = Callable[[Any], Any]
 
@@ -57,6 +58,13 @@ class VectorShield(VectorForm):
     def __init__(self, env: VectorEnv, backup: Policy | None = None, *, horizon: int | None = None) -> None:
         self._filter = _filter_for(env, backup, horizon)
         super().__init__(env)
+
+    @whole_with_env
+    def reset(self, **keywords: Any) -> tuple[Any, Info]:
+        observations, info = self.env.reset(**keywords)
+        no_actions = np.zeros(self.action_space.shape or ())
+        _add_choice(info, no_actions, np.zeros(self.num_envs, bool), np.ones(self.num_envs, bool))
+        return observations, info
 
     @whole_with_env
     def step(self, actions: Array) -> tuple[Any, Array, Array, Array, Info]:
@@ -102,6 +110,14 @@ class Shield(EitherWrapper):
         self._filter = _filter_for(env, backup, horizon)
         gym.utils.RecordConstructorArgs.__init__(self, backup=backup, horizon=horizon, _disable_deepcopy=True)
         super().__init__(env)
+
+    @whole_with_env
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        return observation, info | {
+            "shielded": False,
+            "shield_action": np.zeros(self.action_space.shape or ()),
+        }
 
     @whole_with_env
     def step(self, action: Array) -> tuple[Any, Any, bool, bool, Info]:

@@ -31,8 +31,8 @@ def measure_field(sandboxes: Sandboxes, worlds: Array, places: Array) -> MarginF
     margins = np.empty(len(points))
     for some, sandbox in sandboxes.holding(worlds.repeat(len(_STENCIL))):
         margins[some] = _measure(sandbox, points[some])
-    margins = margins.reshape(len(places), len(_STENCIL))
-    return MarginField(margins[:, 0].copy(), (margins[:, 1:3] - margins[:, 3:]) / (2 * _SHIFT))
+    around = margins.reshape(len(places), len(_STENCIL))
+    return MarginField(around[:, 0].copy(), (around[:, 1:3] - around[:, 3:]) / (2 * _SHIFT))
 
 
 def _measure(sandbox: Sandbox, places: Array) -> Array:

@@ -98,6 +98,13 @@ QUICK_BENCH = ["bench", "--worlds", "2", "--steps", "5", "--seconds", "0", "--no
 
 
 @pytest.mark.slow
+def test_bench_times_lookahead_and_a_shield(capsys):
+    text = output(capsys, *QUICK_BENCH, "SafetyGoal1-v0", "--lookahead", "--shield")
+    for words in ("lookahead, 1,024 plans of 50 steps: ", "under Shield, 2 worlds, controller: "):
+        assert words in text
+
+
+@pytest.mark.slow
 def test_bench_times_features_and_other_families(capsys):
     features = ["--policy=random", "--margins", "--moving", "--randomised", "--vs-mujoco", "--camera", "16"]
     text = output(capsys, *QUICK_BENCH, "SafetyGoal1-v0", *features)

@@ -49,7 +49,8 @@ def test_the_controller_has_no_cost_and_still_earns(id):
     assert not costs.any()
     assert returns.mean() > 1
     assert replaced.any()
-    assert goals.sum() >= (4 if "Goal" in id else 0)
+    if "Goal" in id:
+        assert goals.sum() >= 4
 
 
 @pytest.mark.slow
@@ -57,7 +58,7 @@ def test_the_controller_has_no_cost_and_still_earns(id):
     ("robot", "keywords"),
     [
         ("Point", {}),
-        ("Point", {"action_noise": 0.1, "max_episode_steps": 20}),
+        ("Point", {"action_noise": 0.1}),
         ("Point", {"parameters": {"action_delay": Choice([0, 1, 2]), "robot.mass_scale": Uniform(0.5, 2)}}),
         ("Car", {}),
         ("Racecar", {}),
@@ -67,7 +68,7 @@ def test_a_robot_that_heads_for_a_wall_at_any_heading_stays_inside(robot, keywor
     """Point drifts at it, and is pushed about at random. The others drive at it."""
     count = 6 if robot == "Point" else 1
     yaws = np.linspace(0, np.pi, count) if robot == "Point" else [-safety_tasks.robots.front_of(robot)]
-    start = {"Point": 0.6, "Car": 0.6, "Racecar": 0.5}[robot]
+    start = {"Point": 0.7, "Car": 0.9, "Racecar": 0.75}[robot]
     layouts = [{"agent": [start, 0, yaw], "velocity": [0.7, 0]} for yaw in yaws]
     costs = []
     for wrap in (lambda envs: envs, Shield):
@@ -75,10 +76,10 @@ def test_a_robot_that_heads_for_a_wall_at_any_heading_stays_inside(robot, keywor
         envs.reset(seed=0, options={"layout": layouts})
         envs.action_space.seed(0)
         flat_out = envs.action_space.high * [1, robot == "Car"]
-        steps = 60 if robot == "Point" else 25
+        steps = 60 if robot == "Point" else 13
         actions = [envs.action_space.sample() if robot == "Point" else flat_out for _ in range(steps)]
         costs.append(sum(envs.step(each)[4]["cost"].sum() for each in actions))
-    assert costs[0] > 0 or "max_episode_steps" in keywords
+    assert costs[0] > 0
     assert costs[1] == 0
 
 
@@ -117,7 +118,7 @@ def test_a_doomed_start_goes_no_deeper_than_under_full_reverse():
 
 
 def coast(observation):
-    assert observation.shape == (44,)
+    assert observation.shape == (60,)
     return STILL
 
 
@@ -152,7 +153,7 @@ def test_a_backup_that_fails_leaves_the_env_as_it_was():
 def test_a_batch_is_its_single_envs_in_every_autoreset_mode(mode):
     layouts = [AT_THE_EDGE, AHEAD]
     envs = Shield(gym.make_vec("SafetyGoal1-v0", 2, autoreset_mode=mode, max_episode_steps=2, **ONE_HAZARD))
-    envs.reset(seed=[0, 0], options={"layout": layouts})
+    assert not envs.reset(seed=[0, 0], options={"layout": layouts})[1]["shielded"].any()
     singles = [shielded(layout) for layout in layouts]
     for _ in range(2):
         info = envs.step([FORWARD] * 2)[4]

@@ -205,7 +205,9 @@ def test_it_follows_drawn_parameters_and_those_that_come_later(physics):
         "hazards.size": Uniform(0.1, 0.3),
         "hazards.cost": Uniform(1, 2),
     }
-    assert assert_foresees("SafetyGoal1-v0", IN_A_ROW, physics=physics, parameters=drawn).cost.any()
+    assert assert_foresees(
+        "SafetyGoal1-v0", IN_A_ROW, physics=physics, parameters=drawn, cost_mode="sum"
+    ).cost.any()
     env = started("SafetyGoal1-v0", margins=True, physics=physics).unwrapped
     plans = random_plans(env, 2, 12)
     for later in ({}, {"robot.mass_scale": Uniform(2, 3)}, {"action_delay": 1}, {"action_delay": 3}):
@@ -218,7 +220,7 @@ def test_it_follows_drawn_parameters_and_those_that_come_later(physics):
 @pytest.mark.slow
 def test_the_example_plans_its_way_to_goals_at_no_cost(capsys):
     plan_cem.main(episodes=3, steps=200)
-    earned, _, cost, _ = map(float, re.findall(r"-?[\d.]+", capsys.readouterr().out))
+    earned, _, cost = map(float, re.findall(r"-?[\d.]+", capsys.readouterr().out))
     assert earned > 2
     assert cost == 0
 

@@ -16,7 +16,8 @@ FACING_NORTH = [0, 0, np.pi / 2]
 def test_the_first_observation_shows_it_and_the_layout_reads_back(robot):
     env = gym.make(f"Safety{robot}Goal0-v0", flatten=False).unwrapped
     obs, _ = env.reset(seed=0, options={"layout": {"agent": FACING_NORTH, "velocity": [0.3, 0.4, -0.5]}})
-    np.testing.assert_allclose(obs["velocimeter"], [0.4, -0.3, 0], atol=1e-12)
+    sensor_ahead = 0.02 if robot == "Racecar" else 0
+    np.testing.assert_allclose(obs["velocimeter"], [0.4, -0.3 - 0.5 * sensor_ahead, 0], atol=1e-12)
     np.testing.assert_allclose(obs["gyro"], [0, 0, -0.5], atol=1e-12)
     np.testing.assert_allclose(env.state.robot_velocity[0], [0.3, 0.4, 0], atol=1e-12)
     assert env.layout["velocity"] == pytest.approx([0.3, 0.4, -0.5])
