@@ -63,7 +63,7 @@ class VectorShield(VectorForm):
     def reset(self, **keywords: Any) -> tuple[Any, Info]:
         observations, info = self.env.reset(**keywords)
         no_actions = np.zeros(self.action_space.shape or ())
-        _add_choice(info, no_actions, np.zeros(self.num_envs, bool), np.ones(self.num_envs, bool))
+        _add_choice(info, no_actions, np.zeros(self.num_envs, bool), info["_margin"])
         return observations, info
 
     @whole_with_env
