@@ -9,10 +9,12 @@ from safety_tasks.physics import free_motion, padding, solo_motion, triage
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.physics.plain import PlainEngine
 from safety_tasks.physics.planar_robot import scale_columns
+from safety_tasks.physics.recorder import Recorder, Trajectories
 from safety_tasks.physics.reduced_model import DirectModel, run_models
 from safety_tasks.physics.transfer import DIVERGED, STEPPED, WENT_TOO_FAR
 from safety_tasks.scene import ROBOT, Scene
-from safety_tasks.scene.swelling import swelling
+from safety_tasks.scene.radii import write_radii
+from safety_tasks.scene.resizing import Resizable
 
 _MOST_REDUCED_MODELS = 48  # Each holds memory.
 
@@ -23,13 +25,13 @@ class FastEngine(PlainEngine):
     def __init__(self, scene: Scene, count: int, threads: Threads) -> None:
         super().__init__(scene, count, threads)
         self._robot = free_motion.find_planar_robot(scene)
-        self._recorder = solo_motion.Recorder(scene)
+        self._recorder = Recorder(scene, count)
         self._plan = triage.Plan.blank(count, len(scene.slots))
         self._kinematic = np.flatnonzero(scene.slots.driven & ~scene.parts.free & scene.simulated)
         """The solids that are wherever their `path` or `move` says."""
         self._padded = padding.kinds_to_pad(scene)
         self._bodies: Bodies | None = None
-        self._trajectories: solo_motion.Trajectories | None = None
+        self._trajectories: Trajectories | None = None
         compile_model = functools.partial(_reduced_model, scene, count)
         self._reduced_model = functools.lru_cache(_MOST_REDUCED_MODELS)(compile_model)
         if self._robot is None:  # Then every step needs a reduced model, so try its solver now.
@@ -41,15 +43,9 @@ class FastEngine(PlainEngine):
         return not scene.inseparable
 
     def step(self, bodies: Bodies, moving: Array) -> Array:
-        trajectories = self._recorder.covering(bodies.steps, moving)  # They are new with a new variation.
+        trajectories = self._recorder.covering(bodies, moving)  # They are new with a new variation.
         if bodies is not self._bodies or trajectories is not self._trajectories:
             self._bind_kernels(bodies, trajectories)
-        if self._has_sizes:
-            np.add(
-                self._geometry.built_radius,
-                swelling(self.scene, bodies.parameters),
-                out=self._geometry.radius,
-            )
         if len(self._kinematic):
             self._plan.travel[:, self._kinematic] = self._kinematic_travel(bodies, moving)
         self._plan.moving[:] = moving
@@ -63,7 +59,7 @@ class FastEngine(PlainEngine):
         super().release()
         self._reduced_model.cache_clear()
 
-    def _bind_kernels(self, bodies: Bodies, trajectories: solo_motion.Trajectories) -> None:
+    def _bind_kernels(self, bodies: Bodies, trajectories: Trajectories) -> None:
         """Fix the kernels' arguments, so that a step does not pay for working out their types."""
         plan = self._plan
         freely = plan.moves_freely
@@ -71,12 +67,17 @@ class FastEngine(PlainEngine):
         columns = scale_columns(self.scene)
         predictions = free_motion.new_predictions(self.count)
         self._bodies = None  # Until all are bound, in case of Ctrl-C.
-        self._has_sizes = bool((self.scene.variation.sized & self.scene.simulated).any())
-        self._geometry = geometry = triage.Geometry.of(self.scene, self.count if self._has_sizes else 1)
+        radii = self.scene.radii
+        geometry = triage.Geometry.of(self.scene, self.count if len(radii.slots) else 1)
+        self._resize = (
+            over_range(write_radii, radii, bodies.parameters, geometry.radius) if len(radii.slots) else None
+        )
         self._predict_robot = over_range(free_motion.predict, bodies, self._robot, columns, predictions)
         self._predict_movables = over_range(solo_motion.predict, bodies, trajectories, plan.travel)
         self._broad_phase = over_range(triage.broad_phase, bodies, predictions, geometry, plan)
         self._narrow_phase = over_range(triage.narrow_phase, bodies, predictions, geometry, plan)
+        if self._resize is not None:
+            self._narrow_phase = functools.partial(self._narrow_phase_at_sizes, bodies, predictions, geometry)
         self._advance_robot = over_range(
             free_motion.accept, bodies, self._robot, columns, predictions, freely
         )
@@ -110,12 +111,22 @@ class FastEngine(PlainEngine):
             self._predict_robot(start, stop)
         if self._has_movables:
             self._predict_movables(start, stop)
+        if self._resize is not None:
+            self._resize(start, stop)
         if self._broad_phase(start, stop):
             self._narrow_phase(start, stop)
         if self._robot is not None:
             self._advance_robot(start, stop)
         if self._has_movables:
             self._advance_movables(start, stop)
+
+    def _narrow_phase_at_sizes(
+        self, bodies: Bodies, predictions: Array, geometry: triage.Geometry, start: int, stop: int
+    ) -> None:
+        solids = Resizable.of_solids(self.scene)  # Each thread writes into outlines of its own.
+        geometry = geometry._replace(solids=solids.outlines)
+        sizes = np.ascontiguousarray(self.scene.variation.sizes(bodies.parameters[start:stop]))
+        triage.narrow_phase_at_sizes(bodies, predictions, geometry, self._plan, solids, sizes, start)
 
     def _step_in_reduced_models(self, bodies: Bodies, ids: Array) -> Array:
         """Advance the worlds with these indices in their reduced models. Returns the status of all, (N,)."""

@@ -16,7 +16,6 @@ from safety_tasks.physics.transfer import DIVERGED, LEFT_TO_MUJOCO, Addresses, C
 from safety_tasks.physics.triage import Plan
 from safety_tasks.physics.world_models import WorldModels
 from safety_tasks.scene import Scene, joint_spans, mjcf
-from safety_tasks.scene.swelling import swelling
 from safety_tasks.tasks.parameters import SCALES
 
 _STATE = mujoco.mjtState
@@ -66,7 +65,7 @@ class ReducedModel:
         if plan is not None:
             spheres = self._scene.solids.sphere[None]
             if self._models.has_sizes:
-                spheres = spheres + swelling(self._scene, bodies.parameters[ids])
+                spheres = np.where(parts.free, self._scene.radii.of_worlds(bodies.parameters[ids]), spheres)
             transfer.check_travel(bodies.qpos, plan.allowed_travel, spheres, parts, addresses, rollout)
         transfer.scatter(bodies, parts, addresses, rollout)
         return rollout.status
@@ -114,7 +113,10 @@ class DirectModel(ReducedModel):
         status = np.full(len(ids), LEFT_TO_MUJOCO, np.int8)
         # At a reset things stand exactly on the floor, so only MuJoCo's own rounding says what touches it.
         rows = bodies.steps[ids].nonzero()[0]
-        if len(rows) and not self._models.has_sizes and self.solver is not None:
+        if self._models.has_sizes:  # Worlds with the same sizes must be neighbours, to share the lanes.
+            models = self._models.sized(bodies.parameters, ids[rows])
+            rows = rows[np.argsort([id(model) for model in models])]
+        if len(rows) and self.solver is not None:
             status[rows] = self._run(self._solve, bodies, ids[rows], physics_steps, plan, offsets[rows])
         rows = (status == LEFT_TO_MUJOCO).nonzero()[0]
         if len(rows):
@@ -127,7 +129,8 @@ class DirectModel(ReducedModel):
         transfer.gather(bodies, self._scene.parts, self._addresses, self._columns, rollout, states)
         first = self._scene.variation.columns[SCALES[0]]
         scales = bodies.parameters[rollout.worlds, first : first + len(SCALES)]
-        self.solver.roll_out(states, scales, rollout)
+        sized = self._models.sized(bodies.parameters, rollout.worlds)
+        self.solver.roll_out(states, scales, sized, rollout)
 
 
 def run_models(

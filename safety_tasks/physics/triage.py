@@ -15,6 +15,7 @@ from safety_tasks.physics.free_motion import LANES
 from safety_tasks.physics.transfer import row_in
 from safety_tasks.scene import ROBOT, Parts, Scene
 from safety_tasks.scene.outlines import Outlines, Pose, heading, outline_gap, relative
+from safety_tasks.scene.resizing import Resizable, resize
 
 # Metres taken off every distance, for the tolerance of MuJoCo's own collision tests.
 _MARGIN = 5e-4
@@ -28,10 +29,8 @@ class Geometry(NamedTuple):
 
     simulated: Array
     """The slots that a reduced model might be given. The robot's comes first."""
-    built_radius: Array
-    """Of a disc round each slot's origin that covers the object, however it turns or bends."""
     radius: Array
-    """Input: that plus the object's `swelling`, (N, slots). It has one row if no solid varies in size."""
+    """Input: the scene's `radii`, (N, slots). It has one row if no solid varies in size."""
     kind_hash: Array
     """A random number for each slot, equal within a kind."""
     parts: Parts
@@ -42,12 +41,9 @@ class Geometry(NamedTuple):
     def of(cls, scene: Scene, rows: int) -> "Geometry":
         """Read it from a scene, with so many rows in `radius`."""
         parts, solids = scene.parts, scene.solids
-        radius = np.where(parts.free, solids.sphere, solids.reach)
+        radius = np.tile(scene.radii.built, (rows, 1))
         kind_hash = np.random.default_rng(0).integers(2**50, size=len(scene.slots))[parts.kind]
-        simulated = np.flatnonzero(scene.simulated)
-        return cls(
-            simulated, radius, np.tile(radius, (rows, 1)), kind_hash, parts, solids, scene.step_seconds
-        )
+        return cls(np.flatnonzero(scene.simulated), radius, kind_hash, parts, solids, scene.step_seconds)
 
 
 class Plan(NamedTuple):
@@ -88,7 +84,7 @@ class _Footprint(NamedTuple):
     slot: int
     pose: Pose
     error: float
-    """Metres by which a tilted or resized body may stick out of its outline."""
+    """Metres by which a tilted body may stick out of its outline."""
 
 
 @helper
@@ -139,7 +135,7 @@ def _footprint(bodies: Bodies, geometry: Geometry, world: int, slot: int) -> _Fo
     cos, sin, tilt = heading(geometry.parts.free[slot], bodies.qpos[world], geometry.parts.qpos[slot, 0], yaw)
     pose = bodies.position[world, slot, 0], bodies.position[world, slot, 1], cos, sin
     radius = geometry.radius[row_in(geometry.radius, world), slot]
-    return _Footprint(slot, pose, tilt * radius + (radius - geometry.built_radius[slot]))
+    return _Footprint(slot, pose, tilt * radius)
 
 
 @helper
@@ -180,14 +176,16 @@ def _mark_contacts(bodies: Bodies, geometry: Geometry, plan: Plan, world: int, r
 
 
 @helper
-def _speed(qvel: Array, geometry: Geometry, slot: int) -> float:
-    """Of the fastest point of the robot or a free body, in the plane. `qvel` is one world's."""
-    velocity = qvel[geometry.parts.qvel[slot, 0] :]
+def _speed(qvel: Array, geometry: Geometry, world: int, slot: int) -> float:
+    """Of the fastest point of the robot or a free body, in the plane."""
+    velocity = qvel[world, geometry.parts.qvel[slot, 0] :]
     if geometry.parts.free[slot]:
         spin = math.sqrt(velocity[3] ** 2 + velocity[4] ** 2 + velocity[5] ** 2)
+        sphere = geometry.radius[row_in(geometry.radius, world), slot]
     else:
         spin = abs(velocity[2])
-    return math.sqrt(velocity[0] ** 2 + velocity[1] ** 2) + spin * geometry.solids.sphere[slot]
+        sphere = geometry.solids.sphere[slot]
+    return math.sqrt(velocity[0] ** 2 + velocity[1] ** 2) + spin * sphere
 
 
 @helper
@@ -219,14 +217,14 @@ def _mark_within(bodies: Bodies, geometry: Geometry, plan: Plan, world: int, a: 
 @helper
 def _mark_reachable(bodies: Bodies, geometry: Geometry, plan: Plan, world: int) -> None:
     """Mark whatever the nearby bodies are likely to reach. It is a guess, which is checked after the step."""
-    pushed_speed = 2 * _speed(bodies.qvel[world], geometry, ROBOT)  # What a blow from the robot can add.
+    pushed_speed = 2 * _speed(bodies.qvel, geometry, world, ROBOT)  # What a blow from the robot can add.
     growing = True
     while growing:
         growing = False
         for a in geometry.simulated:
             movable = a == ROBOT or geometry.parts.free[a]
             if movable and plan.nearby[world, a] and plan.allowed_travel[world, a] == _UNDECIDED:
-                speed = 1.2 * _speed(bodies.qvel[world], geometry, a)
+                speed = 1.2 * _speed(bodies.qvel, geometry, world, a)
                 if a != ROBOT:
                     speed += pushed_speed
                 reach = _SLACK + max(plan.travel[world, a], geometry.step_seconds * speed)
@@ -258,3 +256,24 @@ def narrow_phase(
             for slot in geometry.simulated:
                 if plan.nearby[world, slot]:
                     plan.model_key[world] += geometry.kind_hash[slot]
+
+
+@kernel
+def narrow_phase_at_sizes(
+    bodies: Bodies,
+    predictions: Array,
+    geometry: Geometry,
+    plan: Plan,
+    solids: Resizable,
+    sizes: Array,
+    start: int,
+) -> None:
+    """The same, for the worlds from `start` on that have these `sizes`, (worlds, slots).
+
+    The outlines of `solids` must be the geometry's.
+    """
+    for row in range(len(sizes)):
+        world = start + row
+        if plan.needs_solver[world]:
+            resize(solids, sizes[row])
+            narrow_phase(bodies, predictions, geometry, plan, world, world + 1)

@@ -8,6 +8,7 @@ import numpy as np
 
 from safety_tasks._util import Array
 from safety_tasks.physics.batch import Batches
+from safety_tasks.physics.direct import SizedModel
 from safety_tasks.scene import Scene, mjcf, scaling
 from safety_tasks.scene.variation import Variation
 from safety_tasks.tasks.parameters import MASS
@@ -80,11 +81,13 @@ class WorldModels:
             self._batches.load(batch, parameters[ids])
         return batch
 
+    def sized(self, parameters: Array, ids: Array) -> list[SizedModel]:
+        """The model of each of those worlds. Empty, unless it `has_sizes`."""
+        return self._batches.models(parameters[ids]) if isinstance(self._batches, _SizedBatches) else []
+
     def of_worlds(self, parameters: Array, ids: Array) -> list[mujoco.MjModel]:
         """For each of those worlds, a model with its shapes. It need not have its scales."""
-        if isinstance(self._batches, _SizedBatches):
-            return self._batches.models(parameters[ids])
-        return [self._model] * len(ids)
+        return [own.model for own in self.sized(parameters, ids)] or [self._model] * len(ids)
 
     def give_back(self, batch: mujoco.batch.Batch) -> None:
         """Let any thread take it again."""
@@ -151,22 +154,23 @@ class _SizedBatches(Batches):
         super().__init__(model, worlds)
         self._columns = columns
         self._compile = compile_row
-        self._models: dict[bytes, mujoco.MjModel] = {}
+        self._models: dict[bytes, SizedModel] = {}
         self._room = 0
 
     def prepare(self, table: Array) -> None:
         rows = dict(zip(self._keys(table), table, strict=True))
         for key, row in rows.items():
-            self._models[key] = self._models.pop(key, None) or self._compile(row)  # The latest come last.
+            # The latest come last.
+            self._models[key] = self._models.pop(key, None) or SizedModel(self._compile(row))
         self._room = max(self._room, len(rows) + _SPARE_MODELS)
         if len(self._models) > 2 * self._room:  # Twice, so that a reset's models do not displace a step's.
             self._models = dict(list(self._models.items())[-self._room :])
 
-    def models(self, table: Array) -> list[mujoco.MjModel]:
+    def models(self, table: Array) -> list[SizedModel]:
         return [self._models[key] for key in self._keys(table)]
 
     def load(self, batch: mujoco.batch.Batch, table: Array) -> None:
-        models = self.models(table)
+        models = [own.model for own in self.models(table)]
         batch.set_models(models + models[:1] * (batch.nsim - len(models)))
 
     def _keys(self, table: Array) -> list[bytes]:

@@ -67,16 +67,9 @@ def trace_outlines(model: mujoco.MjModel, roots: Sequence[int] | Array, *, solid
     hulls, radii = [np.zeros((1, 2))], [0.0]  # The DOT.
     first_shape = [len(hulls)]
     reach, sphere = np.zeros(len(roots)), np.zeros(len(roots))
-    for slot, root in enumerate(roots):
-        for shape in shapes[slot]:
-            rotation = data.geom_xmat[shape].reshape(3, 3)
-            points, radius = _points(model, shape, upright=abs(rotation[2, 2]) > 1 - 1e-12)
-            points = points @ rotation.T + (data.geom_xpos[shape] - data.xpos[root])
-            if solid_only:
-                radius += float(model.geom_margin[shape] + model.geom_gap[shape])
-                if limb := _limb_of(model, shape):
-                    points = (data.xpos[limb] - data.xpos[root])[None]
-                    radius = _bent_radius(model, limb)
+    for slot, own in enumerate(shapes):
+        for shape in own:
+            points, radius = _cover(model, data, shape, solid_only=solid_only)
             hulls.append(_hull(points[:, :2]))
             radii.append(radius)
             reach[slot] = max(reach[slot], np.linalg.norm(points[:, :2], axis=1).max() + radius)
@@ -90,6 +83,31 @@ def trace_outlines(model: mujoco.MjModel, roots: Sequence[int] | Array, *, solid
         reach=reach,
         sphere=sphere,
     )
+
+
+def covering_balls(model: mujoco.MjModel, roots: Sequence[int] | Array) -> list[Array]:
+    """For each of these bodies, the x, y, z and radius of balls whose hull covers its solids, (balls, 4)."""
+    data = mujoco.MjData(model)
+    mujoco.mj_kinematics(model, data)
+    balls = []
+    for shapes in shapes_of(model, roots, solid_only=True):
+        covers = (_cover(model, data, shape, solid_only=True) for shape in shapes)
+        balls.append(np.array([(*point, radius) for points, radius in covers for point in points]))
+    return balls
+
+
+def _cover(
+    model: mujoco.MjModel, data: mujoco.MjData, shape: int, *, solid_only: bool
+) -> tuple[Array, float]:
+    """As `_points`, but from the origin of the geom's top-level body."""
+    origin = data.xpos[model.body_rootid[model.geom_bodyid[shape]]]
+    if solid_only and (limb := _limb_of(model, shape)):
+        return (data.xpos[limb] - origin)[None], _bent_radius(model, limb)
+    rotation = data.geom_xmat[shape].reshape(3, 3)
+    points, radius = _points(model, shape, upright=abs(rotation[2, 2]) > 1 - 1e-12)
+    if solid_only:
+        radius += float(model.geom_margin[shape] + model.geom_gap[shape])
+    return points @ rotation.T + (data.geom_xpos[shape] - origin), radius
 
 
 def _limb_of(model: mujoco.MjModel, shape: int) -> int:

@@ -19,7 +19,7 @@ _ELLIPSOID, _CYLINDER = int(mujoco.mjtGeom.mjGEOM_ELLIPSOID), int(mujoco.mjtGeom
 
 
 class Resizable(NamedTuple):
-    """A copy of `scene.drawn` to write sizes into, so one thread at a time may use it."""
+    """A copy of a scene's outlines to write sizes into, so one thread at a time may use it."""
 
     outlines: Outlines
     corners: Line
@@ -29,13 +29,21 @@ class Resizable(NamedTuple):
 
     @classmethod
     def of(cls, scene: Scene) -> "Resizable":
-        """Only where there is a `growth`."""
+        """Of `scene.drawn`. Only where there is a `growth`."""
         drawn, growth = scene.drawn, scene.variation.growth
         assert growth is not None
         outlines = drawn._replace(corners=drawn.corners.copy(), discs=drawn.discs.copy())
         return cls(
             outlines, growth.drawn_corners, growth.drawn_rounding, np.flatnonzero(scene.variation.sized)
         )
+
+    @classmethod
+    def of_solids(cls, scene: Scene) -> "Resizable":
+        """Likewise of `scene.solids`."""
+        solids, growth = scene.solids, scene.variation.growth
+        assert growth is not None
+        outlines = solids._replace(corners=solids.corners.copy(), discs=solids.discs.copy())
+        return cls(outlines, growth.solid_corners, growth.solid_rounding, scene.radii.slots)
 
 
 @helper

@@ -14,8 +14,10 @@ from safety_tasks._util.per_world import as_column
 from safety_tasks.geoms.base import Geom, defines
 from safety_tasks.robots import find_robot
 from safety_tasks.scene import mjcf, scaling
+from safety_tasks.scene.growth import PROBE
 from safety_tasks.scene.outlines import trace_outlines
 from safety_tasks.scene.parts import describe_parts, likeness
+from safety_tasks.scene.radii import Radii, find_radii
 from safety_tasks.scene.resting import FRICTIONS, resting_heights, rises_with_friction
 from safety_tasks.scene.robot_file import RobotFile
 from safety_tasks.scene.robot_model import RobotModel, naming_the_file
@@ -74,12 +76,26 @@ class Scene:
         if self.scales:
             self.model = self._compile_scaled(self.spec.copy())
             scaling.scale_spec(self.spec, self._compile_scaled(self.robot_model.new_spec()), self.scales)
+        self._radii: dict[bytes, Radii] = {}
         self._on_path = self.with_hook("path")
 
     @property
     def simulated(self) -> Array:
         """Which slots physics acts on, (slots,)."""
         return self.parts.kind >= 0
+
+    @property
+    def has_other_floors(self) -> bool:
+        """Whether the floor's friction is scaled in any world."""
+        return FRICTION in self.scales or FRICTION in self.variation.scaled
+
+    @property
+    def radii(self) -> Radii:
+        """How far the solids extend, with the sizes that vary now."""
+        key = self.variation.sized.tobytes()
+        if key not in self._radii:
+            self._radii[key] = self._find_radii()
+        return self._radii[key]
 
     def action_space(self) -> Box:
         """A new space, with the bounds of the robot's actuators."""
@@ -111,7 +127,7 @@ class Scene:
             heights = self.parts.height[None].repeat(len(table), axis=0)
         else:
             heights = growth.height.at(self.variation.sizes(table))
-        if FRICTION in (*self.scales, *self.variation.scaled):
+        if self.has_other_floors:
             for slots, rises in self._rises_with_friction:
                 heights[:, slots] += np.interp(
                     table[:, self.variation.columns[FRICTION], None], FRICTIONS, rises
@@ -154,6 +170,19 @@ class Scene:
         return [
             (slots, rises_with_friction(self._composer, self.slots.body_names[slots[0]])) for slots in kinds
         ]
+
+    def _find_radii(self) -> Radii:
+        built = np.where(self.parts.free, self.solids.sphere, self.solids.reach)
+        variation = self.variation
+        columns = np.full(len(self.slots), -1)
+        for slot in np.flatnonzero(variation.sized & self.parts.solid).tolist():
+            columns[slot] = variation.columns[f"{self.slots.geom_at(slot).name}.size"]
+        if columns.max() < 0:
+            return find_radii(self.parts, built, columns)
+        probed = variation.nominal.copy()
+        probed[columns[columns >= 0]] *= PROBE
+        probe = self.partial_spec(np.ones(len(self.slots), bool), probed).compile()
+        return find_radii(self.parts, built, columns, (self.model, variation.nominal), (probe, probed))
 
     def _compile_scaled(self, spec: mujoco.MjSpec) -> mujoco.MjModel:
         return scaling.compile_scaled(spec, [self.robot_model.root], self.scales)

@@ -14,7 +14,6 @@ from safety_tasks._util import Array, helper, kernel
 from safety_tasks.physics import Bodies
 from safety_tasks.physics.transfer import row_in
 from safety_tasks.scene import ROBOT, Scene
-from safety_tasks.scene.swelling import swelling
 from safety_tasks.teams.rows import team_size
 
 # Only the two ends of a step are known. In between, a body may stray from the straight line as far as
@@ -49,7 +48,7 @@ class Islands:
         self.movables = np.flatnonzero(parts.free[1:]) + 1
         """The slots of the discs that follow the robots'."""
         self._slots = slots = np.concatenate([np.full(self._robots, ROBOT), self.movables])
-        radius = np.where(parts.free, scene.solids.sphere, scene.solids.reach)[slots]
+        radius = scene.radii.built[slots]
         radius += _SLACK + _ACCELERATION * scene.step_seconds**2 / 8
         self._discs = _Discs(
             self._robots, parts.qpos[slots, 0], parts.qvel[slots, 0], radius, scene.step_seconds
@@ -69,9 +68,9 @@ class Islands:
         """
         again = np.empty(len(worlds), bool)
         radii = self._discs.radius[None]
-        if self._scene.variation.growth is not None:
-            swollen = swelling(self._scene, before.parameters[:: self._robots])
-            radii = radii + swollen.take(self._slots, axis=1)
+        if len((scene_radii := self._scene.radii).slots):
+            own = scene_radii.of_worlds(np.ascontiguousarray(before.parameters[:: self._robots]))
+            radii = radii + (own - scene_radii.built).take(self._slots, axis=1)
         _grow(
             before.qpos,
             before.qvel,

@@ -12,9 +12,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from safety_tasks import Choice, Uniform
 from safety_tasks.geoms import Buttons, Geom, Goal, Gremlins, Hazards, Pillars, Vases
 from safety_tasks.margins import Adversarial
+from safety_tasks.physics import recorder
 from safety_tasks.physics.reduced_model import ReducedModel
-from tests.physics.reference import Reference, join, take
-from tests.physics.test_conformance import Case, assert_within_tolerances
+from safety_tasks.robots import ROBOTS, Robot
+from tests.physics.reference import take
 from tests.support import Piston
 
 slow = functools.partial(pytest.param, marks=pytest.mark.slow)
@@ -99,7 +100,6 @@ def played(envs, robot, solid):
 def assert_plays_as_constants(robot, case, physics):
     solid, values = CASES[case]
     drawn, drawn_gaps = played(started(robot, solid, physics, 3, drawn=values), robot, solid)
-    is_exact = physics == "mujoco" or not any(name.endswith(("size", "travel")) for name in values)
     for world in range(3):
         constants = {name: own[world] for name, own in values.items()}
         envs = started(robot, solid, physics, 1, constants)
@@ -108,24 +108,8 @@ def assert_plays_as_constants(robot, case, physics):
         for field in ("qpos", "qvel", "qacc", "position", "sensors", "touching", "touched"):
             found = np.array([getattr(bodies, field)[world] for bodies in drawn])
             expected = np.array([getattr(bodies, field)[0] for bodies in plain])
-            if is_exact:
-                assert_array_equal(found, expected, field)
-        if is_exact:
-            assert_array_equal(drawn_gaps[:, world], plain_gaps[:, 0])
-        else:
-            assert_each_step_is_mujocos(envs.simulation.scene, [take(each, [world]) for each in drawn])
-
-
-def assert_each_step_is_mujocos(scene, episode):
-    """Collisions magnify rounding, so each step is checked from the state that it starts in."""
-    before = join(episode[:-1])
-    before.ctrl[:] = episode[-1].ctrl
-    case = Case(scene, before, Reference(scene).step(before))
-    found = join(episode[1:])
-    carried = scene.slots.driven & ~scene.parts.free
-    for field in ("position", "velocity"):  # They are not the engine's.
-        getattr(found, field)[:, carried] = getattr(before, field)[:, carried]
-    assert_within_tolerances("fast", case, found)
+            assert_array_equal(found, expected, field)
+        assert_array_equal(drawn_gaps[:, world], plain_gaps[:, 0])
 
 
 @pytest.mark.parametrize("physics", ["fast", slow("mujoco")])
@@ -206,3 +190,47 @@ def test_an_adversary_accelerates_light_and_heavy_robots_alike():
     envs.step(np.tile([0.0, 0.0, 1.0, 0.0], (3, 1)))
     speeds = np.linalg.norm(envs.unwrapped.state.robot_velocity, axis=1)
     assert_allclose(speeds, 0.5 * 0.02, rtol=1e-6)
+
+
+WHOLE_LEVELS = {
+    "PointGoal2": {
+        "vases.size": Uniform(0.06, 0.12),
+        "vases.num": Choice([6, 10]),
+        "robot.mass_scale": Uniform(0.5, 2),
+    },
+    "PointButton1": {"gremlins.travel": Uniform(0.1, 0.35), "buttons.size": Uniform(0.05, 0.1)},
+    "CarPush1": {"push_box.size": Uniform(0.12, 0.2), "floor.friction_scale": Uniform(0.5, 1.5)},
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("level", WHOLE_LEVELS)
+def test_later_episodes_of_a_whole_level_are_those_of_constants(monkeypatch, level):
+    monkeypatch.setattr(recorder, "_SPARE_ROWS", 0)  # So that old trajectories are dropped on the way.
+    envs = gym.make_vec(f"Safety{level}-v0", 3, parameters=WHOLE_LEVELS[level])
+    actions = np.random.default_rng(0).uniform([0.5, -1], 1, (150, 3, 2))
+    for seed in (0, 10, 20):
+        envs.reset(seed=seed)
+        envs.step(actions[0])
+    envs.reset(seed=30)
+    constants = {name: values[2].item() for name, values in envs.unwrapped.parameters.items()}
+    plain = gym.make_vec(f"Safety{level}-v0", 1, parameters=constants)
+    plain.reset(seed=32)
+    for action in actions:
+        assert_array_equal(envs.step(action)[0][2], plain.step(action[2:])[0][0])
+
+
+@pytest.mark.slow
+def test_a_rangefinder_sees_the_drawn_size_of_what_is_not_solid(tmp_path):
+    site = '<site name="eye" pos="0.2 0 -0.075" zaxis="1 0 0"/><site name="agent"'
+    text = ROBOTS["Point"].file.read_text().replace('<site name="agent"', site)
+    path = tmp_path / "seer.xml"
+    path.write_text(text.replace("</mujoco>", '<sensor><rangefinder site="eye"/></sensor></mujoco>'))
+    envs = gym.make_vec(
+        "SafetyGoal0-v0", 3, robot=Robot(name="Seer", file=path), geoms=[Goal(), Hazards(num=1)]
+    )
+    radii = np.array([0.1, 0.2, 0.25])
+    layout = {"agent": [-0.7, 0, 0], "hazards": [0.5, 0], "goal": [-0.7, 0.9]}
+    envs.reset(seed=0, options={"layout": layout, "parameters": {"hazards.size": radii}})
+    envs.step(np.zeros((3, 2)))
+    assert_allclose(envs.simulation.worlds.bodies.sensors[:, 0], 1 - radii, atol=1e-7)

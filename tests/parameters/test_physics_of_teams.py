@@ -50,11 +50,9 @@ def test_a_team_with_drawn_values_plays_the_episode_of_constants(robot, values, 
     for world in (0, 2):
         constants = {name: own[world] for name, own in values.items()}
         plain_joints, plain_touched = team_episode(robot, physics, 1, constants)
-        # The fast engine rounds otherwise at drawn sizes, and each step of a collision magnifies that.
-        steps, tolerance = (slice(6), 1e-4) if physics == "fast" and values is SIZES else (slice(None), 0)
-        assert plain_touched[steps].any()
-        assert_array_equal(touched[steps, world], plain_touched[steps, 0])
-        assert_allclose(joints[steps, world], plain_joints[steps, 0], rtol=0, atol=tolerance)
+        assert plain_touched.any()
+        assert_array_equal(touched[:, world], plain_touched[:, 0])
+        assert_array_equal(joints[:, world], plain_joints[:, 0])
 
 
 def test_every_robot_of_a_team_has_the_scales():

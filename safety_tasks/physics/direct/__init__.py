@@ -4,6 +4,6 @@ It solves MuJoCo's own problem, with constants from the compiled model. Like MuJ
 `Data`, and `rollout.py` goes through the stages of a step in order.
 """
 
-from safety_tasks.physics.direct.solver import DirectSolver, find_direct_solver
+from safety_tasks.physics.direct.solver import DirectSolver, SizedModel, find_direct_solver
 
-__all__ = ["DirectSolver", "find_direct_solver"]
+__all__ = ["DirectSolver", "SizedModel", "find_direct_solver"]

@@ -116,7 +116,7 @@ def _collide_in_lane(model: Model, data: Data, pair: Any, lane: int) -> int:
                 data.geom_xmat[geom, 3 * i + j] = placed.rotation[i, j, lane]
     first, second = model.shapes[pair.first].geom, model.shapes[pair.second].geom
     found = data.found.ctypes.data
-    return collide(pair.collider, data.model_address, data.data_address, found, first, second, _ROUNDING)
+    return collide(pair.collider, data.model_address[0], data.data_address, found, first, second, _ROUNDING)
 
 
 @inlined

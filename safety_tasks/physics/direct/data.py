@@ -118,7 +118,8 @@ class Data(NamedTuple):
     """Of the group at hand, (WIDTH,)."""
     found: Array
     """The contacts of the pair at hand."""
-    model_address: int
+    model_address: Array
+    """Of the `MjModel` that has the sizes of the worlds at hand, (1,)."""
     data_address: int
     """Of an `MjData`, through which MuJoCo's collision functions get their geoms' poses."""
     geom_xpos: Array
@@ -133,7 +134,7 @@ def give_up_flagged(data: Data) -> None:
 
 
 def new_data(model: Model, mj_model: mujoco.MjModel, mj_data: mujoco.MjData) -> Data:
-    """It holds the addresses of MuJoCo's model and data, so the caller must keep both."""
+    """It holds the address of MuJoCo's data, so the caller must keep that."""
     bodies = len(model.bodies)
     size = len(model.triples)
     dofs = new_records(DOF, 3 * size)
@@ -168,8 +169,8 @@ def new_data(model: Model, mj_model: mujoco.MjModel, mj_data: mujoco.MjData) -> 
         site_readings=new_records(SITE_READINGS, 1),
         contact_counts=np.zeros(WIDTH, np.int64),
         found=np.zeros(mujoco.mjMAXCONPAIR, FOUND_CONTACT),
-        model_address=mj_model._address,  # noqa: SLF001 - The bindings offer these for calls from C.
-        data_address=mj_data._address,  # noqa: SLF001
+        model_address=np.zeros(1, np.uintp),
+        data_address=mj_data._address,  # noqa: SLF001 - The bindings offer it for calls from C.
         geom_xpos=mj_data.geom_xpos,
         geom_xmat=mj_data.geom_xmat,
     )

@@ -15,6 +15,7 @@ from safety_tasks.physics.direct.model import BALL, Model
 from safety_tasks.physics.direct.newton import add_terms, solve
 from safety_tasks.physics.direct.scales import scale_lane
 from safety_tasks.physics.direct.sensors import read_sensors
+from safety_tasks.physics.direct.sizes import Sizes, start_block
 from safety_tasks.physics.direct.terms import make_body_terms, make_contact_terms, make_tether_terms
 from safety_tasks.physics.transfer import LEFT_TO_MUJOCO, Columns, Rollout
 
@@ -89,7 +90,7 @@ def _record(model: Model, data: Data, rollout: Rollout, first: int, worlds: int,
 
 @kernel
 def roll_out(
-    model: Model, data: Data, columns: Columns, states: Array, scales: Array, rollout: Rollout
+    model: Model, data: Data, columns: Columns, states: Array, scales: Array, sizes: Sizes, rollout: Rollout
 ) -> None:
     """Fill a rollout from these rows of MuJoCo's state and of `SCALES`, as far as `transfer` reads it.
 
@@ -99,8 +100,11 @@ def roll_out(
     count, records, _ = rollout.states.shape
     first_tether = len(model.bodies)
     first_contact = first_tether + len(model.tethers)
-    for first in range(0, count, WIDTH):
-        worlds = min(WIDTH, count - first)
+    first = 0
+    while first < count:
+        worlds = start_block(sizes, first, count)
+        if len(sizes.addresses):
+            data.model_address[0] = sizes.addresses[first]
         for lane in range(WIDTH):
             data.unsure[lane] = lane >= worlds
             row = first + min(lane, worlds - 1)
@@ -141,3 +145,4 @@ def roll_out(
         for lane in range(worlds):
             if data.unsure[lane]:
                 rollout.status[first + lane] = LEFT_TO_MUJOCO
+        first += worlds

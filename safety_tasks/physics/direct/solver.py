@@ -1,6 +1,8 @@
 """The direct solver of one model, and its trial against MuJoCo."""
 
 import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import mujoco
 import numba
@@ -10,15 +12,27 @@ from safety_tasks._util import Array
 from safety_tasks._util.jit import announcing_compilation
 from safety_tasks.physics.direct import colliders
 from safety_tasks.physics.direct.data import Data, new_data
+from safety_tasks.physics.direct.model import Model
 from safety_tasks.physics.direct.reading import read_model, understands
 from safety_tasks.physics.direct.rollout import roll_out
+from safety_tasks.physics.direct.sizes import Sizes, resized_tables, with_own_tables
 from safety_tasks.physics.transfer import STEPPED, Columns, Rollout
 from safety_tasks.scene.parts import is_free
 from safety_tasks.tasks.parameters import SCALES
 
 _STATE = int(mujoco.mjtState.mjSTATE_INTEGRATION)
 _TRIALS = 8
+_NO_SIZES = Sizes(np.zeros(0, np.uintp), np.zeros((0, 0), np.uint8), np.zeros(0, np.uint8))
 _COMPILING = "safety_tasks: compiling the contact solver, which takes 10 to 20 seconds, once"
+
+
+@dataclass
+class SizedModel:
+    """A reduced model at the sizes of some worlds."""
+
+    model: mujoco.MjModel
+    tables: bytes = b""
+    """What the direct solver has read of it, once it was first needed."""
 
 
 class DirectSolver:
@@ -31,18 +45,32 @@ class DirectSolver:
         self._columns = columns
         self._idle: list[tuple[Data, mujoco.MjData]] = []
 
-    def roll_out(self, states: Array, scales: Array, rollout: Rollout) -> None:
+    def roll_out(self, states: Array, scales: Array, sized: Sequence[SizedModel], rollout: Rollout) -> None:
         """Fill a rollout, but for the worlds that it marks `LEFT_TO_MUJOCO`.
 
-        Each world has a row of MuJoCo's state, and one of the `SCALES` by which its model differs.
+        Args:
+            states: A row of MuJoCo's state for each world.
+            scales: Likewise the `SCALES` by which its model differs from the solver's.
+            sized: Its model, if sizes vary. Otherwise empty.
+            rollout: Takes the results.
         """
         try:
             data, mj_data = self._idle.pop()
         except IndexError:
             mj_data = mujoco.MjData(self._mj_model)
             data = new_data(self._model, self._mj_model, mj_data)
-        roll_out(self._model, data, self._columns, states, scales, rollout)
+        model, sizes = self._at_sizes(sized) if sized else (self._model, _NO_SIZES)
+        data.model_address[0] = self._mj_model._address  # noqa: SLF001
+        roll_out(model, data, self._columns, states, scales, sizes, rollout)
         self._idle.append((data, mj_data))
+
+    def _at_sizes(self, sized: Sequence[SizedModel]) -> tuple[Model, Sizes]:
+        for own in sized:
+            own.tables = own.tables or resized_tables(self._model, own.model)
+        addresses = np.array([own.model._address for own in sized], np.uintp)  # noqa: SLF001
+        tables = np.frombuffer(bytearray().join(own.tables for own in sized), np.uint8)
+        model, memory = with_own_tables(self._model)
+        return model, Sizes(addresses, tables.reshape(len(sized), -1), memory)
 
 
 def find_direct_solver(model: mujoco.MjModel, columns: Columns) -> DirectSolver | None:
@@ -69,7 +97,7 @@ def _agrees_with_mujoco(solver: DirectSolver, model: mujoco.MjModel) -> bool:
         mujoco.mj_forward(model, data)
         expected.append(np.concatenate([data.qpos, data.qvel, data.sensordata]))
     rollout = Rollout.blank(model, np.arange(_TRIALS), records=2)
-    solver.roll_out(states, np.ones((_TRIALS, len(SCALES))), rollout)
+    solver.roll_out(states, np.ones((_TRIALS, len(SCALES))), [], rollout)
     found = np.hstack([rollout.states[:, 0, : model.nq + model.nv], rollout.sensors[:, 1]])
     solved = rollout.status == STEPPED
     return solved.any() and np.allclose(found[solved], np.array(expected)[solved], rtol=1e-7, atol=1e-7)
