@@ -68,7 +68,7 @@ class FastEngine(PlainEngine):
         predictions = free_motion.new_predictions(self.count)
         self._bodies = None  # Until all are bound, in case of Ctrl-C.
         radii = self.scene.radii
-        geometry = triage.Geometry.of(self.scene, self.count if len(radii.slots) else 1)
+        self._geometry = geometry = triage.Geometry.of(self.scene, self.count if len(radii.slots) else 1)
         self._resize = (
             over_range(write_radii, radii, bodies.parameters, geometry.radius) if len(radii.slots) else None
         )

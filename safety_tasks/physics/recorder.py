@@ -175,7 +175,7 @@ class Recorder:
         spans = []
         for slot in self._trajectories.movables["slot"][group.movables]:
             path = None if paths is None else paths[:, parts.path[slot]]
-            key = parts.kind[slot], b"" if path is None else path.tobytes()
+            key = int(parts.kind[slot]), b"" if path is None else path.tobytes()
             if key not in recorded:
                 solo = Solo(scene, slot, row)
                 trajectory = solo.settling() if path is None else solo.following(path)

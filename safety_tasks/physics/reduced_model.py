@@ -42,6 +42,8 @@ class ReducedModel:
     def prepare(self, bodies: Bodies, ids: Array, physics_steps: int) -> Array:
         """Do all that `run` needs of the geoms' hooks. Returns the paths' offsets in each of these worlds."""
         self._models.prepare(bodies.parameters, ids)
+        if self._models.has_sizes:
+            _ = self._scene.radii  # The first use builds the geoms.
         if not self._has_paths:
             return np.empty((len(ids), 0, 0, 3))
         ticks = bodies.steps[ids, None] * self._scene.task.physics_steps + np.arange(-1, physics_steps + 1)

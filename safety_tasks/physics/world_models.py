@@ -160,8 +160,8 @@ class _SizedBatches(Batches):
     def prepare(self, table: Array) -> None:
         rows = dict(zip(self._keys(table), table, strict=True))
         for key, row in rows.items():
-            # The latest come last.
-            self._models[key] = self._models.pop(key, None) or SizedModel(self._compile(row))
+            model = self._models.pop(key) if key in self._models else SizedModel(self._compile(row))
+            self._models[key] = model  # The latest come last.
         self._room = max(self._room, len(rows) + _SPARE_MODELS)
         if len(self._models) > 2 * self._room:  # Twice, so that a reset's models do not displace a step's.
             self._models = dict(list(self._models.items())[-self._room :])

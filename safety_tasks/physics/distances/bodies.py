@@ -115,7 +115,7 @@ class BodyDistances:
         room = new_records(frames.FRAME, len(bodies) + len(self._shapes)), new_records(frames.VALUES, 1)
         qpos, position, anchor = (array[start:stop] for array in places)
         rest = pairs, qpos, position, anchor, *room, distances[start:stop]
-        if self._lengths is None or sizes is None:
+        if self._lengths is None or self._shape_lines is None or sizes is None:
             _measure(bodies, joints, self._shapes, *rest)
         else:
             lines = self._lengths.body_pos, self._shape_lines
