@@ -105,6 +105,7 @@ class BaseEnv(KeepsRecords):
             LayoutError: If the most crowded world would not fit into the area.
         """
         self.simulation.parameters.change(parameters)
+        warn_of_idle_scales(self.simulation.scene, parameters)
 
     @in_turn
     def get_state(self) -> saved.SavedState:
@@ -137,7 +138,7 @@ class BaseEnv(KeepsRecords):
         self.metadata = {"render_modes": list(RENDER_MODES), "render_fps": fps}
         self.simulation.costs.warn_of_surprises(task)
         warn_of_unused_settings(task)
-        warn_of_idle_scales(self.simulation.scene)
+        warn_of_idle_scales(self.simulation.scene, task.parameters)
 
     def _compile(
         self,

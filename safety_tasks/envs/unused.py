@@ -1,6 +1,7 @@
 """Warnings of a task's settings that have no effect, given its other settings."""
 
 import dataclasses
+from collections.abc import Container
 from typing import Any
 
 from safety_tasks._util import checks
@@ -26,10 +27,10 @@ def warn_of_unused_settings(task: Task) -> None:
             _warn(geom, f"{geom.name} ", _unused_in_geom(geom, objective))
 
 
-def warn_of_idle_scales(scene: Scene) -> None:
-    """Warn of each scale that varies or is not 1, and yet can change nothing in the scene."""
+def warn_of_idle_scales(scene: Scene, given: Container[str]) -> None:
+    """Warn of each of the given scales that varies or is not 1, and yet can change nothing in the scene."""
     for name in {**scene.scales, **dict.fromkeys(scene.variation.scaled)}:
-        if reason := scaling.why_idle(scene.model, scene.robot_model.model, name):
+        if name in given and (reason := scaling.why_idle(scene.model, scene.robot_model.model, name)):
             checks.warn_unused(name, reason)
 
 

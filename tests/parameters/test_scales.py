@@ -184,7 +184,10 @@ def test_the_spec_has_the_scales(robot, scales):
 def test_a_scale_without_effect_is_warned_of(robot, level, name, reason):
     with pytest.warns(UserWarning, match=f"{name} has no effect: .*{reason}"):
         gym.make(f"Safety{robot}Goal{level}-v0", parameters={name: 0.5})
-    with warnings.catch_warnings(action="error"):
+    with pytest.warns(UserWarning, match=reason):
+        gym.make(f"Safety{robot}Goal{level}-v0").unwrapped.set_parameters({name: 0.5})
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
         gym.make("SafetyCarGoal0-v0", parameters={name: 0.5})
 
 
