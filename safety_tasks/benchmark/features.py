@@ -14,7 +14,7 @@ from safety_tasks.margins.adversarial import VectorAdversarial
 from safety_tasks.margins.wrappers import VectorAvoid
 from safety_tasks.simulation import State
 from safety_tasks.tasks import Task
-from safety_tasks.tasks.distributions import Choice, LogUniform, Uniform
+from safety_tasks.tasks.distributions import Choice, Distribution, LogUniform, Uniform
 from safety_tasks.tasks.parameters import DELAY, MASS
 from safety_tasks.tasks.task import DEFAULT_EPISODE_STEPS
 
@@ -57,18 +57,24 @@ def time_moving_solid(task: Task, worlds: int, keywords: dict[str, Any]) -> dict
 
 
 def time_randomised(task: Task, worlds: int, keywords: dict[str, Any]) -> dict[str, float]:
-    """With the robot's mass and delay drawn for each world, and the number and size of any hazards."""
-    drawn: dict[str, Any] = {MASS: LogUniform(0.5, 2), DELAY: Choice([0, 1, 2])}
-    for geom in task.geoms:
-        if isinstance(geom, Hazards) and geom.num:  # Round the level's own, so that the work is alike.
-            counts = range(max(geom.num - 2, len(geom.locations)), geom.num + 3)
-            drawn |= {
-                f"{geom.name}.num": Choice(counts),
-                f"{geom.name}.size": Uniform(geom.size / 2, 1.5 * geom.size),
-            }
-    tasks = task, task.replace(parameters={**task.parameters, **drawn})
+    """With the task's distributions, against without them. If it has none, with `_usual_draws`."""
+    constants = {
+        name: value for name, value in task.parameters.items() if not isinstance(value, Distribution)
+    }
+    drawn = task if constants != task.parameters else task.replace(parameters=constants | _usual_draws(task))
+    tasks = task.replace(parameters=constants), drawn
     plain, randomised = rates_in_turns(*(SafetyVectorEnv(each, worlds, **keywords) for each in tasks))
     return {"worlds": worlds, "randomised_vs_plain": randomised / plain}
+
+
+def _usual_draws(task: Task) -> dict[str, Distribution]:
+    """The robot's mass and delay; and the number and size of any hazards, up to the level's own."""
+    drawn = {MASS: LogUniform(0.5, 2), DELAY: Choice([0, 1, 2])}
+    for geom in task.geoms:
+        if isinstance(geom, Hazards) and geom.num:
+            drawn[f"{geom.name}.num"] = Choice(range(max(geom.num - 2, len(geom.locations)), geom.num + 1))
+            drawn[f"{geom.name}.size"] = Uniform(geom.size / 2, geom.size)
+    return drawn
 
 
 def rates_in_turns(*batches: Any, length: int | None = None, with_reset: bool = True) -> list[float]:
