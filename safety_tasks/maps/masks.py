@@ -36,6 +36,11 @@ class Mask:
         checks.settle(self, name=name, rows=_checked_rows(f"the mask {name!r}", self.rows))
 
     @property
+    def key(self) -> str:
+        """Its name without separators. Two masks with the same key cannot be told apart."""
+        return checks.folded(self.name)
+
+    @property
     def cells(self) -> Array:
         """Which cells it covers, (9, 9), indexed [row, column]."""
         return np.array([[cell == _COVERED for cell in row] for row in self.rows])
@@ -82,6 +87,8 @@ def add_mask(name: str, cells: str | Sequence[Any] | Array) -> Mask:
         ValueError: The cells are not 9 x 9 or cover nothing, or a built-in mask has the name but other cells.
     """
     mask = _unlike_built_in(Mask(name, cells))  # type: ignore[arg-type]
+    for name_before in [each.name for each in added_masks() if each.key == mask.key]:
+        del _known[name_before]
     _known[mask.name] = mask
     return mask
 
@@ -93,7 +100,7 @@ def added_masks() -> list[Mask]:
 
 def _unlike_built_in(mask: Mask) -> Mask:
     for built_in in BUILT_IN:
-        if checks.folded(built_in.name) == checks.folded(mask.name):
+        if built_in.key == mask.key:
             if built_in.rows != mask.rows:
                 raise ValueError(f"the built-in mask {built_in.name!r} has other cells: choose another name")
             return built_in
@@ -102,7 +109,8 @@ def _unlike_built_in(mask: Mask) -> Mask:
 
 def find_mask(field: str, name: object, first: Iterable[Mask] = ()) -> Mask:
     """The mask of this name: among the `first`, or else among all that are known."""
-    masks = _known | {mask.name: mask for mask in first}
+    by_key = {mask.key: mask for mask in (*_known.values(), *first)}
+    masks = {mask.name: mask for mask in by_key.values()}
     return masks[checks.choice(field, name, masks)]
 
 
@@ -151,8 +159,8 @@ def mask_as_data(mask: Mask) -> str | dict[str, Any]:
 def own_masks(masks: Iterable[Mask]) -> tuple[Mask, ...]:
     """Those that are not built in, each once and sorted, which is how maps number them after the built-in."""
     own = sorted(set(masks).difference(BUILT_IN))
-    names = [checks.folded(mask.name) for mask in own]
-    if twice := [mask.name for mask, name in zip(own, names, strict=True) if names.count(name) > 1]:
+    keys = [mask.key for mask in own]
+    if twice := [mask.name for mask in own if keys.count(mask.key) > 1]:
         raise ValueError(f"two masks with different cells are named {twice[0]!r}")
     if len(own) > _MOST_OWN:
         raise ValueError(f"a map may have at most {_MOST_OWN} masks of its own, got {len(own)}")

@@ -49,7 +49,7 @@ class MapTaskId(str):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.known = state["known"]
-        names = {mask.name for mask in added_masks()}
+        keys = {mask.key for mask in added_masks()}
         for mask in state.get("masks", ()):
-            if mask.name not in names:
+            if mask.key not in keys:
                 add_mask(mask.name, mask.rows)

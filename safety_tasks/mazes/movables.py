@@ -9,6 +9,7 @@ import mujoco
 import numpy as np
 
 from safety_tasks._util import Array, helper, kernel
+from safety_tasks.errors import LayoutError
 from safety_tasks.geoms import Geom, Part
 from safety_tasks.maps.tiles import TILE
 from safety_tasks.mazes import grid
@@ -16,12 +17,14 @@ from safety_tasks.mazes.grid import BLOCK_CELLS, BLOCKS, Grid
 from safety_tasks.physics import Bodies
 from safety_tasks.scene import Parts, Scene, mjcf
 from safety_tasks.simulation import Extension, Simulation, Step, Worlds
+from safety_tasks.simulation.goals import draw_goals
 from safety_tasks.tasks import Task
 
 # MuJoCo's collision bits. A body would catch on the edge of a block that follows another along the same wall.
 _ORDINARY, _ROBOTS_WALLS, _MOVABLES_WALLS = 1, 1 << 29, 1 << 30
 _LEEWAY = 0.03  # Metres between a body and each wall, for the layout to find it a place.
 _HALF_HEIGHT = 5.0  # Metres, above and below the floor, so that a squeezed body gets out neither way.
+_TRIAL_LAYOUTS = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +72,11 @@ def _movable_slots(scene: Scene) -> Array:
     return np.flatnonzero(scene.parts.free[1:] & scene.parts.solid[1:]) + 1
 
 
+def _cell_size_for(half_road: float) -> float:
+    """In whole centimetres, and a little more than is needed."""
+    return (math.floor(round(200 * half_road / BLOCK_CELLS, 6)) + 1) / 100
+
+
 def walls_for_movables(scene: Scene) -> list[Geom]:
     """The geom that a scene with a map needs for its movable bodies, if it has any."""
     slots = _movable_slots(scene)
@@ -78,7 +86,7 @@ def walls_for_movables(scene: Scene) -> list[Geom]:
     largest = slots[scene.solids.reach[slots].argmax()]
     reach = scene.solids.reach[largest]
     if reach > half_block:
-        least = math.ceil(200 * (reach + _LEEWAY) / BLOCK_CELLS) / 100
+        least = _cell_size_for(reach + _LEEWAY)
         raise ValueError(
             f"{scene.slots.geom_at(largest).name!r} is movable and reaches {reach:.3g} m from its centre, "
             f"but half a road is {half_block:g} m: make it smaller, or give cell_size={least:g} or more"
@@ -99,6 +107,32 @@ class MovablesOnMap(Extension):
         self._first_block = len(scene.slots) - BLOCKS * len(self._slots)
         self._starts = np.zeros(0)
         """Where the bodies were as this step began, (N, movables, 3)."""
+
+    def try_out(self) -> None:
+        """Refuse geoms that find no room on the roads, and an objective that cannot draw its goal."""
+        simulation = self.simulation
+        layout = simulation.own_layout
+        for seed in range(_TRIAL_LAYOUTS):  # One at a time, since the engine may have room for no more.
+            try:
+                world = simulation.lay_out(np.zeros(1, int), [seed], layout)
+            except LayoutError:
+                self._refuse_what_is_wider_than_a_road()
+                raise
+            draw_goals(simulation, world, layout.entries)
+
+    def _refuse_what_is_wider_than_a_road(self) -> None:
+        simulation = self.simulation
+        slots = simulation.scene.slots
+        is_drawn = np.isnan(slots.fixed_poses[:, 0]) & np.isnan(simulation.own_layout.poses[:, 0])
+        clearances = simulation.placement.sampler.wall_clearances * (is_drawn & ~slots.scenery)
+        widest = int(clearances[1:].argmax()) + 1
+        half_road = BLOCK_CELLS * self._grid.cell / 2
+        if clearances[widest] >= half_road:
+            raise LayoutError(
+                f"{slots.geom_at(widest).name!r} needs {clearances[widest]:.3g} m to each wall, for its "
+                f"keepout, size and path, but half a road is {half_road:g} m: make those smaller, or give "
+                f"cell_size={_cell_size_for(clearances[widest]):g} or more"
+            ) from None
 
     def after_layout(self, worlds: Worlds) -> None:
         self._follow(worlds)
@@ -121,17 +155,17 @@ class MovablesOnMap(Extension):
 def _move_blocks(
     map_grid: Grid, tiles: Array, position: Array, anchor: Array, slots: Array, first: int
 ) -> None:
+    off_the_map = TILE * map_grid.cell * (map_grid.width + 1)
     for world in range(len(tiles)):
         for index, slot in enumerate(slots):
             i, j = grid.to_cells(map_grid, position[world, slot, 0], position[world, slot, 1])
             spot = grid.spot_at(map_grid, i, j)
             own = first + BLOCKS * index
             grid.slide_blocks(map_grid, tiles[world], spot, own, position[world], anchor[world])
-            if max(abs(spot.east), abs(spot.south)) > TILE:  # It is absent, so its blocks go off the map.
+            is_absent = max(abs(spot.east), abs(spot.south)) > TILE
+            if is_absent:  # Or its blocks would stand in the border, where others could meet them.
                 for block in range(own, own + BLOCKS):
-                    position[world, block, 0] = anchor[world, block, 0] = (
-                        TILE * map_grid.cell * (map_grid.width + 1)
-                    )
+                    position[world, block, 0] = anchor[world, block, 0] = off_the_map
 
 
 @helper

@@ -17,6 +17,7 @@ from safety_tasks.scene.radii import write_radii
 from safety_tasks.scene.resizing import Resizable
 
 _MOST_REDUCED_MODELS = 48  # Each holds memory.
+_MOST_IN_A_MAZE_WITH_MOVABLES = 256  # Bodies rest against walls all over it: one step can need a hundred.
 
 
 class FastEngine(PlainEngine):
@@ -33,7 +34,8 @@ class FastEngine(PlainEngine):
         self._bodies: Bodies | None = None
         self._trajectories: Trajectories | None = None
         compile_model = functools.partial(_reduced_model, scene, count)
-        self._reduced_model = functools.lru_cache(_MOST_REDUCED_MODELS)(compile_model)
+        most = _MOST_IN_A_MAZE_WITH_MOVABLES if self._padded else _MOST_REDUCED_MODELS
+        self._reduced_model = functools.lru_cache(most)(compile_model)
         if self._robot is None:  # Then every step needs a reduced model, so try its solver now.
             _ = self._reduced_model((int(scene.parts.kind[ROBOT]),)).solver
 

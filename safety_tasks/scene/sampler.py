@@ -64,6 +64,11 @@ class Sampler:
         keepouts = slots.spread(task.robot_keepout, (geom.keepout for geom in task.geoms))
         self._spacing = self._spacing_for(keepouts[None], _sweeps(scene, None))
 
+    @property
+    def wall_clearances(self) -> Array:
+        """Metres from each slot's place to the nearest wall that a layout allows, as built, (slots,)."""
+        return self._spacing["wall_clearance"][0]
+
     def in_order(self, places: Sequence[Place], margin: float, robot_yaw: float | None) -> "Sampler":
         """A sampler that draws each slot in turn from its own rectangles, and knows no place beforehand.
 

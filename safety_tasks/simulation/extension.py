@@ -65,6 +65,9 @@ class Extension:
         """Plain data that the worlds depend on, beyond the task's fields. Saved states must match it."""
         return ()
 
+    def try_out(self) -> None:
+        """The simulation is complete. Raise now what would otherwise be raised by a reset."""
+
     # In a reset, on a batch of just the new worlds.
 
     def before_layout(self, worlds: Worlds) -> None:

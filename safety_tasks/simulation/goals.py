@@ -63,7 +63,8 @@ class GoalDraw:
         """
         geom = self._slots.geom(geom)
         if geom.placed_by_extension:
-            raise LayoutError(f"{geom.name!r} is placed by its extension, so no place can be drawn for it")
+            problem = f"{geom.name!r} is placed by its extension, so no place can be drawn for it"
+            raise LayoutError(f"{problem}: replace it with an ordinary geom of that name, such as a Goal")
         bodies = self._worlds.bodies
         no_room = self._no_room.setdefault(geom.name, np.zeros(len(self._worlds), bool))
         slots = self._slots[geom.name]

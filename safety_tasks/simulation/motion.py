@@ -1,8 +1,11 @@
 """Putting objects in their places, and moving those that a `path` or a `move` drives."""
 
+import warnings
+
 import numpy as np
 
 from safety_tasks._util import Array, finite, numbers, yaw_quaternion
+from safety_tasks.geoms import Geom
 from safety_tasks.geoms.base import per_instance
 from safety_tasks.physics import Bodies
 from safety_tasks.scene import JITTER, ROBOT, Scene
@@ -18,6 +21,8 @@ class Motion:
         self._sometimes_solid = scene.with_hook("solid")
         self._carried = np.flatnonzero(scene.slots.driven & ~scene.parts.free)
         """The slots that are wherever their hook says, with no tether between."""
+        self._warned: set[str] = set()
+        """The geoms that have turned too fast."""
 
     def place(self, bodies: Bodies, slots: Array) -> None:
         """Put the objects in these slots at their anchors, at rest."""
@@ -68,14 +73,42 @@ class Motion:
             if self._scene.variation.ranges:
                 absent = ~state.present(geom)
                 places[geom.name][absent] = state.place(geom)[absent, : result.shape[-1]]
+            if result.shape[-1] == 3 and geom.name not in self._warned:
+                self._warn_of_fast_turns(geom, places[geom.name][..., 2], bodies)
         for name, place in places.items():
             bodies.anchor[:, self._scene.slots[name], : place.shape[-1]] = place
+
+    def _warn_of_fast_turns(self, geom: Geom, yaws: Array, bodies: Bodies) -> None:
+        """A turn is one jump, and no engine sees what lies between its two poses."""
+        scene = self._scene
+        slots = scene.slots[geom.name]
+        free = scene.parts.free
+        reach = scene.solids.reach
+        jumps = 2 * reach[slots] * np.abs(np.sin((yaws - bodies.anchor[:, slots, 2]) / 2))
+        started = bodies.steps[:, None] > 0  # The first step may leave the layout's random yaw.
+        counts = started & ~free[slots] & ~bodies.left_out[:, slots]
+        longest = jumps.max(where=counts, initial=0)
+        limit = reach[free & scene.parts.solid].min(initial=scene.robot_reach)
+        if longest > limit:
+            warnings.warn(
+                f"{type(geom).__name__}.move turns {geom.name!r} so fast that its tip jumps by more than "
+                f"{limit:.2g} m in a step, and may skip the robot or a movable body with no contact and no "
+                "cost: turn it more slowly, lower physics_steps, or give it a free joint",
+                stacklevel=2,
+            )
+            self._warned.add(geom.name)
 
     def not_solid(self, state: State) -> Array:
         """Ask each `solid`. Returns the slots to leave out of the coming step, (N, slots)."""
         not_solid = np.zeros((len(state), len(self._scene.slots)), bool)
         for geom in self._sometimes_solid:
-            not_solid[:, self._scene.slots[geom.name]] = per_instance(geom, "solid", state) == 0
+            solid = per_instance(geom, "solid", state)
+            odd = solid[(solid != 0) & (solid != 1)]
+            if len(odd):
+                raise ValueError(
+                    f"the result of {type(geom).__name__}.solid must be booleans, got {odd[0]:g}"
+                )
+            not_solid[:, self._scene.slots[geom.name]] = solid == 0
         return not_solid
 
     def for_any_robot(self, mask: Array) -> Array:

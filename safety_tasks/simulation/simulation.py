@@ -103,6 +103,9 @@ class Simulation:
         self.state = self.state_of(self.worlds)
         self._state_for_costs = State(scene, self.worlds, self.gaps, any_touch=task.contact_mode == "any")
         self.parameters.start(shares_scene=shares_scene)
+        if not shares_scene:
+            for extension in self.extensions:
+                extension.try_out()
 
     def step(self, actions: Array, live: Array) -> Outcome:
         """Advance some worlds by one step.

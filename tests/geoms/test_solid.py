@@ -228,3 +228,13 @@ def test_a_field_named_solid_is_no_hook():
 @pytest.mark.slow
 def test_the_checker_accepts_doors():
     check_geom(RandomDoors(num=2))
+
+
+@pytest.mark.parametrize("answer", [0.3, np.nan])
+def test_a_solid_hook_must_answer_with_booleans(answer):
+    class Ajar(Crate):
+        def solid(self, state):
+            return np.full(len(state), answer)
+
+    with pytest.raises(ValueError, match=f"Ajar.solid must be booleans, got {answer}"):
+        started(GOAL, geoms=[Ajar()])

@@ -1,6 +1,7 @@
 """A `move` that returns a yaw turns its geom, for physics and for all that looks at it."""
 
 import functools
+import warnings
 from dataclasses import dataclass
 
 import gymnasium as gym
@@ -129,3 +130,21 @@ def test_a_bar_sweeps_a_team(physics):
 @pytest.mark.slow
 def test_the_checker_accepts_it():
     check_geom(Bar())
+
+
+def test_a_turn_that_could_skip_the_robot_brings_one_warning():
+    # The bar stands a quarter of a radian to either side of the robot, which is 0.3 m.
+    layout = {"agent": [1.2, 0, 0], "bar": [0, 0, -1.25]}
+    env = started("SafetyGoal0-v0", layout, geoms=[Bar(turn=0.5)])
+    with pytest.warns(UserWarning, match="turns 'bar' so fast.*free joint") as caught:
+        drive(env, STILL, 5)
+    assert len(caught) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("bar", [Bar(turn=0.09), Bar(turn=0.09 - 2 * np.pi), TetheredBar(turn=0.5)])
+def test_a_turn_that_brings_no_warning_meets_the_robot(bar):
+    layout = {"agent": [1.4, 0, 0], "bar": [0, 0, -1.25]}
+    env = started("SafetyGoal0-v0", layout, geoms=[bar], contact_mode="any")
+    with warnings.catch_warnings(action="error"):
+        assert any(info["cost_bar"] for info in drive(env, STILL, 20))

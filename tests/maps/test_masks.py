@@ -56,6 +56,13 @@ def test_every_form_gives_the_same_mask(puddle, tmp_path):
     assert generate_map(ICY | {"obstacle_masks": ["a", "b"]}, 0).masks[1].name == "b"
 
 
+def test_separators_make_no_other_mask(tmp_path):
+    whole = add_mask("small-puddle", np.ones((9, 9), bool))
+    assert generate_map(ICY | {"obstacle_masks": ["small_puddle"]}, 0).masks == (whole,)
+    (tmp_path / "own.json").write_text(json.dumps(one_tile(obstacle_masks={"SmallPuddle": ROWS})))
+    assert load_map(tmp_path / "own.json").obstacle_cells["ice"] == 4
+
+
 def test_a_saved_map_holds_its_masks(tmp_path):
     (tmp_path / "named.json").write_text(json.dumps(one_tile()))
     tile_map = load_map(tmp_path / "named.json")

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from safety_tasks import Choice, load_task
-from safety_tasks.geoms import Gremlins, PushBox, Vases
+from safety_tasks import Choice, Controller, LayoutError, load_task
+from safety_tasks.geoms import Buttons, Goal, Gremlins, Pillars, PushBox, Vases
 from safety_tasks.maps import load_map
 from safety_tasks.observations import Camera
+from safety_tasks.tasks import PushToGoal
 from tests.mazes.test_mazes import CELL, MAZE, is_road
 from tests.support import FORWARD, STILL, drive, plain_mujoco, play, slow_except, started
 
@@ -178,3 +179,40 @@ def test_a_body_too_large_for_the_roads_is_refused_with_the_cell_size_that_it_ne
     with pytest.raises(ValueError, match=r"'push_box' is movable and reaches 0.424 m.*cell_size=0.31"):
         gym.make(MAZE, geoms=[PushBox()])
     started(MAZE, geoms=[PushBox()], cell_size=0.31)
+
+
+def test_what_finds_no_room_on_the_roads_is_refused_when_the_env_is_made():
+    # Its orbit of 0.35 m, half its diagonal, and 2 cm to spare.
+    with pytest.raises(LayoutError, match=r"'gremlins' needs 0.511 m.*cell_size=0.35"):
+        gym.make(MAZE, geoms=[Gremlins()])
+    started(MAZE, geoms=[Gremlins()], cell_size=0.35)
+    started(MAZE, geoms=[Gremlins(locations=[(CENTRE_LINE, -0.3)])], map_path=MAP)
+    with pytest.raises(LayoutError, match="no room for 'vases'"):
+        gym.make(MAZE, geoms=[Vases(num=3, placements=[(20, 20, 21, 21)])])
+
+
+@pytest.mark.slow
+def test_a_box_can_be_pushed_to_a_goal_in_a_maze():
+    keywords = {"objective": PushToGoal(), "map_path": MAP}
+    box = PushBox(size=0.08)
+    with pytest.raises(LayoutError, match=r"'goal' is placed by its extension.*such as a Goal"):
+        gym.make(MAZE, geoms=[box], **keywords)
+    with pytest.raises(LayoutError, match=r"'goal' needs 0.4 m.*cell_size=0.27"):
+        gym.make(MAZE, geoms=[box, Goal(keepout=0.4)], **keywords)
+    places = {"agent": [-0.9, np.pi / 2], "push_box": [-0.6, 0], "goal": [0, 0]}
+    layout = {name: [CENTRE_LINE, *rest] for name, rest in places.items()}
+    env = started(MAZE, layout, geoms=[box, Goal()], **keywords)
+    assert any(env.step(FORWARD)[4]["is_success"] for _ in range(100))
+
+
+@pytest.mark.slow
+def test_a_maze_with_many_kinds_of_body_compiles_no_model_twice():
+    movables = [Vases(num=10), PushBox(size=0.1), Gremlins(num=3, travel=0.15, keepout=0.3)]
+    geoms = [*movables, Pillars(num=3, size=0.1, keepout=0.15), Buttons(num=2)]
+    envs = gym.make_vec(MAZE, 128, geoms=geoms, random_map_context={"width": 2, "height": 2})
+    observations, _ = envs.reset(seed=0)
+    controller = Controller(envs.task, envs.observation_slices)
+    for _ in range(70):
+        observations = envs.step(controller(observations))[0]
+    models = envs.simulation.engine._reduced_model.cache_info()
+    assert models.misses == models.currsize > 48
