@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -38,6 +39,7 @@ class Variation:
         sized: Which slots vary in size, (slots,).
         counts: Each geom whose `num` varies, with the name of that parameter.
         counted: Which slots belong to them, (slots,).
+        upright: The parameters that hooks get in the shape (N, 1). The others have the shape (N,).
     """
 
     def __init__(
@@ -46,6 +48,7 @@ class Variation:
         slots: Slots,
         ranges: Mapping[str, Range] | None = None,
         growth: Growth | None = None,
+        upright: frozenset[str] = frozenset(),
     ) -> None:
         self._task = task
         self._slots = slots
@@ -54,6 +57,7 @@ class Variation:
         self.nominal = np.array([nominal_value(task, *item) for item in self.targets.items()], float)
         self.ranges = ranges = ranges or {}
         self.growth = growth
+        self.upright = upright
         self._whole_numbers = {name for name, target in self.targets.items() if target.number_type is int}
         self.counts: list[tuple[Geom, str]] = []
         self._fields: dict[str, dict[str, str]] = {}
@@ -74,7 +78,11 @@ class Variation:
 
     def widened(self, ranges: Mapping[str, Range], growth: Growth | None) -> Variation:
         """A copy in which these parameters vary too, or over these ranges instead."""
-        return Variation(self._task, self._slots, {**self.ranges, **ranges}, growth)
+        return Variation(self._task, self._slots, {**self.ranges, **ranges}, growth, self.upright)
+
+    def with_upright(self, name: str) -> Variation:
+        """A copy in which this parameter is `upright`."""
+        return Variation(self._task, self._slots, self.ranges, self.growth, self.upright | {name})
 
     def values(self, table: Array, name: str) -> Array:
         """One parameter in each world, (N,). It is a view, unless the parameter takes whole numbers."""
@@ -96,13 +104,15 @@ class Variation:
         """
         if geom.name not in self._fields:
             return geom
-        drawn = copy.copy(geom)
-        fields = {field: self.values(table, name) for field, name in self._fields[geom.name].items()}
+        fields = {}
+        for field, name in self._fields[geom.name].items():
+            values = self.values(table, name)
+            fields[field] = values[:, None] if name in self.upright else values
         if "size" in fields:
             fields["keepout"] = self._keepout_of(geom, fields["size"])
-        for field, values in fields.items():
-            checks.settle(drawn, **{field: values.item() if len(table) == 1 else values.view(PerWorld)})
-        return drawn
+        if len(table) == 1:
+            return with_fields(geom, {field: values.item() for field, values in fields.items()})
+        return with_fields(geom, {field: values.view(PerWorld) for field, values in fields.items()})
 
     def absent(self, table: Array) -> Array:
         """Which slots are beyond their geom's `num`, (N, slots)."""
@@ -130,3 +140,18 @@ class Variation:
         assert self.growth is not None
         line, slot = self.growth.keepout, self._slots[geom.name].start
         return line.at_zero[slot] + line.slope[slot] * sizes
+
+
+def with_fields(geom: Geom, fields: Mapping[str, Any]) -> Geom:
+    """An unchecked copy with other values, and without what a `cached_property` has made of the old ones."""
+    changed = copy.copy(geom)
+    for name in _cached_properties(type(geom)):
+        vars(changed).pop(name, None)
+    checks.settle(changed, **fields)
+    return changed
+
+
+@functools.lru_cache(256)
+def _cached_properties(kind: type) -> list[str]:
+    members = [item for base in kind.__mro__ for item in vars(base).items()]
+    return [name for name, member in members if isinstance(member, functools.cached_property)]

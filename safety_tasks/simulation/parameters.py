@@ -15,7 +15,8 @@ from safety_tasks.geoms import Geom
 from safety_tasks.scene.probing import widened_variation
 from safety_tasks.scene.variation import Variation
 from safety_tasks.simulation.extensions.actuation import Actuation, count_cells
-from safety_tasks.simulation.parameter_trials import try_hooks, try_layouts
+from safety_tasks.simulation.hook_trials import refusal_by_hooks
+from safety_tasks.simulation.layout_trials import try_layouts
 from safety_tasks.simulation.random import WorldRandom
 from safety_tasks.simulation.worlds import ArraySpec, Worlds
 from safety_tasks.tasks.distributions import Distribution, distribution_from_data, extremes
@@ -194,8 +195,16 @@ class Parameters:
             for objector in self._objectors:
                 objector.check_variation(variation)
             self._simulation.worlds.assign(self._scene, variation=variation)
-            if name not in before.ranges and isinstance(variation.targets[name].owner, Geom):
-                try_hooks(self._simulation, name)
+            if isinstance(variation.targets[name].owner, Geom):
+                self._try_hooks(name)
+
+    def _try_hooks(self, name: str) -> None:
+        """Raise a ValueError unless the hooks can take a geom's parameter, in one shape or the other."""
+        simulation = self._simulation
+        if refusal := refusal_by_hooks(simulation, name):
+            simulation.worlds.assign(self._scene, variation=self._scene.variation.with_upright(name))
+            if refusal_by_hooks(simulation, name):
+                raise refusal
 
     def _add_extensions(self) -> None:
         task, ranges = self._simulation.task, self._scene.variation.ranges

@@ -91,18 +91,18 @@ class WorldRandom:
         angle = 2 * np.pi * self.random(each)
         return np.add(mean, np.multiply(std, radius * np.cos(angle)))
 
-    def integers(self, low: int, high: int, each: Shape = ()) -> Array:
+    def integers(self, low: int | Array, high: int | Array, each: Shape = ()) -> Array:
         """Whole numbers, all equally likely.
 
         Args:
-            low: The least.
-            high: One more than the greatest.
+            low: The least: a number, or an array that broadcasts to `(N, *each)`.
+            high: One more than the greatest, likewise.
             each: The shape that each world gets. By default one number.
 
         Raises:
             ValueError: If `high` is not above `low`.
         """
-        if high <= low:
+        if np.any(high <= low):
             raise ValueError(f"high must be above low, got low={low} and high={high}")
         return low + (self.random(each) * (high - low)).astype(np.int64)
 
