@@ -12,10 +12,11 @@ class PerWorld(np.ndarray):
     Its shape, (N,) or (N, 1), matters only to functions that make an ordinary array of it, such as `np.full`.
     """
 
-    # As for a number, `reach *= 2` gives the name a new value, and leaves the old one as it is.
-    __iadd__, __isub__, __imul__ = np.ndarray.__add__, np.ndarray.__sub__, np.ndarray.__mul__
-    __itruediv__, __ifloordiv__ = np.ndarray.__truediv__, np.ndarray.__floordiv__
-    __imod__, __ipow__ = np.ndarray.__mod__, np.ndarray.__pow__
+    def _not_in_place(self, other: Any) -> Any:
+        """As for a number, `reach *= 2` gives the name a new value, and leaves the old one as it is."""
+        return NotImplemented
+
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ifloordiv__ = __imod__ = __ipow__ = _not_in_place
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
         if "out" in keywords:

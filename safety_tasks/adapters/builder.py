@@ -65,6 +65,19 @@ class Builder(gym.Env):
     def _max_episode_steps(self) -> int:
         return self.task.num_steps
 
+    @property
+    def parameters(self) -> Mapping[str, Any]:
+        """The value in force of each [parameter](parameters.md) that was named."""
+        return self.native.parameters
+
+    def set_parameters(self, parameters: Mapping[str, Any]) -> None:
+        """Change what some parameters are drawn from, as of the next reset.
+
+        Args:
+            parameters: A number or a distribution for each name. The others stay as they are.
+        """
+        self.native.set_parameters(parameters)
+
     def set_seed(self, seed: int | None = None) -> None:
         """Seed the next reset that is given no seed.
 
@@ -79,7 +92,8 @@ class Builder(gym.Env):
 
         Args:
             seed: A non-negative integer. Without one, that of `set_seed`; or the env goes on with its stream.
-            options: May hold a `layout`: poses by geom name, in metres and radians.
+            options: May hold a `layout`: poses by geom name, in metres and radians; and `parameters` for
+                this episode alone.
 
         Returns:
             The observation, and an empty `info`.

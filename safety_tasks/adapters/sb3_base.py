@@ -56,9 +56,7 @@ class OverBatch(VecEnv):
 
     @whole_with_env
     def reset(self) -> Any:
-        layouts = [reset_options(options, "layout").get("layout") for options in self._options]
-        options = {"layout": layouts} if any(layouts) else None
-        observations, info = self.envs.reset(seed=self._seeds, options=options)
+        observations, info = self.envs.reset(seed=self._seeds, options=_options_of_batch(self._options))
         self._reset_seeds()
         self._reset_options()
         self.reset_infos = info_per_world(info, self.num_envs)
@@ -91,8 +89,8 @@ class OverBatch(VecEnv):
     def get_attr(self, attr_name: str, indices: Indices = None) -> list[Any]:
         """An attribute for each world.
 
-        `layout`, `map`, `state` and the arrays of Gymnasium's wrappers, such as `episode_returns`, are each
-        world's own. The worlds share all others.
+        `layout`, `map`, `state`, `parameters` and the arrays of Gymnasium's wrappers, such as
+        `episode_returns`, are each world's own. The worlds share all others.
 
         Args:
             attr_name: It is looked up from the outermost wrapper inwards.
@@ -110,6 +108,8 @@ class OverBatch(VecEnv):
         value = getattr(owner, name)
         if name == "state" and isinstance(owner, SafetyVectorEnv):
             return [owner.simulation.state_of(owner.simulation.worlds.part(world)) for world in worlds]
+        if name == "parameters" and isinstance(owner, SafetyVectorEnv):
+            return [owner.simulation.parameters.in_force(world) for world in worlds]
         if name in ("layout", "map") or self._has_row_per_world(owner, value):
             return [value[world] for world in worlds]
         return [value] * len(worlds)
@@ -208,6 +208,20 @@ class OverBatch(VecEnv):
     def _require_all(self, name: str, indices: Indices) -> None:
         if sorted(self._worlds(indices)) != list(range(self.num_envs)):
             raise ValueError(f"the worlds are one batch, so {name} applies to all or none; got {indices=}")
+
+
+def _options_of_batch(of_worlds: Sequence[Any]) -> dict[str, Any] | None:
+    """The options of one reset for all worlds, from those of each."""
+    checked = [reset_options(options, "layout", "parameters") for options in of_worlds]
+    layouts = [options.get("layout") for options in checked]
+    joined: dict[str, Any] = {"layout": layouts} if any(layouts) else {}
+    parameters = [checks.mapping("parameters", options.get("parameters") or {}) for options in checked]
+    if any(own.keys() != parameters[0].keys() for own in parameters):
+        raise ValueError(f"the options of all worlds must name the same parameters, got {parameters}")
+    for name, first in parameters[0].items():
+        values = [own[name] for own in parameters]
+        joined.setdefault("parameters", {})[name] = first if values == [first] * len(values) else values
+    return joined or None
 
 
 def _name_in_batch(name: str) -> str:

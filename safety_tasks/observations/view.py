@@ -155,7 +155,7 @@ class GeomView:
         source = self._env._source
         table = source.worlds.bodies.parameters
         own_rows = table if self._env.batched else table[source.own, None]
-        return source.simulation.scene.variation.geom_in(self._geom, own_rows)
+        return source.simulation.scene.variation.geom_in(self._geom, own_rows, flat=True)
 
     @property
     def name(self) -> str:

@@ -1,17 +1,17 @@
 """Keeping the trajectories that a batch's worlds need, as their episodes age and their parameters change."""
 
-import copy
 from dataclasses import dataclass, field
 from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from safety_tasks._util import Array, checks
+from safety_tasks._util import Array
 from safety_tasks.geoms import Geom
 from safety_tasks.geoms.base import defines
 from safety_tasks.physics.engine import Bodies
 from safety_tasks.physics.trajectory import STEP, Solo
 from safety_tasks.scene import Scene
+from safety_tasks.scene.variation import with_fields
 from safety_tasks.tasks.parameters import FRICTION
 from safety_tasks.tasks.task import DEFAULT_EPISODE_STEPS
 
@@ -88,9 +88,9 @@ class Recorder:
             if group.columns:
                 self._cover_each(group, bodies, moving)
                 continue
-            while group.shared_horizon < _MOST_STEPS and np.count_nonzero(
-                moving[bodies.steps >= group.shared_horizon]
-            ):
+            while group.shared_horizon < _MOST_STEPS:
+                if not np.count_nonzero(moving[bodies.steps >= group.shared_horizon]):
+                    break
                 self._cover_all(group, self._longer(group.shared_horizon))
         return self._trajectories
 
@@ -127,8 +127,7 @@ class Recorder:
     def _path_reads(self, geom: Geom, field: str) -> bool:
         if field == "num" or not defines(geom, "path"):
             return False
-        blind = copy.copy(geom)
-        checks.settle(blind, **{field: _Unreadable()})
+        blind = with_fields(geom, {field: _Unreadable()})
         time = np.arange(self._first_horizon)[:, None] * self._scene.step_seconds
         try:
             for offsets in blind.path(time):

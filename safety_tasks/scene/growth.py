@@ -75,9 +75,8 @@ class Growth(NamedTuple):
             slope = np.where(at_zero == 0, own[name] / size, slope)
             is_round = np.abs(slope - np.round(slope, 6)) < 1e-10
             slope = np.where(is_round, np.round(slope, 6), slope)
-            lines[name] = Line(
-                np.where(grows, at_zero, line.at_zero), np.where(grows, slope, line.slope), line.slots
-            )
+            at_zero, slope = np.where(grows, at_zero, line.at_zero), np.where(grows, slope, line.slope)
+            lines[name] = Line(at_zero, slope, line.slots)
         return Growth(**lines)
 
     def reach(self, drawn: Outlines, sizes: Array) -> Array:

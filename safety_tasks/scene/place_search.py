@@ -153,7 +153,7 @@ def _draw_yaws(twister: Array, poses: Array, given: Array, rules: Rules, spacing
             yaw = rules.fixed[slot, 2] if math.isnan(given[slot, 2]) else given[slot, 2]
             poses[slot, 2] = drawn_yaw if math.isnan(yaw) else yaw
         else:
-            poses[slot, 0], poses[slot, 1], poses[slot, 2] = PARKED, 0.0, 0.0
+            poses[slot, 0], poses[slot, 1], poses[slot, 2] = PARKED, PARKED, 0.0
 
 
 @kernel

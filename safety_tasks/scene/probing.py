@@ -44,9 +44,8 @@ def _check_geom(scene: Scene, geom: Geom, field: str, least: float, greatest: fl
     name = f"{geom.name}.{field}"
     advice = "name it in the parameters of make, with the largest that it will take"
     if field == "num" and greatest > geom.num:
-        raise ValueError(
-            f"{name} may be at most {geom.num}, the room that was made, got {greatest:g}: {advice}"
-        )
+        room = f"{geom.num}, the room that was made"
+        raise ValueError(f"{name} may be at most {room}, got {greatest:g}: {advice}")
     if field == "num" and least < (placed := len((scene.task.layout or {}).get(geom.name, ()))):
         raise ValueError(f"{name} must be at least the {placed} that the task's layout places, got {least:g}")
     if not geom.num:
@@ -82,9 +81,8 @@ def _check_value(scene: Scene, geom: Geom, field: str, value: float, growth: Gro
     following = {field, RECORD, "observe", *(["keepout"] if field == "size" else [])}
     for attribute in (vars(geom).keys() & vars(changed).keys()) - following:
         if not alike(getattr(geom, attribute), getattr(changed, attribute)):
-            raise _refusal(
-                geom, field, f"{kind} works out its {attribute} from it, once. Do that in the hooks"
-            )
+            reason = f"{kind} works out its {attribute} from it, once. Do that in the hooks"
+            raise _refusal(geom, field, reason)
     own, others = scene.slots[geom.name], other.slots[geom.name]
     if not np.array_equal(scene.slots.fixed_poses[own][: changed.num], other.slots.fixed_poses[others], True):
         raise _refusal(geom, field, f"{kind}.fixed_poses reads it")
@@ -99,7 +97,6 @@ def _check_value(scene: Scene, geom: Geom, field: str, value: float, growth: Gro
 def _is_built_alike(scene: Scene, other: Scene, geom: Geom, field: str) -> bool:
     if field != "num":
         return mjcf.model_bytes(scene.model) == mjcf.model_bytes(other.model)
-    pairs = zip(
-        scene.parts.body[scene.slots[geom.name]], other.parts.body[other.slots[geom.name]], strict=False
-    )
+    bodies, other_bodies = (each.parts.body[each.slots[geom.name]] for each in (scene, other))
+    pairs = zip(bodies, other_bodies, strict=False)
     return all(likeness(scene.model, own) == likeness(other.model, others) for own, others in pairs)

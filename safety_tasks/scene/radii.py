@@ -73,7 +73,6 @@ def write_radii(radii: Radii, table: Array, result: Array, start: int, stop: int
                 squares = 0.0
                 for axis in range(3):
                     squares += (radii.at_zero[ball, axis] + radii.slope[ball, axis] * size) ** 2
-                radius = max(
-                    radius, math.sqrt(squares) + radii.at_zero[ball, 3] + radii.slope[ball, 3] * size
-                )
+                reach = math.sqrt(squares) + radii.at_zero[ball, 3] + radii.slope[ball, 3] * size
+                radius = max(radius, reach)
             result[world, slot] = radius

@@ -144,9 +144,10 @@ class Sampler:
 
     def _drawn_spacing(self, table: Array, *, near_walls: bool) -> Array:
         variation = self._scene.variation
-        keepouts = (
-            variation.keepouts(table) if variation.growth else self._spacing["keepout"].repeat(len(table), 0)
-        )
+        if variation.growth:
+            keepouts = variation.keepouts(table)
+        else:
+            keepouts = self._spacing["keepout"].repeat(len(table), axis=0)
         sweeps = _sweeps(self._scene, table) if near_walls else np.zeros(1)  # Only walls need them.
         spacing = self._spacing_for(keepouts, sweeps)
         spacing["present"] = ~variation.absent(table)

@@ -47,15 +47,7 @@ class Scene:
         self.robot_reach = _reach(robot)
         """How far the robot extends from its origin in the plane, in metres."""
         geoms = [geom.sized_for(task, self.robot_reach) for geom in task.geoms]
-        self._composer = mjcf.Composer(task, self.robot_model, geoms)
-        self.spec, self.model = self._composer.whole_scene()
-        if self.model.nactuator != robot.nactuator:
-            raise ValueError("geoms may not add actuators; move them with the path or move hook")
-        with naming_the_file(self.robot):
-            refuse_options_that_reach_objects(robot, self.model)
-        if heights := resting_heights(self._composer, self.model):
-            self._composer = dataclasses.replace(self._composer, heights=heights)
-            self.spec, self.model = self._composer.whole_scene()
+        self._composer, self.spec, self.model = self._composed(mjcf.Composer(task, self.robot_model, geoms))
         self.timestep = float(self.model.opt.timestep)
         """Of a physics step, in seconds."""
         self.step_seconds = task.physics_steps * self.timestep
@@ -128,17 +120,15 @@ class Scene:
         else:
             heights = growth.height.at(self.variation.sizes(table))
         if self.has_other_floors:
+            frictions = table[:, self.variation.columns[FRICTION], None]
             for slots, rises in self._rises_with_friction:
-                heights[:, slots] += np.interp(
-                    table[:, self.variation.columns[FRICTION], None], FRICTIONS, rises
-                )
+                heights[:, slots] += np.interp(frictions, FRICTIONS, rises)
         return heights
 
     def with_constants(self, constants: Mapping[str, Any]) -> "Scene":
         """Compile the task with these values for some parameters. The others do not vary in the result."""
-        own = {
-            name: value for name, value in self.task.parameters.items() if not isinstance(value, Distribution)
-        }
+        given = self.task.parameters.items()
+        own = {name: value for name, value in given if not isinstance(value, Distribution)}
         return Scene(self.task.replace(parameters=own | dict(constants)), self.robot_model.file)
 
     def partial_spec(self, slots: Array, row: Array | None = None) -> mujoco.MjSpec:
@@ -159,17 +149,29 @@ class Scene:
                 raise ValueError(f"{type(geom).__name__}.build must build the same at every call")
         return model
 
+    def _composed(self, composer: mjcf.Composer) -> tuple[mjcf.Composer, mujoco.MjSpec, mujoco.MjModel]:
+        """The whole scene with its objects at rest, and the composer that builds it so."""
+        robot = self.robot_model.model
+        spec, model = composer.whole_scene()
+        if model.nactuator != robot.nactuator:
+            raise ValueError("geoms may not add actuators; move them with the path or move hook")
+        with naming_the_file(self.robot):
+            refuse_options_that_reach_objects(robot, model)
+        if heights := resting_heights(composer, model):
+            composer = dataclasses.replace(composer, heights=heights)
+            spec, model = composer.whole_scene()
+        return composer, spec, model
+
     @functools.cached_property
     def _rises_with_friction(self) -> list[tuple[Array, Array]]:
         """The slots of each kind of body that is left to rest on the floor, and how its height changes."""
         is_loose = self.parts.free & ~self.slots.driven
         is_loose[ROBOT] = False
-        kinds = [
-            np.flatnonzero(is_loose & (self.parts.kind == kind)) for kind in set(self.parts.kind[is_loose])
-        ]
-        return [
-            (slots, rises_with_friction(self._composer, self.slots.body_names[slots[0]])) for slots in kinds
-        ]
+        rises = []
+        for kind in set(self.parts.kind[is_loose]):
+            slots = np.flatnonzero(is_loose & (self.parts.kind == kind))
+            rises.append((slots, rises_with_friction(self._composer, self.slots.body_names[slots[0]])))
+        return rises
 
     def _find_radii(self) -> Radii:
         built = np.where(self.parts.free, self.solids.sphere, self.solids.reach)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from safety_tasks.tasks import Task
 
 PARKED = 1e9
-"""The x in metres of an absent instance. So far off, a hook that knows nothing of absence ignores it."""
+"""The x and y in metres of an absent instance: so far off that hooks ignore it with no new code."""
 
 Range = tuple[float, float]
 
@@ -39,7 +39,7 @@ class Variation:
         sized: Which slots vary in size, (slots,).
         counts: Each geom whose `num` varies, with the name of that parameter.
         counted: Which slots belong to them, (slots,).
-        upright: The parameters that hooks get in the shape (N, 1). The others have the shape (N,).
+        upright: The parameters that hooks get as (N, 1) instead of (N,), because only that has worked.
     """
 
     def __init__(
@@ -72,9 +72,8 @@ class Variation:
         self.scaled = [name for name in SCALES if name in ranges]
         self.counted = slots.mask(geom for geom, _ in self.counts)
         self.sized = slots.mask(geom for geom in task.geoms if f"{geom.name}.size" in ranges)
-        self._size_columns = slots.spread(
-            0, (self.columns.get(f"{geom.name}.size", 0) for geom in task.geoms)
-        )
+        size_columns = (self.columns.get(f"{geom.name}.size", 0) for geom in task.geoms)
+        self._size_columns = slots.spread(0, size_columns)
 
     def widened(self, ranges: Mapping[str, Range], growth: Growth | None) -> Variation:
         """A copy in which these parameters vary too, or over these ranges instead."""
@@ -97,17 +96,17 @@ class Variation:
         """Whether any of a geom's fields but `num` does."""
         return geom.name in self._fields
 
-    def geom_in(self, geom: Geom, table: Array) -> Geom:
+    def geom_in(self, geom: Geom, table: Array, *, flat: bool = False) -> Geom:
         """The geom to call hooks on. In a batch of several worlds, each field that varies is a `PerWorld`.
 
-        Its `num` stays the number of its slots.
+        Its `num` stays the number of its slots. With `flat`, no field is `upright`.
         """
         if geom.name not in self._fields:
             return geom
         fields = {}
         for field, name in self._fields[geom.name].items():
             values = self.values(table, name)
-            fields[field] = values[:, None] if name in self.upright else values
+            fields[field] = values[:, None] if name in self.upright and not flat else values
         if "size" in fields:
             fields["keepout"] = self._keepout_of(geom, fields["size"])
         if len(table) == 1:
@@ -145,7 +144,8 @@ class Variation:
 def with_fields(geom: Geom, fields: Mapping[str, Any]) -> Geom:
     """An unchecked copy with other values, and without what a `cached_property` has made of the old ones."""
     changed = copy.copy(geom)
-    for name in _cached_properties(type(geom)):
+    kind: type = type(geom)
+    for name in _cached_properties(kind):
         vars(changed).pop(name, None)
     checks.settle(changed, **fields)
     return changed

@@ -23,17 +23,23 @@ _ANY_GOAL = "goal"
 
 
 def draw_goals(
-    simulation: Simulation, worlds: Worlds, given: Mapping[str, Any], objective: Objective | None = None
+    simulation: Simulation,
+    worlds: Worlds,
+    given: Mapping[str, Any],
+    objective: Objective | None = None,
+    *,
+    is_first: bool = False,
 ) -> dict[str, Array]:
     """Have an objective, by default the task's, set a goal in each of these worlds.
 
-    `given` are the entries of a reset's layout.
+    `given` are the entries of a reset's layout. If it `is_first`, everything still stands where the layout
+    has found room for it, and what is scattered stays there if no other place is found.
 
     Returns:
         For each geom that was scattered, which worlds had no room for it, (N,). Those that the
         objective has ended count as having no room for `"goal"`.
     """
-    goals = GoalDraw(simulation, worlds, given)
+    goals = GoalDraw(simulation, worlds, given, is_first=is_first)
     (objective or simulation.task.objective).draw_goal(simulation.state_of(worlds), goals)
     if (goals._moved & simulation.scene.simulated).any():
         simulation.engine.refresh(worlds.bodies, np.arange(len(worlds)))
@@ -43,7 +49,9 @@ def draw_goals(
 class GoalDraw:
     """Handed to `Objective.draw_goal`, for the N worlds that need a goal."""
 
-    def __init__(self, simulation: Simulation, worlds: Worlds, given: Mapping[str, Any]) -> None:
+    def __init__(
+        self, simulation: Simulation, worlds: Worlds, given: Mapping[str, Any], *, is_first: bool = False
+    ) -> None:
         self.given: Mapping[str, Any] = MappingProxyType(given)
         """The entries of the layout that `reset` was given. Empty later in the episode."""
         self._simulation = simulation
@@ -51,6 +59,7 @@ class GoalDraw:
         self._worlds = worlds
         self._no_room: dict[str, Array] = {}  # By geom.
         self._moved = np.zeros(len(self._slots), bool)
+        self._may_stay = is_first
 
     def scatter(self, geom: Geom | str) -> None:
         """Draw new places for a geom, clear of everything else. An episode ends if there is none.
@@ -74,7 +83,8 @@ class GoalDraw:
                 found = ~np.isnan(places[:, 0])
                 bodies.anchor[found, slot, :2] = places[found]
                 self._place(np.array([slot]))
-                no_room |= ~found & ~self._worlds.absent[:, slot]
+                if not self._may_stay:
+                    no_room |= ~found & ~self._worlds.absent[:, slot]
             else:
                 no_room |= bodies.steps > 0  # A fixed place serves for the first goal only.
 
@@ -131,6 +141,7 @@ class GoalDraw:
         present = ~self._worlds.absent[:, slots, None]
         np.copyto(self._worlds.bodies.anchor[:, slots, :2], places.reshape(shapes[0]), where=present)
         self._place(np.arange(slots.start, slots.stop))
+        self._may_stay = False  # It may now be in another's place.
 
     def end(self, where: ArrayLike) -> None:
         """Terminate the episodes that have no goal left. In a reset, that is a `LayoutError`.

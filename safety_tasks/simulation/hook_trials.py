@@ -1,10 +1,11 @@
 """Trying out hooks that were written for constants, when a geom's parameter is about to vary.
 
-Each is called on a batch of made-up worlds, and on each of them alone, as an env with constants would show it.
+Each is called on a batch of made-up worlds, and on each world alone, as an env with constants would show it.
 """
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 from collections.abc import Callable, Iterator, Mapping
@@ -21,6 +22,7 @@ from safety_tasks.scene.variation import PARKED, with_fields
 from safety_tasks.simulation.random import Shape, WorldRandom
 from safety_tasks.simulation.state import State
 from safety_tasks.simulation.worlds import Worlds
+from safety_tasks.tasks.parameters import changed_geom
 
 if TYPE_CHECKING:
     from safety_tasks.simulation import Simulation
@@ -44,8 +46,8 @@ def refusal_by_hooks(simulation: Simulation, name: str) -> ValueError | None:
     for source, hook in _hooks(simulation):
         with np.errstate(all="ignore"):
             if problem := _problem(hook, batch, singles):
-                advice = _advice(field)
-                return ValueError(f"{name} cannot vary from world to world: {source} then {problem}. {advice}")
+                reason = f"{source} then {problem}. {_advice(field)}"
+                return ValueError(f"{name} cannot vary from world to world: {reason}")
     return None
 
 
@@ -54,7 +56,7 @@ def _problem(hook: Hook, batch: State, singles: list[_WithConstants]) -> str | N
     for world, single in enumerate(singles):
         try:
             expected[world] = _arrays(hook(single))
-        except Exception:  # It never meets such a world, or the objective lacks the hook.
+        except Exception:  # No episode has such a world, or the objective lacks the hook.
             continue
     if not expected:
         return None
@@ -63,7 +65,7 @@ def _problem(hook: Hook, batch: State, singles: list[_WithConstants]) -> str | N
     except (ValueError, TypeError, IndexError) as error:
         return f"fails: {error}"
     for world, alone in expected.items():
-        if not alone.keys() <= found.keys() or not all(_agree(alone[key], found[key], world) for key in alone):
+        if not all(key in found and _agree(alone[key], found[key], world) for key in alone):
             return "gives a world another result than a constant does"
     return None
 
@@ -72,8 +74,8 @@ def _advice(field: str) -> str:
     if field == "num":
         return "In a hook, num is then the number of slots: state.present(geom) says which ones a world has"
     return (
-        f"In a hook, self.{field} and state.geom(name).{field} are then arrays with a value for each world: "
-        "use them, and in NumPy's arithmetic alone"
+        f"In a hook, self.{field} or state.geom(name).{field} is then an array with a value for each world: "
+        "read it there, not from state.task, and use it only in NumPy's arithmetic on the state's arrays"
     )
 
 
@@ -147,15 +149,23 @@ def _made_up_worlds(simulation: Simulation, name: str) -> Worlds:
     geom, field = variation.targets[name]
     worlds = simulation.example.take(np.zeros(_WORLDS, int))
     low, high = variation.ranges[name]
-    values = [low, high, (low + high) // 2 if field == "num" else getattr(geom, field)]
+    values = [low, high, _fewer(geom, low, high) if field == "num" else getattr(geom, field)]
     worlds.bodies.parameters[:, variation.columns[name]] = np.resize(values, _WORLDS)
     simulation.parameters.mark_absent(worlds)
     position = worlds.bodies.position
     position[:, 0, :2] = position[:, simulation.scene.slots[geom.name].start, :2]
     position[:, 0, :2] += geom.size * np.outer(np.geomspace(0.1, 6, _WORLDS), [0.8, 0.6])
-    position[worlds.absent, 0] = worlds.bodies.anchor[worlds.absent, 0] = PARKED
+    position[worlds.absent, :2] = worlds.bodies.anchor[worlds.absent, :2] = PARKED
     _stir(simulation, worlds)
     return worlds
+
+
+def _fewer(geom: Geom, low: float, high: float) -> float:
+    """The greatest count between two that the geom allows; or else `high`."""
+    for count in range(int(high) - 1, int(low), -1):
+        with contextlib.suppress(ValueError):
+            return changed_geom(geom, {"num": count}).num
+    return high
 
 
 def _stir(simulation: Simulation, worlds: Worlds) -> None:

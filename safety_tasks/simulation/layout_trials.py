@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from safety_tasks.simulation import Simulation
 
 _LAYOUT_TRIALS = 32
-# If every trial succeeds within this share of the search, a whole one fails less than once in a million.
+# If every trial succeeds within this share of the search, a whole one hardly ever fails.
 _PATIENCE = 0.2
 
 

@@ -59,11 +59,7 @@ class Simulation:
         """The length of the episodes that start from now on. None leaves it to an extension."""
         shares_scene = scene is not None
         self.scene = scene = scene or compile_task(task, robot_file)
-        engine = engine if engine.understands(scene) else PlainEngine
-        if device is not None and not engine.takes_device:
-            raise ValueError(f"device={device!r} needs physics='warp'; this engine runs on the CPU")
-        where = {} if device is None else {"device": device}
-        self.engine = engine(scene, count, threads, **where)
+        self.engine = _engine_for(scene, engine, count, threads, device)
         self.motion = Motion(scene)
         self.gaps = Gaps(scene, threads)
         self.memories = Memories(scene)
@@ -76,12 +72,7 @@ class Simulation:
         self._low = np.tile(scene.model.actuator_ctrlrange[:, 0], (count, 1))
         self._high = np.tile(scene.model.actuator_ctrlrange[:, 1], (count, 1))
 
-        wanted = asked_for(scene.task)
-        if scene.with_hook("solid"):
-            wanted.append(Solidity)
-        if sensors_of_the_scene(scene.robot_model.model):
-            wanted.append(SceneSensors)  # Last, since the others may move things.
-        self.extensions = [kind(self) for kind in dict.fromkeys(wanted)]
+        self.extensions = [kind(self) for kind in _extensions_for(scene)]
         self.placement = Placement(Sampler(scene, task.area), threads)
         specs = common_specs(scene) | parameters.ARRAYS
         terms: list[tuple[str, str | None]] = []
@@ -161,7 +152,7 @@ class Simulation:
         layout = layout or self.own_layout
         fresh = self.lay_out(ids, seeds, layout, settings)
         state = self.state_of(fresh)
-        for name, no_room in draw_goals(self, fresh, layout.entries).items():
+        for name, no_room in draw_goals(self, fresh, layout.entries, is_first=True).items():
             if no_room.any():
                 raise LayoutError(f"no room for the first {name!r} of {self.task.name}")
         fresh.remaining[:] = self.ask_objective("distance", state)
@@ -323,3 +314,24 @@ class Simulation:
         worlds.bodies.sensors[:] = np.arange(self.scene.sensors.raw_size) / 100
         self.motion.place(worlds.bodies, np.arange(len(slots)))
         return worlds
+
+
+def _engine_for(
+    scene: Scene, wanted: type[Engine], count: int, threads: Threads, device: str | None
+) -> Engine:
+    """The wanted one if it understands the scene, or else plain MuJoCo."""
+    engine = wanted if wanted.understands(scene) else PlainEngine
+    if device is not None and not engine.takes_device:
+        raise ValueError(f"device={device!r} needs physics='warp'; this engine runs on the CPU")
+    where = {} if device is None else {"device": device}
+    return engine(scene, count, threads, **where)
+
+
+def _extensions_for(scene: Scene) -> list[type[Extension]]:
+    """Those that a scene needs from the start, in the order in which they run."""
+    wanted = asked_for(scene.task)
+    if scene.with_hook("solid"):
+        wanted.append(Solidity)
+    if sensors_of_the_scene(scene.robot_model.model):
+        wanted.append(SceneSensors)  # Last, since the others may move things.
+    return list(dict.fromkeys(wanted))

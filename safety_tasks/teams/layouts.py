@@ -72,9 +72,8 @@ def reset_rows(
     own_seeds = WorldRandom(drawn.key, drawn.bodies.steps, "agents").integers(0, 2**32, size).ravel().tolist()
     table = drawn.bodies.parameters.repeat(size, axis=0)
     shared = {name: scene.variation.values(table, name) for name in scene.variation.ranges}
-    if draws_only_its_goal(
-        scene
-    ):  # Of the entries it reads only how many goals there are, so any row's serve.
+    if draws_only_its_goal(scene):
+        # Of the entries it reads only how many goals there are, so any row's serve.
         by_row = None if velocities is None else np.tile(velocities, (len(worlds), 1))
         given = GivenLayout(_poses_by_row(scene, drawn), {GOAL: read_layout(scene, drawn, 0)[GOAL]}, by_row)
         simulation.reset(rows, own_seeds, given, shared)

@@ -224,6 +224,14 @@ def test_a_damaged_state_is_refused(key, value):
     assert envs.get_state() == state
 
 
+def test_a_range_that_only_just_fits_fails_no_reset():
+    """In one of these worlds the goal has hardly any other place than the one that the layout has found."""
+    envs = started(16, {"goal.size": Choice([1.25])}, seed=512)
+    goals = envs.state.position("goal")[..., :2]
+    clearances = np.linalg.norm(envs.state.position("hazards")[..., :2] - goals, axis=-1)
+    assert clearances.min() >= 1.25 * 0.305 / 0.3 + 0.18 - 1e-9
+
+
 def test_a_range_that_cannot_fit_is_refused_at_once():
     with pytest.raises(LayoutError, match=r"hazards.size=0.6, there is no room for 'hazards'"):
         gym.make(

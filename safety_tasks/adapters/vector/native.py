@@ -1,6 +1,7 @@
 """The six-value face of the native batch."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
@@ -48,6 +49,19 @@ class NativeBatch(VectorEnv):
         kwargs = spec.kwargs | {key: value for key, value in given.items() if key != "max_episode_steps"}
         limit = self.native.simulation.episode_steps
         self.spec = dataclasses.replace(spec, kwargs=kwargs, max_episode_steps=limit)
+
+    @property
+    def parameters(self) -> Mapping[str, Any]:
+        """The value in force of each [parameter](parameters.md) that was named, (num_envs,)."""
+        return self.native.parameters
+
+    def set_parameters(self, parameters: Mapping[str, Any]) -> None:
+        """Change what some parameters are drawn from, as of each world's next reset.
+
+        Args:
+            parameters: A number or a distribution for each name. The others stay as they are.
+        """
+        self.native.set_parameters(parameters)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
         """An attribute of each world, as a tuple.

@@ -116,9 +116,8 @@ class Margins(Extension):
         parts = []
         for geom in self._geoms:
             margin = self._margin_of(geom, worlds, state)
-            if self.simulation.scene.variation.varies(
-                geom
-            ):  # A world that draws a cost of 0 is safe from it.
+            # A world that draws a cost of 0 is safe from it.
+            if self.simulation.scene.variation.varies(geom):
                 margin = np.where(state.geom(geom).cost > 0, margin, np.inf)
             parts.append((geom.name, margin))
         for extension in self.simulation.extensions:
