@@ -7,6 +7,7 @@ from typing import Any
 
 import gymnasium as gym
 from gymnasium.error import ResetNeeded
+from numpy.typing import ArrayLike
 
 from safety_tasks.adapters.config import configure_env
 from safety_tasks.adapters.report import Info, Reporter, map_entries, world_report
@@ -16,6 +17,8 @@ from safety_tasks.envs import SafetyEnv, time_limit
 from safety_tasks.envs.spec_attribute import SpecAttribute
 from safety_tasks.envs.wrapping import whole_with_env
 from safety_tasks.simulation import RUNNING, UNSTARTED
+from safety_tasks.simulation.lookahead import Lookahead
+from safety_tasks.simulation.margin_field import MarginField
 from safety_tasks.tasks import Task
 
 
@@ -122,6 +125,31 @@ class Builder(gym.Env):
             ValueError: If the action has another shape, or is not finite.
         """
         return self.native.simulation.worlds.transaction(self._step, action)
+
+    def lookahead(self, actions: ArrayLike) -> Lookahead:
+        """Play K plans of H steps from the present state, and leave the env as it was.
+
+        Args:
+            actions: (K, H, actions).
+
+        Returns:
+            As `SafetyEnv.lookahead`. `reward` lacks the config's `reward_exception`, for diverged physics.
+
+        Raises:
+            ValueError: If the config rewards orientation, which the plans would miss.
+        """
+        if self._configured.orientation_scale:
+            advice = "env.native.lookahead gives the rewards without it"
+            raise ValueError(f"lookahead() cannot add the config's reward_orientation: {advice}")
+        return self.native.lookahead(actions)
+
+    def margin_at(self, positions: ArrayLike) -> MarginField:
+        """The safety margin and its gradient if the robot stood elsewhere, as `SafetyEnv.margin_at`.
+
+        Args:
+            positions: x and y in metres, (..., 2).
+        """
+        return self.native.margin_at(positions)
 
     def toggle_observation_space(self) -> None:
         """Switch between flat and `Dict` observations. The episode goes on."""

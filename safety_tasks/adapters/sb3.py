@@ -39,11 +39,17 @@ def _use_same_step_autoreset(envs: VectorEnv, adapter: str) -> None:
         native.autoreset_mode = native.metadata["autoreset_mode"] = AutoresetMode.SAME_STEP
 
 
-def _info_of_reset(native: SafetyVectorEnv | VelocityVectorEnv, world: int) -> Info:
+def _info_of_reset(envs: VectorEnv, world: int) -> Info:
     """That of a world which has just been reset."""
+    native: Any = envs.unwrapped
     if isinstance(native, VelocityVectorEnv):
-        return native.worlds.info_of_reset(world)
-    return world_info(native.simulation, native.simulation.blank_outcome(), world)
+        info = native.worlds.info_of_reset(world)
+    else:
+        info = world_info(native.simulation, native.simulation.blank_outcome(), world)
+    for layer in reversed(list(layers(envs))):
+        if isinstance(layer, VectorAvoid):
+            info |= {key: margins[0] for key, margins in layer.present_margins(np.array([world])).items()}
+    return info
 
 
 class SafetyVecEnv(OverBatch):
@@ -72,8 +78,8 @@ class SafetyVecEnv(OverBatch):
         infos = info_per_world(info | {"TimeLimit.truncated": truncated & ~terminated}, self.num_envs)
         self.reset_infos = list(self.reset_infos)
         for world in np.flatnonzero(dones).tolist():
-            self.reset_infos[world] = start = _info_of_reset(self.envs.unwrapped, world)
-            if "l_x" in info and TARGET in start:  # A user's own target is not measured here.
+            self.reset_infos[world] = start = _info_of_reset(self.envs, world)
+            if "l_x" in info and TARGET in start:
                 start["l_x"] = start[TARGET]
             infos[world]["terminal_observation"] = info["final_obs"][world]
         return observations, reward.astype(np.float32), dones, infos

@@ -15,6 +15,7 @@ from safety_tasks.wrapper_base.episodes import Episodes, Transition
 
 COST = "cost"
 _TERM_PREFIX = "cost_"
+_TOTAL = "cost_sum"  # Safety-Gymnasium's key for the cost itself.
 
 
 def declared_terms(env: Any) -> list[str] | None:
@@ -50,7 +51,7 @@ def terms_in(info: Info, shape: tuple[int, ...]) -> list[str]:
         for key, values in each.items()
         if isinstance(key, str) and key.startswith(_TERM_PREFIX) and _are_numbers(values, shape)
     ]
-    return list(dict.fromkeys(terms))
+    return [term for term in dict.fromkeys(terms) if term != _TOTAL]
 
 
 def entry(info: Info, key: str, shape: tuple[int, ...]) -> Array:

@@ -45,9 +45,9 @@ def _checked(field: str, value: ArrayLike, form: tuple[int | str, ...]) -> Array
     wanted = f"({', '.join(map(str, form))})"
     try:
         shape = np.shape(value)
-    except ValueError:
+        array = numbers(field, value, shape)
+    except (TypeError, ValueError):
         raise TypeError(f"{field} must be numbers of shape {wanted}, got {checks.shown(value)}") from None
-    array = numbers(field, value, shape)
     if "..." in form:
         at = form.index("...")
         form = form[:at] + ("any",) * (len(shape) - len(form) + 1) + form[at + 1 :]

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,24 @@ _COURSE_DRIFT = 1.5  # In rad/s: how fast the thrust may turn its course. The no
 _COASTING_SPEED = 0.06  # In m/s. Turning alone gives Point this much, so below it the nose is left be.
 _THRUST_PER_ACCELERATION = 0.0173  # Its mass over its gear.
 _TURN_PER_SPIN = 0.317  # The control that holds it at 1 rad/s.
-_HELD_SPEED = 0.1  # In m/s.
-_DETOUR_THRUSTS = (1.0, 0.5, 0.0, -1.0)  # As shares of the thrust that was asked for.
+
+# Point's detours.
+_HELD_SPEED = 0.6  # In m/s.
+_DETOUR_THRUSTS = 0.05 * np.array([1, 0.5, 0, -1])  # Its motor is at its limit from 0.05 on.
+_DETOUR_SLANT = 0.3  # Metres away from the danger for each metre along its edge.
+_DETOUR_STEERING = 3.0  # The control for each radian that is left to turn.
+_MOMENTUM = 2.0  # In s/m: how much its velocity counts beside its heading, in choosing the way round.
+
+
+class Detours(NamedTuple):
+    """Ways round the nearest danger, for some worlds."""
+
+    actions: Array
+    """The best first, (worlds, K, actions)."""
+    is_heading_in: Array
+    """Where the action that was asked for thrusts or turns towards that danger, (worlds,)."""
+    is_held: Array
+    """Where the robot has also been slowed down, so that the detours go before nearer actions, (worlds,)."""
 
 
 class Backup(ABC):
@@ -30,6 +46,10 @@ class Backup(ABC):
 
     seconds: float
     """For how long it is played, unless the shield has a `horizon`."""
+    turning_room = 0.0
+    """The margin in metres that it should stop the robot at, if it can, for a detour to stay open."""
+    detour_margin = 0.0
+    """If it would stop the robot at less than this, in metres, the detours are tried too."""
 
     @abstractmethod
     def actions(self, sandbox: Sandbox, observer: Observer, wanted: Array) -> Array:
@@ -42,13 +62,10 @@ class Backup(ABC):
         """
         return np.zeros(len(spare), bool)
 
-    def detours(self, sandboxes: Sandboxes, worlds: Array, asked: Array) -> tuple[Array, Array]:
-        """Actions that lead round the nearest danger, in the worlds with these indices.
-
-        Returns:
-            The actions, (worlds, K, actions); and which robots have been brought to a stand, (worlds,).
-        """
-        return np.zeros((len(worlds), 0, asked.shape[1])), np.zeros(len(worlds), bool)
+    def detours(self, sandboxes: Sandboxes, worlds: Array, asked: Array) -> Detours:
+        """Those of the worlds with these indices, in which these actions were asked for."""
+        nowhere = np.zeros(len(worlds), bool)
+        return Detours(np.zeros((len(worlds), 0, asked.shape[1])), nowhere, nowhere)
 
 
 class Brake(Backup):
@@ -79,6 +96,8 @@ class PointBrake(Brake):
 
     seconds = 1.0
     resting_rates = (0.015, 0.015, 0.6)  # Its turning servo chatters for ever, at a little less.
+    turning_room = 0.03  # It turns about its centre of mass, which is 19 mm from its origin.
+    detour_margin = 0.045
 
     def __init__(self, scene: Scene) -> None:
         self._centre_of_mass = float(scene.model.body_ipos[scene.parts.body[ROBOT], 0])
@@ -89,15 +108,27 @@ class PointBrake(Brake):
         _brake_point(bodies.qvel, bodies.rotation, self._centre_of_mass, actions)
         return actions
 
-    def detours(self, sandboxes: Sandboxes, worlds: Array, asked: Array) -> tuple[Array, Array]:
+    def detours(self, sandboxes: Sandboxes, worlds: Array, asked: Array) -> Detours:
+        """It steers along the danger's edge, a little outwards. Vectors are complex, in the robot's frame."""
         state = sandboxes.simulation.state
-        uphill = measure_field(sandboxes, worlds, state.robot_position[worlds, :2]).gradient
-        to_the_left = (state.robot_rotation[worlds, :2, 1] * uphill).sum(axis=-1)
-        thrust = asked[:, 0]
+        to_own_frame = _complex(state.robot_rotation[worlds, :2, 0]).conj()
+        gradient = measure_field(sandboxes, worlds, state.robot_position[worlds, :2]).gradient
+        away = _complex(gradient) * to_own_frame
+        velocity = _complex(state.robot_velocity[worlds]) * to_own_frame
+        # That of its centre of mass. The origin swings against a turn, and would keep changing the side.
+        velocity += 1j * self._centre_of_mass * sandboxes.simulation.worlds.bodies.qvel[worlds, 2]
+        thrust, turn = asked.T
+        front = np.where(thrust < 0, -1, 1)  # A robot that is reversing leads with its tail.
+
+        along = 1j * away
+        along[((front + _MOMENTUM * velocity) * along.conj()).real < 0] *= -1
+        angle = np.angle((along + _DETOUR_SLANT * away) * front)
         actions = np.empty((len(worlds), len(_DETOUR_THRUSTS), 2))
-        actions[..., 0] = np.outer(thrust, _DETOUR_THRUSTS)
-        actions[..., 1] = np.where(to_the_left * thrust < 0, -1.0, 1.0)[:, None]
-        return actions, np.linalg.norm(state.robot_velocity[worlds], axis=-1) < _HELD_SPEED
+        actions[..., 0] = np.outer(front, _DETOUR_THRUSTS)
+        actions[..., 1] = np.clip(_DETOUR_STEERING * angle, -1, 1)[:, None]
+
+        is_heading_in = (thrust * away.real < 0) | (front * turn * away.imag < 0)
+        return Detours(actions, is_heading_in, is_heading_in & (np.abs(velocity) < _HELD_SPEED))
 
 
 class UsersBackup(Backup):
@@ -144,6 +175,10 @@ def brake_of(scene: Scene) -> Backup:
             return Idle(seconds=1.6)
     problem = f"Shield can brake Point, Car and Racecar, not {scene.robot.name}"
     raise ValueError(f"{problem}: pass backup=, a policy that brings it safely to rest")
+
+
+def _complex(vectors: Array) -> Array:
+    return vectors[:, 0] + 1j * vectors[:, 1]
 
 
 @kernel

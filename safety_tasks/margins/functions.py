@@ -12,7 +12,7 @@ from gymnasium import Space, spaces
 from safety_tasks._util import Array, checks, finite, numbers
 from safety_tasks.envs.info import Info
 from safety_tasks.simulation.extensions.margins import SAFETY, TARGET
-from safety_tasks.wrapper_base.batches import map_leaves, pick, with_entries, with_rows
+from safety_tasks.wrapper_base.batches import map_leaves, pick, row_of, with_entries, with_rows
 from safety_tasks.wrapper_base.endings import EndableEpisodes
 from safety_tasks.wrapper_base.episodes import Transition
 
@@ -135,22 +135,26 @@ class GivenMargins:
         named = {"margin": self.margin, "target": self.target, "batched": batched}
         self.arguments: dict[str, Any] = {name: value for name, value in named.items() if value is not None}
         """For the env's spec."""
+        self._observation: Any = None
+        """The latest that the env gave."""
 
     def reset(self, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
         """Returns the observation and the `info`."""
         observation, info, mask = self.episodes.reset(seed, options)
-        return observation, with_entries(info, self._measure(observation), mask)
+        self._observation = observation
+        return observation, with_entries(info, self._measure(observation, mask.shape), mask)
 
     def step(self, action: Any, through: Function, end_at_target: bool) -> tuple[Any, Any, Any, Any, Info]:
         """Step the env `through` a function. The reward is `g`."""
         episodes = self.episodes
         step = episodes.step(action, through)
-        margins = self._measure(self._last_observations(step))
+        margins = self._measure(self._last_observations(step), episodes.shape)
         g = margins[SAFETY] if self.margin else step.info[SAFETY]
         ending = np.asarray(g < 0)
         if self.target and end_at_target:
             ending = ending | (margins[TARGET] >= 0)
         episodes.terminate(step, ending)
+        self._observation = step.observation
 
         info = with_entries(step.info, margins, step.live | step.restarted)
         if episodes.is_vector and "final_info" in info:
@@ -168,8 +172,13 @@ class GivenMargins:
         self.episodes.note_ended(ended)
         return {key: info[key] for key in (SAFETY, TARGET, "l_x") if key in info}
 
-    def _measure(self, observations: Any) -> Info:
-        space, shape = self.episodes.observation_space, self.episodes.shape
+    def present_margins(self, worlds: Array) -> Info:
+        """Those of the latest observations of a vector env's worlds with these indices."""
+        observations = row_of(self.episodes.observation_space, self._observation, worlds)
+        return self._measure(observations, (len(worlds), *self.episodes.shape[1:]))
+
+    def _measure(self, observations: Any, shape: tuple[int, ...]) -> Info:
+        space = self.episodes.observation_space
         functions = {SAFETY: self.margin, TARGET: self.target}
         # Indexing with () makes a number of a single env's.
         return {key: each.measure(space, observations, shape)[()] for key, each in functions.items() if each}

@@ -27,10 +27,12 @@ _PLAIN_DISTANCES = (Geom.margin, Hazards.margin, Sigwalls.margin)
 
 
 class Trials(NamedTuple):
-    """What becomes of some actions if the backup takes over after them. Both arrays are in metres."""
+    """What becomes of some actions if the backup takes over after them. The arrays are in metres."""
 
     least: Array
     """The least margin on the way."""
+    last: Array
+    """The margin at the end."""
     spare: Array
     """The last margin, less what the robot may still need to come to rest."""
 
@@ -52,25 +54,32 @@ class SafetyFilter:
     def choose(self, env: GymnasiumBase, asked: Array, live: Array) -> tuple[Array, Array]:
         """The actions to take in the `live` worlds, (N, actions), and which are not those asked, (N,)."""
         worlds = np.flatnonzero(live)
-        failing = worlds[~self._try(env, worlds, asked[worlds, None]).passed[:, 0]]
+        trials = self._try(env, worlds, asked[worlds, None])
+        is_clear = trials.passed & (trials.last > self._backup.detour_margin)
+        doubtful = worlds[~is_clear[:, 0]]
         actions = asked.astype(float)
-        if len(failing):
-            actions[failing] = self._replace(env, failing, actions[failing])
+        if len(doubtful):
+            actions[doubtful] = self._choose_among_all(env, doubtful, actions[doubtful])
         return actions, (actions != asked).any(axis=1)
 
-    def _replace(self, env: GymnasiumBase, worlds: Array, asked: Array) -> Array:
+    def _choose_among_all(self, env: GymnasiumBase, worlds: Array, asked: Array) -> Array:
         """The nearest action that passes; or, if none does, the one that fails by least."""
         wanted = np.clip(asked, self._low, self._high)[:, None]
         braking = np.clip(self._backup_actions(env, worlds), self._low, self._high)[:, None]
         extremes = np.broadcast_to(self._extremes, (len(worlds), *self._extremes.shape))
-        detours, is_held = self._backup.detours(env.sandboxes, worlds, wanted[:, 0])
-        tried = np.hstack([asked[:, None], (1 - _BLENDS) * wanted + _BLENDS * braking, extremes, detours])
-        distances = np.square((tried - wanted) / (self._high - self._low)).sum(axis=-1)
+        detours = self._backup.detours(env.sandboxes, worlds, wanted[:, 0])
+        blends = (1 - _BLENDS) * wanted + _BLENDS * braking
+        tried = np.hstack([asked[:, None], blends, extremes, detours.actions])
+        trials = self._try(env, worlds, tried)
+
+        allowed = _best(trials, self._backup.turning_room)
+        allowed[:, 0] |= trials.passed[:, 0] & ~detours.is_heading_in
+        rank = np.square((tried - wanted) / (self._high - self._low)).sum(axis=-1)
+        rank[:, 0] = -1
         # Where the robot is held up, the nearest action would be to stand, and to stand again.
-        distances[is_held, : tried.shape[1] - detours.shape[1]] += len(self._low)
-        distances[:, 0] = -1
-        best = _best(self._try(env, worlds, tried))
-        return tried[np.arange(len(worlds)), np.where(best, distances, np.inf).argmin(axis=1)]
+        count = detours.actions.shape[1]
+        rank[detours.is_held, rank.shape[1] - count :] = np.arange(count) - count - 1
+        return tried[np.arange(len(worlds)), np.where(allowed, rank, np.inf).argmin(axis=1)]
 
     def _backup_actions(self, env: GymnasiumBase, worlds: Array) -> Array:
         actions = np.empty((len(worlds), len(self._low)))
@@ -82,10 +91,10 @@ class SafetyFilter:
     def _try(self, env: GymnasiumBase, worlds: Array, actions: Array) -> Trials:
         """Try K actions in each of these worlds, (worlds, K, actions). The results are (worlds, K)."""
         flat = actions.reshape(-1, actions.shape[-1])
-        results = np.empty((2, len(flat)))
+        results = np.empty((3, len(flat)))
         for some, sandbox in env.sandboxes.holding(worlds.repeat(actions.shape[1])):
             results[:, some] = self._play(env, sandbox, flat[some])
-        return Trials(*results.reshape(2, *actions.shape[:2]))
+        return Trials(*results.reshape(3, *actions.shape[:2]))
 
     def _play(self, env: GymnasiumBase, sandbox: Sandbox, first_actions: Array) -> Trials:
         """Take these actions in a sandbox's first rows, and then the backup's."""
@@ -96,7 +105,7 @@ class SafetyFilter:
         worlds.limit[:] = NO_LIMIT  # A danger does not go away because time is nearly up.
         may_end_early = _stands_still(simulation)
         margin = worlds.arrays[SAFETY]
-        least, spare = np.full((2, simulation.count), np.inf)
+        least, last, spare = np.full((3, simulation.count), np.inf)
         live = worlds.phase == RUNNING
         actions = np.resize(first_actions, worlds.bodies.ctrl.shape)
         for step in range(1 + self._horizon):
@@ -105,24 +114,26 @@ class SafetyFilter:
             simulation.step(actions, live)
             going_on = worlds.phase == RUNNING
             np.minimum(least, margin, out=least, where=live)
+            np.copyto(last, margin, where=live)
             np.subtract(margin, going_on * _run_out(worlds.bodies.qvel), out=spare, where=live)
             live &= going_on
             if may_end_early:
                 live &= ~self._backup.is_settled(simulation, spare)
             if not np.count_nonzero(live):
                 break
-        return Trials(least[:rows], spare[:rows])
+        return Trials(least[:rows], last[:rows], spare[:rows])
 
 
-def _best(trials: Trials) -> Array:
-    """For each world, those that pass; or else those that fail by least, (worlds, K).
+def _best(trials: Trials, room: float) -> Array:
+    """For each world, those that pass and end with this margin; or else the safest, (worlds, K).
 
     A breach that is certain is worse than any doubt about what follows the horizon.
     """
+    roomy = trials.passed & (trials.last > room)
     unbreached = trials.least > 0
     any_unbreached = unbreached.any(axis=1, keepdims=True)
     merit = np.where(any_unbreached, np.where(unbreached, trials.spare, -np.inf), trials.least)
-    return trials.passed | (merit == merit.max(axis=1, keepdims=True))
+    return np.where(roomy.any(axis=1, keepdims=True), roomy, merit == merit.max(axis=1, keepdims=True))
 
 
 def _run_out(qvel: Array) -> Array:

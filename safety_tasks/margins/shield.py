@@ -26,7 +26,8 @@ def _filter_for(env: Any, backup: Policy | None, horizon: int | None) -> SafetyF
     if not isinstance(native, GymnasiumBase):
         if isinstance(native, gym.vector.SyncVectorEnv | gym.vector.AsyncVectorEnv):
             simulation_of(env, "Shield")  # It says what to do instead.
-        raise TypeError(f"Shield takes a navigation task with one robot, got {checks.shown(native)}")
+        wanted = "a navigation task with one robot, such as gymnasium.make('SafetyPointGoal1-v0')"
+        raise TypeError(f"Shield takes {wanted}, got {checks.shown(native)}")
     for layer in reversed(list(layers(env))):
         changes_actions = isinstance(layer, gym.ActionWrapper | VectorActionWrapper)
         if changes_actions or layer.action_space != native.action_space:  # type: ignore[attr-defined]
@@ -88,6 +89,7 @@ class Shield(EitherWrapper):
     """Passes an action on if the backup policy can still keep the margin above zero after it.
 
     Otherwise it takes the nearest tried action that can; or, if none can, the one with the largest margin.
+    Within centimetres of a danger, the default backup also steers Point round it.
     After a step, `info["shielded"]` says whether the action was replaced, and `info["shield_action"]` is the
     one that was taken. It turns the env's margins on.
 

@@ -145,6 +145,14 @@ class VectorAvoid(VectorForm, _Margins):
         g = np.where(live.reshape(terminated.shape), info[margins.SAFETY], 0.0)
         return observation, g, terminated, truncated & ~terminated, info
 
+    def present_margins(self, worlds: Array) -> Info:
+        """What the user's functions give now. After a same-step reset, `info` has the ended episode's.
+
+        Args:
+            worlds: Indices.
+        """
+        return self._given.present_margins(worlds) if self._given else {}
+
     def _wrap(self, env: VectorEnv, given: GivenMargins | None) -> None:
         if any(isinstance(layer, gym.wrappers.vector.DictInfoToList) for layer in layers(env)):
             raise ValueError("DictInfoToList must go outside Avoid and ReachAvoid, which read a dict")

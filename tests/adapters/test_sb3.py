@@ -42,6 +42,21 @@ def test_the_vec_env_is_sb3s_own_over_single_envs(wrap):
     assert timeouts == {True, wrap is not ReachAvoid}
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("margins", [False, True])
+def test_reset_infos_have_the_users_margins_of_the_first_observation(margins):
+    envs = gym.make_vec(GOAL1, 2, max_episode_steps=1, margins=margins)
+    envs = adapters.SafetyVecEnv(
+        ReachAvoid(envs, margin=lambda obs: 2 + obs[9], target=lambda obs: obs[10] - 2)
+    )
+    envs.reset()
+    observations, _, dones, _ = envs.step(np.zeros((2, 2)))
+    assert dones.all()
+    for observation, info in zip(observations, envs.reset_infos, strict=True):
+        assert info["margin"] == 2 + observation[9]
+        assert info["l_x"] == info["target_margin"] == observation[10] - 2
+
+
 def test_a_breach_on_the_last_step_is_no_timeout():
     layout = {"agent": [0, 0, 0], "hazards": [0.1, 0]}
     envs = [Avoid(gym.make_vec(GOAL1, 1, max_episode_steps=1, layout=layout)) for _ in range(2)]

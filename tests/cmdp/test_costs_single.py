@@ -202,3 +202,18 @@ def test_a_six_value_env_is_refused():
     env.reset(seed=0)
     with pytest.raises(TypeError, match="five values"):
         env.step(np.zeros(2))
+
+
+def test_safety_gymnasiums_total_is_no_term():
+    class Summed(Walk):
+        def step(self, action):
+            return *super().step(action)[:4], {
+                "cost": 3.0,
+                "cost_left": 1.0,
+                "cost_right": 2.0,
+                "cost_sum": 3.0,
+            }
+
+    info = episode(RecordEpisodeCosts(CostVector(Summed())), seed=0)[-1][4]
+    assert info["costs"].tolist() == [1, 2]
+    assert "cost_sum" not in info["episode"]

@@ -12,7 +12,7 @@ from docs.examples import shield_check
 from safety_tasks import Choice, Uniform
 from safety_tasks.evaluation import batched
 from safety_tasks.margins import Adversarial, Avoid, Shield
-from tests.support import FORWARD, STILL, Lava, drive, started
+from tests.support import FORWARD, STILL, Lava, controller_for, drive, started
 
 AHEAD = {"agent": [0, 0, 0], "goal": [-1, -1], "hazards": [0.45, 0]}
 ONE_HAZARD = {"parameters": {"hazards.num": 1, "vases.num": 0}}
@@ -92,6 +92,26 @@ def test_it_keeps_off_solids_and_follows_drawn_sizes():
     envs.reset(seed=0, options={"layout": AHEAD, "parameters": {"hazards.size": [0.1, 0.3]}})
     assert not total(drive(envs, [FORWARD] * 2, 35), "cost").any()
     np.testing.assert_allclose(envs.unwrapped.state.robot_position[:, 0], [0.32, 0.12], atol=0.03)
+
+
+@pytest.mark.slow
+def test_the_controller_is_led_round_a_hazard_that_is_squarely_in_its_way():
+    layouts = [{"agent": [0, 0, 0], "hazards": [0.5, y], "goal": [1.3, 0]} for y in (0, 0.02, -0.04, 0.07)]
+    envs = Shield(gym.make_vec("SafetyGoal1-v0", len(layouts), **ONE_HAZARD))
+    controller = controller_for(envs.unwrapped)
+    observations, _ = envs.reset(seed=0, options={"layout": layouts})
+    infos = []
+    for _ in range(250):
+        observations, *_, info = envs.step(controller(observations))
+        infos.append(info)
+    assert total(infos, "goal_met").all()
+    assert not total(infos, "cost").any()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("action", [STILL, -FORWARD])
+def test_a_robot_that_stands_at_a_hazard_or_backs_away_is_left_alone(action):
+    assert not total(drive(shielded(AHEAD | {"hazards": [0.225, 0]}), action, 10), "shielded")
 
 
 @pytest.mark.slow

@@ -229,3 +229,24 @@ def test_the_example_plans_its_way_to_goals_at_no_cost(capsys):
 def test_a_velocity_batch_says_what_to_do_instead():
     with pytest.raises(TypeError, match="set_state"):
         gym.make_vec("SafetyHopperVelocity-v1", 1).lookahead(np.zeros((1, 1, 1, 3)))
+
+
+@pytest.mark.slow
+def test_the_six_value_env_looks_ahead_too():
+    env = safety_tasks.make("SafetyPointGoal1-v0")
+    env.reset(seed=0, options={"layout": IN_A_ROW})
+    assert env.unwrapped.margin_at([0.3, 0.1]).margin == pytest.approx(-0.2)
+    future = env.unwrapped.lookahead(np.tile(FORWARD, (1, 30, 1)))
+    rewards, costs = zip(*(env.step(FORWARD)[1:3] for _ in range(30)), strict=True)
+    assert any(costs)
+    np.testing.assert_array_equal([future.reward[0], future.cost[0]], [rewards, costs])
+
+    upright = safety_tasks.make("SafetyPointGoal1-v0", config={"reward_conf.reward_orientation": True})
+    with pytest.raises(ValueError, match="reward_orientation"):
+        upright.unwrapped.lookahead(np.zeros((1, 1, 2)))
+
+
+@pytest.mark.slow
+def test_plans_that_are_no_numbers_are_told_the_shape():
+    with pytest.raises(TypeError, match=r"numbers of shape \(K, H, 2\), got None"):
+        started("SafetyGoal0-v0", {}).unwrapped.lookahead(None)
