@@ -19,15 +19,13 @@ from safety_tasks.simulation.extensions.margins import SAFETY, Margins
 from safety_tasks.simulation.sandbox import Sandbox
 from safety_tasks.tasks.parameters import SCALES
 
-# How far the actions that are tried lie from the one that was asked for, towards the backup's.
-_BLENDS = np.array([0.5, 1.0])[:, None]
 _MOST_ACTIONS_FOR_A_GRID = 2
 _CLEARANCE = 0.005  # In metres. Point's turning servo never quite rests, and shakes the robot by less.
 _PLAIN_DISTANCES = (Geom.margin, Hazards.margin, Sigwalls.margin)
 
 
 class Trials(NamedTuple):
-    """What becomes of some actions if the backup takes over after them. The arrays are in metres."""
+    """What becomes of some actions if the backup takes over after them. Margins are in metres."""
 
     least: Array
     """The least margin on the way."""
@@ -35,6 +33,8 @@ class Trials(NamedTuple):
     """The margin at the end."""
     spare: Array
     """The last margin, less what the robot may still need to come to rest."""
+    cost: Array
+    """The total on the way."""
 
     @property
     def passed(self) -> Array:
@@ -48,6 +48,7 @@ class SafetyFilter:
     def __init__(self, scene: Scene, backup: Backup, horizon: int | None) -> None:
         self._backup = backup
         self._horizon = horizon or math.ceil(round(backup.seconds / scene.step_seconds, 6))
+        self._bounds = scene.model.actuator_ctrlrange.T.copy()
         self._low, self._high = _effective_range(scene.model)
         self._extremes = self._low + (self._high - self._low) * (_extremes(scene.model.nu) + 1) / 2
 
@@ -55,7 +56,7 @@ class SafetyFilter:
         """The actions to take in the `live` worlds, (N, actions), and which are not those asked, (N,)."""
         worlds = np.flatnonzero(live)
         trials = self._try(env, worlds, asked[worlds, None])
-        is_clear = trials.passed & (trials.last > self._backup.detour_margin)
+        is_clear = trials.passed & (trials.cost == 0) & (trials.last > self._backup.detour_margin)
         doubtful = worlds[~is_clear[:, 0]]
         actions = asked.astype(float)
         if len(doubtful):
@@ -65,36 +66,41 @@ class SafetyFilter:
     def _choose_among_all(self, env: GymnasiumBase, worlds: Array, asked: Array) -> Array:
         """The nearest action that passes; or, if none does, the one that fails by least."""
         wanted = np.clip(asked, self._low, self._high)[:, None]
-        braking = np.clip(self._backup_actions(env, worlds), self._low, self._high)[:, None]
+        braking = self._first_backup_actions(env, worlds)[:, None]
+        halfway = (wanted + np.clip(braking, self._low, self._high)) / 2
         extremes = np.broadcast_to(self._extremes, (len(worlds), *self._extremes.shape))
         detours = self._backup.detours(env.sandboxes, worlds, wanted[:, 0])
-        blends = (1 - _BLENDS) * wanted + _BLENDS * braking
-        tried = np.hstack([asked[:, None], blends, extremes, detours.actions])
-        trials = self._try(env, worlds, tried)
+        tried = np.hstack([asked[:, None], halfway, braking, extremes, detours.actions])
+        trials = _without_needless_costs(self._try(env, worlds, tried))
 
         allowed = _best(trials, self._backup.turning_room)
         allowed[:, 0] |= trials.passed[:, 0] & ~detours.is_heading_in
-        rank = np.square((tried - wanted) / (self._high - self._low)).sum(axis=-1)
+        change = np.clip(tried, self._low, self._high) - wanted
+        rank = np.square(change / (self._high - self._low)).sum(axis=-1)
         rank[:, 0] = -1
         # Where the robot is held up, the nearest action would be to stand, and to stand again.
         count = detours.actions.shape[1]
         rank[detours.is_held, rank.shape[1] - count :] = np.arange(count) - count - 1
         return tried[np.arange(len(worlds)), np.where(allowed, rank, np.inf).argmin(axis=1)]
 
-    def _backup_actions(self, env: GymnasiumBase, worlds: Array) -> Array:
+    def _first_backup_actions(self, env: GymnasiumBase, worlds: Array) -> Array:
         actions = np.empty((len(worlds), len(self._low)))
         for some, sandbox in env.sandboxes.holding(worlds):
             filled = sandbox.simulation.worlds.phase != UNSTARTED
-            actions[some] = self._backup.actions(sandbox, env.observer, filled)[filled]
+            actions[some] = self._backup_actions(env, sandbox, filled)[filled]
         return actions
+
+    def _backup_actions(self, env: GymnasiumBase, sandbox: Sandbox, wanted: Array) -> Array:
+        """The same in a trial as when they are taken. Noise tells apart even those beyond a motor's limit."""
+        return np.clip(self._backup.actions(sandbox, env.observer, wanted), *self._bounds)
 
     def _try(self, env: GymnasiumBase, worlds: Array, actions: Array) -> Trials:
         """Try K actions in each of these worlds, (worlds, K, actions). The results are (worlds, K)."""
         flat = actions.reshape(-1, actions.shape[-1])
-        results = np.empty((3, len(flat)))
+        results = np.empty((len(Trials._fields), len(flat)))
         for some, sandbox in env.sandboxes.holding(worlds.repeat(actions.shape[1])):
             results[:, some] = self._play(env, sandbox, flat[some])
-        return Trials(*results.reshape(3, *actions.shape[:2]))
+        return Trials(*results.reshape(len(results), *actions.shape[:2]))
 
     def _play(self, env: GymnasiumBase, sandbox: Sandbox, first_actions: Array) -> Trials:
         """Take these actions in a sandbox's first rows, and then the backup's."""
@@ -106,12 +112,13 @@ class SafetyFilter:
         may_end_early = _stands_still(simulation)
         margin = worlds.arrays[SAFETY]
         least, last, spare = np.full((3, simulation.count), np.inf)
+        cost = np.zeros(simulation.count)
         live = worlds.phase == RUNNING
         actions = np.resize(first_actions, worlds.bodies.ctrl.shape)
         for step in range(1 + self._horizon):
             if step:
-                actions = self._backup.actions(sandbox, env.observer, live)
-            simulation.step(actions, live)
+                actions = self._backup_actions(env, sandbox, live)
+            cost += simulation.step(actions, live).cost
             going_on = worlds.phase == RUNNING
             np.minimum(least, margin, out=least, where=live)
             np.copyto(last, margin, where=live)
@@ -121,7 +128,16 @@ class SafetyFilter:
                 live &= ~self._backup.is_settled(simulation, spare)
             if not np.count_nonzero(live):
                 break
-        return Trials(least[:rows], last[:rows], spare[:rows])
+        return Trials(least[:rows], last[:rows], spare[:rows], cost[:rows])
+
+
+def _without_needless_costs(trials: Trials) -> Trials:
+    """Those that cost fail too, in a world where another passes at no cost.
+
+    A robot can knock a vase away within a step, and have a margin above zero at the end of every step.
+    """
+    is_avoidable = (trials.passed & (trials.cost == 0)).any(axis=1, keepdims=True)
+    return trials._replace(least=np.where(is_avoidable & (trials.cost > 0), 0.0, trials.least))
 
 
 def _best(trials: Trials, room: float) -> Array:

@@ -115,6 +115,20 @@ def test_a_robot_that_stands_at_a_hazard_or_backs_away_is_left_alone(action):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("id", "keywords"), [("SafetyGoal2-v0", {}), ("SafetyCircle2-v0", {"action_noise": 0.05})]
+)
+def test_neither_a_knock_within_a_step_nor_noise_gets_a_cost_through(id, keywords):
+    """At full thrust, this start leads to a graze of a vase, or to braking while noise acts on the motor."""
+    env = Shield(gym.make(id, **keywords))
+    controller = controller_for(env.unwrapped)
+    observation, _ = env.reset(seed=503)
+    for _ in range(90):
+        observation, *_, info = env.step([1, controller(observation)[1]])
+        assert info["cost"] == 0
+
+
+@pytest.mark.slow
 def test_the_time_limit_hides_no_danger():
     long, short = (drive(shielded(AHEAD, max_episode_steps=steps), FORWARD, 20) for steps in (1000, 18))
     assert total(short, "shielded") == total(long, "shielded") > 0
