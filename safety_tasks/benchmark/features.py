@@ -1,5 +1,6 @@
 """What a feature costs: the share of a plain batch's throughput that is left with it."""
 
+import math
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
@@ -17,6 +18,8 @@ from safety_tasks.tasks import Task
 from safety_tasks.tasks.distributions import Choice, Distribution, LogUniform, Uniform
 from safety_tasks.tasks.parameters import DELAY, MASS
 from safety_tasks.tasks.task import DEFAULT_EPISODE_STEPS
+
+_EPISODES_TO_EVEN_OUT, _MOST_ROUNDS = 2048, 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +66,11 @@ def time_randomised(task: Task, worlds: int, keywords: dict[str, Any]) -> dict[s
     }
     drawn = task if constants != task.parameters else task.replace(parameters=constants | _usual_draws(task))
     tasks = task.replace(parameters=constants), drawn
-    plain, randomised = rates_in_turns(*(SafetyVectorEnv(each, worlds, **keywords) for each in tasks))
+    # Their layouts differ, and in a small batch one robot that stays by a solid decides an episode's time.
+    episodes = min(math.ceil(_EPISODES_TO_EVEN_OUT / worlds), _MOST_ROUNDS)
+    length = episodes * min(task.nominal_steps, DEFAULT_EPISODE_STEPS)
+    batches = [SafetyVectorEnv(each, worlds, **keywords) for each in tasks]
+    plain, randomised = rates_in_turns(*batches, length=length)
     return {"worlds": worlds, "randomised_vs_plain": randomised / plain}
 
 
@@ -88,7 +95,7 @@ def rates_in_turns(*batches: Any, length: int | None = None, with_reset: bool = 
     length = length or min(batches[0].unwrapped.task.nominal_steps, DEFAULT_EPISODE_STEPS)
     for index, envs in enumerate(batches):
         envs.action_space.seed(0)
-        envs.reset(seed=0)
+        envs.reset(seed=envs.num_envs)  # Other episodes, or what is cached for drawn values would be there.
         envs.step(envs.action_space.sample())
         started = perf_counter()
         envs.reset(seed=0)
