@@ -256,6 +256,20 @@ CROWDS = {
 }
 
 
+def is_a_matter_of_rounding(plain, before, touching):
+    """Whether MuJoCo itself ends a step with these contacts, from a start that differs in its last bits.
+
+    Two Points that rub through a long step can magnify those bits to a tenth of a millimetre.
+    """
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        nudged = take(before)
+        nudged.qpos[:, :3] += np.spacing(nudged.qpos[:, :3]) * rng.integers(-1, 2, (len(touching), 3))
+        if (plain.step(nudged).touching == touching).all():
+            return True
+    return False
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("crowd", CROWDS)
 def test_no_contact_is_missed_in_a_crowd(crowd):
@@ -268,14 +282,18 @@ def test_no_contact_is_missed_in_a_crowd(crowd):
     plain = plain_team(scene, agents)
     whole = TEAM_ENGINES["mujoco"](scene, worlds * agents, Threads(2))
     fast_step = envs.simulation.engine.step
-    samples = []
+    samples, undecided = [], []
 
     def step_both(bodies, moving):
         before, expected = take(bodies), take(bodies)
         diverged = fast_step(bodies, moving)
         assert_array_equal(whole.step(expected, moving), diverged)
         assert_array_equal(bodies.touched, expected.touched)
-        assert_array_equal(bodies.touching, expected.touching)
+        differing = np.unique(np.flatnonzero((bodies.touching != expected.touching).any(axis=1)) // agents)
+        for world in differing:
+            own = rows_of([world], agents)
+            undecided.append(world)
+            assert is_a_matter_of_rounding(plain, take(before, own), bodies.touching[own])
         assert_allclose(bodies.position, expected.position, rtol=0, atol=WORST_POSITION)
         contacts = bodies.touched[:, scene.slots["others"]].sum(axis=1) * moving
         rows = rows_of([np.argmax(moving + contacts) // agents], agents)
@@ -288,4 +306,5 @@ def test_no_contact_is_missed_in_a_crowd(crowd):
         envs.step(ramming(envs, rng))
     before, found = map(join, zip(*samples, strict=True))
     assert found.touched[:, scene.slots["others"]].sum() > 10
+    assert len(undecided) <= 1
     assert_conforms("fast", plain, before, found, plain.step(before))
