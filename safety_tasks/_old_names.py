@@ -24,7 +24,12 @@ MOVED: dict[str, dict[str, str]] = {
     "maps.behaviors": {"*": "mazes.built_in_obstacles"},
     "maps.step_context": {"*": "mazes.step_context"},
     "maps.travel": {"*": "maps.pickling"},
-    "margins.stack": {"_blank_vector_form": "wrapper_base.either"},
+    "margins.stack": {
+        "EitherWrapper": "wrapper_base.either",
+        "VectorForm": "wrapper_base.either",
+        "_blank_vector_form": "wrapper_base.either",
+        "layers": "wrapper_base.either",
+    },
     "observations": {"check_observation_builder": "checkers"},
     "observations.base": {"*": "tasks.builders"},
     "observations.check": {"*": "checkers.builders"},

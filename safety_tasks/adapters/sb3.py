@@ -12,9 +12,9 @@ from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.envs.info import world_info
 from safety_tasks.envs.velocity_vector import VelocityVectorEnv
 from safety_tasks.envs.wrapping import undo_with_env, whole_with_env
-from safety_tasks.margins.stack import VectorForm, layers
 from safety_tasks.margins.wrappers import VectorAvoid
 from safety_tasks.simulation.extensions.margins import TARGET
+from safety_tasks.wrapper_base.either import VectorForm, layers
 
 try:
     import torch

@@ -15,9 +15,9 @@ from safety_tasks.envs import SafetyVectorEnv
 from safety_tasks.envs.base import reset_options
 from safety_tasks.envs.velocity_vector import VelocityVectorEnv
 from safety_tasks.envs.wrapping import whole_with_env
-from safety_tasks.margins.stack import is_wrapped, layers
 from safety_tasks.simulation import SavedState
 from safety_tasks.velocity.info import entries_of
+from safety_tasks.wrapper_base.either import is_wrapped, layers
 
 Indices = int | Iterable[int] | None
 

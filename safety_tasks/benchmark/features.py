@@ -16,7 +16,7 @@ from safety_tasks.margins.wrappers import VectorAvoid
 from safety_tasks.simulation import State
 from safety_tasks.tasks import Task
 from safety_tasks.tasks.distributions import Choice, Distribution, LogUniform, Uniform
-from safety_tasks.tasks.parameters import DELAY, MASS
+from safety_tasks.tasks.parameters import DELAY, MASS, without_distributions
 from safety_tasks.tasks.task import DEFAULT_EPISODE_STEPS
 
 _EPISODES_TO_EVEN_OUT, _MOST_ROUNDS = 2048, 8
@@ -61,9 +61,7 @@ def time_moving_solid(task: Task, worlds: int, keywords: dict[str, Any]) -> dict
 
 def time_randomised(task: Task, worlds: int, keywords: dict[str, Any]) -> dict[str, float]:
     """With the task's distributions, against without them. If it has none, with `_usual_draws`."""
-    constants = {
-        name: value for name, value in task.parameters.items() if not isinstance(value, Distribution)
-    }
+    constants = without_distributions(task.parameters)
     drawn = task if constants != task.parameters else task.replace(parameters=constants | _usual_draws(task))
     tasks = task.replace(parameters=constants), drawn
     # Their layouts differ, and in a small batch one robot that stays by a solid decides an episode's time.

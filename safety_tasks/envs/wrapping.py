@@ -38,10 +38,8 @@ def whole_with_env(method: Method) -> Method:
 
 def undo_with_env(wrapper: Any, *parts: object) -> None:
     """Within such a method, have the attributes of other objects put back too."""
-    guard = _guard_of(native_of(wrapper))
-    if guard is not None:
-        for part in parts:
-            guard.on_undo(_attributes_of(part))
+    for part in parts:
+        on_undo(wrapper, _attributes_of(part))
 
 
 def on_undo(wrapper: Any, put_back: Callable[[], None]) -> None:

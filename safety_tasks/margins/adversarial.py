@@ -11,9 +11,10 @@ from gymnasium.vector.utils import batch_space
 from safety_tasks._util import Array, checks, finite, numbers
 from safety_tasks.envs.parallel_vector import SafetyParallelVectorEnv
 from safety_tasks.envs.wrapping import whole_with_env
-from safety_tasks.margins.stack import EitherWrapper, VectorForm, layers, simulation_of
+from safety_tasks.margins.stack import simulation_of
 from safety_tasks.simulation.extensions.disturbance import FORCE, Disturbance
 from safety_tasks.tasks.parameters import MASS
+from safety_tasks.wrapper_base.either import EitherWrapper, VectorForm, layers
 
 _ACCELERATION = 0.5
 

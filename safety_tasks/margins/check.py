@@ -12,7 +12,7 @@ from gymnasium.spaces import Box
 
 from safety_tasks._util import Array, checks, finite, numbers
 from safety_tasks.margins.drivers import Driver, Transition, driver_for
-from safety_tasks.margins.stack import layers
+from safety_tasks.wrapper_base.either import layers
 
 _RESETS = 100
 # An action is held this long. Drawn anew at every step, it would leave most robots where they started.

@@ -9,9 +9,6 @@ from safety_tasks.envs.parallel_vector import SafetyParallelVectorEnv
 from safety_tasks.envs.velocity_vector import VelocityVectorEnv
 from safety_tasks.simulation import Simulation
 from safety_tasks.velocity.env import VelocityCost
-from safety_tasks.wrapper_base.either import EitherWrapper, VectorForm, is_wrapped, layers
-
-__all__ = ["EitherWrapper", "VectorForm", "is_wrapped", "layers", "simulation_of", "velocity_task_in"]
 
 
 def velocity_task_in(env: object) -> VelocityCost | VelocityVectorEnv | None:

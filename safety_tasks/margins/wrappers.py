@@ -12,9 +12,10 @@ from safety_tasks.envs.info import Info
 from safety_tasks.envs.velocity_vector import VelocityVectorEnv
 from safety_tasks.envs.wrapping import undo_with_env, whole_with_env
 from safety_tasks.margins.functions import Function, GivenMargins
-from safety_tasks.margins.stack import EitherWrapper, VectorForm, layers, simulation_of, velocity_task_in
+from safety_tasks.margins.stack import simulation_of, velocity_task_in
 from safety_tasks.simulation import RUNNING, Simulation
 from safety_tasks.simulation.extensions import margins
+from safety_tasks.wrapper_base.either import EitherWrapper, VectorForm, layers
 
 
 def _simulation_of(env: object, wrapper: str, missing: str) -> Simulation:

@@ -186,7 +186,7 @@ class Observer:
 
     def _refuse_parked(self, source: str, values: Array, view: EnvView) -> None:
         """A builder that reads `state` may take an absent instance for a distant one."""
-        if not self._simulation.scene.variation.ranges or values.dtype.kind != "f":
+        if not self._simulation.scene.variation.counts or values.dtype.kind != "f":
             return
         if np.abs(values).max(initial=0) > PARKED / 2 and source_of(view).worlds.absent.any():
             raise ValueError(

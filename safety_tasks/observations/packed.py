@@ -83,7 +83,7 @@ class Plan(ABC):
 
     def visible(self, env: EnvView) -> Array:
         """Which slots can be sensed, (N, slots); or `ALL_VISIBLE`."""
-        if not self._hiding and not self.scene.variation.ranges:
+        if not self._hiding and not self.scene.variation.counts:
             return ALL_VISIBLE
         visible = ~source_of(env).worlds.absent
         for geom in self._hiding:

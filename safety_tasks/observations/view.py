@@ -167,7 +167,7 @@ class GeomView:
         """x and y of each instance in metres, and zeros for one that is not `present`, (num, 2)."""
         state, source = self._env.state, self._env._source
         positions = state.position(self._geom)[..., :2]
-        if source.simulation.scene.variation.ranges:
+        if source.simulation.scene.variation.counts:
             positions = np.where(state.present(self._geom)[..., None], positions, 0.0)
         return self._env._shown(positions, source.own)
 

@@ -27,8 +27,7 @@ from safety_tasks.scene.separable import inseparable_features
 from safety_tasks.scene.slots import ROBOT, Slots
 from safety_tasks.scene.variation import Variation
 from safety_tasks.tasks import Task
-from safety_tasks.tasks.distributions import Distribution
-from safety_tasks.tasks.parameters import FRICTION, changed_geom
+from safety_tasks.tasks.parameters import FRICTION, changed_geom, without_distributions
 
 
 class Scene:
@@ -127,8 +126,7 @@ class Scene:
 
     def with_constants(self, constants: Mapping[str, Any]) -> "Scene":
         """Compile the task with these values for some parameters. The others do not vary in the result."""
-        given = self.task.parameters.items()
-        own = {name: value for name, value in given if not isinstance(value, Distribution)}
+        own = without_distributions(self.task.parameters)
         return Scene(self.task.replace(parameters=own | dict(constants)), self.robot_model.file)
 
     def partial_spec(self, slots: Array, row: Array | None = None) -> mujoco.MjSpec:

@@ -38,7 +38,6 @@ class Variation:
         scaled: Those of the `SCALES` that vary.
         sized: Which slots vary in size, (slots,).
         counts: Each geom whose `num` varies, with the name of that parameter.
-        counted: Which slots belong to them, (slots,).
         upright: The parameters that hooks get as (N, 1) instead of (N,), because only that has worked.
     """
 
@@ -70,7 +69,6 @@ class Variation:
                 self._fields.setdefault(owner.name, {})[field] = name
         self.changes_geoms = bool(self.counts or self._fields)
         self.scaled = [name for name in SCALES if name in ranges]
-        self.counted = slots.mask(geom for geom, _ in self.counts)
         self.sized = slots.mask(geom for geom in task.geoms if f"{geom.name}.size" in ranges)
         size_columns = (self.columns.get(f"{geom.name}.size", 0) for geom in task.geoms)
         self._size_columns = slots.spread(0, size_columns)

@@ -70,7 +70,7 @@ class Motion:
             shapes = (len(state), geom.num, 2), (len(state), geom.num, 3)
             result = numbers(source, state.geom(geom).move(state), *shapes)
             places[geom.name] = finite(source, result).copy()
-            if self._scene.variation.ranges:
+            if self._scene.variation.counts:
                 absent = ~state.present(geom)
                 places[geom.name][absent] = state.place(geom)[absent, : result.shape[-1]]
             if result.shape[-1] == 3 and geom.name not in self._warned:
@@ -129,7 +129,7 @@ class Motion:
         position[..., 2] = scene.heights(bodies.parameters)[:, self._carried]
         columns = scene.parts.path[self._carried]
         offsets = scene.path_offsets(bodies.steps * scene.task.physics_steps, bodies.parameters)
-        if scene.variation.ranges:
+        if scene.variation.counts:
             offsets[scene.variation.absent(bodies.parameters)[:, scene.parts.path >= 0]] = 0
         position[:, columns >= 0] += offsets[:, columns[columns >= 0]]
         return position

@@ -192,6 +192,11 @@ def kept_parameters(task: Task, named: Mapping[str, Any]) -> FrozenDict:
     return FrozenDict(kept)
 
 
+def without_distributions(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that are constants."""
+    return {name: value for name, value in parameters.items() if not isinstance(value, Distribution)}
+
+
 def not_overruled(task: Task, changes: Mapping[str, Any]) -> dict[str, Any]:
     """The task's parameters, without the constants for fields to which `changes` give other values."""
     geoms = changes.get("geoms", task.geoms)

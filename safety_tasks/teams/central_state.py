@@ -40,7 +40,7 @@ def central_fields(scene: Scene, worlds: Worlds) -> dict[str, Array]:
             own["heading"] = _headings(scene, bodies.anchor[first_rows], bodies.qpos[first_rows], slots)
         if (parts.free | scene.slots.driven)[slots].any():
             own["velocity"] = bodies.velocity[first_rows, slots, :2]
-        if scene.variation.ranges:
+        if scene.variation.counts:
             absent = worlds.absent[first_rows, slots, None]
             own = {key: np.where(absent, 0.0, values) for key, values in own.items()}
         fields |= {f"{name}.{key}": values for key, values in own.items()}
